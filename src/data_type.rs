@@ -2,7 +2,7 @@
 
 use num_complex::Complex;
 
-use crate::text::keywords;
+use crate::setting::keywords;
 
 keywords! {
     /// The type of a layer's values, named as in NumPy.

@@ -89,7 +89,8 @@ macro_rules! bail {
     };
 }
 
-pub(crate) use {bail, error};
+pub(crate) use bail;
+pub(crate) use error;
 
 /// The end of a message about an unknown name: the closest known one, or else all of them.
 pub(crate) fn suggestion<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {

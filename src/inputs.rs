@@ -39,7 +39,7 @@ fn spellings(path: &Path) -> [PathBuf; 2] {
 }
 
 /// Follows the links in a path whose end need not exist.
-fn resolved(path: &Path) -> PathBuf {
+pub(crate) fn resolved(path: &Path) -> PathBuf {
     let mut out = std::env::current_dir().unwrap_or_default();
     for part in path.components() {
         match part {

@@ -45,6 +45,7 @@ mod picture;
 mod read;
 mod runtime;
 mod sampler;
+mod setting;
 mod split;
 mod stac;
 mod storage;
@@ -65,13 +66,17 @@ pub use error::{Error, ErrorKind, Result};
 #[cfg(all(any(fuzzing, test), feature = "hdf5", feature = "zarr"))]
 pub use format::fuzzing;
 pub use geometry::{Length, Size};
+pub use indexmap;
 pub use loader::{
-    Batch, Batches, Boxes, Loader, LoaderOptions, Meta, Normalize, Orientation, Sample, State,
-    Tensor,
+    Batch, Batches, Loader, LoaderOptions, Meta, Normalize, Orientation, Sample, SampleBoxes,
+    State, Tensor,
 };
+pub use ndarray;
+pub use num_complex;
 pub use read::Budget;
 pub use runtime::{Bytes, Progress, watch};
 pub use sampler::{Align, GridSampler, Order, RandomSampler, Sampler, Weight};
+pub use serde_json;
 pub use split::{
     Audit, AuditPair, AuditPart, Fractions, PartSummary, Split, SplitBy, SplitSummary, Splitter,
 };
@@ -82,7 +87,6 @@ pub use write::{
     ArraySpec, Blend, Codec, Convert, Converted, Reduction, StitchOptions, Stitched, Stitcher,
     WriteOptions, Writer,
 };
-pub use {indexmap, ndarray, num_complex, serde_json};
 
 /// Compiles the Rust snippets of the manual.
 #[cfg(doctest)]

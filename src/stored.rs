@@ -4,14 +4,15 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Result, bail, error};
-use crate::text::explain;
+use crate::setting::explain;
 
 /// Fails unless a file of `version` can be read by code that knows versions up to `newest`.
 pub(crate) fn check_version(version: u64, newest: u64, what: &str) -> Result<()> {
     if version > newest {
         bail!(
             Config,
-            "is a {what} of version {version}, but this quadrat reads up to {newest}; upgrade quadrat"
+            "is a {what} of version {version}, but this quadrat reads up to {newest}; upgrade \
+             quadrat"
         );
     }
     if version == 0 {

@@ -53,7 +53,8 @@ impl Table {
         if let Some(row) = table.rows().find(|row| width(row.cells) > table.columns.len()) {
             bail!(
                 Config,
-                "{}: has {} cells, but the header has {}; put quotes around a cell that holds {:?}, and remove any rows above the header",
+                "{}: has {} cells, but the header has {}; put quotes around a cell that holds \
+                 {:?}, and remove any rows above the header",
                 row.place(),
                 width(row.cells),
                 table.columns.len(),

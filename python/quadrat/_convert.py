@@ -1,5 +1,8 @@
 """Copies of rasters and volumes in other blocks."""
 
+from pathlib import Path
+from typing import ClassVar
+
 from . import _core
 from ._record import Record
 from ._remote import Remote
@@ -12,7 +15,7 @@ from ._write_options import WriteOptions, with_write
 class Converted(Record):
     """What `convert` made, and what that took."""
 
-    output: str
+    output: Path
     shape: list[int]
     bands: int
     data_type: str
@@ -25,6 +28,8 @@ class Converted(Record):
     threads: int
     seconds: float
     warnings: list[str]
+
+    _converters: ClassVar = {"output": Path}
 
 
 def convert(
@@ -46,7 +51,7 @@ def convert(
         axes: The names of the input's axes, such as `zyx` or `zcyx`, in place of its own.
         remote: How to reach a remote input.
         write: How the output is laid out and compressed.
-        memory: The budget of the whole job; 512 MiB by default.
+        memory: The budget of the whole job; by default as for a `Dataset`.
         threads: The most threads to use; by default one for each core.
         force: Replaces an output that exists.
     """

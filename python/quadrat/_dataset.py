@@ -37,7 +37,8 @@ class Dataset(Rebuilt[_core.Dataset]):
         manifest: A CSV file with a row for each crop and a column of paths for each layer.
         index: A folder in which headers and surveys are saved, so that later starts read neither.
         skip_unreadable: Leaves out files whose headers cannot be read, with a warning.
-        memory: The budget of surveys and statistics, and the default of loaders: 512 MiB.
+        memory: The budget of surveys and statistics, and the default of loaders. It is 512 MiB, or
+            a quarter of a container's limit if that is less.
         remote: How to reach remote files.
         base: The folder from which relative paths start; the working folder by default.
     """

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import operator
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias, TypedDict
 
@@ -14,9 +13,10 @@ from ._dataset import Dataset
 from ._meta import BatchMeta
 from ._sampler import Sampler, core_of
 from ._samples import sample_of, transformed
-from ._settings import describe, given, plain, to_json
+from ._settings import counter, describe, given, plain, to_json
 from ._stats import Stats
 from ._types import AnyPath, Batch, Bytes, Numbers, Sample, Transform
+from ._warn import warn
 from .errors import ConfigError
 
 Normalize: TypeAlias = Stats | Mapping[str, tuple[Numbers, Numbers]]
@@ -48,7 +48,7 @@ class Loader:
     Args:
         sampler: The windows to read.
         batch_size: The samples in a batch, for this rank.
-        memory: The size of a budget of its own; by default the dataset's setting, 512 MiB.
+        memory: The size of a budget of its own; by default the dataset's setting.
         budget: A budget to share with other loaders, in place of `memory`.
         threads: The most threads to use; by default one for each core.
         max_open_files: The most files that a budget of its own keeps open.
@@ -115,9 +115,6 @@ class Loader:
 
     def _build(self) -> None:
         sampler = core_of(self.sampler)
-        dataset = self.sampler.dataset
-        for name in {"meta", *classes_of_boxes(dataset).values()} & set(dataset.layer_names):
-            raise ConfigError(f"a batch keeps the name `{name}` for itself; rename that layer")
         if not isinstance(self._shared, Budget | None):
             raise ConfigError(f"budget is {self._shared!r}; give a Budget, or use `memory`")
         self._core = _core.Loader(
@@ -126,6 +123,12 @@ class Loader:
             self._shared._core if self._shared else None,
             to_json(self._stats.to_dict()) if self._stats else None,
         )
+        warn(self.warnings)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What could silently hurt a model, beside the sampler's warnings."""
+        return self._core.warnings()
 
     def _resolved(self) -> dict[str, Any]:
         return self._settings
@@ -183,7 +186,7 @@ class Loader:
         return self._core.preview(counter("count", count))
 
     def write_chips(
-        self, folder: AnyPath, *, format: Literal["tif", "npy"] | None = None, force: bool = False
+        self, output: AnyPath, *, format: Literal["tif", "npy"] | None = None, force: bool = False
     ) -> int:
         """Writes the next epoch as `quadrat sample` does, and returns the number of samples.
 
@@ -191,7 +194,7 @@ class Loader:
         """
         if self.transform:
             raise ConfigError("chips cannot pass through a transform; use a loader without one")
-        return self._core.write_chips(folder, to_json({"format": format, "force": force}))
+        return self._core.write_chips(output, to_json({"format": format, "force": force}))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_core": (self.state_dict(), self.epoch)}
@@ -214,9 +217,3 @@ def classes_of_boxes(dataset: Dataset) -> dict[str, str]:
     """For each layer of boxes, the key of their classes in a batch."""
     layers = dataset.config["layers"]
     return {name: f"{name}_classes" for name in layers if layers[name]["kind"] == "boxes"}
-
-
-def counter(name: str, value: int) -> int:
-    if not 0 <= operator.index(value) < 2**63:
-        raise ConfigError(f"{name} is {value}; give a whole number from 0")
-    return value

@@ -2,6 +2,7 @@
 
 import json
 import math
+import operator
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -61,3 +62,9 @@ class Settings:
 
     def __repr__(self) -> str:
         return describe(self, **self._settings)
+
+
+def counter(name: str, value: int) -> int:
+    if not 0 <= operator.index(value) < 2**63:
+        raise ConfigError(f"{name} is {value}; give a whole number from 0")
+    return value

@@ -23,6 +23,7 @@ class LayerStats(Record):
     valid: int
     invalid: int
     bands: list[BandStats]
+    is_complex: bool
     classes: dict[int, int]
 
     _converters: ClassVar = {"bands": each(BandStats), "classes": by_number}
@@ -31,7 +32,8 @@ class LayerStats(Record):
 class Stats(Record):
     """Figures for the valid pixels of a dataset or a part, which a loader's `normalize` takes.
 
-    `Stats(json.load(file))` reads what `quadrat stats --json` or `to_dict` gave.
+    `Stats(json.load(file))` reads what `to_dict` gave. `quadrat stats --json` has the same for each
+    part: `Stats(json.load(file)["parts"]["train"])`.
     """
 
     layers: dict[str, LayerStats]

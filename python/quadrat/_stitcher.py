@@ -9,6 +9,7 @@ from typing import Any
 from . import _core
 from ._arrays import flags_of, values_of
 from ._meta import BatchMeta
+from ._output import Output
 from ._sampler import Sampler, core_of
 from ._settings import describe, plain, to_json
 from ._types import AnyPath, Batch, Blend, Bytes, Colours
@@ -16,7 +17,7 @@ from ._write_options import WriteOptions, with_write
 from .errors import ConfigError
 
 
-class Stitcher:
+class Stitcher(Output):
     """Blends a model's outputs for a grid's windows into maps on the source's own grid.
 
     Batches may come in any order, and each map appears as soon as it has had all its windows.
@@ -25,7 +26,7 @@ class Stitcher:
     Args:
         sampler: A `GridSampler`.
         output: A name that ends in `.tif` or `.zarr` is one map, unless it holds `{scene}` or
-            `{date}`. Any other is a folder, which gets a map for each scene and date.
+            `{date}`. A folder, or a name without an extension, gets a map for each scene and date.
         blend: How overlaps are blended; by default smoothly, but cropped for one band of whole
             numbers or values with colours.
         classes: Writes the number of the highest band in place of the values. A single band gives
@@ -37,7 +38,7 @@ class Stitcher:
         rank: This process's number. Each map is made by one of the processes.
         world_size: The number of processes that share the maps.
         write: How maps are laid out and compressed.
-        memory: The budget for blending and writing; 512 MiB by default.
+        memory: The budget for blending and writing; by default as for a `Dataset`.
         threads: The most threads to use; by default one for each core.
         force: Replaces maps that exist.
 
@@ -45,6 +46,8 @@ class Stitcher:
         sampler: The windows of the maps that this rank has to make, or `None` if it has none.
             Load all of them, with no rank, and with `valid=True` if the input has nodata.
     """
+
+    _core: _core.Stitcher
 
     def __init__(
         self,
@@ -71,35 +74,19 @@ class Stitcher:
         self._paths: list[Path] | None = None
         self._repr = describe(self, sampler, plain(output))
 
-    @property
-    def valid_name(self) -> str:
-        """The name of the batch's array that says where a map is to have nodata."""
-        return self._core.valid_name
-
     def add(self, batch: Batch, outputs: Any) -> None:
         """Takes an array or a tensor with the batch's samples, any bands, and the window's axes.
 
         Flips and turns are undone, and padding is ignored.
         """
         meta: BatchMeta = batch["meta"]
-        self._core.add(meta._json, values_of(outputs), flags_of(batch.get(self.valid_name)))
+        self._core.add(meta._json, values_of(outputs), flags_of(batch.get(self._core.valid_name)))
 
     def finish(self) -> list[Path]:
         """Checks that this rank's maps are finished, and returns the paths of all ranks' maps."""
         if self._paths is None:
             self._paths = self._core.finish()
         return self._paths
-
-    def __enter__(self) -> Stitcher:
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is None:
-            self.finish()
-        self._core.close()
-
-    def __repr__(self) -> str:
-        return self._repr
 
 
 class Remaining(Sampler):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _core
 from ._arrays import flags_of, values_of
+from ._output import Output
 from ._settings import describe, plain, to_json
 from ._types import AnyPath, Bytes, Colours
 from ._write_options import WriteOptions, with_write
@@ -15,14 +16,14 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 
-class Writer:
+class Writer(Output):
     """Writes a cloud-optimised GeoTIFF or a Zarr store, in fixed memory.
 
     Windows may come in any alignment and order, but may not overlap. The output appears at
     `finish`, or at the end of a `with` block that raised nothing; otherwise nothing is left.
 
     Args:
-        path: A name that ends in `.tif` or `.zarr`.
+        output: A name that ends in `.tif` or `.zarr`.
         shape: `(y, x)` or `(z, y, x)`.
         data_type: The type of the values, as NumPy knows it.
         bands: The number of bands; 1 by default.
@@ -37,14 +38,16 @@ class Writer:
         scaling: The scale and offset that turn each band's values into quantities.
         mask: Whether to store a mask of the valid pixels.
         write: How the output is laid out and compressed.
-        memory: The budget; 512 MiB by default.
+        memory: The budget; by default as for a `Dataset`.
         threads: The most threads to use; by default one for each core.
         force: Replaces an output that exists.
     """
 
+    _core: _core.Writer
+
     def __init__(
         self,
-        path: AnyPath,
+        output: AnyPath,
         shape: Sequence[int],
         data_type: DTypeLike,
         *,
@@ -64,7 +67,7 @@ class Writer:
         threads: int | None = None,
         force: bool = False,
     ) -> None:
-        spec = with_write(locals(), "path")
+        spec = with_write(locals(), "output")
         import numpy as np
 
         spec["data_type"] = np.dtype(data_type).name
@@ -72,9 +75,9 @@ class Writer:
         if plain(spec.get("transform", []))[6:] == [0, 0, 1]:
             spec["transform"] = plain(transform)[:6]
         options = spec.pop("write")
-        self._core = _core.Writer(path, to_json(spec), to_json(options))
+        self._core = _core.Writer(output, to_json(spec), to_json(options))
         self._is_finished = False
-        self._repr = describe(self, plain(path), tuple(shape), spec["data_type"])
+        self._repr = describe(self, plain(output), tuple(shape), spec["data_type"])
 
     def write(self, origin: Sequence[int], values: Any, *, mask: Any = None) -> None:
         """Writes the window whose first pixel is at `origin`, `(y, x)` or `(z, y, x)`.
@@ -89,14 +92,3 @@ class Writer:
         if not self._is_finished:
             self._core.finish()
         self._is_finished = True
-
-    def __enter__(self) -> Writer:
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is None:
-            self.finish()
-        self._core.close()
-
-    def __repr__(self) -> str:
-        return self._repr

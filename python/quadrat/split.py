@@ -17,7 +17,7 @@ from typing import Any, TypeAlias
 
 from . import _core
 from ._dataset import Dataset, core_of
-from ._settings import given, to_json
+from ._settings import counter, given, to_json
 from ._split import Split
 from ._types import AnyPath, Length, Size
 
@@ -110,7 +110,7 @@ def time(dataset: Dataset, periods: Mapping[str, str | int], *, size: Size | Non
 
 def folds(count: int) -> dict[str, float]:
     """Fractions for `count` equal parts, named `fold1` and so on."""
-    return {f"fold{number}": 1.0 for number in range(1, count + 1)}
+    return dict.fromkeys(_core.folds(counter("count", count)), 1.0)
 
 
 def _split(by: str, arguments: Mapping[str, Any]) -> Split:

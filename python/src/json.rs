@@ -17,7 +17,26 @@ fn wrong(cause: impl Display) -> Error {
 /// An error names the setting, and no line or column of a text that the user never saw.
 pub(crate) fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
     let value: Value = serde_json::from_str(json).map_err(wrong)?;
-    serde_path_to_error::deserialize(value).map_err(wrong)
+    serde_path_to_error::deserialize(value)
+        .map_err(|cause| wrong(in_plain_words(&cause.to_string())))
+}
+
+/// serde says what it expected by the names of Rust's types.
+fn in_plain_words(message: &str) -> String {
+    let Some((found, expected)) = message.rsplit_once(", expected ") else { return message.into() };
+    let expected = match expected {
+        "u8" => "a whole number from 0 to 255",
+        "u32" | "u64" | "usize" => "a whole number from 0",
+        "a nonzero usize" => "a whole number from 1",
+        "i64" => "a whole number",
+        "f64" => "a number",
+        "a boolean" => "True or False",
+        "a sequence" => "a list",
+        _ if expected == "a map" || expected.starts_with("struct ") => "a dict",
+        _ => return message.into(),
+    };
+    let found = found.replace("invalid type: ", "is ").replace("invalid value: ", "is ");
+    format!("{found}; give {expected}")
 }
 
 pub(crate) fn print(value: &impl Serialize) -> Result<String> {

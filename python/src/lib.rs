@@ -28,7 +28,7 @@ mod _core {
     #[pymodule_export]
     use crate::sampler::Sampler;
     #[pymodule_export]
-    use crate::split::{Audit, Split, fractions};
+    use crate::split::{Audit, Split, folds, fractions};
     #[pymodule_export]
     use crate::write::{Stitcher, Writer, convert, stitch};
 

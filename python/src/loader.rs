@@ -91,6 +91,10 @@ impl Loader {
         call(py, || Delivery::new(self.0.get()?.get(epoch, index)?))?.into_dict(py)
     }
 
+    fn warnings(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        self.peek(py, |loader| loader.warnings().to_vec())
+    }
+
     fn epoch(&self, py: Python<'_>) -> PyResult<u64> {
         self.peek(py, quadrat::Loader::epoch)
     }

@@ -97,3 +97,30 @@ def test_warnings_point_at_the_caller(tmp_path: Path) -> None:
     assert len({warning.lineno for warning in caught}) == 3
     assert "broken.tif" in str(caught[0].message)
     assert "small.tif" in str(caught[1].message)
+
+
+def test_periods_that_were_edited_to_overlap_are_refused(scenes: Path, tmp_path: Path) -> None:
+    data = q.Dataset(image=q.Image(scenes / "image", pattern=r"_(?P<date>\d{8})"))
+    path = tmp_path / "split.geojson"
+    q.split.time(data, {"train": "2020..2021", "val": "2022..2023"}).save(path)
+    path.write_text(path.read_text().replace("2022..", "2021.."))
+    with pytest.raises(q.ConfigError, match=r"2020\.\.2021 and 2021\.\.2023 overlap"):
+        q.Split.load(path, data)
+
+
+def test_ranks_that_would_see_few_neighbourhoods_are_warned(data: q.Dataset) -> None:
+    usual, wide = (q.RandomSampler(data, 4, order="pooled", mix=mix) for mix in (16, 64))
+    with pytest.warns(q.QuadratWarning, match="only 2 neighbourhoods.* mix to 64"):
+        q.Loader(usual, 16, world_size=8)
+    for sampler, ranks in [(usual, 1), (usual, 2), (usual, 3), (wide, 8)]:
+        assert q.Loader(sampler, 16, world_size=ranks).warnings == []
+
+
+def test_counts_beyond_a_limit_or_of_the_wrong_type_are_refused(data: q.Dataset) -> None:
+    with pytest.raises(q.ConfigError, match="room for 256 samples"):
+        q.Loader(q.RandomSampler(data, 16, count=1000)).preview(1000)
+    with pytest.raises(q.ConfigError, match="256 parts"):
+        q.split.folds(10**9)
+    count: Any = 1e4
+    with pytest.raises(q.ConfigError, match=r"count: is .*10000\.0.*; give a whole number"):
+        q.RandomSampler(data, 16, count=count)

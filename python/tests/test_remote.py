@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pytest
+import zarr
 
 import quadrat as q
 from support import PROGRAMS, coordinates, corners, python, read
@@ -139,3 +140,16 @@ def test_ctrl_c_stops_a_call_that_waits(server: Server) -> None:
 def test_a_running_hook_holds_up_neither_a_drop_nor_the_exit(server: Server) -> None:
     ended = python("-Wignore", PROGRAMS / "slow_hook.py", server.urls[0])
     assert (ended.stdout, ended.stderr) == ("dropped\n", "")
+
+
+def test_a_store_that_has_gone_does_not_read_as_its_fill_value(
+    server: Server, tmp_path: Path
+) -> None:
+    server.folder = tmp_path
+    zarr.create_array(tmp_path / "a.zarr", shape=(8, 8), dtype="u1", fill_value=7)
+    image = q.Image(f"http://127.0.0.1:{server.server_port}/a.zarr")
+    grid = q.GridSampler(q.Dataset(image=image, remote=q.Remote(sign=server.sign)), 8)
+    assert (q.Loader(grid).get(0, 0)["image"] == 7).all()
+    (tmp_path / "a.zarr").rename(tmp_path / "moved.zarr")
+    with pytest.raises(q.ReadError, match="has gone"):
+        q.Loader(grid).get(0, 0)

@@ -159,6 +159,16 @@ def test_predicted_classes_are_not_blended_and_one_map_is_not_taken_for_finished
         predict(classes, data, made, size=100)
 
 
+def test_ranks_do_not_take_one_map_for_finished(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    data = q.Dataset(image=q.Image(write_raster(tmp_path / "a.tif", coordinates())))
+    (made,) = predict(lambda x: x, data, tmp_path / "map.tif", size=256)
+    monkeypatch.setattr("quadrat.torch._predict.rank_and_world_size", lambda: (0, 2))
+    with pytest.raises(q.WriteError, match="force"):
+        predict(lambda x: x, data, made, size=256)
+
+
 def test_the_budget_that_predict_asks_for_is_enough(data: q.Dataset, tmp_path: Path) -> None:
     memory = "1MiB"
     # The loader refuses first, and the stitcher once it has seen an output.

@@ -71,3 +71,29 @@ def test_a_conversion_keeps_the_values(tmp_path: Path) -> None:
     with pytest.raises(q.WriteError, match="force"):
         q.convert(source, output)
     assert q.convert(source, output, force=True).block != [32, 32]
+
+
+def test_padded_batches_are_neither_stitched_nor_cut_into_chips(tmp_path: Path) -> None:
+    for side in (20, 24):
+        write_raster(tmp_path / f"in/{side}.tif", coordinates(side), column=side * 50)
+    grid = q.GridSampler(q.Dataset(image=q.Image(tmp_path / "in")), "all")
+    loader = q.Loader(grid, 2, ragged=True)
+    with pytest.raises(q.ConfigError, match="batches of 1"):
+        loader.write_chips(tmp_path / "chips")
+    (batch,) = loader
+    with pytest.raises(q.ConfigError, match="batches of 1"):
+        q.Stitcher(grid, tmp_path / "maps").add(batch, batch["image"])
+    assert not (tmp_path / "chips").exists()
+
+
+@pytest.mark.parametrize("method", ["average", "mode"])
+def test_a_copy_says_how_its_own_overviews_were_made(tmp_path: Path, method: Any) -> None:
+    source = write_raster(tmp_path / "in.tif", (coordinates()[1:] % 2 * 10).astype(np.uint8))
+    with rasterio.open(source, "r+") as file:
+        file.update_tags(OVR_RESAMPLING_ALG="NEAREST")
+    copy = tmp_path / "copy.tif"
+    q.convert(source, copy, write=q.WriteOptions(block=32, resampling=method))
+    with rasterio.open(copy) as file:
+        assert file.tags().get("OVERVIEW_RESAMPLING") == {"mode": "MODE"}.get(method)
+    data = q.Dataset(image=q.Image(source), mask=q.Mask(copy), resolution=40)
+    assert set(q.Loader(q.GridSampler(data, 64)).get(0, 0)["mask"].flat) <= {0, 10}

@@ -14,7 +14,7 @@ use crate::error::{Result, bail};
 use crate::loader::{Batch, Loader, Meta, Tensor};
 use crate::output::Output;
 use crate::runtime::report;
-use crate::text::{keywords, setters};
+use crate::setting::{keywords, setters};
 
 /// The table that every folder of chips has.
 pub(crate) const WINDOWS: &str = "windows.csv";
@@ -113,6 +113,7 @@ impl Chips {
         let total = batches.remaining();
         for (batch, done) in batches.zip(0..) {
             let batch = batch?;
+            Meta::expect_one_shape(&batch.meta)?;
             for (sample, meta) in batch.meta.iter().enumerate().filter(|(_, meta)| !meta.is_padding)
             {
                 write_sample(loader, format, &batch, sample, &output.path())

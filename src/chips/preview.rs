@@ -3,15 +3,23 @@
 use super::Chip;
 use crate::data_type::{DataType, Value, for_type};
 use crate::dataset::{Kind, OpenLayer, own_name};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::loader::Loader;
 use crate::picture::{Content, Sheet, Tile};
 use crate::storage::Address;
+
+const MAX_SAMPLES: usize = 256;
 
 impl Loader {
     /// A PNG sheet of the first `count` samples that this rank gets in its next epoch. Of a volume
     /// it shows the middle slice, and of a stack the first date.
     pub fn preview(&self, count: usize) -> Result<Vec<u8>> {
+        if self.indices().take(count).nth(MAX_SAMPLES).is_some() {
+            bail!(
+                Config,
+                "a preview has room for {MAX_SAMPLES} samples, not {count}; ask for fewer"
+            );
+        }
         let dataset = self.sampler().dataset();
         let mut sheet = Sheet::new(&format!(
             "Samples of {}, epoch {}",
@@ -19,15 +27,9 @@ impl Loader {
             self.epoch()
         ));
         for layer in &dataset.core.layers {
-            let classes = layer
-                .labels()
-                .into_iter()
-                .flat_map(|labels| &labels.classes)
-                .filter(|(name, class)| *name != class.to_string());
-            sheet.name_classes(
-                &layer.name,
-                classes.map(|(name, class)| (*class, name.clone())).collect(),
-            );
+            let classes = layer.labels().into_iter().flat_map(|labels| &labels.classes);
+            let names = classes.map(|(name, class)| (*class, name.clone()));
+            sheet.name_classes(&layer.name, names.collect());
         }
         for index in self.indices().take(count) {
             let batch = self.get(self.epoch(), index)?;

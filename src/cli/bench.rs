@@ -16,9 +16,8 @@ const MIB: f64 = (1 << 20) as f64;
 
 /// Deliver batches, discard them, and report speed and memory
 #[derive(Args)]
-#[command(
-    after_help = "Example:\n  quadrat bench --image imagery --mask labels --size 256 --count 20000 --memory 256MiB"
-)]
+#[command(after_help = "Example:\n  quadrat bench --image imagery --mask labels --size 256 \
+                        --count 20000 --memory 256MiB")]
 pub(super) struct Bench {
     #[arg(long, default_value_t = 16, value_name = "N", help = "The samples in a batch")]
     batch_size: usize,

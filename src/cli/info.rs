@@ -8,9 +8,9 @@ use crate::geometry::Size;
 
 /// Describe the layers, and what a window will cost to read
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  quadrat info --image 'imagery/*.tif' --mask labels.gpkg --class-field crop\n  quadrat info --config quadrat.toml --size 512 --json"
-)]
+#[command(after_help = "Examples:\n  quadrat info --image 'imagery/*.tif' --mask labels.gpkg \
+                        --class-field crop\n  quadrat info --config quadrat.toml --size 512 \
+                        --json")]
 pub(super) struct Info {
     /// The window whose cost is told
     #[arg(long, default_value = "256")]

@@ -8,6 +8,7 @@ mod data;
 mod doctor;
 mod info;
 mod names;
+mod reading;
 mod sample;
 mod sampling;
 mod split;
@@ -37,7 +38,7 @@ Examples:
   quadrat sample --image imagery --mask labels --split split.geojson --part train \\
                  --size 256 --count 100 -o chips --preview chips.png
 
-Exit status: 0, 1 for a failure or a failed audit, 2 for a wrong call.";
+Exit status: 0, 1 for a failure or a failed audit, 2 for a wrong call, 130 if interrupted.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -51,9 +52,8 @@ enum Command {
     Convert(convert::Convert),
     Doctor(doctor::Doctor),
     /// Print a script that completes this command in a shell
-    #[command(
-        after_help = "Example:\n  quadrat completions bash > ~/.local/share/bash-completion/completions/quadrat"
-    )]
+    #[command(after_help = "Example:\n  quadrat completions bash > \
+                            ~/.local/share/bash-completion/completions/quadrat")]
     Completions {
         shell: clap_complete::Shell,
     },

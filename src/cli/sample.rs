@@ -9,6 +9,7 @@ use super::sampling::Sampling;
 use super::{Outcome, console};
 use crate::chips::{ChipFormat, Chips};
 use crate::error::error;
+use crate::inputs::resolved;
 use crate::output::{Output, Outputs};
 use crate::text::counted;
 
@@ -46,10 +47,10 @@ impl Sample {
     pub(super) fn run(self) -> Outcome {
         Output::check(&self.output, self.force)?;
         // A sheet inside the folder can only follow it; any other must be sure of its place first.
-        let is_inside = |path: &&PathBuf| path.starts_with(&self.output);
+        let is_inside = |path: &&PathBuf| resolved(path).starts_with(resolved(&self.output));
         let inside = self.preview.as_ref().filter(is_inside);
         let beside = self.preview.as_ref().filter(|path| !is_inside(path));
-        if inside == Some(&self.output) {
+        if inside.is_some_and(|path| resolved(path) == resolved(&self.output)) {
             let message = "--preview and --output name one path; give each its own name";
             return Err(error!(Config, "{message}").into());
         }

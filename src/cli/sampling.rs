@@ -1,14 +1,15 @@
-//! The flags that say which windows are read, and how.
+//! The flags that say which windows are read.
 
 use std::path::PathBuf;
 
 use clap::Args;
 
+use super::reading::{Reading, given};
 use super::{Outcome, console, data};
 use crate::dataset::Dataset;
 use crate::error::{Error, Result, bail};
 use crate::geometry::Size;
-use crate::loader::{Loader, LoaderOptions};
+use crate::loader::Loader;
 use crate::sampler::{Align, GridSampler, Order, RandomSampler, Sampler, Weight};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -89,58 +90,14 @@ pub(super) struct Sampling {
     #[arg(long, value_name = "N")]
     jitter: Option<u32>,
 
-    /// The most threads to use [default: one for each core]
-    #[arg(long, value_name = "N", help_heading = "Reading")]
-    threads: Option<usize>,
-    /// The most files to keep open [default: a quarter of the limit, up to 1024]
-    #[arg(long, value_name = "N", help_heading = "Reading")]
-    max_open_files: Option<usize>,
-    /// Give images as float32 after their scale and offset, and masks as int64
-    #[arg(long, help_heading = "Reading")]
-    cast: bool,
-    /// Normalise images with the mean and deviation of this part, or of `all` the data
-    #[arg(long, value_name = "PART", help_heading = "Reading")]
-    normalize: Option<String>,
-    /// Replace classes of the layer `mask`, or of another with LAYER:FROM=TO
-    #[arg(long, value_name = "FROM=TO", value_delimiter = ',', value_parser = remapped, allow_hyphen_values = true, help_heading = "Reading")]
-    remap: Vec<(String, i64, i64)>,
-    /// Give masks this value where they or an image are invalid
-    #[arg(long, value_name = "CLASS", allow_negative_numbers = true, help_heading = "Reading")]
-    ignore: Option<i64>,
-    /// Mirror samples at random
-    #[arg(long, help_heading = "Reading")]
-    flips: bool,
-    /// Turn samples by random quarter turns
-    #[arg(long, help_heading = "Reading")]
-    turns: bool,
-    /// Add LAYER_valid, which marks each layer's valid pixels
-    #[arg(long, help_heading = "Reading")]
-    valid: bool,
-    /// Add `counted`, which marks each pixel in just one window of the grid
-    #[arg(long, help_heading = "Reading")]
-    counted: bool,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 fn weighted(text: &str) -> Result<(String, f64), &'static str> {
     text.rsplit_once('=')
         .and_then(|(name, weight)| Some((name.into(), weight.trim().parse().ok()?)))
         .ok_or("write it like NAME=0.5")
-}
-
-fn remapped(text: &str) -> Result<(String, i64, i64), &'static str> {
-    let (layer, classes) = text.split_once(':').unwrap_or(("mask", text));
-    let parsed = classes.split_once('=').and_then(|(from, to)| {
-        Some((layer.into(), from.trim().parse().ok()?, to.trim().parse().ok()?))
-    });
-    parsed.ok_or("write it like 10=1")
-}
-
-/// Applies a builder's setter if its flag was given.
-fn given<B, T>(builder: B, flag: Option<T>, set: impl FnOnce(B, T) -> B) -> B {
-    match flag {
-        Some(value) => set(builder, value),
-        None => builder,
-    }
 }
 
 impl Sampling {
@@ -165,35 +122,11 @@ impl Sampling {
             )]);
         }
 
-        let options = LoaderOptions::new()
-            .batch_size(batch_size)
-            .rank(self.rank)
-            .world_size(self.world_size)
-            .drop_last(false);
-        let options = options
-            .ragged(batch_size > 1)
-            .cast(self.cast)
-            .flips(self.flips)
-            .turns(self.turns)
-            .valid(self.valid)
-            .counted(self.counted);
-        let options = given(
-            given(options, self.threads, LoaderOptions::threads),
-            self.max_open_files,
-            LoaderOptions::max_open_files,
-        );
-        let mut options = given(options, self.ignore, LoaderOptions::ignore);
-        for (layer, ..) in &self.remap {
-            options = options.remap(
-                layer,
-                self.remap.iter().filter(|pair| pair.0 == *layer).map(|pair| (pair.1, pair.2)),
-            );
-        }
-        if let Some(name) = &self.normalize {
-            options = options
-                .normalize_with(&part(Some(name.as_str()).filter(|name| *name != "all"))?.stats()?);
-        }
+        let stats = |name: &str| part(Some(name).filter(|name| *name != "all"))?.stats();
+        let options = self.reading.options(stats)?.batch_size(batch_size).ragged(batch_size > 1);
+        let options = options.rank(self.rank).world_size(self.world_size).drop_last(false);
         let loader = options.build(&sampler)?;
+        console::warn(loader.warnings());
         loader.set_epoch(self.epoch);
         Ok(loader)
     }

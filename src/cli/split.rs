@@ -13,7 +13,8 @@ use crate::split::{self, Fractions, SplitBy, Splitter};
 const EXAMPLES: &str = "\
 Examples:
   quadrat split --image imagery --mask labels --size 256 -o split.geojson --map split.png
-  quadrat split --config quadrat.toml --fractions train=8,val=2 --cell-size 5km --buffer 500m -o split.geojson
+  quadrat split --config quadrat.toml --fractions train=8,val=2 --cell-size 5km --buffer 500m -o \
+                        split.geojson
   quadrat split --config quadrat.toml --folds 5 --balance mask -o folds.geojson
   quadrat split --config quadrat.toml --extend split.geojson -o larger.geojson";
 

@@ -10,9 +10,8 @@ use super::{Outcome, console};
 
 /// Measure each band's mean, deviation and percentiles, and count classes
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  quadrat stats --image imagery --mask labels\n  quadrat stats --config quadrat.toml --split split.geojson --json"
-)]
+#[command(after_help = "Examples:\n  quadrat stats --image imagery --mask labels\n  quadrat \
+                        stats --config quadrat.toml --split split.geojson --json")]
 pub(super) struct Stats {
     /// Measure each part of this split
     #[arg(long, value_name = "FILE")]
@@ -20,7 +19,7 @@ pub(super) struct Stats {
     /// Measure only this part
     #[arg(long, value_name = "NAME", requires = "split")]
     part: Option<String>,
-    /// Print JSON: the figures of each part by name, or of `all`
+    /// Print JSON: under `parts`, the figures of each by name, or of `all`
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -42,7 +41,7 @@ impl Stats {
             }
         };
         if self.json {
-            return console::print_json(&stats);
+            return console::print_json(&serde_json::json!({ "parts": stats }));
         }
         console::print(
             stats

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::{Dataset, Layer};
 use crate::error::{Result, error};
 use crate::runtime::{Bytes, container};
+use crate::setting::{self, keywords, setters};
 use crate::storage::Remote;
 use crate::stored::check_version;
-use crate::text::{self, keywords, setters};
+use crate::text;
 
 const VERSION: u64 = 1;
 
@@ -40,9 +41,9 @@ keywords! {
 pub struct Config {
     version: u64,
     pub(crate) base: PathBuf,
-    #[serde(deserialize_with = "text::some_text")]
+    #[serde(deserialize_with = "setting::some_text")]
     pub(crate) crs: Option<String>,
-    #[serde(deserialize_with = "text::numbers")]
+    #[serde(deserialize_with = "setting::numbers")]
     pub(crate) resolution: Vec<f64>,
     pub(crate) overlap: Overlap,
     pub(crate) region: Option<String>,
@@ -96,7 +97,7 @@ impl Config {
                 Config,
                 "line {}: {}",
                 before.split('\n').count(),
-                text::explain(cause.message())
+                setting::explain(cause.message())
             )
         };
         // A later version may have keys that would otherwise be called misspelt.
@@ -121,7 +122,7 @@ impl Config {
         self
     }
 
-    text::text_setters! {
+    setting::text_setters! {
         /// Brings every window to this CRS, in place of its own file's.
         crs: String,
         /// Keeps windows inside the polygons of this vector file.

@@ -21,7 +21,7 @@ impl Dataset {
     fn candidates(&self, layer: usize, site: &Site, window: &Window) -> Result<Vec<u32>> {
         let (scene, row, open) = (self.scene(site), self.asset(site).row, &self.core.layers[layer]);
         let is_stack = open.options.dates.is_some();
-        let mut numbers = open.footprints.near(&scene.grid, window)?;
+        let mut numbers = open.footprints.near(&scene.grid, window, row)?;
         numbers.retain(|&number| {
             let asset = &open.assets()[number as usize];
             let is_timely = match is_stack {
@@ -73,7 +73,7 @@ impl Dataset {
         let Some(labels) = open.labels() else { return Ok(Vec::new()) };
         let files = open
             .footprints
-            .near(&scene.grid, window)?
+            .near(&scene.grid, window, self.asset(site).row)?
             .into_iter()
             .map(|number| &labels.files[number as usize]);
         Ok(files

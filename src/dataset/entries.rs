@@ -10,9 +10,10 @@ use super::opening::Opening;
 use super::{Layer, Period, Preset, Quality};
 use crate::error::{Result, bail, error, listing, suggestion};
 use crate::geometry::{Grid, Index};
+use crate::setting;
 use crate::stac::{self, Stac};
 use crate::storage::{Address, Found, Stamp};
-use crate::text::{self, counted};
+use crate::text::counted;
 
 const GROUPS: [&str; 3] = ["band", "date", "scene"];
 
@@ -82,7 +83,8 @@ impl Entries {
         if chosen > 1 && !layer.bands.is_empty() {
             bail!(
                 Config,
-                "`bands` picks from one asset, but there are {chosen}; list only the assets that you want"
+                "`bands` picks from one asset, but there are {chosen}; list only the assets that \
+                 you want"
             );
         }
         let band_names = first.assets[..chosen]
@@ -127,7 +129,7 @@ impl Entries {
                 files.into_iter().map(|file| Entry::single(layer, file.address, file.stamp));
             return Ok(Self::of_single_files(layer, entries.collect()));
         };
-        let pattern = text::regex("pattern", pattern)?;
+        let pattern = setting::regex("pattern", pattern)?;
         if let Some(group) = pattern.capture_names().flatten().find(|group| !GROUPS.contains(group))
         {
             bail!(
@@ -148,7 +150,8 @@ impl Entries {
         if let (true, Some(preset), None) = (matched.is_empty(), layer.preset, &layer.pattern) {
             bail!(
                 NotFound,
-                "no file is named as the preset `{preset}` expects, such as {}; keep the product's own names, or give `pattern`",
+                "no file is named as the preset `{preset}` expects, such as {}; keep the \
+                 product's own names, or give `pattern`",
                 listing(&missed, 3)
             );
         }

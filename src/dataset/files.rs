@@ -9,15 +9,16 @@ use super::opening::Opening;
 use super::{Kind, Layer};
 use crate::error::{Result, bail, listing};
 use crate::format::is_container_path;
+use crate::setting;
 use crate::storage::{self, Address, Found};
-use crate::text::{self, counted};
+use crate::text::counted;
 
-const RASTERS: &str = "tif tiff gtif gtiff geotiff cog jp2 j2k png jpg jpeg webp vrt img nc nc4 hgt \
-                       asc bil bip bsq dem grb grib grib2 kea h5 hdf5 hdf zarr";
+const RASTERS: &str = "tif tiff gtif gtiff geotiff cog jp2 j2k png jpg jpeg webp vrt img nc nc4 \
+                       hgt asc bil bip bsq dem grb grib grib2 kea h5 hdf5 hdf zarr";
 const VECTORS: &str = "geojson geojsonl geojsons gpkg shp fgb kml gml sqlite parquet csv json";
 /// What lies beside data without being data.
-const SIDECARS: &str = "ovr msk aux xml rrd tfw tifw jgw pgw j2w wld prj hdr dbf shx cpg qix sbn sbx \
-                        qml qmd gpkg-wal gpkg-shm txt md pdf html toml yaml yml log md5 safe";
+const SIDECARS: &str = "ovr msk aux xml rrd tfw tifw jgw pgw j2w wld prj hdr dbf shx cpg qix sbn \
+                        sbx qml qmd gpkg-wal gpkg-shm txt md pdf html toml yaml yml log md5 safe";
 
 fn is_among(address: &Address, extensions: &str) -> bool {
     let name = address.name().to_lowercase();
@@ -51,7 +52,8 @@ pub(crate) fn subject(pattern: &Regex, address: &Address) -> String {
 
 /// The layer's files, each once.
 pub(super) fn find(opening: &mut Opening, name: &str, layer: &Layer) -> Result<Vec<Found>> {
-    let filter = layer.filter.as_deref().map(|filter| text::regex("filter", filter)).transpose()?;
+    let filter =
+        layer.filter.as_deref().map(|filter| setting::regex("filter", filter)).transpose()?;
     let mut files = Vec::new();
     for path in &layer.paths {
         let mut found =
@@ -80,7 +82,10 @@ pub(super) fn find(opening: &mut Opening, name: &str, layer: &Layer) -> Result<V
             .collect();
         if !unknown.is_empty() && layer.preset.is_none() {
             let (count, names) = (counted(unknown.len(), "file"), listing(&unknown, 3));
-            opening.warn(format!("layer `{name}`: {count} of unknown type left out ({names}); name them one by one to read them"));
+            opening.warn(format!(
+                "layer `{name}`: {count} of unknown type left out ({names}); name them one by one \
+                 to read them"
+            ));
         }
         files.extend(kept);
     }
@@ -101,7 +106,11 @@ pub(super) fn find(opening: &mut Opening, name: &str, layer: &Layer) -> Result<V
     if let Some((url, _)) = urls.find(|(url, query)| {
         queries.insert(*url, *query).is_some_and(|other| other != *query) && url.starts_with("http")
     }) {
-        opening.warn(format!("layer `{name}`: URLs that differ only in their query count as one file, so only one of {} is read", storage::redact(url)));
+        opening.warn(format!(
+            "layer `{name}`: URLs that differ only in their query count as one file, so only one \
+             of {} is read",
+            storage::redact(url)
+        ));
     }
     Ok(without_twins(files))
 }

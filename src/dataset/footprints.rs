@@ -1,20 +1,24 @@
 //! An R-tree of where a layer's files lie.
 
-use rstar::RTree;
 use rstar::primitives::{GeomWithData, Rectangle};
+use rstar::{Envelope, RTree, RTreeObject};
 
 use crate::error::Result;
 use crate::geometry::{Bounds, Crs, Grid, Point, Projection, Window};
 
+type Footprint = GeomWithData<Rectangle<Point>, u32>;
+
 pub(super) struct Footprints {
     /// The files' CRS if they have just one, else longitude and latitude.
     frame: Grid,
-    tree: RTree<GeomWithData<Rectangle<Point>, u32>>,
+    tree: RTree<Footprint>,
+    /// The same again, in order of row, if every file has one. Many rows may share their ground.
+    by_row: Option<Vec<(u32, Footprint)>>,
 }
 
 impl Footprints {
     /// Indexes bounds, each on its own grid. A file without any is never found.
-    pub(super) fn new(files: &[(&Grid, Option<Bounds>)]) -> Result<Self> {
+    pub(super) fn new(files: &[(&Grid, Option<Bounds>)], rows: Option<Vec<u32>>) -> Result<Self> {
         let first = files.first().and_then(|(grid, _)| grid.crs.clone());
         let is_shared = files.iter().all(|(grid, _)| grid.crs == first);
         let frame = Grid::of_crs(if is_shared { first } else { Some(Crs::lon_lat()?) });
@@ -26,11 +30,22 @@ impl Footprints {
                 .flatten();
             boxes.extend(placed.map(|bounds| GeomWithData::new(bounds.envelope().into(), number)));
         }
-        Ok(Self { frame, tree: RTree::bulk_load(boxes) })
+        let by_row = rows.map(|rows| {
+            let with_row = |file: &Footprint| (rows[file.data as usize], *file);
+            let mut by_row = Vec::from_iter(boxes.iter().map(with_row));
+            by_row.sort_by_key(|(row, _)| *row);
+            by_row
+        });
+        Ok(Self { frame, tree: RTree::bulk_load(boxes), by_row })
     }
 
-    /// The files that may meet or touch a window, in ascending order.
-    pub(super) fn near(&self, grid: &Grid, window: &Window) -> Result<Vec<u32>> {
+    /// The files that may meet or touch a window, in ascending order. Given a row, it may leave
+    /// out those of other rows.
+    pub(super) fn near(&self, grid: &Grid, window: &Window, row: Option<u32>) -> Result<Vec<u32>> {
+        let in_row = self.by_row.as_ref().zip(row).map(|(all, row)| {
+            &all[all.partition_point(|file| file.0 < row)
+                ..all.partition_point(|file| file.0 <= row)]
+        });
         let around = Bounds::of_window(window).grown(0.5);
         let Some(bounds) = Projection::new(grid, &self.frame).bounds(&around)? else {
             return Ok(Vec::new());
@@ -39,11 +54,16 @@ impl Footprints {
         let mut found = Vec::new();
         for shift in [Some(0.0), turn, turn.map(|turn| -turn)].into_iter().flatten() {
             let [min, max] = [bounds.min, bounds.max].map(|[x, y]| [x + shift, y]);
-            found.extend(
-                self.tree
-                    .locate_in_envelope_intersecting(Bounds { min, max }.envelope())
-                    .map(|file| file.data),
-            );
+            let area = Bounds { min, max }.envelope();
+            match in_row {
+                Some(files) => {
+                    let meeting =
+                        files.iter().filter(|(_, file)| file.envelope().intersects(&area));
+                    found.extend(meeting.map(|(_, file)| file.data));
+                }
+                None => found
+                    .extend(self.tree.locate_in_envelope_intersecting(area).map(|file| file.data)),
+            }
         }
         found.sort_unstable();
         found.dedup();
@@ -66,16 +86,19 @@ mod tests {
         };
         let (grid, files): (_, Vec<Window>) =
             (Grid::of_crs(None), (0..500).map(|_| window()).collect());
-        let tree = Footprints::new(&Vec::from_iter(
-            files.iter().map(|file| (&grid, Some(Bounds::of_window(file)))),
-        ))
-        .unwrap();
+        let places =
+            Vec::from_iter(files.iter().map(|file| (&grid, Some(Bounds::of_window(file)))));
+        let rows = (0..500).map(|file| file % 7).collect();
+        let tree = Footprints::new(&places, Some(rows)).unwrap();
         for _ in 0..500 {
             let query = window();
             let touches = |file: &u32| {
                 !files[*file as usize].intersection(&query.grown([0, 1, 1])).is_empty()
             };
-            assert_eq!(tree.near(&grid, &query).unwrap(), Vec::from_iter((0..500).filter(touches)));
+            let mut expected = Vec::from_iter((0..500).filter(touches));
+            assert_eq!(tree.near(&grid, &query, None).unwrap(), expected);
+            expected.retain(|file| file % 7 == 3);
+            assert_eq!(tree.near(&grid, &query, Some(3)).unwrap(), expected);
         }
     }
 }

@@ -115,7 +115,8 @@ fn of_labels(layer: &OpenLayer, labels: &Labels) -> Result<Format> {
     if !data_type.holds(nodata) || (has_unlabelled && is_taken) {
         bail!(
             Config,
-            "unlabelled ground would be {nodata}, which is a class or no {data_type}; set `nodata` to another number"
+            "unlabelled ground would be {nodata}, which is a class or no {data_type}; set \
+             `nodata` to another number"
         );
     }
     Ok(Format { data_type, bands: 1, nodata: Some(nodata) })

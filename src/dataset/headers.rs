@@ -8,8 +8,8 @@ use super::entries::Listed;
 use super::saved::SavedIndex;
 use crate::error::Result;
 use crate::format::{self, Description, Hints};
-use crate::runtime::{lock, parallel_with, system};
-use crate::storage::{self, HEAD_BYTES, Storage};
+use crate::runtime::{lock, parallel_with, system, with_cancel};
+use crate::storage::{HEAD_BYTES, Storage};
 
 /// The remote headers that are asked for ahead of the threads that parse them.
 const AHEAD: usize = 512;
@@ -91,7 +91,7 @@ impl Headers {
                 if let Some(known) = self.remembered(files[index], hints) {
                     return Ok((Ok(known.clone()), false));
                 }
-                let description = storage::with_cancel(cancel, || {
+                let description = with_cancel(cancel, || {
                     format::describe(&self.storage, &files[index].address, hints)
                 });
                 let _spent = lock(&tickets).remove(&index);

@@ -89,8 +89,9 @@ impl Labels {
     pub(crate) fn add_to(&self, digest: &mut Digest) {
         for file in &self.files {
             file.features.add_to(digest.add(format_args!(
-                "{:?} {:?}",
+                "{:?} {:?} {:?}",
                 file.values,
+                file.row,
                 file.time.map(|time| time.start)
             )));
         }
@@ -142,7 +143,8 @@ impl Labels {
                 }
                 _ if file.features.grid().crs.is_none() => bail!(
                     Data,
-                    "{}: has no CRS; give it with assume_crs, or for pixels add a column `image` that names their file",
+                    "{}: has no CRS; give it with assume_crs, or for pixels add a column `image` \
+                     that names their file",
                     file.address
                 ),
                 _ => {}
@@ -176,18 +178,25 @@ fn number_classes(layer: &Layer, files: &mut [LabelFile]) -> Result<Vec<(String,
         );
     }
     for file in files.iter_mut() {
-        let value = |label: &Label| {
-            match label {
+        let value = |label: &Label| match label {
             Label::Missing => Ok(if layer.class_field.is_some() { f64::NAN } else { 1.0 }),
             Label::Number(number) if table.is_empty() => match layer.kind {
                 _ if number.fract() == 0.0 && number.abs() <= f64::from(i32::MAX) => Ok(*number),
                 Some(Kind::Target) => Ok(*number),
-                _ => bail!(Data, "{}: the class {number} is not a 32-bit whole number; number it in `classes`", file.address),
+                _ => bail!(
+                    Data,
+                    "{}: the class {number} is not a 32-bit whole number; number it in `classes`",
+                    file.address
+                ),
             },
             _ => table.get(&label.to_string()).map(|&class| class as f64).ok_or_else(|| {
-                error!(Data, "{}: the class `{label}` is not in `classes`; add it, or leave its features out with `where`", file.address)
+                error!(
+                    Data,
+                    "{}: the class `{label}` is not in `classes`; add it, or leave its features \
+                     out with `where`",
+                    file.address
+                )
             }),
-        }
         };
         file.values = file.features.labels().iter().map(value).collect::<Result<_>>()?;
     }
@@ -213,10 +222,13 @@ fn doubts(
 ) -> impl Iterator<Item = String> {
     let mut seen = HashMap::new();
     let twins = classes.iter().find_map(|(name, _)| {
-let plain = name.to_lowercase().replace(|c: char| c.is_whitespace() || c == '_', "");
-let other = seen.insert(plain, name)?;
-Some(format!("{file}: `{other}` and `{name}` are different classes; to join them, number them alike in `classes`"))
-});
+        let plain = name.to_lowercase().replace(|c: char| c.is_whitespace() || c == '_', "");
+        let other = seen.insert(plain, name)?;
+        Some(format!(
+            "{file}: `{other}` and `{name}` are different classes; to join them, number them \
+             alike in `classes`"
+        ))
+    });
     let is_hidden = layer.kind == Some(Kind::Mask)
         && layer.outside.is_none()
         && classes.iter().any(|(_, class)| *class == layer.background);
@@ -260,14 +272,18 @@ pub(super) fn check_overlap(dataset: &Dataset, warnings: &mut Vec<String>) -> Re
             let files = listing(&Vec::from_iter(labels.files.iter().map(|file| &file.address)), 3);
             bail!(
                 Data,
-                "layer `{}`: no feature of {files} lies on the imagery; check its CRS, dates and `where`",
+                "layer `{}`: no feature of {files} lies on the imagery; check its CRS, dates and \
+                 `where`",
                 layer.name
             );
         }
         if !far.is_empty() && layer.options.outside.is_none() && labels.labelled.is_none() {
             warnings.push(format!(
-                "layer `{}` has no feature on {} ({}), which count as background; say what they are with `outside` or `labelled`",
-                layer.name, counted(far.len(), "image"), listing(&far, 3)
+                "layer `{}` has no feature on {} ({}), which count as background; say what they \
+                 are with `outside` or `labelled`",
+                layer.name,
+                counted(far.len(), "image"),
+                listing(&far, 3)
             ));
         }
     }

@@ -96,7 +96,8 @@ impl<'a> Lattices<'a> {
         if window.is_empty() {
             bail!(
                 Data,
-                "is smaller than one pixel of the common grid; check that resolution is in the units of the CRS"
+                "is smaller than one pixel of the common grid; check that resolution is in the \
+                 units of the CRS"
             );
         }
         Ok((grid, window))

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Preset;
 use crate::geometry::{Length, Size};
+use crate::setting::{self, keywords, setters, text_setters};
 use crate::stac::Stac;
-use crate::text::{self, keywords, setters, text_setters};
 
 keywords! {
     /// What a layer gives for each sample.
@@ -71,7 +71,7 @@ impl Resampling {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Quality {
-    #[serde(deserialize_with = "text::some_text")]
+    #[serde(deserialize_with = "setting::some_text")]
     pub(crate) band: Option<String>,
     pub(crate) values: Vec<i64>,
     pub(crate) bits: Vec<u8>,
@@ -96,7 +96,7 @@ impl Quality {
 #[serde(default, deny_unknown_fields)]
 pub struct Layer {
     pub(crate) kind: Option<Kind>,
-    #[serde(deserialize_with = "text::texts")]
+    #[serde(deserialize_with = "setting::texts")]
     pub(crate) paths: Vec<String>,
     pub(crate) stac: Option<Stac>,
     pub(crate) filter: Option<String>,
@@ -106,24 +106,24 @@ pub struct Layer {
     pub(crate) date_tags: bool,
     pub(crate) dates: Option<usize>,
     pub(crate) size: Option<Size>,
-    #[serde(deserialize_with = "text::some_text")]
+    #[serde(deserialize_with = "setting::some_text")]
     pub(crate) assume_crs: Option<String>,
 
-    #[serde(deserialize_with = "text::texts")]
+    #[serde(deserialize_with = "setting::texts")]
     pub(crate) bands: Vec<String>,
-    #[serde(deserialize_with = "text::some_text")]
+    #[serde(deserialize_with = "setting::some_text")]
     pub(crate) nodata: Option<String>,
     pub(crate) quality: Option<Quality>,
     pub(crate) resampling: Option<Resampling>,
-    #[serde(deserialize_with = "text::numbers")]
+    #[serde(deserialize_with = "setting::numbers")]
     pub(crate) scale: Vec<f64>,
-    #[serde(deserialize_with = "text::numbers")]
+    #[serde(deserialize_with = "setting::numbers")]
     pub(crate) offset: Vec<f64>,
 
     pub(crate) axes: Option<String>,
-    #[serde(deserialize_with = "text::numbers")]
+    #[serde(deserialize_with = "setting::numbers")]
     pub(crate) voxel_size: Vec<f64>,
-    #[serde(deserialize_with = "text::numbers")]
+    #[serde(deserialize_with = "setting::numbers")]
     pub(crate) origin: Vec<f64>,
 
     pub(crate) class_field: Option<String>,
@@ -137,7 +137,7 @@ pub struct Layer {
     pub(crate) background: i64,
     pub(crate) labelled: Option<String>,
 
-    #[serde(deserialize_with = "text::texts")]
+    #[serde(deserialize_with = "setting::texts")]
     pub(crate) columns: Vec<String>,
 }
 

@@ -1,6 +1,6 @@
 //! What keeps a part's windows off the ground of other parts.
 
-use super::{Asset, Dataset, Period, Resampling, Site, Stamps, footprint};
+use super::{Asset, Dataset, Period, Site, Stamps, footprint};
 use crate::error::{Result, bail};
 use crate::geometry::{
     Bounds, Grid, Index, PIXEL_TOLERANCE, Projection, Region, Window, X, Y, Z, Zone, edges,
@@ -116,7 +116,7 @@ impl Dataset {
                     pixel.map_or(1.0, |pixel| pixel.longest_side()),
                 ];
                 // Half a pixel more keeps the whole of the farthest one inside.
-                let reach = layer.resampling.radius().max(Resampling::Nearest.radius()) + 0.5;
+                let reach = layer.resampling.radius() + 0.5;
                 margins = [0, 1].map(|axis| margins[axis].max(reach * sides[axis].max(1.0)));
             }
         }

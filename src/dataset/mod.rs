@@ -8,10 +8,12 @@ mod entries;
 mod files;
 mod footprints;
 mod formats;
+mod ground;
 mod headers;
 mod labels;
 mod lattice;
 mod layer;
+mod layer_checks;
 mod limits;
 mod manifest;
 mod open_layer;
@@ -19,6 +21,7 @@ mod open_source;
 mod opening;
 mod pairing;
 mod period;
+mod placing;
 mod preset;
 mod saved;
 mod scenes;
@@ -165,7 +168,7 @@ impl Dataset {
 
     /// The sites whose files may meet a window, with their numbers.
     pub(crate) fn sites_near(&self, grid: &Grid, window: &Window) -> Result<Vec<(usize, &Site)>> {
-        let assets = self.primary().footprints.near(grid, window)?;
+        let assets = self.primary().footprints.near(grid, window, None)?;
         let numbers =
             assets.into_iter().flat_map(|asset| &self.core.sites_by_asset[asset as usize]);
         Ok(numbers.map(|&number| (number as usize, &self.core.sites[number as usize])).collect())
@@ -173,14 +176,7 @@ impl Dataset {
 
     /// The address of every file, some more than once.
     pub(crate) fn files(&self) -> impl Iterator<Item = &Address> {
-        self.core.layers.iter().flat_map(|layer| {
-            let vectors = layer
-                .labels()
-                .into_iter()
-                .flat_map(|labels| &labels.files)
-                .map(|file| &file.address);
-            layer.assets().iter().flat_map(Asset::all_sources).map(Source::address).chain(vectors)
-        })
+        self.core.layers.iter().flat_map(|layer| layer.addresses())
     }
 
     /// Fails if writing `output` would replace any of its files.

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 
 use super::entries::Entries;
 use super::footprints::Footprints;
+use super::layer_checks::{check_headers, check_options, check_source, check_values};
 use super::opening::Opening;
 use super::sources::Settings;
-use super::{Asset, Config, Kind, Labels, Layer, Outside, Quality, Resampling, files};
-use crate::error::{Result, bail, error, listing};
-use crate::geometry::{Bounds, Crs, Length};
-
-/// The widest buffer around lines and points, in metres or pixels.
-const MAX_BUFFER: f64 = 1e6;
+use super::{
+    Asset, Config, Kind, LabelFile, Labels, Layer, Period, Quality, Resampling, Source, files,
+};
+use crate::error::{Result, bail, error};
+use crate::geometry::{Bounds, Grid};
+use crate::storage::Address;
 
 pub(crate) enum Content {
     /// From the lowest in a mosaic to the highest: by date, then by name.
@@ -67,6 +68,7 @@ impl Draft {
             content: Content::Values(Vec::new()),
             mismatched: [false; 3],
         };
+        check_source(layer)?;
         let found = match (&opening.manifest, &layer.stac, layer.paths.is_empty()) {
             (_, Some(_), false) => bail!(Config, "has both `paths` and `stac`; keep one"),
             (_, Some(stac), true) => Entries::from_stac(opening, layer, stac)?,
@@ -115,10 +117,11 @@ impl Draft {
                 if layer.dates.is_some() && assets.iter().any(|asset| asset.time.is_none()) {
                     bail!(
                         Config,
-                        "stacks dates, but its files have none; add a `pattern` with a `date` group, or date_tags"
+                        "stacks dates, but its files have none; add a `pattern` with a `date` \
+                         group, or date_tags"
                     );
                 }
-                check_headers(opening, &draft, &assets)?;
+                check_headers(opening, name, draft.quality.as_ref(), &assets)?;
                 Content::Rasters(assets)
             }
         };
@@ -156,131 +159,34 @@ impl Draft {
         !matches!(self.kind, Kind::Boxes | Kind::Target)
     }
 
+    fn label_files(&self) -> &[LabelFile] {
+        self.labels().map_or(&[], |labels| &labels.files)
+    }
+
+    /// Each file's grid, and its bounds on that.
+    pub(super) fn places(&self) -> Vec<(&Grid, Option<Bounds>)> {
+        let rasters = self.assets().iter();
+        let rasters = rasters.map(|asset| (asset.grid(), Some(Bounds::of_window(&asset.extent()))));
+        let vectors = self.label_files().iter().map(|file| &file.features);
+        rasters.chain(vectors.map(|features| (features.grid(), features.bounds()))).collect()
+    }
+
+    /// The address of every file, some more than once.
+    pub(super) fn addresses(&self) -> impl Iterator<Item = &Address> {
+        let rasters = self.assets().iter().flat_map(Asset::all_sources).map(Source::address);
+        rasters.chain(self.label_files().iter().map(|file| &file.address))
+    }
+
+    pub(super) fn dates(&self) -> BTreeSet<Period> {
+        let vectors = self.label_files().iter().map(|file| file.time);
+        self.assets().iter().map(|asset| asset.time).chain(vectors).flatten().collect()
+    }
+
     pub(super) fn index(self) -> Result<OpenLayer> {
-        let files: Vec<_> = match &self.content {
-            Content::Labels(labels) => labels
-                .files
-                .iter()
-                .map(|file| (file.features.grid(), file.features.bounds()))
-                .collect(),
-            _ => self
-                .assets()
-                .iter()
-                .map(|asset| (asset.grid(), Some(Bounds::of_window(&asset.extent()))))
-                .collect(),
-        };
-        Ok(OpenLayer { footprints: Footprints::new(&files)?, draft: self })
+        let vectors = self.label_files().iter().map(|file| file.row);
+        let rows = self.assets().iter().map(|asset| asset.row).chain(vectors).collect();
+        Ok(OpenLayer { footprints: Footprints::new(&self.places(), rows)?, draft: self })
     }
-}
-
-/// A setting that could have no effect is a mistake.
-fn check_options(layer: &Layer, is_vector: bool, quality: Option<&Quality>) -> Result<()> {
-    let for_vectors = [
-        ("class_field", layer.class_field.is_some()),
-        ("classes", !layer.classes.is_empty()),
-        ("table", layer.table.is_some()),
-        ("where", layer.condition.is_some()),
-        ("buffer", layer.buffer.is_some()),
-        ("all_touched", layer.all_touched),
-        ("outside", layer.outside.is_some()),
-        ("background", layer.background != 0),
-        ("labelled", layer.labelled.is_some()),
-    ];
-    let for_rasters = [
-        ("bands", !layer.bands.is_empty()),
-        ("quality", layer.quality.is_some()),
-        ("resampling", layer.resampling.is_some()),
-        ("preset", layer.preset.is_some()),
-        ("dates", layer.dates.is_some()),
-        ("date_tags", layer.date_tags),
-        ("scale", !layer.scale.is_empty()),
-        ("offset", !layer.offset.is_empty()),
-        ("axes", layer.axes.is_some()),
-        ("voxel_size", !layer.voxel_size.is_empty()),
-        ("origin", !layer.origin.is_empty()),
-    ];
-    let (misplaced, sort) =
-        if is_vector { (&for_rasters[..], "vectors") } else { (&for_vectors[..], "rasters") };
-    if let Some((key, _)) = misplaced.iter().find(|(_, is_set)| *is_set) {
-        bail!(Config, "`{key}` does not apply to {sort}, which its files are; remove it");
-    }
-    let needs = [
-        (!layer.scale.is_empty() && layer.kind != Some(Kind::Image), "scale", "an image layer"),
-        (!layer.offset.is_empty() && layer.kind != Some(Kind::Image), "offset", "an image layer"),
-        (layer.date_format.is_some() && layer.pattern.is_none(), "date_format", "a `pattern`"),
-        (!layer.classes.is_empty() && layer.class_field.is_none(), "classes", "`class_field`"),
-        (layer.labelled.is_some() && layer.outside.is_some(), "labelled", "`outside` left unset"),
-        (
-            layer.background != 0 && layer.outside == Some(Outside::Unlabelled),
-            "background",
-            "ground that is not unlabelled",
-        ),
-    ];
-    if let Some((_, key, need)) = needs.iter().find(|(is_unmet, ..)| *is_unmet) {
-        bail!(Config, "`{key}` has no effect without {need}; remove it");
-    }
-    if !layer.columns.is_empty() {
-        bail!(Config, "`columns` applies to a target that comes from a manifest; remove it");
-    }
-    if layer.dates.is_some_and(|dates| !(1..=1000).contains(&dates)) {
-        bail!(Config, "`dates` must be from 1 to 1000");
-    }
-    match quality {
-        Some(Quality { band: Some(_), values, bits }) if values.is_empty() && bits.is_empty() => {
-            bail!(Config, "its quality band marks nothing as invalid; give `values` or `bits`")
-        }
-        Some(Quality { band: None, values, bits }) if !(values.is_empty() && bits.is_empty()) => {
-            bail!(Config, "its `quality` names no `band`; add it")
-        }
-        Some(quality) if quality.bits.iter().any(|bit| *bit > 63) => {
-            bail!(Config, "quality bits must be from 0 to 63")
-        }
-        _ => Ok(()),
-    }
-}
-
-fn check_values(layer: &Layer) -> Result<()> {
-    let Layer { scale, offset, voxel_size, origin, .. } = layer;
-    let lists =
-        [("scale", scale), ("offset", offset), ("voxel_size", voxel_size), ("origin", origin)];
-    if let Some((key, _)) = lists.iter().find(|(_, list)| !list.iter().all(|it| it.is_finite())) {
-        bail!(Config, "`{key}` must be finite numbers");
-    }
-    if let Some(Length::Metres(width) | Length::Pixels(width)) = layer.buffer
-        && !(0.0..=MAX_BUFFER).contains(&width)
-    {
-        bail!(Config, "`buffer` must be from 0 to {MAX_BUFFER} metres or pixels");
-    }
-    if layer.classes.values().chain([&layer.background]).any(|&class| i32::try_from(class).is_err())
-    {
-        bail!(Config, "`classes` and `background` must be 32-bit whole numbers");
-    }
-    layer.assume_crs.iter().try_for_each(|crs| crs.parse::<Crs>().map(drop))
-}
-
-/// Checks the files that are open already; a catalogue's are not.
-fn check_headers(opening: &mut Opening, draft: &Draft, assets: &[Asset]) -> Result<()> {
-    let highest = draft.quality.iter().flat_map(|quality| &quality.bits).max();
-    for source in assets.iter().filter_map(|asset| asset.quality.as_deref()) {
-        if let Some((opened, &bit)) = source.opened.get().zip(highest)
-            && let data_type = opened.values.raster.header.data_type
-            && usize::from(bit) >= data_type.size() * 8
-        {
-            bail!(
-                Config,
-                "{}: its {data_type} values have no bit {bit}; bits count from 0",
-                source.address()
-            );
-        }
-    }
-    let nodata = assets.iter().filter_map(|asset| asset.main().opened.get()?.nodata);
-    let nodata = BTreeSet::from_iter(nodata.map(|nodata| format!("{nodata:?}")));
-    if nodata.len() > 1 {
-        opening.warn(format!(
-"layer `{}`: its files differ in nodata ({}), and each keeps its own; use `cast`, `ignore` or `valid` to tell missing pixels",
-draft.name, listing(&Vec::from_iter(nodata), 4)));
-    }
-    Ok(())
 }
 
 /// Whether the files have a z axis. They must agree.
@@ -295,7 +201,8 @@ pub(super) fn is_volume(drafts: &[Draft]) -> Result<bool> {
     match (first(true), first(false)) {
         (Some(volume), Some(flat)) => bail!(
             Data,
-            "{} is a volume, but {} has no z axis; if an array's axes were misread, name them with `axes`",
+            "{} is a volume, but {} has no z axis; if an array's axes were misread, name them \
+             with `axes`",
             volume.address(),
             flat.address()
         ),

@@ -35,6 +35,10 @@ impl Period {
         Self { start: step.into(), end: i64::from(step) + 1, unit: Unit::Step }
     }
 
+    pub(crate) fn is_step(&self) -> bool {
+        self.unit == Unit::Step
+    }
+
     /// Takes the year, and then as many as there are of month, day and time, however separated;
     /// seven digits are a year and a day of the year.
     pub(crate) fn parse(text: &str) -> Result<Self> {
@@ -42,7 +46,9 @@ impl Period {
             let start = instant.as_second();
             return Ok(Self { start, end: start + 1, unit: Unit::Second });
         }
-        let digits: String = text.chars().filter(char::is_ascii_digit).take(14).collect();
+        let groups = text.split(|c: char| !c.is_ascii_digit()).filter(|group| !group.is_empty());
+        let mut digits: String = groups.map(|group| format!("{group:0>2}")).collect();
+        digits.truncate(14);
         let format = match digits.len() {
             4 => "%Y",
             6 => "%Y%m",
@@ -52,7 +58,11 @@ impl Period {
             _ => "%Y%m%d%H%M%S",
         };
         Self::from_format(&digits, format).ok_or_else(|| {
-            error!(Config, "`{text}` is not a date like 2019, 2019-12 or 20191231; for other orders set date_format")
+            error!(
+                Config,
+                "`{text}` is not a date like 2019, 2019-12 or 20191231; for other orders set \
+                 date_format"
+            )
         })
     }
 
@@ -123,6 +133,8 @@ mod tests {
         for (text, shown, days) in [
             ("2020", "2020", 366),
             ("2019-02", "2019-02", 28),
+            ("2019-3-15", "2019-03-15", 1),
+            ("2019_1_1", "2019-01-01", 1),
             ("20191231", "2019-12-31", 1),
             ("1999322", "1999-11-18", 1),
             ("2019:12:31 23:59:59", "2019-12-31T23:59:59Z", 0),

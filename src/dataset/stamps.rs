@@ -66,14 +66,15 @@ impl Shape {
                 {
                     bail!(
                         Config,
-                        "{name} and the sampler's size {size} have no common centre; give both the same axes, and make them differ by an even number"
+                        "{name} and the sampler's size {size} have no common centre; give both \
+                         the same axes, and make them differ by an even number"
                     );
                 }
                 if layer.mismatched[axis] && !is_whole[0] {
                     bail!(
                         Data,
-                        "the arrays of layer `{}` differ from their partners in length on the {} axis; \
-                         make the size `all` there, or give voxel_size and origin",
+                        "the arrays of layer `{}` differ from their partners in length on the {} \
+                         axis; make the size `all` there, or give voxel_size and origin",
                         layer.name,
                         AXES[axis]
                     );

@@ -122,27 +122,7 @@ impl Dataset {
     }
 
     fn summarise(&self, layer: &OpenLayer, format: &Format, size: Index) -> Result<LayerSummary> {
-        let vectors = layer.labels().map_or(&[][..], |labels| &labels.files);
-        let rasters = layer
-            .assets()
-            .iter()
-            .map(|asset| (asset.grid(), Some(Bounds::of_window(&asset.extent()))));
-        let places: Vec<_> = rasters
-            .chain(vectors.iter().map(|file| (file.features.grid(), file.features.bounds())))
-            .collect();
-        let files = layer
-            .assets()
-            .iter()
-            .flat_map(Asset::all_sources)
-            .map(Source::address)
-            .chain(vectors.iter().map(|file| &file.address));
-        let dates: BTreeSet<_> = layer
-            .assets()
-            .iter()
-            .map(|asset| asset.time)
-            .chain(vectors.iter().map(|file| file.time))
-            .flatten()
-            .collect();
+        let (places, files, dates) = (layer.places(), layer.addresses(), layer.dates());
         let crs: BTreeSet<&str> =
             places.iter().filter_map(|(grid, _)| grid.crs.as_ref()).map(Crs::name).collect();
         let first = layer.assets().first().map(Asset::main);

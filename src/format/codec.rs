@@ -46,7 +46,8 @@ pub(super) fn damaged(request: &super::Request<'_>, cause: impl std::fmt::Displa
         if request.raster.header.is_volume { format!("slice {z}, ") } else { String::new() };
     error!(
         Read,
-        "{}: the block at {slice}row {y}, column {x} is damaged: {cause}; copy or write the file again",
+        "{}: the block at {slice}row {y}, column {x} is damaged: {cause}; copy or write the file \
+         again",
         request.raster.address
     )
 }

@@ -9,12 +9,11 @@ use bytemuck::Pod;
 /// Fills `out` with every `stride`th of `values`, which have `size` bytes each.
 #[inline]
 pub(super) fn gather(values: &[u8], size: usize, stride: usize, out: &mut [u8]) {
-    match (stride, size) {
-        (1, _) => out.copy_from_slice(&values[..out.len()]),
-        (_, 1) => gather_sized::<1>(values, stride, out),
-        (_, 2) => gather_sized::<2>(values, stride, out),
-        (_, 4) => gather_sized::<4>(values, stride, out),
-        (_, 8) => gather_any::<8>(values, stride, out),
+    match size {
+        1 => gather_sized::<1>(values, stride, out),
+        2 => gather_sized::<2>(values, stride, out),
+        4 => gather_sized::<4>(values, stride, out),
+        8 => gather_any::<8>(values, stride, out),
         _ => gather_any::<16>(values, stride, out),
     }
 }

@@ -1,4 +1,5 @@
-//! Describes a raster and decodes its blocks. Fetching and decoding are separate steps.
+//! Describes a raster and decodes its blocks. What a decode will read can be asked for
+//! beforehand, and so fetched ahead.
 
 #[cfg(any(feature = "hdf5", feature = "zarr"))]
 mod array;
@@ -26,7 +27,8 @@ mod values;
 mod zarr;
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use container::Container;
 pub(crate) use container::is_container_path;

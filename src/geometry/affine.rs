@@ -1,12 +1,8 @@
-//! Points, bounds and affine maps in a plane.
+//! Affine maps in a plane.
 
-use rstar::AABB;
 use serde::{Deserialize, Serialize};
 
-use super::{Window, X, Y};
-
-/// x, then y: easting and northing, longitude and latitude, or column and row.
-pub(crate) type Point = [f64; 2];
+use super::Point;
 
 /// `(x, y)` maps to `(a x + b y + c, d x + e y + f)`, in the order `a` to `f` that rasterio uses.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,123 +59,4 @@ impl Affine {
     pub(crate) fn steps(&self) -> [f64; 2] {
         [self.0[0].hypot(self.0[3]), self.0[1].hypot(self.0[4])]
     }
-}
-
-/// A rectangle with sides along the axes.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Bounds {
-    pub min: Point,
-    pub max: Point,
-}
-
-impl Bounds {
-    /// The bounds of those points that are finite.
-    pub(crate) fn around(points: impl IntoIterator<Item = Point>) -> Option<Self> {
-        let finite = points.into_iter().filter(|[x, y]| x.is_finite() && y.is_finite());
-        finite.map(|point| Self { min: point, max: point }).reduce(|a, b| a.hull(&b))
-    }
-
-    pub(crate) fn of_window(window: &Window) -> Self {
-        Self {
-            min: [window.start[X] as f64, window.start[Y] as f64],
-            max: [window.end[X] as f64, window.end[Y] as f64],
-        }
-    }
-
-    /// The pixels that the bounds meet, at the depths of `like`.
-    pub(crate) fn to_window(self, like: &Window) -> Window {
-        // Far beyond any raster, yet safe to add to.
-        let whole = |value: f64| value.clamp(-1e15, 1e15) as i64;
-        Window {
-            start: [like.start[0], whole(self.min[1].floor()), whole(self.min[0].floor())],
-            end: [like.end[0], whole(self.max[1].ceil()), whole(self.max[0].ceil())],
-        }
-    }
-
-    pub(crate) fn size(&self) -> [f64; 2] {
-        [self.max[0] - self.min[0], self.max[1] - self.min[1]]
-    }
-
-    pub(crate) fn longest_side(&self) -> f64 {
-        self.size()[0].max(self.size()[1])
-    }
-
-    pub(crate) fn centre(&self) -> Point {
-        [self.min[0].midpoint(self.max[0]), self.min[1].midpoint(self.max[1])]
-    }
-
-    pub(crate) fn corners(&self) -> [Point; 4] {
-        [self.min, [self.max[0], self.min[1]], self.max, [self.min[0], self.max[1]]]
-    }
-
-    pub(crate) fn grown(&self, by: f64) -> Self {
-        Self { min: self.min.map(|at| at - by), max: self.max.map(|at| at + by) }
-    }
-
-    pub(crate) fn hull(&self, other: &Self) -> Self {
-        Self {
-            min: [self.min[0].min(other.min[0]), self.min[1].min(other.min[1])],
-            max: [self.max[0].max(other.max[0]), self.max[1].max(other.max[1])],
-        }
-    }
-
-    pub(crate) fn contains(&self, other: &Self) -> bool {
-        (0..2).all(|axis| self.min[axis] <= other.min[axis] && other.max[axis] <= self.max[axis])
-    }
-
-    pub(crate) fn envelope(&self) -> AABB<Point> {
-        AABB::from_corners(self.min, self.max)
-    }
-
-    /// The part of the segment from `a` to `b` that lies inside.
-    pub(crate) fn clip_segment(&self, a: Point, b: Point) -> Option<[Point; 2]> {
-        let (mut enter, mut leave) = (0.0f64, 1.0f64);
-        for axis in 0..2 {
-            let step = b[axis] - a[axis];
-            if step != 0.0 {
-                let [low, high] = [self.min, self.max].map(|side| (side[axis] - a[axis]) / step);
-                (enter, leave) = (enter.max(low.min(high)), leave.min(low.max(high)));
-            } else if a[axis] < self.min[axis] || a[axis] > self.max[axis] {
-                return None;
-            }
-        }
-        (enter <= leave).then(|| [between(a, b, enter), between(a, b, leave)])
-    }
-
-    /// The part of a ring that lies inside. Pieces stay joined along the sides.
-    pub(crate) fn clip_ring(&self, ring: &[Point]) -> Vec<Point> {
-        let mut ring = ring.to_vec();
-        for (axis, limit, sign) in
-            [(0, self.min, 1.0), (0, self.max, -1.0), (1, self.min, 1.0), (1, self.max, -1.0)]
-        {
-            let depth = |point: Point| (point[axis] - limit[axis]) * sign;
-            let mut kept = Vec::new();
-            for [a, b] in edges(&ring) {
-                if depth(a) >= 0.0 {
-                    kept.push(a);
-                }
-                if (depth(a) >= 0.0) != (depth(b) >= 0.0) {
-                    let mut crossing = between(a, b, depth(a) / (depth(a) - depth(b)));
-                    crossing[axis] = limit[axis];
-                    kept.push(crossing);
-                }
-            }
-            ring = kept;
-        }
-        ring
-    }
-}
-
-/// The point `share` of the way from `a` to `b`.
-pub(crate) fn between(a: Point, b: Point, share: f64) -> Point {
-    [a[0] + (b[0] - a[0]) * share, a[1] + (b[1] - a[1]) * share]
-}
-
-pub(crate) fn distance(a: Point, b: Point) -> f64 {
-    (a[0] - b[0]).hypot(a[1] - b[1])
-}
-
-/// The edges of a ring, the closing one included.
-pub(crate) fn edges(ring: &[Point]) -> impl Iterator<Item = [Point; 2]> {
-    ring.iter().zip(ring.iter().cycle().skip(1)).map(|(&a, &b)| [a, b])
 }

@@ -10,7 +10,7 @@ use gdal::spatial_ref::{AxisMappingStrategy, CoordTransform, SpatialRef};
 use super::Point;
 use crate::error::{Error, Result, error};
 use crate::runtime::{gdal_message, lock, with_gdal};
-use crate::text::serde_as_text;
+use crate::setting::serde_as_text;
 
 /// A CRS with x as easting or longitude. Two are equal if they mean the same, however spelt.
 #[derive(Clone)]
@@ -69,13 +69,25 @@ impl std::str::FromStr for Crs {
     }
 }
 
+/// GDAL would fetch or open other text, and a user's file must not make us contact anyone.
+fn is_definition(text: &str) -> bool {
+    let is_word = |text: &str, also: &str| {
+        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || also.contains(c))
+    };
+    let lower = text.to_lowercase();
+    let code = text.split_once(':').filter(|_| !lower.starts_with("dict:"));
+    text.parse::<u32>().is_ok()
+        || matches!(lower.as_str(), "wgs84" | "crs84" | "nad83" | "nad27")
+        || ["+", "proj=", "{"].iter().any(|start| lower.starts_with(start))
+        || (lower.starts_with("urn:") && is_word(text, ":.,-_"))
+        || code.is_some_and(|(authority, code)| is_word(authority, "_") && is_word(code, "_+"))
+        || text.split_once('[').is_some_and(|(kind, _)| is_word(kind.trim(), "_"))
+}
+
 impl Registry {
     fn define(&mut self, text: &str) -> Result<Crs, String> {
-        // GDAL would fetch or open these, and a split file must not make us contact anyone.
-        let lower = text.to_lowercase();
-        let name = lower.trim_start_matches("esri::").trim_start();
-        if ["http", "/", ".", "dict:"].iter().any(|start| name.starts_with(start)) {
-            return Err("addresses are not followed".into());
+        if !is_definition(text) {
+            return Err("it is no code, WKT or PROJ string, and addresses are not followed".into());
         }
         let text = text.parse::<u32>().map_or(text.into(), |code| format!("EPSG:{code}"));
         let mut reference = SpatialRef::from_definition(&text).map_err(gdal_message)?;
@@ -189,3 +201,24 @@ impl fmt::Debug for Crs {
 }
 
 serde_as_text!(Crs);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn definitions_are_read_and_files_are_not() {
+        let lon_lat = Crs::lon_lat().unwrap();
+        for text in ["4326", "epsg:4326", "WGS84", "urn:ogc:def:crs:EPSG::4326", lon_lat.wkt()] {
+            assert_eq!(text.parse::<Crs>().unwrap(), lon_lat, "{text}");
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("own.prj");
+        std::fs::write(&file, lon_lat.wkt()).unwrap();
+        let up = "../".repeat(std::env::current_dir().unwrap().components().count());
+        let file = file.display();
+        for text in [format!("{file}"), format!("src/{up}{file}"), format!("ESRI::{file}")] {
+            assert!(text.parse::<Crs>().is_err(), "{text}");
+        }
+    }
+}

@@ -3,9 +3,11 @@
 //! Every array has the spatial axes z, y and x, in that order; a raster is one pixel deep.
 
 mod affine;
+mod bounds;
 mod crs;
 mod grid;
 pub(crate) mod overlay;
+mod point;
 mod projection;
 mod region;
 pub(crate) mod scan;
@@ -13,9 +15,11 @@ mod units;
 mod window;
 mod zone;
 
-pub(crate) use affine::{Affine, Bounds, Point, between, distance, edges};
+pub(crate) use affine::Affine;
+pub(crate) use bounds::Bounds;
 pub(crate) use crs::Crs;
 pub(crate) use grid::{Depth, Grid};
+pub(crate) use point::{Point, between, crossing, distance, edges, encloses};
 pub(crate) use projection::Projection;
 pub(crate) use region::Region;
 pub use units::{Length, Size};

@@ -4,7 +4,8 @@ use rstar::RTree;
 use rstar::primitives::{GeomWithData, Rectangle};
 
 use super::{
-    Bounds, CURVE_TOLERANCE, Grid, Point, Projection, Region, Window, distance, edges, scan,
+    Bounds, CURVE_TOLERANCE, Grid, Point, Projection, Region, Window, distance, edges, encloses,
+    scan,
 };
 use crate::error::Result;
 
@@ -85,7 +86,7 @@ impl Zone {
         let mut fences = self.fences.locate_in_envelope_intersecting(nearby.envelope()).peekable();
         if fences.peek().is_none() {
             let inside =
-                rings.filter(|ring| encloses(&ring.data, nearby.centre())).count() % 2 == 1;
+                rings.filter(|ring| encloses(edges(&ring.data), nearby.centre())).count() % 2 == 1;
             return Ok(if inside { (*within).into() } else { Region::default() });
         }
 
@@ -123,11 +124,4 @@ impl Fence {
             [a[0] - dx + dy, a[1] - dy - dx],
         ]
     }
-}
-
-fn encloses(ring: &[Point], [x, y]: Point) -> bool {
-    let crosses = |[a, b]: &[Point; 2]| {
-        (a[1] > y) != (b[1] > y) && x < a[0] + (b[0] - a[0]) * (y - a[1]) / (b[1] - a[1])
-    };
-    edges(ring).filter(crosses).count() % 2 == 1
 }

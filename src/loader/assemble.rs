@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::convert::Conversion;
 use super::fields::{Extent, Field, Role};
-use super::{Boxes, Job, Meta, Orientation, Sample};
+use super::{Job, Meta, Orientation, Sample, SampleBoxes};
 use crate::data_type::DataType;
 use crate::dataset::{Content, Kind};
 use crate::error::{Result, error};
@@ -33,7 +33,7 @@ impl Plan {
 }
 
 /// What a sample has beside its arrays: its boxes, layer by layer, and its origin.
-pub(super) type Extras = (Vec<Boxes>, Meta);
+pub(super) type Extras = (Vec<SampleBoxes>, Meta);
 
 /// One thread's means of making samples.
 pub(super) struct Worker {
@@ -326,8 +326,8 @@ fn target(job: &Job, plan: &Plan, field: &Field, out: &mut [u8]) -> Result<()> {
     Ok(())
 }
 
-fn boxes(job: &Job, plan: &Plan, layer: usize) -> Result<Boxes> {
-    let (window, mut boxes) = (plan.patch.window(layer), Boxes::default());
+fn boxes(job: &Job, plan: &Plan, layer: usize) -> Result<SampleBoxes> {
+    let (window, mut boxes) = (plan.patch.window(layer), SampleBoxes::default());
     for (bounds, class) in read::feature_boxes(job.dataset(), layer, &plan.patch.site, &window)? {
         let corner = |[x, y]: [f64; 2]| {
             plan.orientation

@@ -11,7 +11,7 @@ use crate::error::{Error, Result, error, suggestion};
 /// The features of one layer in one sample.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
-pub struct Boxes {
+pub struct SampleBoxes {
     /// Left, top, right and bottom, in the pixels of the layer's window, and cut to it.
     pub bounds: Vec<[f32; 4]>,
     /// The class of each.
@@ -29,7 +29,7 @@ pub struct Batch {
     /// The arrays by name: the layers', and those that the loader was asked to add.
     pub tensors: IndexMap<String, Tensor>,
     /// For each layer of boxes, those of each sample.
-    pub boxes: IndexMap<String, Vec<Boxes>>,
+    pub boxes: IndexMap<String, Vec<SampleBoxes>>,
     /// Where each sample came from.
     pub meta: Vec<Meta>,
 }
@@ -60,7 +60,7 @@ pub struct Sample<'a> {
     pub(super) fields: &'a [Field],
     pub(super) extents: &'a [Extent],
     pub(super) arrays: Vec<&'a mut [u8]>,
-    pub(super) boxes: IndexMap<&'a str, Boxes>,
+    pub(super) boxes: IndexMap<&'a str, SampleBoxes>,
     pub(super) meta: Meta,
 }
 
@@ -81,7 +81,7 @@ impl Sample<'_> {
     }
 
     /// Its boxes of a layer, if that is a layer of boxes.
-    pub fn boxes_mut(&mut self, name: &str) -> Option<&mut Boxes> {
+    pub fn boxes_mut(&mut self, name: &str) -> Option<&mut SampleBoxes> {
         self.boxes.get_mut(name)
     }
 }

@@ -14,8 +14,7 @@ use super::tensor::{Buffer, Spare};
 use super::{Batch, Job, Tensor};
 use crate::dataset::Kind;
 use crate::error::{Result, error};
-use crate::runtime::{Lease, lock, report, system, wait};
-use crate::storage;
+use crate::runtime::{Lease, lock, report, system, wait, with_cancel};
 
 /// The batches of one epoch, in order. After an error it yields no more.
 ///
@@ -72,7 +71,7 @@ impl Batches {
             let queue = queue.clone();
             let work = move || {
                 hired.worker().reader.listen_to(queue.cancel.clone());
-                storage::with_cancel(&queue.cancel, || queue.serve(hired.worker()));
+                with_cancel(&queue.cancel, || queue.serve(hired.worker()));
             };
             let thread = std::thread::Builder::new().name("quadrat".into()).spawn(work);
             let thread = thread

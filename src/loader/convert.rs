@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::LoaderOptions;
 use crate::data_type::{DataType, Value, for_type};
-use crate::dataset::{Dataset, Kind};
+use crate::dataset::{Dataset, Format, Kind, OpenLayer};
 use crate::error::{Result, bail};
 use crate::read::VALID;
-use crate::text;
+use crate::setting;
 
 /// Classes below this are remapped through a table.
 const TABLE: i64 = 1 << 16;
@@ -18,19 +18,33 @@ const TABLE: i64 = 1 << 16;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Normalize {
-    #[serde(deserialize_with = "text::numbers")]
+    #[serde(deserialize_with = "setting::numbers")]
     mean: Vec<f64>,
-    #[serde(deserialize_with = "text::numbers")]
+    #[serde(deserialize_with = "setting::numbers")]
     std: Vec<f64>,
-    /// Whether it came with the statistics of all layers, so that a complex one may ignore it.
-    #[serde(skip)]
-    pub(super) is_offered: bool,
 }
 
 impl Normalize {
     /// The figures are in the layer's units, after its own scale and offset.
     pub fn new(mean: impl Into<Vec<f64>>, std: impl Into<Vec<f64>>) -> Self {
-        Self { mean: mean.into(), std: std.into(), is_offered: false }
+        Self { mean: mean.into(), std: std.into() }
+    }
+
+    fn check(&self, layer: &str, bands: usize) -> Result<()> {
+        let Self { mean, std } = self;
+        if [mean, std].iter().any(|figures| figures.len() != 1 && figures.len() != bands) {
+            bail!(
+                Config,
+                "layer `{layer}` has {bands} bands, but {} means and {} deviations; give one, or \
+                 one for each",
+                mean.len(),
+                std.len()
+            );
+        }
+        if !std.iter().all(|std| std.is_normal()) || !mean.iter().all(|mean| mean.is_finite()) {
+            bail!(Config, "the means of layer `{layer}` must be finite, and its deviations not 0");
+        }
+        Ok(())
     }
 }
 
@@ -47,37 +61,39 @@ impl Conversion {
             .keys()
             .chain(options.remap.keys())
             .try_for_each(|name| dataset.layer_number(name).map(drop))?;
-        let mut conversions = Vec::new();
-        for (layer, format) in dataset.core.layers.iter().zip(dataset.formats()?) {
-            let (name, is_image) = (&layer.name, layer.kind == Kind::Image);
-            let is_measured = format.data_type.is_complex()
-                || (layer.kind == Kind::Target && !format.data_type.is_integer());
-            let normalize =
-                options.normalize.get(name).filter(|own| !(own.is_offered && is_measured));
-            conversions.push(match (normalize, options.remap.get(name)) {
-                (Some(_), _) if !is_image || is_measured => bail!(Config, "layer `{name}` cannot be normalised; only images of real numbers can"),
-                (_, Some(_)) if is_image || is_measured => bail!(Config, "layer `{name}` cannot be remapped; only classes can"),
-                (Some(normalize @ Normalize { mean, std, .. }), _) => {
-                    if [mean, std].iter().any(|figures| figures.len() != 1 && figures.len() != format.bands) {
-                        bail!(Config, "layer `{name}` has {} bands, but {} means and {} deviations; give one, or one for each", format.bands, mean.len(), std.len());
-                    }
-                    if !std.iter().all(|std| std.is_normal()) || !mean.iter().all(|mean| mean.is_finite()) {
-                        bail!(Config, "the means of layer `{name}` must be finite, and its deviations not 0");
-                    }
-                    Self::Floats(normalize.clone())
-                }
-                _ if is_measured => Self::Keep,
-                _ if is_image && options.cast => Self::Floats(Normalize::new([0.0], [1.0])),
-                (_, remap) if !is_image && (options.cast || options.ignore.is_some() || remap.is_some()) => {
-                    let others = remap.cloned().unwrap_or_default();
-                    let end = others.range(0..TABLE).next_back().map_or(0, |(class, _)| class + 1);
-                    let table = (0..end).map(|class| others.get(&class).copied().unwrap_or(class)).collect();
-                    Self::Classes { table, others, ignore: options.ignore }
-                }
-                _ => Self::Keep,
-            });
-        }
-        Ok(conversions)
+        let layers = dataset.core.layers.iter().zip(dataset.formats()?);
+        layers.map(|(layer, format)| Self::new(layer, format, options)).collect()
+    }
+
+    fn new(layer: &OpenLayer, format: &Format, options: &LoaderOptions) -> Result<Self> {
+        let (name, is_image) = (&layer.name, layer.kind == Kind::Image);
+        let is_measured = format.data_type.is_complex()
+            || (layer.kind == Kind::Target && !format.data_type.is_integer());
+        let casts_classes = options.cast || options.ignore.is_some();
+        Ok(match (options.normalize.get(name), options.remap.get(name)) {
+            (Some(_), _) if !is_image || is_measured => {
+                bail!(
+                    Config,
+                    "layer `{name}` cannot be normalised; only images of real numbers can"
+                )
+            }
+            (_, Some(_)) if is_image || is_measured => {
+                bail!(Config, "layer `{name}` cannot be remapped; only classes can")
+            }
+            (Some(normalize), _) => {
+                normalize.check(name, format.bands)?;
+                Self::Floats(normalize.clone())
+            }
+            _ if is_measured => Self::Keep,
+            _ if is_image && options.cast => Self::Floats(Normalize::new([0.0], [1.0])),
+            (_, remap) if !is_image && (casts_classes || remap.is_some()) => {
+                let others = remap.cloned().unwrap_or_default();
+                let end = others.range(0..TABLE).next_back().map_or(0, |(class, _)| class + 1);
+                let table = (0..end).map(|class| others.get(&class).copied().unwrap_or(class));
+                Self::Classes { table: table.collect(), others, ignore: options.ignore }
+            }
+            _ => Self::Keep,
+        })
     }
 
     pub(super) fn data_type(&self, own: DataType) -> DataType {

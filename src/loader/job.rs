@@ -11,8 +11,11 @@ use crate::error::{Result, bail};
 use crate::geometry::{Index, Window, X, Y};
 use crate::read::{Budget, Demand};
 use crate::sampler::Sampler;
+use crate::text::counted;
 
 const MAX_BATCH: usize = 1 << 20;
+/// The neighbourhoods that a batch in pooled order should draw on.
+const FEWEST_LANES: u64 = 8;
 
 pub(super) struct Job {
     pub options: LoaderOptions,
@@ -43,7 +46,8 @@ impl Job {
         if rank >= world_size || *world_size > MAX_BATCH as u64 {
             bail!(
                 Config,
-                "rank is {rank} and world_size {world_size}; ranks go from 0 to below world_size, which is at most {MAX_BATCH}"
+                "rank is {rank} and world_size {world_size}; ranks go from 0 to below world_size, \
+                 which is at most {MAX_BATCH}"
             );
         }
         let budget = match (&options.budget, options.memory, options.max_open_files) {
@@ -62,7 +66,8 @@ impl Job {
         if let Some(layer) = differs.filter(|_| *batch_size > 1 && !options.ragged) {
             bail!(
                 Data,
-                "samples of layer `{layer}` differ in shape from file to file; set `ragged` to pad them, or use batches of 1"
+                "samples of layer `{layer}` differ in shape from file to file; set `ragged` to \
+                 pad them, or use batches of 1"
             );
         }
         if options.turns
@@ -102,7 +107,8 @@ impl Job {
                 (job.sampler.len(), &job.options);
             bail!(
                 Config,
-                "{count} samples do not fill one step of {world_size} x {batch_size}; raise the count, or set drop_last to false"
+                "{count} samples do not fill one step of {world_size} x {batch_size}; raise the \
+                 count, or set drop_last to false"
             );
         }
         Ok(job)
@@ -110,6 +116,19 @@ impl Job {
 
     pub(super) fn dataset(&self) -> &Dataset {
         self.sampler.dataset()
+    }
+
+    /// Says so if sharding leaves a rank's batch fewer neighbourhoods than the sampler meant.
+    pub(super) fn too_few_lanes(&self) -> Option<String> {
+        let (mix, world_size) = (self.sampler.mix()?, self.options.world_size);
+        let wanted = FEWEST_LANES.min(mix).min(self.options.batch_size as u64);
+        let lanes = (1..wanted).find(|steps| steps * world_size % mix == 0)?;
+        Some(format!(
+            "each of {world_size} ranks draws a batch from only {}; for a model that normalises \
+             over each rank's batch, set mix to {}",
+            counted(lanes as usize, "neighbourhood"),
+            FEWEST_LANES * world_size
+        ))
     }
 
     /// This rank's share of an epoch of which `consumed` samples are done.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fields::{Extent, Role};
 use super::{Job, Orientation};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::geometry::{Affine, X, Y, Z};
 use crate::read::Patch;
 
@@ -96,6 +96,17 @@ impl Meta {
                 .unwrap_or_default()
                 .attributes,
         })
+    }
+
+    /// Fails if a batch is padded, as the padding would pass for ground.
+    pub(crate) fn expect_one_shape(batch: &[Self]) -> Result<()> {
+        if batch.windows(2).any(|pair| pair[0].shapes != pair[1].shapes) {
+            bail!(
+                Config,
+                "samples that differ in shape were padded to fill a batch; use batches of 1"
+            );
+        }
+        Ok(())
     }
 
     /// The transform of a layer whose window is `height` by `width` around the same centre.

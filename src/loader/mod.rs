@@ -18,7 +18,7 @@ mod tensor;
 
 use std::sync::{Arc, Mutex, Weak};
 
-pub use batch::{Batch, Boxes, Sample};
+pub use batch::{Batch, Sample, SampleBoxes};
 pub use batches::Batches;
 pub use convert::Normalize;
 use job::Job;
@@ -55,6 +55,7 @@ pub struct Loader {
     /// A forked child needs its own, as its parent's may be locked or at work.
     local: PerProcess<Result<Local>>,
     cursor: Arc<state::Cursor>,
+    warnings: Vec<String>,
 }
 
 struct Local {
@@ -64,7 +65,9 @@ struct Local {
 
 impl Loader {
     fn new(job: Job) -> Result<Self> {
-        let loader = Self { job: Arc::new(job), local: PerProcess::new(), cursor: Arc::default() };
+        let warnings = job.too_few_lanes().into_iter().collect();
+        let loader =
+            Self { job: Arc::new(job), local: PerProcess::new(), cursor: Arc::default(), warnings };
         loader.local()?;
         Ok(loader)
     }
@@ -135,6 +138,11 @@ impl Loader {
     pub(crate) fn nodata(&self, name: &str) -> Option<f64> {
         let layer = self.job.dataset().layer_number(name).ok()?;
         self.job.conversions[layer].nodata(self.job.dataset().formats().ok()?[layer].nodata)
+    }
+
+    /// What could silently hurt a model, beside [`Sampler::warnings`]. Show it to the user.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// The sampler that it reads.

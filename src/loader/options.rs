@@ -12,8 +12,8 @@ use crate::error::Result;
 use crate::read::Budget;
 use crate::runtime::Bytes;
 use crate::sampler::Sampler;
-use crate::survey::Stats;
-use crate::text::setters;
+use crate::setting::setters;
+use crate::survey::{LayerStats, Stats};
 
 type Change = dyn Fn(&mut Sample<'_>) -> Result<()> + Send + Sync;
 
@@ -129,18 +129,17 @@ impl LoaderOptions {
         self
     }
 
-    /// Normalises every image layer with its figures, which should be the train part's.
+    /// Normalises every image layer of real numbers with its figures, which should be the train part's.
     #[must_use]
     pub fn normalize_with(mut self, stats: &Stats) -> Self {
-        for (name, layer) in stats.layers.iter().filter(|(_, layer)| !layer.bands.is_empty()) {
+        let is_real_image = |layer: &LayerStats| !layer.bands.is_empty() && !layer.is_complex;
+        for (name, layer) in stats.layers.iter().filter(|(_, layer)| is_real_image(layer)) {
             let figures = layer
                 .bands
                 .iter()
                 .map(|band| (band.mean, if band.std > 0.0 { band.std } else { 1.0 }));
             let (mean, std): (Vec<_>, Vec<_>) = figures.unzip();
-            let mut normalize = Normalize::new(mean, std);
-            normalize.is_offered = true;
-            self.normalize.insert(name.clone(), normalize);
+            self.normalize.insert(name.clone(), Normalize::new(mean, std));
         }
         self
     }

@@ -92,7 +92,8 @@ impl Staff {
             if roster.on_errands == 0 && roster.idle.is_empty() && !is_crowded {
                 bail!(
                     Budget,
-                    "the budget has no room to read single samples beside a running iterator; drop that, or raise memory"
+                    "the budget has no room to read single samples beside a running iterator; \
+                     drop that, or raise memory"
                 );
             }
             drop(wait(&self.returned, roster));

@@ -2,7 +2,8 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use serde::{Deserialize, Serialize};
 
@@ -109,7 +110,8 @@ impl Cursor {
         if state.fingerprint != sampler.fingerprint() || state.consumed > sampler.len() {
             bail!(
                 Config,
-                "the state was saved with other data, another part or other sampler settings; use the same, or call set_epoch instead"
+                "the state was saved with other data, another part or other sampler settings; use \
+                 the same, or call set_epoch instead"
             );
         }
         self.set(state.epoch, state.consumed, false, false);

@@ -6,7 +6,8 @@
 //! kept, least recently used first out, only where everything fits or nothing is announced.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex};
 
 use lru::LruCache;

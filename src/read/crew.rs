@@ -6,8 +6,8 @@ use super::{Budget, Reader, warp};
 use crate::dataset::{Asset, Channel, Dataset, Marker};
 use crate::error::Result;
 use crate::geometry::{Index, Window, X};
-use crate::runtime::{Bytes, THREAD_BYTES, parallel_with, system};
-use crate::storage::{self, Address};
+use crate::runtime::{Bytes, THREAD_BYTES, parallel_with, system, with_cancel};
+use crate::storage::Address;
 
 /// Threads that wait on the network need no core.
 const REMOTE_THREADS: usize = 16;
@@ -142,7 +142,8 @@ impl Demand {
     pub(crate) fn explanation(&self) -> String {
         match &self.block {
             (bytes, Some(file)) if *bytes > 16 << 20 => format!(
-                ", and {} to decode one block of {file}; `quadrat convert` rewrites it in small tiles",
+                ", and {} to decode one block of {file}; `quadrat convert` rewrites it in small \
+                 tiles",
                 Bytes::rounded(*bytes)
             ),
             _ => String::new(),
@@ -171,6 +172,6 @@ pub(crate) fn with_readers<T: Send>(
         count,
         threads,
         |cancel| Reader::new(resources.clone(), cancel),
-        |reader, index| storage::with_cancel(&reader.cancel().clone(), || work(reader, index)),
+        |reader, index| with_cancel(&reader.cancel().clone(), || work(reader, index)),
     )
 }

@@ -154,7 +154,8 @@ pub(super) fn tiles(
             (false, _) => tiles.push(tile),
             (true, 1) => bail!(
                 Data,
-                "is far finer than the window's grid; add overviews to it and set `resolution`, or use nearest resampling"
+                "is far finer than the window's grid; add overviews to it and set `resolution`, \
+                 or use nearest resampling"
             ),
             (true, _) => mapped.extend(tile.target.halves().map(|target| Tile { target, ..tile })),
         }

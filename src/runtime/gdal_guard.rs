@@ -6,17 +6,21 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
-use std::ffi::{CStr, CString};
-use std::ptr;
 use std::sync::Once;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-const SETTINGS: [(&CStr, &CStr); 3] = [
-    (c"GDAL_NUM_THREADS", c"1"),
-    (c"GDAL_DISABLE_READDIR_ON_OPEN", c"TRUE"),
+use gdal::config::{
+    clear_thread_local_config_option, get_thread_local_config_option,
+    set_thread_local_config_option,
+};
+
+const SETTINGS: [(&str, &str); 3] = [
+    ("GDAL_NUM_THREADS", "1"),
+    ("GDAL_DISABLE_READDIR_ON_OPEN", "TRUE"),
     // Otherwise a truncated JPEG reads as grey.
-    (c"GDAL_ERROR_ON_LIBJPEG_WARNING", c"TRUE"),
+    ("GDAL_ERROR_ON_LIBJPEG_WARNING", "TRUE"),
 ];
 const PAUSE: Duration = Duration::from_micros(200);
 
@@ -42,8 +46,35 @@ pub(crate) fn gdal_message(error: gdal::errors::GdalError) -> String {
     }
 }
 
+/// This thread's earlier settings, which return when it is dropped.
+#[derive(Default)]
+pub(crate) struct GdalSettings(Vec<(String, String)>);
+
+impl GdalSettings {
+    pub(crate) fn apply(mut settings: Vec<(String, String)>) -> Self {
+        for (key, value) in &mut settings {
+            let earlier = get_thread_local_config_option(key, "").unwrap_or_default();
+            // It fails only for text with a NUL in it, which GDAL could not use.
+            let _ = set_thread_local_config_option(key, value);
+            *value = earlier;
+        }
+        Self(settings)
+    }
+}
+
+impl Drop for GdalSettings {
+    fn drop(&mut self) {
+        for (key, earlier) in self.0.iter().rev() {
+            let _ = match earlier.is_empty() {
+                true => clear_thread_local_config_option(key),
+                false => set_thread_local_config_option(key, earlier),
+            };
+        }
+    }
+}
+
 struct Visit {
-    earlier_settings: [Option<CString>; SETTINGS.len()],
+    settings: GdalSettings,
 }
 
 impl Visit {
@@ -63,30 +94,19 @@ impl Visit {
             std::thread::sleep(PAUSE);
         }
         ENTERED.set(true);
-        // SAFETY: all strings end in NUL, and GDAL's answer is copied before it is replaced.
-        let earlier_settings = unsafe {
-            gdal_sys::CPLPushErrorHandler(Some(gdal_sys::CPLQuietErrorHandler));
-            SETTINGS.map(|(key, value)| {
-                let earlier = gdal_sys::CPLGetThreadLocalConfigOption(key.as_ptr(), ptr::null());
-                let earlier = (!earlier.is_null()).then(|| CStr::from_ptr(earlier).to_owned());
-                gdal_sys::CPLSetThreadLocalConfigOption(key.as_ptr(), value.as_ptr());
-                earlier
-            })
-        };
-        Self { earlier_settings }
+        // SAFETY: the handler is GDAL's own, and `drop` pops it.
+        unsafe { gdal_sys::CPLPushErrorHandler(Some(gdal_sys::CPLQuietErrorHandler)) };
+        let settings = SETTINGS.map(|(key, value)| (key.into(), value.into()));
+        Self { settings: GdalSettings::apply(settings.into()) }
     }
 }
 
 impl Drop for Visit {
     fn drop(&mut self) {
+        // They go back while this thread is still inside.
+        drop(std::mem::take(&mut self.settings));
         // SAFETY: undoes `begin`, on the same thread.
-        unsafe {
-            for ((key, _), earlier) in SETTINGS.iter().zip(&self.earlier_settings) {
-                let earlier = earlier.as_ref().map_or(ptr::null(), |value| value.as_ptr());
-                gdal_sys::CPLSetThreadLocalConfigOption(key.as_ptr(), earlier);
-            }
-            gdal_sys::CPLPopErrorHandler();
-        }
+        unsafe { gdal_sys::CPLPopErrorHandler() };
         ENTERED.set(false);
         INSIDE.fetch_sub(1, SeqCst);
     }

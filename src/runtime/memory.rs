@@ -43,8 +43,8 @@ impl Memory {
             };
             bail!(
                 Budget,
-                "a memory budget of {}{others} is too small: set memory to at least {}MiB. \
-                 It must hold {purpose}",
+                "a memory budget of {}{others} is too small: set memory to at least {}MiB. It \
+                 must hold {purpose}",
                 Bytes(self.limit as u64),
                 total.div_ceil(1 << 20),
             );

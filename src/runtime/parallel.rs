@@ -1,81 +1,12 @@
-//! Long jobs on several threads, with progress and cancellation.
+//! Long jobs on several threads.
 
-use std::cell::RefCell;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
-use super::{lock, system};
-use crate::error::{Error, Result, error};
-
-/// How far a long job has come.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Progress<'a> {
-    /// What is being done, such as `indexing`.
-    pub task: &'a str,
-    /// Steps finished.
-    pub done: u64,
-    /// Steps in all, or 0 if that is not known.
-    pub total: u64,
-}
-
-type Observer = Box<dyn FnMut(Progress<'_>) -> bool>;
-
-thread_local! {
-    static OBSERVER: RefCell<Option<Observer>> = const { RefCell::new(None) };
-}
-
-/// Runs `work`, and calls `observer` on this thread about every 50 ms while quadrat keeps it
-/// waiting. If the observer returns `false`, the waiting call fails with
-/// [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled).
-///
-/// ```
-/// let data = quadrat::watch(
-///     |progress| {
-///         eprintln!("{}: {} of {}", progress.task, progress.done, progress.total);
-///         true
-///     },
-///     || quadrat::Config::load("data/quadrat.toml")?.open(),
-/// )?;
-/// # Ok::<(), quadrat::Error>(())
-/// ```
-pub fn watch<T>(
-    observer: impl FnMut(Progress<'_>) -> bool + 'static,
-    work: impl FnOnce() -> T,
-) -> T {
-    struct Restore(Option<Observer>);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            OBSERVER.set(self.0.take());
-        }
-    }
-    let _outer = Restore(OBSERVER.replace(Some(Box::new(observer))));
-    work()
-}
-
-/// Tells this thread's observer, if it has one, and fails if that asks to stop.
-pub(crate) fn report(task: &str, done: u64, total: u64) -> Result<()> {
-    // Taken out for the call, as an observer may itself call the crate.
-    let Some(mut observer) = OBSERVER.take() else { return Ok(()) };
-    let go_on = observer(Progress { task, done, total });
-    OBSERVER.set(Some(observer));
-    if go_on { Ok(()) } else { Err(Error::cancelled()) }
-}
-
-/// A flag that stops the threads of one job.
-#[derive(Clone, Default)]
-pub(crate) struct Cancel(Arc<AtomicBool>);
-
-impl Cancel {
-    pub(crate) fn set(&self) {
-        self.0.store(true, Relaxed);
-    }
-
-    pub(crate) fn check(&self) -> Result<()> {
-        if self.0.load(Relaxed) { Err(Error::cancelled()) } else { Ok(()) }
-    }
-}
+use super::{Cancel, lock, report, system};
+use crate::error::{Result, error};
 
 /// `work(0..count)` on the machine's cores, in order.
 pub(crate) fn parallel_map<T: Send>(

@@ -5,7 +5,7 @@ use std::array::from_fn;
 
 use crate::dataset::{Dataset, Site, Stamps};
 use crate::geometry::{Index, Region, Window};
-use crate::text::keywords;
+use crate::setting::keywords;
 
 keywords! {
     /// Which positions random windows may take.

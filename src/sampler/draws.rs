@@ -137,12 +137,14 @@ impl Draws {
         match &self.filter {
             Some(Filter { share, .. }) => bail!(
                 Data,
-                "none of {most} windows in {} has a valid share of {share}; lower min_valid or the size",
+                "none of {most} windows in {} has a valid share of {share}; lower min_valid or \
+                 the size",
                 dataset.title()
             ),
             None => bail!(
                 Data,
-                "no window in {} can hold one of the classes or features asked for; use a smaller size",
+                "no window in {} can hold one of the classes or features asked for; use a smaller \
+                 size",
                 dataset.title()
             ),
         }

@@ -13,7 +13,7 @@ use crate::error::{Result, bail, error, listing, suggestion};
 use crate::geometry::{Index, Region, Window, X};
 use crate::read::Reader;
 use crate::runtime::{Random, parallel_map};
-use crate::survey::{Count, Measure, Spot, Tally, spots};
+use crate::survey::{Count, Measure, Spot, Tally, ordering_tile, spots};
 
 /// The cells or the features that hold one class.
 #[derive(Default)]
@@ -105,7 +105,8 @@ impl Focus {
         if classes.is_empty() {
             bail!(
                 Data,
-                "layer `{}` has nothing in {} to put a window around; check the layer, or split with `balance`",
+                "layer `{}` has nothing in {} to put a window around; check the layer, or split \
+                 with `balance`",
                 layer.name,
                 dataset.title()
             );
@@ -135,7 +136,8 @@ impl Focus {
                 let present = listing(&Vec::from_iter(classes.keys()), 20);
                 bail!(
                     Data,
-                    "class {name} of layer `{}` does not occur in {}, which has {present}; drop it, or split with `balance`",
+                    "class {name} of layer `{}` does not occur in {}, which has {present}; drop \
+                     it, or split with `balance`",
                     layer.name,
                     dataset.title()
                 );
@@ -210,7 +212,7 @@ fn pick_pixel(
         &whole,
         reader,
         site,
-        &whole.usable(site, &tally.window(site, count))?,
+        (&whole.usable(site, &tally.window(site, count))?, ordering_tile(dataset)),
         |mut at, numbers| {
             for &number in numbers {
                 if let Some((_, amount)) =

@@ -7,8 +7,8 @@ use super::{Filter, Method, Sampler, nothing_fits};
 use crate::dataset::{Dataset, Shape};
 use crate::error::{Result, bail};
 use crate::geometry::Size;
+use crate::setting::{self, setters, text_setters};
 use crate::stored::changed_settings;
-use crate::text::{self, setters, text_setters};
 
 /// The settings of a [`Sampler`] that covers every pixel, scene by scene and row by row.
 ///
@@ -30,7 +30,7 @@ pub struct GridSampler {
     seed: u64,
     pad: bool,
     min_valid: f64,
-    #[serde(deserialize_with = "text::texts")]
+    #[serde(deserialize_with = "setting::texts")]
     valid_in: Vec<String>,
 }
 

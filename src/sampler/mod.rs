@@ -1,6 +1,7 @@
 //! From seed, epoch and index to a window, with no state that changes.
 
 mod align;
+mod doubts;
 mod draws;
 mod duty;
 mod filter;
@@ -16,18 +17,18 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use align::Align;
+use doubts::nothing_fits;
 use filter::Filter;
 pub use grid::GridSampler;
 pub use proposals::Weight;
 pub use random::{Order, RandomSampler};
 pub(crate) use tiling::Tiling;
 
-use crate::dataset::{Dataset, Shape, Site};
-use crate::error::{Error, Result, error, listing};
-use crate::geometry::{Index, Region, Size};
+use crate::dataset::{Dataset, Shape};
+use crate::error::{Result, error};
+use crate::geometry::{Index, Region};
 use crate::read::Reader;
 use crate::runtime::{Digest, Purpose, Random, permute};
-use crate::text::{counted, dimensions};
 
 /// The windows of a dataset in a seeded order, from a [`RandomSampler`] or a [`GridSampler`].
 ///
@@ -50,6 +51,15 @@ enum Method {
     Grid { tiling: tiling::Tiling, shuffle: bool, filter: Option<Filter> },
 }
 
+impl Method {
+    fn draws(&self) -> Option<&draws::Draws> {
+        match self {
+            Self::Random(draws) => Some(draws),
+            Self::Grid { .. } => None,
+        }
+    }
+}
+
 /// Where a sample lies: the first pixel of its core, on the grid of the site's scene.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Place {
@@ -63,11 +73,7 @@ impl Sampler {
         let mut digest = Digest::new();
         digest.add(dataset.layout_fingerprint()).add(dataset.lineage()).add(seed).add(settings);
         shape.layers.iter().flatten().for_each(|side| _ = digest.add(side));
-        let warnings = too_small(dataset, &shape).map(|files| {
-            format!("no samples come from {files}, smaller than the window; set `pad` to use them")
-        });
-        let warnings =
-            warnings.into_iter().chain(too_few_places(dataset, &shape, &method)).collect();
+        let warnings = doubts::warnings(dataset, &shape, method.draws());
         let (dataset, fingerprint) = (dataset.clone(), digest.finish());
         Self(Arc::new(Inner { dataset, shape, seed, method, warnings, fingerprint }))
     }
@@ -102,6 +108,11 @@ impl Sampler {
     /// For a grid, the pixels of the dataset that no window reaches, and all of its pixels.
     pub fn unreached(&self) -> Option<(u64, u64)> {
         self.tiling().map(|tiling| (tiling.unreached, tiling.pixels))
+    }
+
+    /// The lanes of a pooled order.
+    pub(crate) fn mix(&self) -> Option<u64> {
+        Some(self.0.method.draws()?.pool.as_ref()?.mix)
     }
 
     pub(crate) fn tiling(&self) -> Option<&tiling::Tiling> {
@@ -202,58 +213,4 @@ impl fmt::Debug for Sampler {
             .field("len", &self.len())
             .finish_non_exhaustive()
     }
-}
-
-/// The pixels that a site's windows can spread over.
-fn room(dataset: &Dataset, site: &Site) -> Index {
-    if dataset.is_separate() { site.ground.shape() } else { dataset.scene(site).hull.shape() }
-}
-
-/// Names the files that are too small for a window, if there are any.
-fn too_small(dataset: &Dataset, shape: &Shape) -> Option<String> {
-    let is_small = |site: &&Site| {
-        !shape.pad
-            && dataset.includes(site)
-            && room(dataset, site).iter().zip(shape.core()).any(|(room, side)| *room < side)
-    };
-    let files: Vec<_> = dataset
-        .core
-        .sites
-        .iter()
-        .filter(is_small)
-        .map(|site| dataset.asset(site).address())
-        .collect();
-    (!files.is_empty())
-        .then(|| format!("{} ({})", counted(files.len(), "file"), listing(&files, 3)))
-}
-
-/// Says so if an epoch must repeat its windows, although they are not whole files.
-fn too_few_places(dataset: &Dataset, shape: &Shape, method: &Method) -> Option<String> {
-    let Method::Random(draws) = method else { return None };
-    let places = draws.proposals.positions;
-    (draws.count / 2 > places && !shape.follows_files()).then(|| {
-        format!(
-            "a window has only {} in {} for {} samples, so they repeat; use a smaller size, or larger parts",
-            counted(places as usize, "place"),
-            dataset.title(),
-            draws.count
-        )
-    })
-}
-
-fn nothing_fits(dataset: &Dataset, shape: &Shape, size: &Size) -> Error {
-    let largest = dataset
-        .core
-        .sites
-        .iter()
-        .map(|site| room(dataset, site))
-        .max_by_key(|room| room[1].min(room[2]))
-        .unwrap_or_default();
-    let largest = dimensions(&largest[usize::from(!dataset.core.is_volume)..]);
-    let advice = match () {
-        () if too_small(dataset, shape).is_some() => format!("the largest scene has {largest} pixels; use a smaller size, or `pad`"),
-        () if dataset.part().is_some() => "use a smaller size, or split again with this size, so that every part can hold a window".into(),
-        () => "use a smaller size, a larger region, or `pad` for a layer that is wider than its data".into(),
-    };
-    error!(Data, "no window of size {size} fits in {}; {advice}", dataset.title())
 }

@@ -14,7 +14,7 @@ use crate::dataset::{Dataset, Shape, subject};
 use crate::error::{Result, bail};
 use crate::geometry::{Bounds, Region, Window};
 use crate::runtime::{Random, parallel_map};
-use crate::text::{self, keywords};
+use crate::setting::{self, keywords};
 
 /// A box is halved until at least one in this many of its positions is good.
 const SPARSEST: u64 = 4;
@@ -204,13 +204,14 @@ pub(super) fn file_weights(
     let assets = || dataset.core.sites.iter().map(|site| dataset.asset(site));
     let mut weights: Vec<Option<f64>> = vec![None; dataset.core.sites.len()];
     for (pattern, &weight) in patterns {
-        let regex = text::regex("a key of file_weights", pattern)?;
+        let regex = setting::regex("a key of file_weights", pattern)?;
         let matches: Vec<bool> =
             assets().map(|asset| regex.is_match(&subject(&regex, asset.address()))).collect();
         if !(0.0..f64::INFINITY).contains(&weight) || !matches.contains(&true) {
             bail!(
                 Config,
-                "file_weights has `{pattern}` = {weight}; each pattern must match a file, and each weight be 0 or more"
+                "file_weights has `{pattern}` = {weight}; each pattern must match a file, and \
+                 each weight be 0 or more"
             );
         }
         weights

@@ -10,8 +10,8 @@ use super::{Align, Filter, Method, Sampler, Weight, nothing_fits};
 use crate::dataset::{Dataset, Kind, Shape};
 use crate::error::{Result, bail};
 use crate::geometry::Size;
+use crate::setting::{self, keywords, setters, text_setters};
 use crate::survey::Measure;
-use crate::text::{self, keywords, setters, text_setters};
 
 const MAX_COUNT: u64 = 1 << 53;
 const USUAL_MIX: u32 = 16;
@@ -50,7 +50,7 @@ pub struct RandomSampler {
     order: Order,
     mix: u32,
     min_valid: f64,
-    #[serde(deserialize_with = "text::texts")]
+    #[serde(deserialize_with = "setting::texts")]
     valid_in: Vec<String>,
     weight: Weight,
     file_weights: IndexMap<String, f64>,
@@ -213,7 +213,8 @@ impl RandomSampler {
         {
             bail!(
                 Config,
-                "{first} cannot be combined with {second}, as each decides where windows lie; keep one"
+                "{first} cannot be combined with {second}, as each decides where windows lie; \
+                 keep one"
             );
         }
         if self.order == Order::Pooled && shape.follows_files() {
@@ -225,7 +226,8 @@ impl RandomSampler {
         if self.jitter > 0 && !is_focused && self.weight_layer.is_none() {
             bail!(
                 Config,
-                "`jitter` needs balance, centre_on or weight_layer; other windows have no centre to leave"
+                "`jitter` needs balance, centre_on or weight_layer; other windows have no centre \
+                 to leave"
             );
         }
         if self.balance.as_ref().zip(self.centre_on.as_ref()).is_some_and(|(a, b)| a != b) {
@@ -250,9 +252,20 @@ impl RandomSampler {
         let Some(name) = self.centre_on.as_ref().or(self.balance.as_ref()) else { return Ok(None) };
         let number = dataset.layer_number(name)?;
         match &dataset.core.layers[number] {
-            layer if layer.kind == Kind::Mask && self.centre_on.is_none() => Focus::on_pixels(dataset, Measure::Classes(number), &self.shares, self.jitter),
-            layer if layer.labels().is_some() => Focus::on_features(dataset, number, self.balance.as_ref().map(|_| &self.shares), self.jitter),
-            _ => bail!(Config, "layer `{name}` has no features to centre on; name a vector layer, or a mask to balance"),
+            layer if layer.kind == Kind::Mask && self.centre_on.is_none() => {
+                Focus::on_pixels(dataset, Measure::Classes(number), &self.shares, self.jitter)
+            }
+            layer if layer.labels().is_some() => Focus::on_features(
+                dataset,
+                number,
+                self.balance.as_ref().map(|_| &self.shares),
+                self.jitter,
+            ),
+            _ => bail!(
+                Config,
+                "layer `{name}` has no features to centre on; name a vector layer, or a mask to \
+                 balance"
+            ),
         }
         .map(Some)
     }

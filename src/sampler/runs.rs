@@ -31,15 +31,26 @@ impl Run {
     }
 }
 
-pub(super) fn reached(runs: &[Run], step: i64, core: &Window) -> Region {
+/// The pixels from the first window of each run to its last.
+fn spanned(runs: &[Run], step: i64, core: &Window) -> Region {
     let of_run = |run: &Run| {
         let window = |steps: u32| core.shifted(run.at(steps.into(), step));
-        match step <= core.end[X] {
-            true => window(0).hull(&window(run.count - 1)).into(),
-            false => Region::union_of((0..run.count).map(|steps| window(steps).into())),
-        }
+        window(0).hull(&window(run.count - 1)).into()
     };
     Region::union_of(runs.iter().map(of_run))
+}
+
+/// How many pixels of `duty` the windows of one scene reach.
+pub(super) fn reached(runs: &[Run], step: i64, core: &Window, duty: &Region) -> u64 {
+    // Where windows leave gaps along x, all lie on one lattice.
+    let (origin, width) = (runs.first().map_or(0, |run| run.first[X]), core.end[X].min(step));
+    let columns_before =
+        |x: i64| (x - origin).div_euclid(step) * width + (x - origin).rem_euclid(step).min(width);
+    let pixels = |part: Window| {
+        let columns = columns_before(part.end[X]) - columns_before(part.start[X]);
+        (part.len(Z) * part.len(Y)) as u64 * columns as u64
+    };
+    duty.intersection(&spanned(runs, step, core)).windows().map(pixels).sum()
 }
 
 pub(super) fn lay_out(
@@ -101,14 +112,15 @@ pub(super) fn lay_out(
             if runs.len() > MAX_ROWS {
                 bail!(
                     Config,
-                    "the grid would have more than {MAX_ROWS} rows of windows in a scene; use a larger stride"
+                    "the grid would have more than {MAX_ROWS} rows of windows in a scene; use a \
+                     larger stride"
                 );
             }
         }
     }
     if !leaves_gaps {
         let gaps =
-            duty.intersection(&positions.swept(&core)).without(&reached(&runs, stride[X], &core));
+            duty.intersection(&positions.swept(&core)).without(&spanned(&runs, stride[X], &core));
         for first in fill_gaps(&gaps, &positions, &core) {
             let holds = |(_, positions): &&(u32, Region)| {
                 !positions.clipped(&Window::new(first, [1; 3])).is_empty()

@@ -128,10 +128,8 @@ impl Tiling {
         let counts = parallel_map("placing windows", groups.len(), |group| {
             let (group, duty) = (&groups[group], duty_of(dataset, shape, groups[group].clone())?);
             let core = dataset.stamps(&dataset.core.sites[group.start], shape)?.core;
-            Ok([
-                duty.without(&reached(&self.runs[self.runs_of(group)], self.step, &core)).volume(),
-                duty.volume(),
-            ])
+            let reached = reached(&self.runs[self.runs_of(group)], self.step, &core, &duty);
+            Ok([duty.volume() - reached, duty.volume()])
         })?;
         [self.unreached, self.pixels] =
             [0, 1].map(|kind| counts.iter().map(|count| count[kind]).sum());

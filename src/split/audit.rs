@@ -74,7 +74,8 @@ impl Audit {
         for (first, (name, part)) in parts.iter().enumerate() {
             let files = audit.shapes[first]
                 .iter()
-                .map(|shape| part.asset(&part.core.sites[shape.site]).address())
+                .map(|shape| part.asset(&part.core.sites[shape.site]))
+                .map(|asset| (asset.address(), asset.row))
                 .collect::<HashSet<_>>()
                 .len();
             audit.parts.insert(name.clone(), AuditPart { files, classes: class_shares(part)? });

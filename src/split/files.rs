@@ -11,7 +11,7 @@ use crate::dataset::{Dataset, Site, footprint, subject};
 use crate::error::{Result, bail, error};
 use crate::geometry::Index;
 use crate::runtime::parallel_map;
-use crate::text;
+use crate::setting;
 
 fn crop(dataset: &Dataset, site: &Site) -> Option<Index> {
     dataset.core.manifest.as_ref().map(|_| site.ground.relative_to(site.window.start).start)
@@ -74,12 +74,18 @@ fn groups(dataset: &Dataset, record: &Record, keys: &[FileKey]) -> Result<Vec<St
             Ok(sites.map(|asset| cells[asset.row.unwrap_or(0) as usize].to_lowercase()).collect())
         }
         (Some(pattern), _) => {
-            let regex = text::regex("group", pattern)?;
+            let regex = setting::regex("group", pattern)?;
             let group = |address| {
                 let found = regex
                     .captures(&subject(&regex, address))
                     .and_then(|found| Some(found.get(1).or(found.get(0))?.as_str().to_owned()));
-                found.ok_or_else(|| error!(Data, "{address}: the group pattern `{pattern}` does not match it; correct the pattern"))
+                found.ok_or_else(|| {
+                    error!(
+                        Data,
+                        "{address}: the group pattern `{pattern}` does not match it; correct the \
+                         pattern"
+                    )
+                })
             };
             sites.map(|asset| group(asset.address())).collect()
         }
@@ -176,7 +182,8 @@ pub(super) fn follow_manifest(dataset: &Dataset, record: Record, column: &str) -
     if parts.len() > MAX_PARTS {
         bail!(
             Config,
-            "the column `{column}` names more than {MAX_PARTS} parts; check that it is the right one"
+            "the column `{column}` names more than {MAX_PARTS} parts; check that it is the right \
+             one"
         );
     }
     let mut pieces = BTreeMap::new();

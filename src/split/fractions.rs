@@ -6,7 +6,7 @@ use std::str::FromStr;
 use indexmap::IndexMap;
 
 use crate::error::{Error, Result, bail, error};
-use crate::text::serde_as_text;
+use crate::setting::serde_as_text;
 
 pub(super) const MAX_PARTS: usize = 256;
 
@@ -27,7 +27,8 @@ impl Fractions {
             if !(share.is_normal() && share > 0.0) {
                 bail!(
                     Config,
-                    "the share of `{name}` is {share}; it must be more than 0, or the part left out"
+                    "the share of `{name}` is {share}; it must be more than 0, or the part left \
+                     out"
                 );
             }
             if shares.insert(name.clone(), share).is_some() {
@@ -40,7 +41,8 @@ impl Fractions {
         if !(2..=MAX_PARTS).contains(&shares.len()) || !shares.values().sum::<f64>().is_finite() {
             bail!(
                 Config,
-                "a split needs from 2 to {MAX_PARTS} parts with finite shares; write them like 70,15,15"
+                "a split needs from 2 to {MAX_PARTS} parts with finite shares; write them like \
+                 70,15,15"
             );
         }
         Ok(Self(shares))

@@ -1,18 +1,9 @@
-//! The plane in which a split is laid out, and its grid of cells.
+//! The plane in which a split is laid out, and lengths in it.
 
-use super::Splitter;
-use super::record::Record;
-use crate::dataset::{Dataset, Scene, Shape, own_name};
+use crate::dataset::{Dataset, Scene, own_name};
 use crate::error::{Result, bail, error};
-use crate::geometry::{Affine, Bounds, Crs, Depth, Grid, Length, Point, Projection, Size, Z};
+use crate::geometry::{Bounds, Crs, Grid, Length, Point, Projection, Z};
 use crate::runtime::Digest;
-
-/// By default there are about this many cells, or at least the second number where that lets a cell
-/// reach the usual side.
-const USUAL_CELLS: f64 = 100.0;
-const FEWEST_CELLS: f64 = 12.0;
-/// In pixels, where no window size is given.
-const USUAL_SIDE: f64 = 512.0;
 
 /// The data's own CRS if it has just one that is projected, else one of equal area around it.
 pub(super) fn plane(dataset: &Dataset) -> Result<Grid> {
@@ -92,7 +83,7 @@ pub(super) fn units_per_metre(frame: &Grid) -> f64 {
 }
 
 /// The longest side of any scene's pixels, in metres or in the plane's units.
-fn coarsest_pixel(dataset: &Dataset) -> f64 {
+pub(super) fn coarsest_pixel(dataset: &Dataset) -> f64 {
     let sides = dataset
         .core
         .scenes
@@ -101,7 +92,7 @@ fn coarsest_pixel(dataset: &Dataset) -> f64 {
     sides.fold(0.0, f64::max)
 }
 
-fn coarsest_slice(dataset: &Dataset) -> f64 {
+pub(super) fn coarsest_slice(dataset: &Dataset) -> f64 {
     dataset.core.scenes.iter().map(|scene| scene.grid.depth.step.abs()).fold(0.0, f64::max)
 }
 
@@ -131,23 +122,10 @@ pub(super) fn ground_length(dataset: &Dataset, length: Length, name: &str) -> Re
         }
         Length::Metres(_) => bail!(
             Config,
-            "{name} is {length}, but the data has no CRS to measure that in; give it in pixels, like 256px"
+            "{name} is {length}, but the data has no CRS to measure that in; give it in pixels, \
+             like 256px"
         ),
     }
-}
-
-/// The side of a cell that can hold a window with its buffer, in the frame's units.
-pub(super) fn least_side(
-    dataset: &Dataset,
-    record: &Record,
-    size: Option<&Size>,
-) -> Result<Option<f64>> {
-    let Some(shape) = size.map(|size| Shape::new(dataset, size, false)).transpose()? else {
-        return Ok(None);
-    };
-    let pixels =
-        shape.layers.iter().chain([&shape.size]).flatten().copied().max().unwrap_or(1) as f64;
-    Ok(Some((pixels * coarsest_pixel(dataset) + record.buffer) * units_per_metre(&record.frame)))
 }
 
 /// The bounds of the data in a frame, and its depths.
@@ -175,69 +153,6 @@ pub(super) fn extent(dataset: &Dataset, frame: &Grid) -> Result<(Bounds, [f64; 2
         })?,
         depths,
     ))
-}
-
-/// The grid whose pixels are the cells. It starts at the data's top left corner.
-pub(super) fn cell_grid(
-    dataset: &Dataset,
-    frame: &Grid,
-    splitter: &Splitter,
-    least: Option<f64>,
-) -> Result<Grid> {
-    let ((bounds, depths), units) = (extent(dataset, frame)?, units_per_metre(frame));
-    let (pixel, slice) = (coarsest_pixel(dataset) * units, coarsest_slice(dataset));
-    let whole_pixels = |side: f64| (side / pixel - 1e-6).ceil().max(1.0) * pixel;
-    let side = match (splitter.cell_size, splitter.cells_across) {
-        (Some(size), _) => ground_length(dataset, size, "cell_size")? * units,
-        (_, Some(0)) => 0.0,
-        (_, Some(count)) => {
-            let (longest, count) = (bounds.longest_side(), f64::from(count));
-            Some(whole_pixels(longest / count))
-                .filter(|side| side * (count - 1.0) < longest)
-                .unwrap_or(longest / count)
-        }
-        (None, None) => {
-            let buffer = splitter
-                .buffer
-                .map_or(Ok(0.0), |buffer| ground_length(dataset, buffer, "buffer"))?
-                * units;
-            let side = |cells| usual_side(dataset, cells).map(|side| side * units);
-            let wanted = least.map_or(USUAL_SIDE * pixel + buffer, |least| 2.0 * least);
-            whole_pixels(
-                side(USUAL_CELLS)?
-                    .max(wanted.min(side(FEWEST_CELLS)?))
-                    .max(least.unwrap_or(2.0 * buffer)),
-            )
-        }
-    };
-    if side < pixel * (1.0 - 1e-9) {
-        bail!(
-            Config,
-            "cells would be smaller than a pixel; raise cell_size, or give from 1 cells_across to as many as there are pixels"
-        );
-    }
-    let affine = match frame.crs.is_some() {
-        true => Affine([side, 0.0, bounds.min[0], 0.0, -side, bounds.max[1]]),
-        false => Affine([side, 0.0, bounds.min[0], 0.0, side, bounds.min[1]]),
-    };
-    let depth = if dataset.core.is_volume {
-        Depth { origin: depths[0], step: side / pixel * slice }
-    } else {
-        Depth::UNIT
-    };
-    Ok(Grid { affine, crs: frame.crs.clone(), depth })
-}
-
-/// The side at which the data makes about `cells` cells.
-fn usual_side(dataset: &Dataset, cells: f64) -> Result<f64> {
-    let (mut area, mut volume) = (0.0, 0.0);
-    for (ground, site) in dataset.distinct_pixels()?.into_iter().zip(&dataset.core.sites) {
-        let pixel = dataset.scene(site).pixel_size();
-        area += ground as f64 / site.ground.len(Z) as f64 * pixel * pixel;
-        volume += ground as f64 * pixel.powi(3);
-    }
-    let flat = (area / cells).sqrt();
-    Ok(if dataset.core.is_volume { flat.max((volume / cells).cbrt()) } else { flat })
 }
 
 /// The frame's units in a metre on the ground at a point, in the direction that has the most. It is

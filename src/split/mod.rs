@@ -1,6 +1,7 @@
 //! Deals ground to parts, so that no window of one touches a window of another.
 
 mod audit;
+mod cell_grid;
 mod cells;
 mod deal;
 #[cfg(feature = "pictures")]
@@ -54,7 +55,9 @@ impl Split {
         let reading = geojson::read(path)?;
         let warning = matches!(reading, Reading::Stripped).then(|| {
             format!(
-                "{}: looks like a split file that has lost its member `quadrat`, so its shapes are taken as drawn polygons, with no buffer; restore it, or make a split of them with `polygons` and `buffer`",
+                "{}: looks like a split file that has lost its member `quadrat`, so its shapes \
+                 are taken as drawn polygons, with no buffer; restore it, or make a split of them \
+                 with `polygons` and `buffer`",
                 path.display()
             )
         });
@@ -135,7 +138,8 @@ impl Split {
             Pieces::Files(_) => files::deal(&self.dataset, &mut record, 0)?,
             _ => bail!(
                 Config,
-                "only a split by cells, file or group can be extended; edit the others' polygons or dates"
+                "only a split by cells, file or group can be extended; edit the others' polygons \
+                 or dates"
             ),
         }
         Self::new(&self.dataset, record, true)

@@ -61,7 +61,8 @@ pub(super) fn read(
         if part >= MAX_PARTS {
             bail!(
                 Config,
-                "{place}: `{field}` names more than {MAX_PARTS} parts; check that it is the right column"
+                "{place}: `{field}` names more than {MAX_PARTS} parts; check that it is the right \
+                 column"
             );
         }
         for rings in own {

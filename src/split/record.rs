@@ -1,4 +1,4 @@
-//! A split apart from any dataset: all that its file holds.
+//! All that a split file holds, and what that means for a dataset.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -61,11 +61,15 @@ pub(super) struct Span {
 }
 
 impl Span {
-    pub(super) fn period(&self) -> Result<Period> {
+    fn period(&self, dataset: &Dataset) -> Result<Period> {
+        let has_steps = dataset.primary().assets()[0].time.is_some_and(|time| time.is_step());
         let (first, last) = self.text.split_once("..").unwrap_or((&self.text, &self.text));
         let parse = |text: &str| match (text.trim(), text.trim().parse()) {
             ("", _) => Ok(Period::ALWAYS),
-            (text, Ok(step)) if text.len() < 4 => Ok(Period::step(step)),
+            (_, Ok(step)) if has_steps => Ok(Period::step(step)),
+            (text, _) if has_steps => {
+                bail!(Config, "`{text}` is no step of the time axis; write periods like 0..9")
+            }
             (text, _) => Period::parse(text),
         };
         let (start, end) = (parse(first)?.start, parse(last)?.end);
@@ -103,16 +107,8 @@ impl Record {
 
     /// Fails if the split cannot be meant for this dataset.
     pub(super) fn check(&self, dataset: &Dataset) -> Result<()> {
-        // A file without a date would be in every period.
-        let assets = dataset.primary().assets();
-        if matches!(self.pieces, Pieces::Periods(_))
-            && let Some(undated) = assets.iter().find(|asset| asset.time.is_none())
-        {
-            bail!(
-                Data,
-                "the images have no dates to split by, such as {}; take them from names with `pattern`, or set date_tags",
-                undated.address()
-            );
+        if let Pieces::Periods(spans) = &self.pieces {
+            return self.check_periods(dataset, spans);
         }
         if !matches!(self.pieces, Pieces::Cells(_) | Pieces::Polygons(_)) {
             return Ok(());
@@ -120,22 +116,54 @@ impl Record {
         if self.frame.crs.is_some() != dataset.core.scenes[0].grid.crs.is_some() {
             bail!(
                 Data,
-                "of the split and the data, only one is georeferenced; use the split that was made for it"
+                "of the split and the data, only one is georeferenced; use the split that was \
+                 made for it"
             );
         }
         if self.layout != dataset.has_own_spaces().then(|| frame::layout(dataset)) {
             bail!(
                 Data,
-                "the split was made for another set of files, which have no georeferencing to go by; split again, or split by file"
+                "the split was made for another set of files, which have no georeferencing to go \
+                 by; split again, or split by file"
             );
         }
         if self.by == SplitBy::Cells && frame::is_finer_than_pixels(dataset, &self.frame) {
             bail!(
                 Data,
-                "the split's cells are smaller than the data's pixels; use the split that was made for it"
+                "the split's cells are smaller than the data's pixels; use the split that was \
+                 made for it"
             );
         }
         Ok(())
+    }
+
+    fn check_periods(&self, dataset: &Dataset, spans: &[Span]) -> Result<()> {
+        // A file without a date would be in every period.
+        if let Some(undated) = dataset.primary().assets().iter().find(|asset| asset.time.is_none())
+        {
+            bail!(
+                Data,
+                "the images have no dates to split by, such as {}; take them from names with \
+                 `pattern`, or set date_tags",
+                undated.address()
+            );
+        }
+        let mut periods = Vec::new();
+        for span in spans {
+            let name = self.parts.get_index(span.part).map_or("", |(name, _)| name);
+            let named = |error: crate::Error| error.at(format_args!("part `{name}`"));
+            periods.push((span.period(dataset).map_err(named)?, &span.text));
+        }
+        periods.sort();
+        match periods.windows(2).find(|pair| pair[0].0.overlaps(&pair[1].0)) {
+            Some([(_, first), (_, second)]) => {
+                bail!(
+                    Config,
+                    "the periods {first} and {second} overlap; give each date to one part"
+                )
+            }
+            _ => Ok(()),
+        }
     }
 
     /// What keeps windows inside the chosen parts. Ground that another part claims too is left out
@@ -160,7 +188,7 @@ impl Record {
             Pieces::Periods(spans) => spans
                 .iter()
                 .filter(|span| chosen[span.part])
-                .map(Span::period)
+                .map(|span| span.period(dataset))
                 .collect::<Result<_>>()
                 .map(Limit::Time),
         }

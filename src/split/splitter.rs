@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::cell_grid::{cell_grid, least_side};
 use super::record::{Pieces, Record, Rules, Span};
-use super::{Fractions, Split, cells, files, fractions, frame, polygons};
+use super::{Fractions, Split, cells, files, fractions, polygons};
 use crate::dataset::Dataset;
-use crate::error::{Result, bail, error};
+use crate::error::{Result, bail};
 use crate::geometry::{Length, Size};
-use crate::text::{keywords, setters, text_setters};
+use crate::setting::{keywords, setters, text_setters};
 
 /// Deals that are tried before it is given up that every part can hold a window.
 const ATTEMPTS: u64 = 24;
@@ -154,8 +155,8 @@ impl Splitter {
             let record = match self.by {
                 SplitBy::Cells => {
                     let mut record = blank(Pieces::Cells(Vec::new()))?;
-                    let least = frame::least_side(dataset, &record, self.size.as_ref())?;
-                    record.frame = frame::cell_grid(dataset, &record.frame, self, least)?;
+                    let least = least_side(dataset, &record, self.size.as_ref())?;
+                    record.frame = cell_grid(dataset, &record.frame, self, least)?;
                     // Cells that are too small for a window are dealt in squares of several.
                     let together = (least.unwrap_or(0.0) / record.frame.affine.steps()[0] - 1e-9)
                         .ceil()
@@ -203,12 +204,14 @@ impl Splitter {
             match &self.size {
                 _ if !part.has_ground()? => {
                     return Ok(Some(format!(
-                        "part `{name}` has no ground of its own; use a smaller buffer or fewer parts, or check what decides it"
+                        "part `{name}` has no ground of its own; use a smaller buffer or fewer \
+                         parts, or check what decides it"
                     )));
                 }
                 Some(size) if !part.holds_a_window(size)? => {
                     return Ok(Some(format!(
-                        "part `{name}` cannot hold a window of size {size}; use a smaller size or buffer, or fewer parts"
+                        "part `{name}` cannot hold a window of size {size}; use a smaller size or \
+                         buffer, or fewer parts"
                     )));
                 }
                 _ => {}
@@ -252,23 +255,10 @@ impl Splitter {
     }
 
     fn by_time(&self, dataset: &Dataset, mut record: Record) -> Result<Record> {
-        let mut spans: Vec<Span> = Vec::new();
-        for (part, (name, text)) in self.periods.iter().enumerate() {
-            fractions::check_name(name)?;
-            let span = Span { part, text: text.clone() };
-            let period = span.period().map_err(|error| error.at(format_args!("part `{name}`")))?;
-            if let Some(other) =
-                spans.iter().find(|other| other.period().is_ok_and(|other| other.overlaps(&period)))
-            {
-                return Err(error!(
-                    Config,
-                    "the periods {} and {text} overlap; give each date to one part", other.text
-                ));
-            }
-            spans.push(span);
-        }
+        self.periods.keys().try_for_each(|name| fractions::check_name(name))?;
+        let spans = self.periods.values().cloned().zip(0..).map(|(text, part)| Span { part, text });
         record.parts = self.periods.keys().map(|name| (name.clone(), None)).collect();
-        record.pieces = Pieces::Periods(spans);
+        record.pieces = Pieces::Periods(spans.collect());
         record.check(dataset).map(|()| record)
     }
 }

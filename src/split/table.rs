@@ -120,7 +120,8 @@ impl SplitSummary {
             }));
             if let Some(requested) = part.requested.filter(|asked| part.share < asked / 2.0) {
                 self.warnings.push(format!(
-                    "part `{name}` has {:.1}% of the ground, far from the {:.1}% asked for; check that pixel sizes agree, or split by smaller units",
+                    "part `{name}` has {:.1}% of the ground, far from the {:.1}% asked for; check \
+                     that pixel sizes agree, or split by smaller units",
                     part.share * 100.0,
                     requested * 100.0
                 ));
@@ -133,8 +134,14 @@ impl SplitSummary {
             }
         }
         match &record.pieces {
-            Pieces::Cells(cells) if !cells::contested(cells).is_empty() => self.warnings.push("some cells are given to two parts, and go to neither".into()),
-            Pieces::Periods(_) => self.warnings.push("parts of a split by time share ground, and differ in date only; an audit says how much".into()),
+            Pieces::Cells(cells) if !cells::contested(cells).is_empty() => {
+                self.warnings.push("some cells are given to two parts, and go to neither".into())
+            }
+            Pieces::Periods(_) => self.warnings.push(
+                "parts of a split by time share ground, and differ in date only; an audit says \
+                 how much"
+                    .into(),
+            ),
             _ => {}
         }
         if left_out > 1e-3 && matches!(record.pieces, Pieces::Cells(_) | Pieces::Files(_)) {

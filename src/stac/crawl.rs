@@ -145,7 +145,7 @@ impl Crawl<'_> {
         let not_json = |cause| error!(Read, "is not STAC JSON ({cause}); check the source");
         let documents = serde_json::Deserializer::from_str(&text).into_iter();
         let mut documents = documents.map(|document| document.map_err(not_json)).peekable();
-        let Some(first) = documents.next() else { return Ok(()) };
+        let Some(first) = documents.next() else { bail!(Read, "is empty; copy or write it again") };
         if first.is_err() || documents.peek().is_none() {
             return self.document(link, &first?);
         }
@@ -208,9 +208,16 @@ impl Crawl<'_> {
     }
 
     fn item(&mut self, home: &Address, item: &Value) -> Result<()> {
-        if self.has_enough()
-            || !self.seen.insert(["collection", "id"].map(|key| as_text(&item[key])))
-        {
+        // An id is unique only within a collection. Without one, its files tell an item apart.
+        let scope = item["collection"].as_str().map_or_else(
+            || {
+                let files = self.stac.assets.iter().map(|name| as_href(&item["assets"][name]));
+                let files = files.filter_map(|href| home.link(href, self.remote).ok());
+                files.map(|file| format!("{file}\n")).collect()
+            },
+            String::from,
+        );
+        if self.has_enough() || !self.seen.insert([scope, as_text(&item["id"])]) {
             return Ok(());
         }
         if self.seen.len() > MAX_ITEMS {

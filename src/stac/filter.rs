@@ -136,8 +136,8 @@ impl<'a> Comparison<'a> {
         parsed.ok_or_else(|| {
             error!(
                 Config,
-                "`{text}` is not one comparison; write it like `eo:cloud_cover < 20` or \
-                 `platform = 'sentinel-2a'`"
+                "`{text}` is not one comparison; write it like `eo:cloud_cover < 20` or `platform \
+                 = 'sentinel-2a'`"
             )
         })
     }

@@ -156,16 +156,9 @@ fn placement(places: &[&Value]) -> Option<(Grid, Index)> {
 }
 
 fn crs(value: &Value) -> Option<Crs> {
-    let is_word =
-        |text: &str| !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || c == '_');
-    let is_code_or_wkt = |text: &str| {
-        text.split_once('[').is_some_and(|(kind, _)| is_word(kind.trim()))
-            || text.split(':').map(is_word).eq([true; 2])
-    };
     let text = match value {
         Value::Number(code) => format!("EPSG:{}", code.as_f64()?),
-        // GDAL would take other text for the name of a file to read.
-        Value::String(text) if is_code_or_wkt(text) => text.clone(),
+        Value::String(text) => text.clone(),
         Value::Object(_) => value.to_string(),
         _ => return None,
     };

@@ -18,8 +18,8 @@ pub(crate) use item::{Asset, Item};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
+use crate::setting::setters;
 use crate::storage::{Remote, redact};
-use crate::text::setters;
 
 /// The items of a STAC catalogue, and the assets of each that make a layer's bands.
 ///

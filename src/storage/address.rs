@@ -154,7 +154,8 @@ impl Stamp {
         if end > len {
             bail!(
                 Read,
-                "{file}: is truncated: it has {len} bytes, but its data runs to byte {end}; copy it again"
+                "{file}: is truncated: it has {len} bytes, but its data runs to byte {end}; copy \
+                 it again"
             );
         }
         Ok(())

@@ -2,14 +2,19 @@
 
 use std::any::{Any, TypeId};
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use lru::LruCache;
 
 use super::{Address, Stamp};
 use crate::error::Result;
-use crate::runtime::lock;
+use crate::runtime::{lock, system};
+
+/// Threads that meet on a file each open it. Of the handles that cost little to open again, this
+/// many for each core are kept beside each file's first, so that their number does not creep up.
+const SPARES_PER_CORE: usize = 4;
 
 type Key = (Address, Stamp, TypeId);
 
@@ -20,6 +25,7 @@ struct Idle {
 
 pub(super) struct Handles {
     max_open: usize,
+    max_spares: usize,
     pub max_weight: usize,
     /// The part of that weight which the tables of remote files take.
     pub table_bytes: Arc<AtomicU64>,
@@ -31,12 +37,21 @@ struct State {
     /// Idle handles and those that are checked out.
     open: usize,
     idle_weight: usize,
+    /// Idle handles beside the first of their file.
+    spares: usize,
 }
 
 impl Handles {
     pub(super) fn new(max_open: usize, max_weight: usize) -> Self {
-        let state = State { idle: LruCache::unbounded(), open: 0, idle_weight: 0 };
-        Self { max_open, max_weight, table_bytes: Arc::default(), state: Mutex::new(state) }
+        let state = State { idle: LruCache::unbounded(), open: 0, idle_weight: 0, spares: 0 };
+        let max_spares = SPARES_PER_CORE * system::cores();
+        Self {
+            max_open,
+            max_spares,
+            max_weight,
+            table_bytes: Arc::default(),
+            state: Mutex::new(state),
+        }
     }
 
     pub(super) fn checkout<T: Any + Send>(
@@ -78,6 +93,8 @@ impl State {
         let idle = handles.pop()?;
         if handles.is_empty() {
             self.idle.pop(key);
+        } else {
+            self.spares -= 1;
         }
         self.idle_weight -= idle.weight;
         Some(idle)
@@ -105,17 +122,17 @@ pub(crate) struct Checkout<'a, T: Any + Send> {
 
 impl<T: Any + Send> Drop for Checkout<'_, T> {
     fn drop(&mut self) {
-        let kept = self.key.take().zip(self.handle.take());
         let mut state = lock(&self.handles.state);
-        match kept {
-            Some((key, handle)) => {
-                state
-                    .idle
-                    .get_or_insert_mut(key, Vec::new)
-                    .push(Idle { handle, weight: self.weight });
-                state.idle_weight += self.weight;
-            }
-            None => state.open -= 1,
+        let is_spare = self.key.as_ref().is_some_and(|key| state.idle.contains(key));
+        let is_wanted = !is_spare || self.weight > 0 || state.spares < self.handles.max_spares;
+        if let Some(key) = self.key.take_if(|_| is_wanted)
+            && let Some(handle) = self.handle.take()
+        {
+            state.idle.get_or_insert_mut(key, Vec::new).push(Idle { handle, weight: self.weight });
+            state.idle_weight += self.weight;
+            state.spares += usize::from(is_spare);
+        } else {
+            state.open -= 1;
         }
         let surplus = state.shed(self.handles.max_open, self.handles.room());
         drop(state);
@@ -134,5 +151,23 @@ impl<T: Any + Send> Deref for Checkout<'_, T> {
 impl<T: Any + Send> DerefMut for Checkout<'_, T> {
     fn deref_mut(&mut self) -> &mut T {
         self.handle.as_mut().expect("a checkout is handed out only with its handle")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn threads_that_meet_on_files_leave_few_handles_behind() {
+        let (handles, alive) = (Handles::new(usize::MAX, usize::MAX), Arc::new(()));
+        for file in 0..50 {
+            let file = (Address::local(file.to_string()), Stamp::default());
+            let open = |_| handles.checkout(Some(file.clone()), 0, || Ok(alive.clone())).unwrap();
+            drop(Vec::from_iter((0..100).map(open)));
+        }
+        assert_eq!(Arc::strong_count(&alive) - 1, 50 + handles.max_spares);
+        handles.close_idle();
+        assert_eq!(Arc::strong_count(&alive), 1);
     }
 }

@@ -11,9 +11,9 @@ use glob::Pattern;
 
 use super::object::{Object, Scheme};
 use super::remote::Lister;
-use super::wait::go_on;
 use super::{Address, Remote, Stamp};
 use crate::error::{Error, Result, bail};
+use crate::runtime::go_on;
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
 

@@ -15,11 +15,11 @@ mod ring;
 mod spelling;
 #[cfg(test)]
 pub(crate) mod tests;
-mod wait;
 
 use std::any::Any;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 pub(crate) use address::{Address, Stamp};
@@ -32,7 +32,6 @@ pub(crate) use remote::Documents;
 use remote::Fetcher;
 use ring::Rings;
 pub(crate) use spelling::redact;
-pub(crate) use wait::with_cancel;
 
 use crate::error::Result;
 use crate::runtime::{PerProcess, lock};

@@ -21,6 +21,12 @@ pub(crate) fn reading_tile(dataset: &Dataset) -> Result<Index> {
     Ok([if usual == 64 { (TILE_PIXELS / width / height).max(1) } else { 1 }, height, width])
 }
 
+/// The tile for scans whose order decides a sample. It is the same for any block layout, and has
+/// fewer pixels than any reading tile.
+pub(crate) fn ordering_tile(dataset: &Dataset) -> Index {
+    if dataset.core.is_volume { [32; 3] } else { [1, 256, 256] }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum Measure {
     /// 1 where all of these layers are valid, and 0 elsewhere.
@@ -68,18 +74,18 @@ impl Measure {
             .collect())
     }
 
-    /// Calls `visit` with the first pixel and the numbers of each row of `region`, in an order that
-    /// depends on the data alone. A class or a weight is NaN where it is invalid.
+    /// Calls `visit` with the first pixel and the numbers of each row of `region`, tile by tile.
+    /// A class or a weight is NaN where it is invalid.
     pub(crate) fn scan(
         &self,
         dataset: &Dataset,
         reader: &mut Reader,
         site: &Site,
-        region: &Region,
+        (region, tile): (&Region, Index),
         mut visit: impl FnMut(Index, &[f64]),
     ) -> Result<()> {
         let mut numbers = Vec::new();
-        for tile in region.hull().tiles(reading_tile(dataset)?) {
+        for tile in region.hull().tiles(tile) {
             let part = region.clipped(&tile);
             let window = part.hull();
             let mut emit = |fill: &dyn Fn(Range<usize>, &mut Vec<f64>)| {

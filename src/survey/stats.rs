@@ -1,12 +1,11 @@
 //! Band statistics and class counts, in one pass.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Mutex;
 
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
 
+use super::figures::{BandStats, LayerStats, MAX_CLASSES, Stats};
 use super::moments::{Histogram, Moments};
 use super::{Measure, reading_tile, spots};
 use crate::data_type::{Value, for_type};
@@ -17,51 +16,8 @@ use crate::read::{Mosaic, Reader, VALID, with_readers};
 use crate::runtime::lock;
 
 const PERCENTILES: [u32; 9] = [1, 2, 5, 25, 50, 75, 95, 98, 99];
-/// The most distinct values of a mask that are listed.
-const MAX_CLASSES: usize = 1 << 16;
-/// The most classes in a table, as a mask may have one for each object.
-pub(crate) const PRINTED_CLASSES: usize = 50;
 /// Sums are kept for this many runs of tiles, and joined in order so that timing cannot show.
 const RUNS: usize = 1024;
-
-/// Figures for the valid pixels of a dataset or a part. It prints as a table.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Stats {
-    /// The layers, by name.
-    pub layers: IndexMap<String, LayerStats>,
-}
-
-/// Figures for one layer.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct LayerStats {
-    /// The pixels that count.
-    pub valid: u64,
-    /// The pixels that are nodata, masked, cloudy or unlabelled.
-    pub invalid: u64,
-    /// For an image, each band, after the layer's scale and offset.
-    pub bands: Vec<BandStats>,
-    /// For a mask, the pixels of each class; for other labels, the features. It is empty if
-    /// there are more than 65,536 classes.
-    pub classes: BTreeMap<i64, u64>,
-}
-
-/// Figures for one band. All are 0 if no pixel is valid.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct BandStats {
-    /// The mean.
-    pub mean: f64,
-    /// The standard deviation.
-    pub std: f64,
-    /// The least value.
-    pub min: f64,
-    /// The greatest value.
-    pub max: f64,
-    /// Percentiles 1, 2, 5, 25, 50, 75, 95, 98 and 99, to within 0.025%.
-    pub percentiles: BTreeMap<u32, f64>,
-}
 
 /// What all threads add to for one layer. Whole numbers add up alike in any order.
 struct Totals {
@@ -147,6 +103,7 @@ impl Dataset {
             layers.iter().zip(totals).enumerate().filter(|(_, (layer, _))| is_wanted(layer.kind))
         {
             let mut own = lock(&totals.stats).clone();
+            own.is_complex = self.formats()?[number].data_type.is_complex();
             for (band, histogram) in totals.histograms.iter().enumerate() {
                 own.bands.push(BandStats::new(
                     moments
@@ -233,13 +190,20 @@ impl Dataset {
         totals: &Totals,
     ) -> Result<()> {
         let mut classes = BTreeMap::<i64, u64>::new();
-        Measure::Classes(layer).scan(self, reader, site, region, |_, numbers| {
-            for run in
-                numbers.chunk_by(|a, b| a.to_bits() == b.to_bits()).filter(|run| !run[0].is_nan())
-            {
-                *classes.entry(run[0] as i64).or_default() += run.len() as u64;
-            }
-        })?;
+        Measure::Classes(layer).scan(
+            self,
+            reader,
+            site,
+            (region, reading_tile(self)?),
+            |_, numbers| {
+                for run in numbers
+                    .chunk_by(|a, b| a.to_bits() == b.to_bits())
+                    .filter(|run| !run[0].is_nan())
+                {
+                    *classes.entry(run[0] as i64).or_default() += run.len() as u64;
+                }
+            },
+        )?;
         let (valid, mut stats) = (classes.values().sum::<u64>(), lock(&totals.stats));
         // Once there are too many they stay unlisted, whichever tile comes next.
         let is_listed = stats.valid == 0 || !stats.classes.is_empty();
@@ -272,55 +236,5 @@ impl BandStats {
             max,
             percentiles: PERCENTILES.into_iter().map(|share| (share, percentile(share))).collect(),
         }
-    }
-}
-
-/// Ends a table that shows the first [`PRINTED_CLASSES`] of `count`.
-pub(crate) fn write_other_classes(f: &mut fmt::Formatter<'_>, count: usize) -> fmt::Result {
-    match count.saturating_sub(PRINTED_CLASSES) {
-        0 => Ok(()),
-        others => writeln!(f, "  and {others} more classes, which the JSON lists"),
-    }
-}
-
-impl fmt::Display for Stats {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (name, layer) in &self.layers {
-            match layer.valid + layer.invalid {
-                0 => writeln!(f, "{name}")?,
-                all => writeln!(
-                    f,
-                    "{name}: {} valid pixels, {:.1}% of all",
-                    layer.valid,
-                    layer.valid as f64 / all as f64 * 100.0
-                )?,
-            }
-            if !layer.bands.is_empty() {
-                writeln!(
-                    f,
-                    "  band{}",
-                    ["mean", "std", "min", "2%", "median", "98%", "max"]
-                        .map(|title| format!("{title:>12}"))
-                        .concat()
-                )?;
-            }
-            for (band, number) in layer.bands.iter().zip(1..) {
-                let [low, median, high] =
-                    [2, 50, 98].map(|share| band.percentiles.get(&share).copied().unwrap_or(0.0));
-                let decimals = if band.max.abs().max(band.min.abs()) < 100.0 { 4 } else { 1 };
-                let figures = [band.mean, band.std, band.min, low, median, high, band.max]
-                    .map(|figure| format!(" {figure:>11.decimals$}"));
-                writeln!(f, "  {number:>4}{}", figures.concat())?;
-            }
-            if layer.valid > 0 && layer.bands.is_empty() && layer.classes.is_empty() {
-                writeln!(f, "  more than {MAX_CLASSES} classes, which are not counted")?;
-            }
-            let all = layer.classes.values().sum::<u64>() as f64;
-            for (class, count) in layer.classes.iter().take(PRINTED_CLASSES) {
-                writeln!(f, "  class {class:<6}{count:>14}{:>8.2}%", *count as f64 / all * 100.0)?;
-            }
-            write_other_classes(f, layer.classes.len())?;
-        }
-        Ok(())
     }
 }

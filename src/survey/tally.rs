@@ -112,7 +112,7 @@ impl Tally {
                     dataset,
                     reader,
                     site,
-                    &dataset.usable(site, &jobs[index].1)?,
+                    (&dataset.usable(site, &jobs[index].1)?, reading_tile(dataset)?),
                     |mut at, mut numbers| {
                         while !numbers.is_empty() && sums.len() <= most {
                             let own;
@@ -217,6 +217,9 @@ fn fingerprint(dataset: &Dataset, measure: &Measure) -> Result<String> {
             ..layer.options.clone()
         };
         digest.add(crate::stored::changed_settings(&options));
+        for asset in layer.assets() {
+            digest.add(format_args!("{:?} {:?}", asset.row, asset.time.map(|time| time.start)));
+        }
         for source in layer.assets().iter().flat_map(Asset::all_sources) {
             digest.add(source.address().name()).add(
                 serde_json::to_string(&source.opened().values.raster.stamp).unwrap_or_default(),

@@ -5,12 +5,11 @@ use std::f64::consts::TAU;
 use std::ops::Range;
 
 use super::Features;
-use super::features::crossing;
 use super::paths::Kind;
 use super::raster::Spans;
 use super::view::{Placed, View};
 use crate::error::Result;
-use crate::geometry::{Bounds, Grid, Point, Ring, Window, edges};
+use crate::geometry::{Bounds, Grid, Point, Ring, Window, edges, encloses};
 
 /// The corners of the polygon that stands for a round buffer.
 const PEN_CORNERS: usize = 64;
@@ -81,17 +80,18 @@ impl Features {
                 Piece::Polygon(sides) => {
                     let clipped = sides.iter().filter_map(|&[a, b]| inner.clip_segment(a, b));
                     inside.extend(clipped.flatten());
-                    inside.extend(inner.corners().into_iter().filter(|&at| encloses(sides, at)));
+                    inside.extend(
+                        inner
+                            .corners()
+                            .into_iter()
+                            .filter(|&at| encloses(sides.iter().copied(), at)),
+                    );
                 }
             });
             Some((paths[0].feature, Bounds::around(inside.into_iter().map(snap))?))
         });
         Ok(boxes.collect())
     }
-}
-
-fn encloses(sides: &[[Point; 2]], [x, y]: Point) -> bool {
-    sides.iter().filter(|&&side| crossing(side, y).is_some_and(|at| at > x)).count() % 2 == 1
 }
 
 struct Scene {

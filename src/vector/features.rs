@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Label;
 use super::paths::{Kind, Path, Paths};
 use crate::error::{Result, bail};
-use crate::geometry::{Bounds, Crs, Grid, Point, Ring, between, distance, edges};
+use crate::geometry::{Bounds, Crs, Grid, Point, Ring, between, crossing, distance, edges};
 use crate::runtime::Digest;
 
 /// The largest coordinate that is taken. It leaves arithmetic far from overflow.
@@ -100,9 +100,10 @@ impl Features {
         polygons.map(|rings| rings.iter().map(open).collect()).collect()
     }
 
-    /// Adds every coordinate and label.
+    /// Adds its grid, every coordinate, and which features share a label.
     pub(crate) fn add_to(&self, digest: &mut Digest) {
-        digest.add(format_args!("{:?}", self.grid));
+        digest.add(format_args!("{:?}", self.grid.affine.0));
+        self.grid.crs.iter().for_each(|crs| _ = digest.add(crs));
         for feature in 0..self.len() {
             digest.add_bytes(&self.content.label_of[feature].to_le_bytes());
             let points =
@@ -134,11 +135,6 @@ fn inside(rings: &[&[Point]]) -> Option<Point> {
     let stretches = crossings.as_chunks().0.iter();
     let [left, right] = stretches.max_by(|[a, b], [c, d]| (b - a).total_cmp(&(d - c)))?;
     Some([left.midpoint(*right), y])
-}
-
-/// The x at which an edge passes `y`. A vertex at that height counts for one of its edges only.
-pub(super) fn crossing([a, b]: [Point; 2], y: f64) -> Option<f64> {
-    ((a[1] > y) != (b[1] > y)).then(|| a[0] + (b[0] - a[0]) * (y - a[1]) / (b[1] - a[1]))
 }
 
 /// Takes the parts of a feature, then its label, and so on.

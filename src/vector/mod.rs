@@ -49,8 +49,8 @@ impl Features {
             Some((None, features)) => Ok(features),
             _ => bail!(
                 Config,
-                "{address}: holds pixel positions in images, which serve only as labels; \
-                 give a file with map coordinates"
+                "{address}: holds pixel positions in images, which serve only as labels; give a \
+                 file with map coordinates"
             ),
         }
     }

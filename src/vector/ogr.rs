@@ -4,10 +4,6 @@
 use std::ffi::CStr;
 use std::ptr;
 
-use gdal::config::{
-    clear_thread_local_config_option, get_thread_local_config_option,
-    set_thread_local_config_option,
-};
 use gdal::vector::{Feature, Geometry, Layer, LayerAccess, OGRFieldType};
 use gdal::{Dataset, DatasetOptions, GdalOpenFlags};
 use gdal_sys::{OGRGeometryH, OGRwkbGeometryType as Type};
@@ -17,7 +13,7 @@ use super::paths::Kind;
 use super::{Features, Label, Request};
 use crate::error::{Result, bail, error, listing, suggestion};
 use crate::geometry::{Crs, Grid, Point};
-use crate::runtime::{gdal_message, report, with_gdal};
+use crate::runtime::{GdalSettings, gdal_message, report, with_gdal};
 use crate::storage::{Address, Stamp, Storage};
 
 /// The features between two reports of progress.
@@ -39,7 +35,11 @@ pub(super) fn read(address: &Address, request: &Request) -> Result<Features> {
         let is_geojson = dataset.driver().short_name().starts_with("GeoJSON");
         Ok((read_layer(&mut layer, request)?, crs_of(&layer)?, is_geojson))
     };
-    let read = || with_gdal(|| with_settings(&settings, read)).map_err(|error| error.at(address));
+    let read = || {
+        let _settings = GdalSettings::apply(settings);
+        read()
+    };
+    let read = || with_gdal(read).map_err(|error| error.at(address));
     let (builder, crs, is_geojson) = Storage::new(0, 0).serve_gdal(address, None, read)?;
     let features = builder.finish(crs.clone().or(request.crs.cloned()));
     // GeoJSON that names no CRS is taken for degrees, even when it plainly is not.
@@ -52,19 +52,6 @@ pub(super) fn read(address: &Address, request: &Request) -> Result<Features> {
         true if is_geojson => Ok(features.placed_on(Grid::of_crs(request.crs.cloned()))),
         true => bail!(Data, "{address}: has latitudes beyond the poles; correct its CRS"),
     }
-}
-
-fn with_settings<T>(settings: &[(String, String)], work: impl FnOnce() -> T) -> T {
-    let Some(((key, value), rest)) = settings.split_first() else { return work() };
-    // These calls fail only for text with a NUL in it.
-    let earlier = get_thread_local_config_option(key, "").unwrap_or_default();
-    let _ = set_thread_local_config_option(key, value);
-    let result = with_settings(rest, work);
-    let _ = match earlier.is_empty() {
-        true => clear_thread_local_config_option(key),
-        false => set_thread_local_config_option(key, &earlier),
-    };
-    result
 }
 
 /// Where `name` is among `names`, preferring its own case.

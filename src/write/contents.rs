@@ -7,9 +7,10 @@ use crate::format::{MAX_BANDS, MAX_SIDE, Metadata};
 use crate::geometry::{Affine, Depth, Grid, Index};
 
 /// Attributes that an output states in its own way, or that may not be true of it.
-const RESTATED: &str = "_ARRAY_DIMENSIONS _CRS _FillValue add_offset ancillary_variables AREA_OR_POINT \
-                        axes axis_names color_table coordinates crs DIMENSION_LABELS DIMENSION_LIST \
-                        element_size_um grid_mapping multiscales nodata offset offsets ome \
+const RESTATED: &str = "_ARRAY_DIMENSIONS _CRS _FillValue add_offset ancillary_variables \
+                        AREA_OR_POINT axes axis_names color_table coordinates crs \
+                        DIMENSION_LABELS DIMENSION_LIST element_size_um grid_mapping multiscales \
+                        nodata offset offsets ome OVERVIEW_RESAMPLING OVR_RESAMPLING_ALG \
                         resolution scale_factor scales voxel_size";
 
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::data_type::DataType;
 use crate::geometry::Size;
 use crate::runtime::{Bytes, container, system};
-use crate::text::{keywords, setters, text_setters};
+use crate::setting::{keywords, setters, text_setters};
 
 keywords! {
     /// How blocks are compressed.
@@ -74,7 +74,7 @@ impl WriteOptions {
         overviews: usize,
         /// How overviews are made: by default the mode for classes, and else the average.
         resampling: Reduction,
-        /// The memory budget; 512 MiB by default.
+        /// The memory budget; by default 512 MiB, or a quarter of a container's limit.
         memory: Bytes,
         /// The most threads to use; by default the number of cores.
         threads: usize,
@@ -104,7 +104,7 @@ pub struct ArraySpec {
     pub(super) voxel_size: Option<[f64; 3]>,
     pub(super) origin: Option<[f64; 3]>,
     pub(super) unit: Option<String>,
-    #[serde(default, with = "crate::text::any_float")]
+    #[serde(default, with = "crate::setting::any_float")]
     pub(super) nodata: Option<f64>,
     pub(super) band_names: Option<Vec<String>>,
     pub(super) colours: Option<Vec<[u8; 4]>>,

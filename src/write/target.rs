@@ -1,7 +1,8 @@
 //! One output: takes whole blocks from any thread, and builds its overviews from them.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use super::buffers::{Buffer, Pool};

@@ -161,8 +161,8 @@ impl State {
         if !Window::of_shape(contents.shape).contains(&window) {
             bail!(
                 Config,
-                "values of the shape {given:?} at {origin:?} pass the edge of the output, \
-                 which is {shape:?}; cut them to fit"
+                "values of the shape {given:?} at {origin:?} pass the edge of the output, which \
+                 is {shape:?}; cut them to fit"
             );
         }
         Ok((window, values))

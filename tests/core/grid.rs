@@ -89,3 +89,19 @@ fn only_a_grid_counts_pixels() {
     let refused = LoaderOptions::new().counted(true).build(&sampler);
     assert_says(&refusal(ErrorKind::Config, refused), &["grid"]);
 }
+
+#[test]
+fn pixels_between_windows_are_counted() {
+    for seed in 0..20 {
+        let mut dice = Dice::new(seed);
+        let (mut patches, size) = (dice.patches(6, 40, 3..30), dice.roll(2..6));
+        patches.push(Patch::square([20, 20], 20));
+        let (folder, ground) = (Folder::of_patches(&patches), Patch::union(&patches));
+        let stride = [dice.roll(1..10) as usize, (size + dice.roll(1..4)) as usize];
+        let sampler = GridSampler::new(size as usize).stride(stride).build(&folder.open()).unwrap();
+        let shown =
+            Vec::from_iter(positions(&sampler).into_iter().map(|at| Patch::square(at, size)));
+        let unreached = ground.len() - Patch::union(&shown).len();
+        assert_eq!(sampler.unreached(), Some((unreached as u64, ground.len() as u64)));
+    }
+}

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use indexmap::IndexMap;
 use quadrat::{
-    Boxes, DataType, Dataset, GridSampler, LoaderOptions, Meta, RandomSampler, Sampler, Size,
+    DataType, Dataset, GridSampler, LoaderOptions, Meta, RandomSampler, SampleBoxes, Sampler, Size,
     Tensor,
 };
 
@@ -80,7 +80,7 @@ impl Array {
 pub struct Sample {
     pub meta: Meta,
     pub arrays: IndexMap<String, Array>,
-    pub boxes: IndexMap<String, Boxes>,
+    pub boxes: IndexMap<String, SampleBoxes>,
 }
 
 impl Sample {

@@ -118,9 +118,12 @@ fn the_test_part_is_normalised_with_the_train_parts_figures() {
         };
         run("sample --part test --size 40,400 --normalize train -o chips");
         folder.pixels("chips/image/000000.tif").assert_near(1e-5, expected);
-        let report: BTreeMap<String, quadrat::Stats> =
+        let report: BTreeMap<String, BTreeMap<String, quadrat::Stats>> =
             serde_json::from_str(&run("stats --json")).unwrap();
-        assert_describes(&report["test"].layers["image"].bands[1], &sorted(1, BORDER..WIDTH));
+        assert_describes(
+            &report["parts"]["test"].layers["image"].bands[1],
+            &sorted(1, BORDER..WIDTH),
+        );
     }
 }
 

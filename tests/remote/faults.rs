@@ -1,7 +1,8 @@
 //! Exact pixels after a retry, or an error that names the URL and the status.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use quadrat::{Error, ErrorKind, Remote};
 

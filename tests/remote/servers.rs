@@ -30,7 +30,8 @@ fn program(name: &str) -> Option<PathBuf> {
 
 /// Ports below those that the system gives out, which another test could take meanwhile.
 fn free_ports<const N: usize>() -> [u16; N] {
-    use std::sync::atomic::{AtomicU16, Ordering::SeqCst};
+    use std::sync::atomic::AtomicU16;
+    use std::sync::atomic::Ordering::SeqCst;
     static NEXT: AtomicU16 = AtomicU16::new(0);
     let first = 10_000 + (std::process::id() % 200) as u16 * 100;
     let candidates = std::iter::repeat_with(|| first + NEXT.fetch_add(1, SeqCst));

@@ -43,7 +43,7 @@ fn stitch<T: Element>(
     model: impl Fn(&Batch) -> ArrayD<T>,
 ) -> Result<Vec<PathBuf>> {
     let mut stitcher = options.build(sampler, path)?;
-    batches.iter().try_for_each(|batch| stitcher.add_batch(batch, model(batch).view()))?;
+    batches.iter().try_for_each(|batch| stitcher.add(batch, model(batch).view()))?;
     stitcher.finish()
 }
 
@@ -318,7 +318,8 @@ fn nodata_stays_nodata_whatever_the_model_says() {
     assert_eq!(mask_of(&path("whole.tif")), is_valid.mapv(|is_valid| 255 * u8::from(is_valid)));
 
     let mut stitcher = StitchOptions::new().build(&sampler, path("blind.tif")).unwrap();
-    let error = stitcher.add(&batches[0].meta, constant(&batches[0]).view(), None).unwrap_err();
+    let error =
+        stitcher.add_parts(&batches[0].meta, constant(&batches[0]).view(), None).unwrap_err();
     assert!(error.to_string().contains("`valid`"), "{error}");
 }
 
@@ -351,7 +352,7 @@ fn ranks_share_the_scenes_and_a_rerun_skips_those_that_are_finished() {
         batches
             .iter()
             .take(most_batches)
-            .try_for_each(|batch| stitcher.add_batch(batch, identity::<u8>(batch).view()))?;
+            .try_for_each(|batch| stitcher.add(batch, identity::<u8>(batch).view()))?;
         stitcher.finish().map(|paths| (batches.len(), paths.len()))
     };
     let rank = |rank| StitchOptions::new().rank(rank).world_size(2).resume(true);

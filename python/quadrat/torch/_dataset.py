@@ -11,10 +11,10 @@ from torch.utils.data import default_collate, get_worker_info
 from torch.utils.data._utils.collate import default_collate_fn_map
 
 from .._budget import Budget
-from .._loader import SampleOptions, classes_of_boxes, counter
+from .._loader import SampleOptions, classes_of_boxes
 from .._meta import BatchMeta, Meta
 from .._sampler import Sampler
-from .._settings import describe
+from .._settings import counter, describe
 from .._types import Batch, Bytes, Sample
 from ..errors import BudgetError
 from ._loader import Loader

@@ -22,6 +22,8 @@ from ..errors import BudgetError, ConfigError
 from ._loader import Loader
 from ._ranks import local_ranks, rank_and_world_size, share_of_cores
 
+ONE_MAP = (".tif", ".tiff", ".gtif", ".gtiff", ".cog", ".zarr")
+
 
 def predict(
     model: Callable[[torch.Tensor], torch.Tensor],
@@ -65,7 +67,7 @@ def predict(
     rank, world_size = rank_and_world_size()
     half = Budget(dataset.config["memory"] if memory is None else memory).memory // 2
     threads = share_of_cores(local_ranks()) if threads is None else threads
-    is_one_map = "{" not in str(output) and bool(Path(output).suffix)
+    is_one_map = "{" not in str(output) and Path(output).suffix.lower() in ONE_MAP
     with (
         _for_both_halves(),
         Stitcher(
@@ -76,7 +78,7 @@ def predict(
             colours=colours,
             band_names=band_names,
             nodata=nodata,
-            resume=not force and (world_size > 1 or not is_one_map),
+            resume=not force and not is_one_map,
             rank=rank,
             world_size=world_size,
             write=write,
@@ -100,7 +102,7 @@ def predict(
             normalize=normalize,
             valid=True,
         )
-        layer = stitcher.valid_name.removesuffix("_valid")
+        layer = stitcher._core.valid_name.removesuffix("_valid")
         with _evaluating(model) as run, closing(iter(loader)) as batches:
             for batch in _with_bar(batches, len(loader)) if progress and rank == 0 else batches:
                 stitcher.add(batch, _checked(run(batch[layer])))

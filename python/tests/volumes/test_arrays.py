@@ -11,6 +11,8 @@ import rasterio
 import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 
+import quadrat as q
+
 from .kit import Array, cut, numbered, run, sample, write_zarr
 
 
@@ -143,6 +145,52 @@ def test_geozarr_lines_up_with_a_geotiff() -> None:
         assert_array_equal(chip.arrays["mask"], chip.arrays["image"][0])
 
 
+def test_a_saved_index_follows_corrected_coordinates_and_crs() -> None:
+    zarr.open_group("scene.zarr", mode="w")
+    write_zarr("scene.zarr/data", numbered(8, 8), axes=["y", "x"], grid_mapping="crs")
+    write_zarr("scene.zarr/crs", np.zeros(1), crs_wkt=rasterio.CRS.from_epsg(32633).to_wkt())
+    for axis in "yx":
+        write_zarr(f"scene.zarr/{axis}", 0.5 + np.arange(8), axes=[axis])
+
+    def place() -> tuple[str | None, float]:
+        data = q.Dataset(image=q.Image("scene.zarr/data"), index="index")
+        meta = q.Loader(q.GridSampler(data, 8)).get(0, 0)["meta"]
+        return meta.crs, meta.transform[2]
+
+    assert place() == ("EPSG:32633", 0)
+    zarr.open_array("scene.zarr/x")[:] = 100.5 + np.arange(8)
+    assert place() == ("EPSG:32633", 100)
+    zarr.open_array("scene.zarr/crs").attrs["crs_wkt"] = rasterio.CRS.from_epsg(32632).to_wkt()
+    assert place() == ("EPSG:32632", 100)
+
+
+def test_a_long_time_axis_is_split_by_its_steps() -> None:
+    zarr.create_array("a.zarr", shape=(1200, 2, 2), dtype="u1", dimension_names=list("tyx"))
+    split = q.split.time(q.Dataset(image=q.Image("a.zarr")), {"a": "..1099", "b": "1100..1199"})
+    assert [len(q.GridSampler(split[part], 2)) for part in "ab"] == [1100, 100]
+
+
+def test_a_group_that_is_too_large_to_search_is_refused() -> None:
+    with h5py.File("many.h5", "w") as file:
+        file.update({"a": numbered(4, 4), "z": numbered(4, 4)})
+        file.update({f"m{number}": number for number in range(1000)})
+    assert "over 1000 members" in run("info --image many.h5", status=2)
+    assert "4 x 4" in run("info --image many.h5/a")
+
+
+def test_balanced_windows_do_not_depend_on_the_chunks() -> None:
+    labels = np.random.default_rng(0).integers(0, 2, (8, 2000), dtype=np.uint8)
+    zarr.create_array("labels.zarr", data=labels)
+
+    def origins(width: int) -> list[Any]:
+        zarr.create_array(f"{width}.zarr", data=labels, chunks=(8, width))
+        data = q.Dataset(image=q.Image(f"{width}.zarr"), mask=q.Mask("labels.zarr"))
+        (batch,) = q.Loader(q.RandomSampler(data, 1, count=500, balance="mask"), 500)
+        return [meta.origin for meta in batch["meta"]]
+
+    assert origins(512) == origins(525)
+
+
 def test_flips_and_turns_keep_layers_together() -> None:
     write_zarr("raw.zarr", numbered(10, 12, 12))
     data = "--image raw.zarr --mask raw.zarr --size 4,6,6 --count 64"
@@ -159,7 +207,9 @@ def test_stats_equal_numpy() -> None:
     raw, labels = rng.integers(0, 999, (2, 30, 70, 50)), rng.integers(0, 3, (30, 70, 50))
     write_zarr("raw.zarr", raw.astype(np.uint16))
     write_zarr("labels.zarr", labels.astype(np.uint64))
-    layers = json.loads(run("stats --image raw.zarr --mask labels.zarr --json"))["all"]["layers"]
+    layers = json.loads(run("stats --image raw.zarr --mask labels.zarr --json"))["parts"]["all"][
+        "layers"
+    ]
     for band, values in zip(layers["image"]["bands"], raw, strict=True):
         assert_allclose([band["mean"], band["std"]], [values.mean(), values.std()])
     assert list(layers["mask"]["classes"].values()) == np.bincount(labels.ravel()).tolist()

@@ -50,6 +50,12 @@ def test_the_parts_of_several_volumes_count_each_voxel_once() -> None:
 
 
 @pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+def test_a_preview_may_lie_among_the_chips() -> None:
+    write_zarr("raw.zarr", numbered(8, 8, 8))
+    run("sample --image raw.zarr --size 4 --count 2 -o chips --preview ./chips/sheet.png")
+    assert Path("chips/sheet.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_the_preview_shows_the_middle_slice() -> None:
     def preview(name: str, marked: int | None) -> bytes:
         values = np.zeros((5, 8, 8), np.uint8)

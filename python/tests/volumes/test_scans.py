@@ -47,7 +47,7 @@ def test_random_slabs_and_whole_scans(scans: Scans) -> None:
 
 
 def test_stats_take_in_the_whole_of_each_layer(scans: Scans) -> None:
-    layers = json.loads(run("stats --config q.toml --json"))["all"]["layers"]
+    layers = json.loads(run("stats --config q.toml --json"))["parts"]["all"]["layers"]
     first_coil = np.concatenate([kspace[:, 0].real.ravel() for kspace, _ in scans.values()])
     targets = np.concatenate([target.ravel() for _, target in scans.values()])
     for name, values in (("kspace", first_coil), ("target", targets)):

@@ -32,7 +32,8 @@ impl Axes {
         if !are_valid(&letters, rank) {
             bail!(
                 Config,
-                "has {rank} axes, which `{letters}` does not fit; give one of the letters tczyx for each, with y and x among them"
+                "has {rank} axes, which `{letters}` does not fit; give one of the letters tczyx \
+                 for each, with y and x among them"
             );
         }
         Ok(Self(letters.into()))

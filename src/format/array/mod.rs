@@ -18,9 +18,21 @@ use crate::error::{Result, bail, listing};
 /// The most steps along a time axis.
 const MAX_STEPS: u64 = 100_000;
 /// The most arrays and groups that are searched for the one that a group stands for.
-pub(super) const MAX_MEMBERS: usize = 1000;
+const MAX_MEMBERS: usize = 1000;
 
 pub(super) type Attributes = serde_json::Map<String, Value>;
+
+/// Fails if the search of a group, having found `count` members, may not take another.
+pub(super) fn check_members(count: usize) -> Result<()> {
+    if count >= MAX_MEMBERS {
+        bail!(
+            Config,
+            "has over {MAX_MEMBERS} members, too many to search; add the path of an array to its \
+             name"
+        );
+    }
+    Ok(())
+}
 
 /// A header for each step in time, if `axes` have such an axis.
 pub(super) fn steps(header: Header, tiling: &Tiling) -> Result<Vec<Header>> {
@@ -30,7 +42,8 @@ pub(super) fn steps(header: Header, tiling: &Tiling) -> Result<Vec<Header>> {
     if !(1..=MAX_STEPS).contains(&count) {
         bail!(
             Data,
-            "has {count} steps in time, but the limit is {MAX_STEPS}; set `axes` to take that axis as z"
+            "has {count} steps in time, but the limit is {MAX_STEPS}; set `axes` to take that \
+             axis as z"
         );
     }
     let at = |step| {

@@ -81,7 +81,8 @@ pub(in crate::format) fn from_attributes(
         match numbers(list, axes, default) {
             None => bail!(
                 Data,
-                "has the attribute {key} = {list}, which does not fit its axes; set `axes`, or correct it"
+                "has the attribute {key} = {list}, which does not fit its axes; set `axes`, or \
+                 correct it"
             ),
             numbers => Ok(numbers),
         }
@@ -91,7 +92,10 @@ pub(in crate::format) fn from_attributes(
         Some(units) => units.map(|unit| unit.map_or(1.0, nanometres)),
         None => [nanometres(units); 3],
     };
-    let mut size = list("voxel_size", 1.0)?.or(list("resolution", 1.0)?);
+    let mut size = list("voxel_size", 1.0)?;
+    if size.is_none() {
+        size = list("resolution", 1.0)?;
+    }
     if size.is_none()
         && let Some(micrometres) = list("element_size_um", 1.0)?
     {

@@ -1,7 +1,8 @@
 //! What GDAL says of a raster.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use gdal::raster::RasterBand;
 use gdal::{Dataset, Metadata as _};

@@ -5,10 +5,6 @@ use std::ffi::{CStr, c_int};
 use std::mem::ManuallyDrop;
 use std::path::Path;
 
-use gdal::config::{
-    clear_thread_local_config_option, get_thread_local_config_option,
-    set_thread_local_config_option,
-};
 use gdal::raster::RasterBand;
 use gdal::{Dataset, DatasetOptions, GdalOpenFlags, Metadata};
 use gdal_sys::{CPLErr, GDALRWFlag};
@@ -18,7 +14,7 @@ use super::subdataset;
 use crate::data_type::DataType;
 use crate::error::{Result, error};
 use crate::geometry::{Window, X, Y};
-use crate::runtime::{gdal_message, with_gdal};
+use crate::runtime::{GdalSettings, gdal_message, with_gdal};
 use crate::storage::{Address, Stamp, Storage, redact};
 
 /// One array of a dataset: its bands or their mask, in full or in an overview.
@@ -54,12 +50,13 @@ pub(super) fn with_handle<T>(
         Handle::open(name).map_err(|cause| {
             error!(
                 Read,
-                "{address}: cannot be opened as a raster ({cause}); check that it is one, and whole"
+                "{address}: cannot be opened as a raster ({cause}); check that it is one, and \
+                 whole"
             )
         })
     };
     let result = with_gdal(|| {
-        let _settings = Settings::apply(settings);
+        let _settings = GdalSettings::apply(settings);
         #[cfg(feature = "hdf5")]
         crate::format::hdf5::silence();
         // A handle of unknown weight is not kept.
@@ -73,32 +70,6 @@ pub(super) fn with_handle<T>(
     }
     // GDAL's words may repeat a URL, with a signature in it.
     result.map_err(|error| crate::Error::new(error.kind(), redact(&error.to_string())))
-}
-
-/// This thread's earlier settings, which return when it is dropped.
-struct Settings(Vec<(String, String)>);
-
-impl Settings {
-    fn apply(mut settings: Vec<(String, String)>) -> Self {
-        for (key, value) in &mut settings {
-            let earlier = get_thread_local_config_option(key, "").unwrap_or_default();
-            // It fails only for text with a NUL in it, which GDAL could not use.
-            let _ = set_thread_local_config_option(key, value);
-            *value = earlier;
-        }
-        Self(settings)
-    }
-}
-
-impl Drop for Settings {
-    fn drop(&mut self) {
-        for (key, earlier) in self.0.iter().rev() {
-            let _ = match earlier.is_empty() {
-                true => clear_thread_local_config_option(key),
-                false => set_thread_local_config_option(key, earlier),
-            };
-        }
-    }
 }
 
 impl Handle {

@@ -48,7 +48,11 @@ impl Layout {
         with_handle(storage, &raster.address, &raster.stamp, self.handle_bytes(), |handle| {
             handle.read(self.part, window, bands, data_type, out).map_err(|cause| {
                 let (name, y, x) = (&raster.address, window.start[Y], window.start[X]);
-                error!(Read, "{name}: GDAL cannot read it at row {y}, column {x} ({cause}); check that it is whole")
+                error!(
+                    Read,
+                    "{name}: GDAL cannot read it at row {y}, column {x} ({cause}); check that it \
+                     is whole"
+                )
             })
         })?;
         // GDAL does not tell how much it read.

@@ -12,7 +12,7 @@ use super::library::{self, Array, failed, locked};
 use super::types::Kind;
 use super::{Layout, Stored, attributes};
 use crate::error::{Error, Result, bail, error, suggestion};
-use crate::format::array::{self, Attributes, Axes, Filter, MAX_MEMBERS, Tiling, voxels};
+use crate::format::array::{self, Attributes, Axes, Filter, Tiling, voxels};
 use crate::format::{Description, Encoding, Header, Hints, Metadata, Raster};
 use crate::storage::{Address, Stamp};
 
@@ -117,26 +117,28 @@ fn find(file: &File, inner: &str) -> Result<String, Failure> {
         Ok(_) => Ok(inner.into()),
         Err(cause) if file.link_exists(inner) => Err(cause.into()),
         Err(_) => {
-            let advice = suggestion(inner, arrays(file, "")?.iter().map(String::as_str));
+            let advice = match arrays(file, "") {
+                Ok(known) => suggestion(inner, known.iter().map(String::as_str)),
+                Err(_) => "check its path with h5ls".into(),
+            };
             Err(error!(NotFound, "no such array in the file; {advice}").into())
         }
     }
 }
 
 /// The paths from `group` of the arrays in it that have two or more axes.
-fn arrays(file: &File, group: &str) -> hdf5_metno::Result<Vec<String>> {
+fn arrays(file: &File, group: &str) -> Result<Vec<String>, Failure> {
     let root = file.group(&format!("/{group}"))?;
     let (mut arrays, mut pending, mut seen) = (Vec::new(), root.member_names()?, Vec::new());
     seen.push(root.loc_info()?.token);
-    while let Some(path) = pending.pop()
-        && seen.len() < MAX_MEMBERS
-    {
+    while let Some(path) = pending.pop() {
         // Links may dangle, or lead in a circle.
         let Some(info) =
             root.loc_info_by_name(&path).ok().filter(|info| !seen.contains(&info.token))
         else {
             continue;
         };
+        array::check_members(seen.len() - 1)?;
         seen.push(info.token);
         match info.loc_type {
             LocationType::Group => pending.extend(

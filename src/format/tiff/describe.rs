@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::directory::{Directory, Fetch, Parser, tag};
-use super::{geotags, layout};
+use super::{geotags, parse};
 use crate::data_type::DataType;
 use crate::error::Result;
 use crate::format::items::Items;
@@ -47,8 +47,8 @@ pub(in crate::format) fn describe(
     let parser = &mut parser;
     let first = parser.next_directory()?.ok_or_else(|| parser.damaged("it holds no image"))?;
     let nodata = parser.text(&first, tag::GDAL_NODATA)?;
-    let Some(mut header) = layout::parse(parser, &first, false, &nodata)? else { return Ok(None) };
-    header.set_nodata(layout::nodata(&nodata));
+    let Some(mut header) = parse::header(parser, &first, false, &nodata)? else { return Ok(None) };
+    header.set_nodata(parse::nodata(&nodata));
 
     let items = items(parser, &first)?;
     header.date = items.date();
@@ -81,7 +81,7 @@ pub(in crate::format) fn describe(
                     && part.shape[X] <= header.shape[X]
             }
         };
-        match layout::parse(parser, &directory, is_mask, if is_mask { "" } else { &nodata })?
+        match parse::header(parser, &directory, is_mask, if is_mask { "" } else { &nodata })?
             .filter(fits)
         {
             Some(mask) if is_mask => masks.push(mask),

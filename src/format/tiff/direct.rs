@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::layout::{Layout, block_number};
 use crate::error::Result;
-use crate::format::codec::damaged;
+use crate::format::codec::{TOO_SHORT, damaged};
 use crate::format::rows::{Rows, STAGE_BYTES};
 use crate::format::{Decoder, Header, Request, carve, product};
 use crate::geometry::{X, Y};
@@ -130,7 +130,7 @@ impl Layout {
                         flush(file, &mut offsets, ys.start)?;
                         unwritten.push(ys);
                     } else if stored < within(ys.end - 1) + len as u64 {
-                        return Err(damaged(&request, "its data ends too early"));
+                        return Err(damaged(&request, TOO_SHORT));
                     } else {
                         offsets.extend(ys.map(|y| offset.saturating_add(within(y))));
                     }

@@ -134,7 +134,8 @@ impl<'a> Parser<'a> {
         match offset.saturating_add(len) {
             end if end > self.len => Err(error!(
                 Read,
-                "{}: is truncated: it has {} bytes, but its header runs to byte {end}; copy or download it again",
+                "{}: is truncated: it has {} bytes, but its header runs to byte {end}; copy or \
+                 download it again",
                 self.name,
                 self.len
             )),

@@ -6,6 +6,7 @@ mod direct;
 mod directory;
 mod geotags;
 mod layout;
+mod parse;
 mod table;
 
 pub(super) use describe::describe;

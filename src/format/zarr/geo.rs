@@ -58,10 +58,7 @@ impl<'a> Geo<'a> {
                     .unwrap_or(&value.to_string())
             ),
         };
-        // GDAL would take other text for the name of a file.
-        let is_definition = text.contains('[') || (text.contains(':') && !text.contains('/'));
-        let crs = is_definition.then(|| text.parse().ok()).flatten();
-        let crs = crs.ok_or_else(|| {
+        let crs = text.parse().map_err(|_| {
             error!(
                 Data,
                 "{}: has the CRS {value}, which is not known; correct its attributes",
@@ -178,9 +175,7 @@ impl Line {
 }
 
 pub(super) fn sibling(storage: &Storage, array: &Node, name: &str) -> Result<Option<Node>> {
-    let is_plain = !matches!(name, "" | "." | "..") && !name.contains('/');
-    let address = array.address.parent().filter(|_| is_plain).map(|group| group.join(name));
-    address.map_or(Ok(None), |address| Node::read(storage, &address))
+    array.beside(name).map_or(Ok(None), |address| Node::read(storage, &address))
 }
 
 /// The value that the attributes call missing. In version 2, xarray and GDAL use the fill value.

@@ -21,7 +21,8 @@ fn invalid(cause: impl std::fmt::Display) -> Error {
 fn unsupported(what: impl std::fmt::Display) -> Error {
     error!(
         Data,
-        "uses {what}, which is not supported; write it again as numbers in a regular grid, with zstd, blosc or gzip"
+        "uses {what}, which is not supported; write it again as numbers in a regular grid, with \
+         zstd, blosc or gzip"
     )
 }
 
@@ -217,7 +218,8 @@ impl Layout {
         if sharding.count() > MAX_CHUNKS {
             bail!(
                 Data,
-                "has {} chunks in a shard, but the limit is {MAX_CHUNKS}; write it with smaller shards",
+                "has {} chunks in a shard, but the limit is {MAX_CHUNKS}; write it with smaller \
+                 shards",
                 sharding.count()
             );
         }

@@ -133,14 +133,20 @@ impl Layout {
 
     /// A chunk that is missing because its whole array is must not read as the fill value.
     fn expect_array(&self, request: Request<'_>) -> Result<()> {
-        let address = &request.raster.address;
-        let folder = address.path().map(|path| path.join(&self.path));
-        if folder.is_some_and(|folder| {
-            !["zarr.json", ".zarray"].iter().any(|name| folder.join(name).exists())
-        }) {
-            bail!(Read, "{address}: has gone since it was indexed; open the dataset again");
-        }
-        Ok(())
+        /// A remote array is asked after once, and not for each chunk that it lacks.
+        struct Present;
+        let Request { storage, raster, .. } = request;
+        let address = &raster.address;
+        let look = || {
+            for name in ["zarr.json", ".zarray"] {
+                let document = address.join(&node::joined(&self.path, name));
+                if if_found(storage.open(&document, None))?.is_some() {
+                    return Ok(Present);
+                }
+            }
+            bail!(Read, "{address}: has gone since it was indexed; open the dataset again")
+        };
+        storage.checkout(address, address.is_remote().then_some(&raster.stamp), 0, look).map(drop)
     }
 }
 

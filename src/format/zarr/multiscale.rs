@@ -88,7 +88,8 @@ impl<'a> Multiscale<'a> {
             let unfit = || {
                 error!(
                     Data,
-                    "has the transformation {step}, which is no scale or translation of its axes; correct its metadata"
+                    "has the transformation {step}, which is no scale or translation of its axes; \
+                     correct its metadata"
                 )
             };
             let (scale, shift) = parts.ok_or_else(unfit)?;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::if_found;
 use crate::error::{Error, Result, bail, error};
-use crate::format::array::{Attributes, MAX_MEMBERS};
+use crate::format::array::{Attributes, check_members};
 use crate::format::container::ZARR_DOCUMENTS;
 use crate::runtime::Digest;
 use crate::storage::{Address, Stamp, Storage};
@@ -48,7 +48,8 @@ impl Node {
         let missing = || {
             error!(
                 NotFound,
-                "{address}: is no Zarr array or group, as it has no zarr.json, .zarray or .zgroup; check the path"
+                "{address}: is no Zarr array or group, as it has no zarr.json, .zarray or \
+                 .zgroup; check the path"
             )
         };
         Self::read(storage, address)?.ok_or_else(missing)
@@ -75,6 +76,20 @@ impl Node {
         ];
         let names = lists.into_iter().find_map(Value::as_array).into_iter().flatten();
         names.map(|name| name.as_str().unwrap_or_default().to_owned()).collect()
+    }
+
+    /// Where a node called `name` beside it would be.
+    pub(super) fn beside(&self, name: &str) -> Option<Address> {
+        let is_plain = !matches!(name, "" | "." | "..") && !name.contains('/');
+        self.address.parent().filter(|_| is_plain).map(|group| group.join(name))
+    }
+
+    /// Where the arrays would be that hold its coordinates, its CRS and its mask.
+    fn companions(&self) -> impl Iterator<Item = Address> {
+        let lists = ["grid_mapping", "coordinates", "ancillary_variables"]
+            .map(|key| self.attribute(key).as_str().unwrap_or_default());
+        let listed = lists.into_iter().flat_map(|list| list.split([' ', ':'])).map(String::from);
+        listed.chain(self.axis_names()).filter_map(|name| self.beside(&name))
     }
 
     /// The groups around it, from the nearest, each with the path from there to here.
@@ -105,9 +120,9 @@ impl Node {
             {
                 let path = joined(&group, &entry.file_name().to_string_lossy());
                 if entry.path().is_dir()
-                    && members.len() < MAX_MEMBERS
                     && let Some(node) = Self::read(storage, &self.address.join(&path))?
                 {
+                    check_members(members.len()).map_err(|error| error.at(&self.address))?;
                     groups.extend((!node.is_array()).then(|| path.clone()));
                     members.push((node, path));
                 }
@@ -157,17 +172,23 @@ fn quote_non_finite(mut text: &str) -> String {
     out
 }
 
-/// A stamp for the metadata of a local node, of the groups around it and of those in it.
+/// A stamp for the metadata of a local node, of the groups around it, and of the arrays that are
+/// in it or that it names.
 pub(in crate::format) fn stamp(address: &Address) -> Result<Stamp> {
     let storage = Storage::new(1, 0);
     let node = Node::expect(&storage, address)?;
-    let members = if node.is_array() { Vec::new() } else { node.members(&storage)? };
+    let others: Vec<Address> = match node.is_array() {
+        true => node.companions().collect(),
+        false => node.members(&storage)?.into_iter().map(|(member, _)| member.address).collect(),
+    };
     let around = address.path().into_iter().flat_map(Path::ancestors).take(1 + MAX_ANCESTORS);
     let mut digest = Digest::new();
-    for folder in around.chain(members.iter().filter_map(|member| member.0.address.path())) {
-        for name in ["zarr.json", ".zarray", ".zattrs"] {
+    for folder in around.chain(others.iter().filter_map(Address::path)) {
+        // The last two are the first chunk of an array of coordinates.
+        for name in ["zarr.json", ".zarray", ".zattrs", "0", "c/0"] {
+            let file = Some(folder.join(name)).filter(|path| path.is_file());
             let Stamp { len, modified, .. } =
-                Stamp::of_path(&folder.join(name)).unwrap_or_default();
+                file.and_then(|file| Stamp::of_path(&file).ok()).unwrap_or_default();
             digest.add(len).add(modified);
         }
     }

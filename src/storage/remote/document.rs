@@ -1,7 +1,8 @@
 //! Whole documents, such as the pages of a catalogue.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -9,9 +10,9 @@ use super::engine::{Engine, Network};
 use super::exchange::{Ask, Exchange};
 use super::fault::explain;
 use crate::error::{Error, Result, bail};
+use crate::runtime::go_on;
 use crate::storage::Address;
 use crate::storage::object::Object;
-use crate::storage::wait::go_on;
 
 const MAX_BYTES: usize = 1 << 30;
 const AT_ONCE: usize = 64;

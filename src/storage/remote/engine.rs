@@ -1,7 +1,8 @@
 //! The process's one network thread.
 
 use std::num::NonZero;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread::JoinHandle;
@@ -14,9 +15,8 @@ use tokio::task::AbortHandle;
 
 use super::client::Client;
 use crate::error::{Result, error};
-use crate::runtime::{PerProcess, lock};
+use crate::runtime::{PerProcess, go_on, lock};
 use crate::storage::object::Object;
-use crate::storage::wait::go_on;
 use crate::storage::{Remote, Stamp};
 
 /// Threads for name look-ups, the disk cache and the signing hook. They end when idle.

@@ -8,10 +8,9 @@ use super::buffer::Buffer;
 use super::engine::{Engine, Task};
 use super::transfer::Transfer;
 use crate::error::{Result, error};
-use crate::runtime::{lock, wait};
+use crate::runtime::{go_on, lock, wait};
 use crate::storage::Stamp;
 use crate::storage::object::Object;
-use crate::storage::wait::go_on;
 
 /// Merging stops here, so that a long run of blocks arrives over several connections.
 const MAX_MERGED: u64 = 4 << 20;

@@ -1,6 +1,7 @@
 //! Pages of headers and block tables, which every thread asks for again and again.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use lru::LruCache;

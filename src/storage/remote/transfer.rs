@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use futures::StreamExt;
 use object_store::client::HttpResponse;
@@ -102,7 +103,8 @@ impl Transfer {
             });
             let Some((sent, stamp)) = usable else {
                 let cause = format!(
-                    "the server answered {status} without the range asked for (it must support range requests)"
+                    "the server answered {status} without the range asked for (it must support \
+                     range requests)"
                 );
                 exchange.pause(&cause, None).await?;
                 continue;

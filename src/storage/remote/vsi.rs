@@ -17,7 +17,7 @@ use libc::stat64 as Status;
 use super::fault::is_refusal;
 use super::{Fetcher, File};
 use crate::error::{Error, Result};
-use crate::runtime::with_gdal;
+use crate::runtime::{with_gdal, with_local};
 use crate::storage::object::{Object, Scheme};
 use crate::storage::spelling::decode;
 use crate::storage::{HEAD_BYTES, Stamp};
@@ -56,18 +56,13 @@ impl Fetcher {
         stamp: Option<&Stamp>,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        struct Restore(Option<Visit>);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                VISIT.set(self.0.take());
-            }
-        }
         install();
         let visit =
             Visit { fetcher: self, object: object.clone(), stamp: stamp.cloned(), failure: None };
-        let _outer = Restore(VISIT.replace(Some(visit)));
-        let result = work();
-        VISIT.take().and_then(|visit| visit.failure).map_or(result, Err)
+        with_local(&VISIT, visit, || {
+            let result = work();
+            VISIT.take().and_then(|visit| visit.failure).map_or(result, Err)
+        })
     }
 }
 

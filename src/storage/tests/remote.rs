@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use super::mock::{Fault, Mock, Reply};
 use crate::error::{ErrorKind, Result};
-use crate::runtime::{Cancel, Purpose, Random, watch};
-use crate::storage::{Address, HEAD_BYTES, Remote, Stamp, Storage, with_cancel};
+use crate::runtime::{Cancel, Purpose, Random, watch, with_cancel};
+use crate::storage::{Address, HEAD_BYTES, Remote, Stamp, Storage};
 
 pub(super) const LEN: u64 = 5_000_000;
 

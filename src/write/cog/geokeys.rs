@@ -1,6 +1,7 @@
 //! The tags that place a GeoTIFF, taken from a one-pixel file that GDAL writes in memory.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use gdal::DriverManager;
 use gdal::raster::RasterCreationOptions;

@@ -14,7 +14,8 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use directory::{Directory, Tag};
 pub(super) use tags::holds_colours;
@@ -206,8 +207,8 @@ fn runs<'a>(tiles: impl Iterator<Item = &'a Tile>) -> impl Iterator<Item = Range
 /// The note after the signature that tells GDAL which shortcuts it may take.
 fn ghost(has_mask: bool) -> String {
     let mut note = String::from(
-        "LAYOUT=IFDS_BEFORE_DATA\nBLOCK_ORDER=ROW_MAJOR\nBLOCK_LEADER=SIZE_AS_UINT4\n\
-         BLOCK_TRAILER=LAST_4_BYTES_REPEATED\nKNOWN_INCOMPATIBLE_EDITION=NO\n ",
+        "LAYOUT=IFDS_BEFORE_DATA\nBLOCK_ORDER=ROW_MAJOR\nBLOCK_LEADER=SIZE_AS_UINT4\\
+         nBLOCK_TRAILER=LAST_4_BYTES_REPEATED\nKNOWN_INCOMPATIBLE_EDITION=NO\n ",
     );
     if has_mask {
         note += "MASK_INTERLEAVED_WITH_IMAGERY=YES\n";

@@ -9,9 +9,9 @@ use super::directory::Tag;
 use crate::data_type::{DataType, Value, for_type};
 use crate::error::{Result, bail};
 use crate::geometry::{X, Y};
-use crate::write::Codec;
 use crate::write::contents::Contents;
 use crate::write::layout::Layout;
+use crate::write::{Codec, Reduction};
 
 const SUBFILE_TYPE: u16 = 254;
 const WIDTH: u16 = 256;
@@ -54,8 +54,8 @@ pub(super) fn check(contents: &Contents) -> Result<()> {
     if !holds_colours(contents) {
         bail!(
             Config,
-            "a GeoTIFF has colours only for the values of one band of uint8 or uint16; \
-             drop the colours, or end the name in .zarr"
+            "a GeoTIFF has colours only for the values of one band of uint8 or uint16; drop the \
+             colours, or end the name in .zarr"
         );
     }
     Ok(())
@@ -99,7 +99,7 @@ pub(super) fn describe(layout: &Layout, level: usize, is_mask: bool) -> Vec<Tag>
         tags.push(Tag::text(GDAL_NODATA, &text));
     }
     if level == 0 {
-        tags.extend(metadata(contents));
+        tags.extend(metadata(layout));
     }
     tags
 }
@@ -139,7 +139,8 @@ fn samples(contents: &Contents) -> Vec<Tag> {
     tags
 }
 
-fn metadata(contents: &Contents) -> Vec<Tag> {
+fn metadata(layout: &Layout) -> Vec<Tag> {
+    let contents = &layout.contents;
     let (mut tags, mut items) = (Vec::new(), String::new());
     let mut item = |name: &str, band: Option<usize>, value: &str| {
         let role = band.map(|band| format!(" sample=\"{band}\" role=\"{}\"", name.to_lowercase()));
@@ -148,6 +149,10 @@ fn metadata(contents: &Contents) -> Vec<Tag> {
             (escaped(name), role.unwrap_or_default(), escaped(&escaped(value)));
         let _ = writeln!(items, "  <Item name=\"{name}\"{role}>{value}</Item>");
     };
+    // Masks are read from overviews only if those are known to hold no averages.
+    if layout.shapes.len() > 1 && layout.reduction != Reduction::Average {
+        item("OVERVIEW_RESAMPLING", None, &layout.reduction.to_string().to_uppercase());
+    }
     for (name, value) in contents.attributes() {
         let text = if let Json::String(text) = value { text.clone() } else { value.to_string() };
         match TEXT_TAGS.iter().find(|(known, _)| known == name) {

@@ -24,9 +24,9 @@ use crate::error::Result;
 use crate::geometry::{Index, Window};
 use crate::inputs::Inputs;
 use crate::read::{Budget, Reader};
-use crate::runtime::{Bytes, Scratch, lock, parallel_with};
-use crate::storage::{self, Remote};
-use crate::text::{setters, text_setters};
+use crate::runtime::{Bytes, Scratch, lock, parallel_with, with_cancel};
+use crate::setting::{setters, text_setters};
+use crate::storage::Remote;
 
 /// Progress is counted in at most this many steps, as each leaves a result behind.
 const MAX_STEPS: usize = 10_000;
@@ -100,7 +100,11 @@ impl Convert {
             ));
         }
         if contents.metadata.has_control_points {
-            warnings.push(format!("{}: its ground control points or RPCs are not copied; to place it by them, use gdalwarp", source.address));
+            warnings.push(format!(
+                "{}: its ground control points or RPCs are not copied; to place it by them, use \
+                 gdalwarp",
+                source.address
+            ));
         }
         let doubt = source.header.nodata_doubt(&source.channels()[0].bands);
         warnings.extend(doubt.map(|doubt| format!("{}: {doubt}", source.address)));
@@ -138,7 +142,7 @@ impl Convert {
             job: Scratch::default(),
         };
         parallel_with("converting", count.div_ceil(run), shares.threads, worker, |worker, _| {
-            storage::with_cancel(&worker.reader.cancel().clone(), || {
+            with_cancel(&worker.reader.cancel().clone(), || {
                 let mut mine = std::iter::from_fn(|| lock(&jobs).next()).take(run);
                 mine.try_for_each(|(turn, step, window, announcement)| {
                     worker.reader.serve(announcement.as_ref());
@@ -150,10 +154,10 @@ impl Convert {
 
         let layout = &target.layout;
         let sides = |sides: &Index| {
-            layout.contents.spatial(sides).iter().map(|&side| side as u64).collect()
+            layout.contents.spatial(sides).iter().map(|&side| side as usize).collect()
         };
         let made = Converted {
-            output: path.display().to_string(),
+            output: path.into(),
             shape: sides(&layout.contents.shape),
             bands: layout.contents.bands,
             data_type: layout.contents.data_type,

@@ -56,8 +56,9 @@ impl Plan {
         };
         // Fewer threads leave more for the cache, which may spare repeats or a spill to disk.
         let most = divide(Route::whole_blocks(header, layout), max_open_files).2.threads;
-        let counts = [most, most.div_ceil(2), most.div_ceil(4)];
-        let plans = counts.into_iter().filter_map(|count| by_output(count.max(most.min(2))));
+        let mut counts = Vec::from([1, 2, 4].map(|part| most.div_ceil(part).max(most.min(2))));
+        counts.dedup();
+        let plans = counts.into_iter().filter_map(by_output);
         if let Some(plan) = plans.min_by(|a, b| a.time(source).total_cmp(&b.time(source))) {
             return plan;
         }

@@ -1,6 +1,7 @@
 //! The account of a conversion.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use serde::Serialize;
 
@@ -14,15 +15,15 @@ use crate::write::Codec;
 #[non_exhaustive]
 pub struct Converted {
     /// Where it is.
-    pub output: String,
+    pub output: PathBuf,
     /// The pixels along z, if there is such an axis, y and x.
-    pub shape: Vec<u64>,
+    pub shape: Vec<usize>,
     /// The number of bands.
     pub bands: usize,
     /// The type of the values.
     pub data_type: DataType,
     /// The shape of a tile or chunk.
-    pub block: Vec<u64>,
+    pub block: Vec<usize>,
     /// Their compression.
     pub codec: Codec,
     /// The number of overviews.
@@ -47,7 +48,7 @@ impl fmt::Display for Converted {
             f,
             "Wrote {} to {} in {:.1} s.",
             Bytes::rounded(self.bytes),
-            self.output,
+            self.output.display(),
             self.seconds
         )?;
         write!(

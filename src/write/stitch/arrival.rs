@@ -94,7 +94,8 @@ pub(super) fn restored<'a, T, D: Dimension>(
         let sides = &core.shape()[usize::from(!has_depth)..];
         error!(
             Config,
-            "{name} have the shape {given:?}; give samples, then any bands, then the window's {sides:?}"
+            "{name} have the shape {given:?}; give samples, then any bands, then the window's \
+             {sides:?}"
         )
     };
     let batch = batch.into_dyn();

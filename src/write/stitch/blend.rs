@@ -11,7 +11,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use crate::data_type::{DataType, Element, for_type};
 use crate::geometry::{Window, X, Y, Z};
 use crate::runtime::vectorised;
-use crate::text::keywords;
+use crate::setting::keywords;
 use crate::write::gather::Merge;
 use crate::write::layout::Layout;
 use crate::write::piece::{Piece, VALID};

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::StitchOptions;
 use super::easel::Easel;
 use super::product::{Material, Product, marks_nodata, metadata_of};
 use super::sampled::{Dates, refuse_several_layers};
 use super::sheets::{self, Label, Sheet};
+use super::{StitchOptions, ranks};
 use crate::dataset::{Config, Dataset, Layer, Overlap, Scene, Site};
 use crate::error::{Result, bail, listing};
 use crate::format::Metadata;
@@ -67,13 +67,14 @@ impl StitchOptions {
         if let Some(lost) = dataset.primary().assets().iter().find(|asset| asset.row.is_some()) {
             bail!(
                 Data,
-                "{}: has no georeferencing, so its place in a map is not known; give only chips that have",
+                "{}: has no georeferencing, so its place in a map is not known; give only chips \
+                 that have",
                 lost.address()
             );
         }
         let all = sheets::plan(&dataset, output.as_ref(), labels(&dataset)?)?;
         let count = all.len();
-        let sheets = sheets::share(all, self, |sheet| sheet.scenes.len() as u64)?;
+        let sheets = ranks::share(all, self, |sheet| sheet.scenes.len() as u64)?;
         if !sheets.is_empty() {
             self.blend_chips(&dataset, &sheets)?;
         }
@@ -192,7 +193,8 @@ fn refuse_arrays(folder: &Path) -> Result<()> {
     if folder.join("000000.npy").exists() {
         bail!(
             Data,
-            "{}: .npy chips do not know their place; sample with --format tif, or use a Stitcher, which also joins volumes",
+            "{}: .npy chips do not know their place; sample with --format tif, or use a Stitcher, \
+             which also joins volumes",
             folder.display()
         );
     }

@@ -6,6 +6,7 @@ mod chips;
 mod easel;
 mod options;
 mod product;
+mod ranks;
 mod sampled;
 mod sheets;
 mod stitcher;

@@ -79,7 +79,8 @@ impl Product {
             1 if data_type.is_integer() => {
                 bail!(
                     Config,
-                    "one band of {data_type} holds no scores to pick a class from; drop `classes`, and set blend to crop"
+                    "one band of {data_type} holds no scores to pick a class from; drop \
+                     `classes`, and set blend to crop"
                 )
             }
             ..=255 => (1, DataType::U8, Some(255.0)),

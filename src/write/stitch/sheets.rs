@@ -1,12 +1,10 @@
 //! Which maps there are, where they lie, and what they are called.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::StitchOptions;
 use crate::dataset::{Asset, Dataset, Scene};
 use crate::error::{Result, bail};
 use crate::format::is_container_path;
@@ -131,7 +129,8 @@ fn join(dataset: &Dataset, path: PathBuf, labels: &[Label]) -> Result<Sheet> {
         };
         bail!(
             Data,
-            "{}: cannot hold both {} and {}, which {problem}; give a folder for a map of each, {remedy}",
+            "{}: cannot hold both {} and {}, which {problem}; give a folder for a map of each, \
+             {remedy}",
             path.display(),
             a.address(),
             b.address()
@@ -144,51 +143,4 @@ fn join(dataset: &Dataset, path: PathBuf, labels: &[Label]) -> Result<Sheet> {
     grid.affine = Affine::translation(first.shift.map(|shift| -shift)).after(&grid.affine);
     let is_placed = grid.crs.is_some() || first_asset(dataset, first).main().is_placed;
     Ok(Sheet { path, shape: hull.shape(), grid: is_placed.then_some(grid), scenes })
-}
-
-/// Those of `sheets` that this rank has to make. The shares depend on `work` alone, not on what is
-/// finished, so ranks agree without a word between them.
-pub(super) fn share(
-    sheets: Vec<Sheet>,
-    options: &StitchOptions,
-    work: impl Fn(&Sheet) -> u64,
-) -> Result<Vec<Sheet>> {
-    let (rank, world_size) = (options.rank, options.world_size.unwrap_or(1));
-    if rank >= world_size {
-        bail!(Config, "rank is {rank}; it must be less than world_size, which is {world_size}");
-    }
-    let mut order: Vec<usize> = (0..sheets.len()).collect();
-    order.sort_by_cached_key(|&sheet| Reverse(work(&sheets[sheet])));
-    let mut loads: BinaryHeap<_> =
-        (0..world_size.min(sheets.len() as u64)).map(|rank| Reverse((0, rank))).collect();
-    order.retain(|&sheet| {
-        loads.peek_mut().is_some_and(|mut least| {
-            let Reverse((load, owner)) = &mut *least;
-            *load += work(&sheets[sheet]);
-            *owner == rank
-        })
-    });
-    order.retain(|&sheet| !(options.resume && sheets[sheet].is_finished()));
-    if let Some(&sheet) =
-        order.iter().find(|&&sheet| !options.write.force && sheets[sheet].is_finished())
-    {
-        bail!(
-            Write,
-            "{}: already exists; skip such maps with `resume`, or replace them with `force`",
-            sheets[sheet].path.display()
-        );
-    }
-    order.sort_unstable();
-    let numbered = sheets.into_iter().enumerate();
-    Ok(numbered
-        .filter(|(number, _)| order.binary_search(number).is_ok())
-        .map(|(_, sheet)| sheet)
-        .collect())
-}
-
-impl Sheet {
-    /// An output only ever appears whole.
-    fn is_finished(&self) -> bool {
-        self.path.is_file() || self.path.join("zarr.json").exists()
-    }
 }

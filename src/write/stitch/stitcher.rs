@@ -5,14 +5,13 @@ use std::path::{Path, PathBuf};
 
 use ndarray::{ArrayView, ArrayViewD, Axis, CowArray, Dimension};
 
-use super::StitchOptions;
 use super::arrival::{Windows, restored};
 use super::easel::{Canvas, Easel};
 use super::product::{Material, Product, marks_nodata};
 use super::sheets::{self, Sheet};
+use super::{StitchOptions, ranks};
 use crate::data_type::{DataType, Element};
 use crate::error::{Result, bail};
-
 use crate::geometry::Index;
 use crate::loader::{Batch, Meta};
 use crate::runtime::Memory;
@@ -36,7 +35,7 @@ use crate::write::piece::Cutter;
 /// for batch in LoaderOptions::new().batch_size(8).cast(true).valid(true).build(&sampler)?.iter()? {
 ///     let batch = batch?;
 ///     let scores = batch.array::<f32>("image")?; // A model goes here.
-///     stitcher.add_batch(&batch, scores)?;
+///     stitcher.add(&batch, scores)?;
 /// }
 /// assert_eq!(stitcher.finish()?.len(), 1);
 /// # Ok::<(), quadrat::Error>(())
@@ -84,7 +83,7 @@ impl StitchOptions {
                 .sum()
         };
         let paths = all.iter().map(|sheet| sheet.path.clone()).collect();
-        let sheets = sheets::share(all, self, count)?;
+        let sheets = ranks::share(all, self, count)?;
         let homes = sheets.iter().enumerate().flat_map(|(map, sheet)| {
             sheet.scenes.iter().map(move |&(scene, offset)| (scene, (map, offset)))
         });
@@ -117,7 +116,7 @@ impl Stitcher {
         self.remaining.as_ref()
     }
 
-    /// The name of the batch's array that [`add`](Self::add) takes as `valid`.
+    /// The name of the batch's array that [`add_parts`](Self::add_parts) takes as `valid`.
     pub fn valid_name(&self) -> &str {
         &self.valid_name
     }
@@ -125,20 +124,20 @@ impl Stitcher {
     /// Takes the outputs for a batch: its samples, then any bands, then the window's axes.
     ///
     /// If the input has nodata, the loader must have been built with `valid`.
-    pub fn add_batch<T: Element, D: Dimension>(
+    pub fn add<T: Element, D: Dimension>(
         &mut self,
         batch: &Batch,
         outputs: ArrayView<'_, T, D>,
     ) -> Result<()> {
         let valid = batch.tensors.get(&self.valid_name).map(|tensor| tensor.view()).transpose()?;
-        self.add(&batch.meta, outputs, valid)
+        self.add_parts(&batch.meta, outputs, valid)
     }
 
     /// The same from the parts of a batch. `valid` is 0 where the map is to have nodata.
     ///
     /// Flips and turns are undone. Padding is ignored, and so are windows of maps that are
     /// finished or another rank's. A failure ends the job, and leaves only the finished maps.
-    pub fn add<T: Element, D: Dimension>(
+    pub fn add_parts<T: Element, D: Dimension>(
         &mut self,
         meta: &[Meta],
         outputs: ArrayView<'_, T, D>,
@@ -158,6 +157,7 @@ impl Stitcher {
                 meta.len()
             );
         }
+        Meta::expect_one_shape(meta)?;
         self.job.run(|state| {
             let mut samples = meta.iter().enumerate().filter(|(_, meta)| !meta.is_padding);
             samples.try_for_each(|(sample, meta)| {
@@ -174,7 +174,8 @@ impl Stitcher {
         {
             bail!(
                 Data,
-                "{}: is not written, as {count} of its windows never came; load all of the stitcher's sampler, with no rank and no drop_last",
+                "{}: is not written, as {count} of its windows never came; load all of the \
+                 stitcher's sampler, with no rank and no drop_last",
                 sheet.path.display()
             );
         }

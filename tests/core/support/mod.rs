@@ -9,10 +9,9 @@ mod samples;
 pub use chance::{Dice, assert_even};
 pub use folder::{Folder, alone, entries};
 pub use ground::{assert_apart, cells, features, ground_of, outlines, polygons};
+use quadrat::{Config, Dataset, Fractions, Length};
 pub use raster::{Patch, Raster, read};
 pub use samples::{all, assert_coordinates, metas, position, positions, record, refusal, whole};
-
-use quadrat::{Config, Dataset, Fractions, Length};
 
 /// The sample that comes with the repository: four tiles of 512 pixels, with masks.
 pub fn sample_data() -> Dataset {

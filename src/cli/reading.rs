@@ -1,0 +1,82 @@
+//! The flags that say how windows are read, and what a sample holds.
+
+use clap::Args;
+
+use crate::error::Result;
+use crate::loader::LoaderOptions;
+use crate::survey::Stats;
+
+#[derive(Args)]
+#[command(next_help_heading = "Reading")]
+pub(super) struct Reading {
+    /// The most threads to use [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+    /// The most files to keep open [default: a quarter of the limit, up to 1024]
+    #[arg(long, value_name = "N")]
+    max_open_files: Option<usize>,
+    /// Give images as float32 after their scale and offset, and masks as int64
+    #[arg(long)]
+    cast: bool,
+    /// Normalise images with the mean and deviation of this part, or of `all` the data
+    #[arg(long, value_name = "PART")]
+    normalize: Option<String>,
+    /// Replace classes of the layer `mask`, or of another with LAYER:FROM=TO
+    #[arg(long, value_name = "FROM=TO", value_delimiter = ',', value_parser = remapped, allow_hyphen_values = true)]
+    remap: Vec<(String, i64, i64)>,
+    /// Give masks this value where they or an image are invalid
+    #[arg(long, value_name = "CLASS", allow_negative_numbers = true)]
+    ignore: Option<i64>,
+    /// Mirror samples at random
+    #[arg(long)]
+    flips: bool,
+    /// Turn samples by random quarter turns
+    #[arg(long)]
+    turns: bool,
+    /// Add LAYER_valid, which marks each layer's valid pixels
+    #[arg(long)]
+    valid: bool,
+    /// Add `counted`, which marks each pixel in just one window of the grid
+    #[arg(long)]
+    counted: bool,
+}
+
+fn remapped(text: &str) -> Result<(String, i64, i64), &'static str> {
+    let (layer, classes) = text.split_once(':').unwrap_or(("mask", text));
+    let parsed = classes.split_once('=').and_then(|(from, to)| {
+        Some((layer.into(), from.trim().parse().ok()?, to.trim().parse().ok()?))
+    });
+    parsed.ok_or("write it like 10=1")
+}
+
+/// Applies a builder's setter if its flag was given.
+pub(super) fn given<B, T>(builder: B, flag: Option<T>, set: impl FnOnce(B, T) -> B) -> B {
+    match flag {
+        Some(value) => set(builder, value),
+        None => builder,
+    }
+}
+
+impl Reading {
+    /// `stats` measures the part of a name.
+    pub(super) fn options(
+        &self,
+        stats: impl FnOnce(&str) -> Result<Stats>,
+    ) -> Result<LoaderOptions> {
+        let options = LoaderOptions::new()
+            .cast(self.cast)
+            .flips(self.flips)
+            .turns(self.turns)
+            .valid(self.valid)
+            .counted(self.counted);
+        let options = given(options, self.threads, LoaderOptions::threads);
+        let options = given(options, self.max_open_files, LoaderOptions::max_open_files);
+        let mut options = given(options, self.ignore, LoaderOptions::ignore);
+        for (layer, ..) in &self.remap {
+            let pairs = self.remap.iter().filter(|pair| pair.0 == *layer);
+            options = options.remap(layer, pairs.map(|pair| (pair.1, pair.2)));
+        }
+        let stats = self.normalize.as_deref().map(stats).transpose()?;
+        Ok(given(options, stats.as_ref(), LoaderOptions::normalize_with))
+    }
+}

@@ -1,0 +1,28 @@
+//! Points in a plane, and the edges between them.
+
+/// x, then y: easting and northing, longitude and latitude, or column and row.
+pub(crate) type Point = [f64; 2];
+
+/// The point `share` of the way from `a` to `b`.
+pub(crate) fn between(a: Point, b: Point, share: f64) -> Point {
+    [a[0] + (b[0] - a[0]) * share, a[1] + (b[1] - a[1]) * share]
+}
+
+pub(crate) fn distance(a: Point, b: Point) -> f64 {
+    (a[0] - b[0]).hypot(a[1] - b[1])
+}
+
+/// The edges of a ring, the closing one included.
+pub(crate) fn edges(ring: &[Point]) -> impl Iterator<Item = [Point; 2]> {
+    ring.iter().zip(ring.iter().cycle().skip(1)).map(|(&a, &b)| [a, b])
+}
+
+/// The x at which an edge passes `y`. A vertex at that height counts for one of its edges only.
+pub(crate) fn crossing([a, b]: [Point; 2], y: f64) -> Option<f64> {
+    ((a[1] > y) != (b[1] > y)).then(|| a[0] + (b[0] - a[0]) * (y - a[1]) / (b[1] - a[1]))
+}
+
+/// Whether a point is inside the rings that have these sides, by the even-odd rule.
+pub(crate) fn encloses(sides: impl Iterator<Item = [Point; 2]>, [x, y]: Point) -> bool {
+    sides.filter(|&side| crossing(side, y).is_some_and(|at| at > x)).count() % 2 == 1
+}

@@ -1,0 +1,77 @@
+//! What to tell the user when windows do not suit the data.
+
+use super::draws::Draws;
+use crate::dataset::{Dataset, Shape, Site};
+use crate::error::{Error, error, listing};
+use crate::geometry::{Index, Size};
+use crate::text::{counted, dimensions};
+
+pub(super) fn warnings(dataset: &Dataset, shape: &Shape, draws: Option<&Draws>) -> Vec<String> {
+    let unused = too_small(dataset, shape).map(|files| {
+        format!("no samples come from {files}, smaller than the window; set `pad` to use them")
+    });
+    unused
+        .into_iter()
+        .chain(draws.and_then(|draws| too_few_places(dataset, shape, draws)))
+        .collect()
+}
+
+/// The pixels that a site's windows can spread over.
+fn room(dataset: &Dataset, site: &Site) -> Index {
+    if dataset.is_separate() { site.ground.shape() } else { dataset.scene(site).hull.shape() }
+}
+
+/// Names the files that are too small for a window, if there are any.
+fn too_small(dataset: &Dataset, shape: &Shape) -> Option<String> {
+    let is_small = |site: &&Site| {
+        !shape.pad
+            && dataset.includes(site)
+            && room(dataset, site).iter().zip(shape.core()).any(|(room, side)| *room < side)
+    };
+    let files: Vec<_> = dataset
+        .core
+        .sites
+        .iter()
+        .filter(is_small)
+        .map(|site| dataset.asset(site).address())
+        .collect();
+    (!files.is_empty())
+        .then(|| format!("{} ({})", counted(files.len(), "file"), listing(&files, 3)))
+}
+
+/// Says so if an epoch must repeat its windows, although they are not whole files.
+fn too_few_places(dataset: &Dataset, shape: &Shape, draws: &Draws) -> Option<String> {
+    let places = draws.proposals.positions;
+    (draws.count / 2 > places && !shape.follows_files()).then(|| {
+        format!(
+            "a window has only {} in {} for {} samples, so they repeat; use a smaller size, or \
+             larger parts",
+            counted(places as usize, "place"),
+            dataset.title(),
+            draws.count
+        )
+    })
+}
+
+pub(super) fn nothing_fits(dataset: &Dataset, shape: &Shape, size: &Size) -> Error {
+    let largest = dataset
+        .core
+        .sites
+        .iter()
+        .map(|site| room(dataset, site))
+        .max_by_key(|room| room[1].min(room[2]))
+        .unwrap_or_default();
+    let largest = dimensions(&largest[usize::from(!dataset.core.is_volume)..]);
+    let advice = match () {
+        () if too_small(dataset, shape).is_some() => {
+            format!("the largest scene has {largest} pixels; use a smaller size, or `pad`")
+        }
+        () if dataset.part().is_some() => "use a smaller size, or split again with this size, so \
+                                           that every part can hold a window"
+            .into(),
+        () => "use a smaller size, a larger region, or `pad` for a layer that is wider than its \
+               data"
+            .into(),
+    };
+    error!(Data, "no window of size {size} fits in {}; {advice}", dataset.title())
+}

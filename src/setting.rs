@@ -1,0 +1,176 @@
+//! Settings as configs, flags and Python spell them.
+
+use crate::error::{Result, error};
+
+/// Splits `"1.5 GiB"` into a finite number that is not negative, and its unit in lower case.
+pub(crate) fn quantity(text: &str) -> Option<(f64, String)> {
+    let text = text.trim();
+    let digits = text.trim_end_matches(char::is_alphabetic);
+    let number: f64 = digits.trim().parse().ok()?;
+    (number.is_finite() && number >= 0.0).then(|| (number, text[digits.len()..].to_lowercase()))
+}
+
+/// A setting as a config may spell it: `256`, `"256,512"` or `[256, 512]`.
+#[derive(serde::Deserialize)]
+#[serde(untagged, expecting = "expected text, a number or a list of numbers")]
+pub(crate) enum Spelling {
+    Text(String),
+    Whole(i64),
+    Number(f64),
+    List(Vec<Spelling>),
+}
+
+impl Spelling {
+    pub(crate) fn into_text(self) -> String {
+        match self {
+            Self::Text(text) => text,
+            Self::Whole(number) => number.to_string(),
+            Self::Number(number) => number.to_string(),
+            Self::List(items) => {
+                items.into_iter().map(Self::into_text).collect::<Vec<_>>().join(",")
+            }
+        }
+    }
+}
+
+/// Stores a type as its `Display` text and reads it back with `FromStr`.
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+                out.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                let text = $crate::setting::Spelling::deserialize(input)?.into_text();
+                text.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+
+/// Defines a public enum of keywords, spelt alike in configs, flags and Python, in any case.
+macro_rules! keywords {
+    (
+        $(#[$meta:meta])* $name:ident {
+            $($(#[$variant_meta:meta])* $variant:ident = $word:literal),+ $(,)?
+        }
+    ) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum $name {
+            $($(#[$variant_meta])* $variant),+
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(match self { $(Self::$variant => $word),+ })
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::error::Error;
+
+            fn from_str(text: &str) -> $crate::error::Result<Self> {
+                match text.trim().to_lowercase().as_str() {
+                    $($word => Ok(Self::$variant),)+
+                    _ => {
+                        let advice = $crate::error::suggestion(text, [$($word),+]);
+                        Err($crate::error::error!(Config, "unknown value `{text}`; {advice}"))
+                    }
+                }
+            }
+        }
+
+        $crate::setting::serde_as_text!($name);
+    };
+}
+
+/// Builder methods that each set the field of the same name.
+macro_rules! setters {
+    ($($(#[$meta:meta])* $field:ident: $type:ty),+ $(,)?) => {$(
+        $(#[$meta])*
+        #[must_use]
+        pub fn $field(mut self, $field: $type) -> Self {
+            self.$field = $field.into();
+            self
+        }
+    )+};
+}
+
+/// Builder methods that each set the optional field of the same name, from anything that converts.
+macro_rules! text_setters {
+    ($($(#[$meta:meta])* $field:ident: $type:ty),+ $(,)?) => {$(
+        $(#[$meta])*
+        #[must_use]
+        pub fn $field(mut self, $field: impl Into<$type>) -> Self {
+            self.$field = Some($field.into());
+            self
+        }
+    )+};
+}
+
+pub(crate) use keywords;
+pub(crate) use serde_as_text;
+pub(crate) use setters;
+pub(crate) use text_setters;
+
+/// Stores an optional float as text, since JSON has no NaN or infinity. Numbers are read too.
+pub(crate) mod any_float {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub(crate) fn serialize<S: Serializer>(value: &Option<f64>, out: S) -> Result<S::Ok, S::Error> {
+        value.map(|value| format!("{value:?}")).serialize(out)
+    }
+
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
+        input: D,
+    ) -> Result<Option<f64>, D::Error> {
+        let text = Option::<super::Spelling>::deserialize(input)?.map(super::Spelling::into_text);
+        let wrong = |text| serde::de::Error::custom(format!("`{text}` is not a number"));
+        text.map(|text| text.trim().parse().map_err(|_| wrong(text))).transpose()
+    }
+}
+
+/// Reads a setting that is one item or a list of them, each as text.
+pub(crate) fn texts<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    Ok(match serde::Deserialize::deserialize(input)? {
+        Spelling::List(items) => items.into_iter().map(Spelling::into_text).collect(),
+        one => vec![one.into_text()],
+    })
+}
+
+/// Reads a setting that is one number or a list of them.
+pub(crate) fn numbers<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<f64>, D::Error> {
+    let number = |text: String| {
+        let finite = text.trim().parse().ok().filter(|number: &f64| number.is_finite());
+        finite.ok_or_else(|| serde::de::Error::custom(format!("`{text}` is not a number")))
+    };
+    texts(input)?.into_iter().map(number).collect()
+}
+
+/// Reads an optional setting as text, although it may be spelt as a number.
+pub(crate) fn some_text<'de, D: serde::Deserializer<'de>>(
+    input: D,
+) -> Result<Option<String>, D::Error> {
+    Ok(<Option<Spelling> as serde::Deserialize>::deserialize(input)?.map(Spelling::into_text))
+}
+
+/// Rewrites serde's complaint about an unknown key, to suggest the one that was meant.
+pub(crate) fn explain(message: &str) -> String {
+    let Some((_, rest)) = message.split_once("unknown field ") else {
+        return message.trim().into();
+    };
+    let mut quoted = rest.split('`').skip(1).step_by(2);
+    let unknown = quoted.next().unwrap_or_default();
+    format!("unknown key `{unknown}`; {}", crate::error::suggestion(unknown, quoted))
+}
+
+/// Compiles a user's regular expression. `name` is the setting's.
+pub(crate) fn regex(name: &str, pattern: &str) -> Result<regex::Regex> {
+    regex::Regex::new(pattern)
+        .map_err(|cause| error!(Config, "{name} is not a regular expression: {cause}"))
+}
