@@ -1,6 +1,6 @@
 #!/bin/sh
-# Runs the given targets, or all, side by side. It fails if any input panics, takes too long or
-# takes too much memory; that input is then in fuzz/artifacts.
+# Runs the given targets, or all, each on a core of its own. It fails if any input panics, takes too
+# long or takes too much memory; that input is then in fuzz/artifacts.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -16,22 +16,13 @@ cargo fuzz build $BUILD
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-jobs=
-for target in $targets; do
-    # shellcheck disable=SC2086
-    TMPDIR=$scratch cargo fuzz run $BUILD "$target" -- $LIMITS -max_len=16384 -print_final_stats=1 \
-        >"target/fuzz/$target.log" 2>&1 &
-    jobs="$jobs $target:$!"
-done
-
-status=0
-for job in $jobs; do
-    log=target/fuzz/${job%:*}.log
-    if wait "${job#*:}"; then
-        echo "${job%:*}: $(grep '^Done' "$log")"
+export BUILD LIMITS TMPDIR="$scratch"
+# shellcheck disable=SC2016,SC2086 # the inner shell expands them
+printf '%s\n' $targets | xargs -n 1 -P "$(getconf _NPROCESSORS_ONLN)" sh -c '
+    log=target/fuzz/$0.log
+    if cargo fuzz run $BUILD "$0" -- $LIMITS -max_len=16384 -print_final_stats=1 >"$log" 2>&1; then
+        echo "$0: $(grep ^Done "$log")"
     else
-        echo "${job%:*}: FAILED; see $log"
-        status=1
-    fi
-done
-exit $status
+        echo "$0: FAILED; see $log"
+        exit 1
+    fi'

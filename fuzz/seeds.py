@@ -4,6 +4,7 @@ Usage: seeds.py QUADRAT
 """
 
 import gzip
+import json
 import os
 import shutil
 import struct
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import zlib
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numcodecs
@@ -144,6 +146,64 @@ def indexes(quadrat: Path) -> list[bytes]:
     return [files[2], *(bytes(numcodecs.Zstd().decode(file)) for file in files)]
 
 
+def zarr_documents() -> list[dict[str, Any]]:
+    store = DATA / "geo.zarr"
+    for name, values in [("0", VALUES), ("1", VALUES[::2, ::2])]:
+        zarr.create_array(store / name, data=values, chunks=(8, 8), dimension_names=("y", "x"))
+    for axis in "xy":
+        zarr.create_array(store / axis, data=0.5 + np.arange(32), dimension_names=[axis])
+    full, half, x, y, sharded = (
+        json.loads((store / name / "zarr.json").read_text())
+        for name in ("0", "1", "x", "y", "../shards.zarr")
+    )
+    place = {"proj:code": "EPSG:32633", "spatial:transform": [1, 0, 0, 0, -1, 32], "nodata": 0}
+    voxels = {"voxel_size": [4, 4], "offset": [8, 8], "units": ["nm", "um"]}
+    levels = [
+        {"path": str(n), "coordinateTransformations": [{"type": "scale", "scale": [2**n] * 2}]}
+        for n in (0, 1)
+    ]
+    axes = [{"name": axis, "type": "space", "unit": "micrometer"} for axis in "yx"]
+    ome = {"ome": {"version": "0.5", "multiscales": [{"axes": axes, "datasets": levels}]}}
+    pyramid = {**place, "multiscales": {"layout": [{"asset": "0"}, {"asset": "1"}]}}
+    old = {"zarr_format": 2, "shape": [32, 32], "chunks": [8, 8], "dtype": ">u2", "order": "F"}
+    old |= {"compressor": {"id": "zlib", "level": 1}, "fill_value": 0, "filters": None}
+    return [
+        {"0/zarr.json": full | {"attributes": place}, "x/zarr.json": x, "y/zarr.json": y},
+        {"0/zarr.json": sharded | {"attributes": voxels}},
+        {"0/.zarray": old, "0/.zattrs": {"_ARRAY_DIMENSIONS": ["y", "x"], **place}},
+        *(
+            {
+                "zarr.json": {"zarr_format": 3, "node_type": "group", "attributes": attributes},
+                "0/zarr.json": full,
+                "1/zarr.json": half,
+            }
+            for attributes in (ome, pyramid)
+        ),
+    ]
+
+
+def stac_documents() -> list[dict[str, Any]]:
+    band = {"data_type": "uint16", "nodata": 0, "scale": 0.5, "offset": 1}
+    asset = {"href": "a.tif", "eo:bands": [{"common_name": "red"}], "raster:bands": [band]}
+    properties = {"datetime": "2020-01-01T00:00:00Z", "proj:epsg": 32633, "proj:shape": [32, 32]}
+    plain, placed = (
+        {"type": "Feature", "id": "a", "properties": properties | more, "assets": {"B4": asset}}
+        for more in ({}, {"proj:transform": [1, 0, 0, 0, -1, 32], "proj:bbox": [0, 0, 32, 32]})
+    )
+    links = [{"rel": relation, "href": "stac.json"} for relation in ("next", "child", "item")]
+    return [
+        plain,
+        {"type": "FeatureCollection", "features": [placed, placed | {"id": "b"}], "links": links},
+        {"type": "Collection", "id": "c", "links": links},
+    ]
+
+
+def metadata() -> list[bytes]:
+    stores = ({f"geo.zarr/{name}": it for name, it in each.items()} for each in zarr_documents())
+    catalogues = ({"stac.json": document} for document in stac_documents())
+    return [json.dumps(documents).encode() for documents in (*stores, *catalogues)]
+
+
 def main() -> None:
     CORPUS.mkdir(exist_ok=True)
     write_data()
@@ -157,6 +217,7 @@ def main() -> None:
     others = [f"sep=;\r\n{MANIFEST.replace(',', ';')}", f"Title\n\n{MANIFEST}", "image\nplain.png"]
     tabs = "image\tweight\tpart\na.tif\t1,5\ttrain\n".encode("utf-16")
     seed("manifest", [tabs, *(text.encode() for text in [MANIFEST, *others])])
+    seed("metadata", metadata())
     seed("index", indexes(Path(sys.argv[1]).resolve()))
 
 
