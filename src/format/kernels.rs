@@ -18,6 +18,19 @@ pub(super) fn gather(values: &[u8], size: usize, stride: usize, out: &mut [u8]) 
     }
 }
 
+/// Fills each of four equally long rows with one band of pixels that have four.
+#[inline]
+pub(super) fn split_four(values: &[u8], size: usize, rows: [&mut [u8]; 4]) {
+    #[cfg(target_arch = "x86_64")]
+    if size <= 4 && rows[0].len() >= 32 && is_x86_feature_detected!("avx2") {
+        // SAFETY: the processor has AVX2.
+        return unsafe { x86::split_four(values, size, rows) };
+    }
+    for (band, row) in rows.into_iter().enumerate() {
+        gather(&values[band * size..], size, 4, row);
+    }
+}
+
 fn gather_sized<const SIZE: usize>(values: &[u8], stride: usize, out: &mut [u8]) {
     match stride {
         2 => gather_fixed::<SIZE, 2>(values, out),
@@ -184,6 +197,48 @@ mod x86 {
         }
     }
 
+    /// The shuffle that sorts 16 bytes of pixels by band, four bytes to each.
+    const fn by_band(size: usize) -> [u8; 32] {
+        let mut shuffle = [0; 32];
+        let mut to = 0;
+        while to < 32 {
+            let (band, byte) = (to % 16 / 4, to % 4);
+            shuffle[to] = ((byte / size * 4 + band) * size + byte % size) as u8;
+            to += 1;
+        }
+        shuffle
+    }
+
+    /// Needs values of 1, 2 or 4 bytes, and rows of 32 bytes or more.
+    #[target_feature(enable = "avx2")]
+    pub(super) fn split_four(values: &[u8], size: usize, mut rows: [&mut [u8]; 4]) {
+        let by_band = cast(const { [by_band(1), by_band(2), by_band(4)] }[size / 2]);
+        let (last, mut at) = (rows[0].len() - 32, 0);
+        loop {
+            let values = values[at * 4..][..128].as_chunks::<16>().0;
+            let sorted = |index: usize| {
+                let pair = _mm256_set_m128i(cast(values[4 + index]), cast(values[index]));
+                _mm256_shuffle_epi8(pair, by_band)
+            };
+            let (a, b, c, d) = (sorted(0), sorted(1), sorted(2), sorted(3));
+            let low = (_mm256_unpacklo_epi32(a, b), _mm256_unpacklo_epi32(c, d));
+            let high = (_mm256_unpackhi_epi32(a, b), _mm256_unpackhi_epi32(c, d));
+            let bands = [
+                _mm256_unpacklo_epi64(low.0, low.1),
+                _mm256_unpackhi_epi64(low.0, low.1),
+                _mm256_unpacklo_epi64(high.0, high.1),
+                _mm256_unpackhi_epi64(high.0, high.1),
+            ];
+            for (row, band) in rows.iter_mut().zip(bands) {
+                row[at..][..32].copy_from_slice(&cast::<_, [u8; 32]>(band));
+            }
+            if at == last {
+                return;
+            }
+            at = last.min(at + 32);
+        }
+    }
+
     /// The shuffle that fills a vector with its last `pixel` bytes.
     const fn last_pixel(pixel: usize) -> [u8; 32] {
         let mut shuffle = [0; 32];
@@ -235,5 +290,25 @@ mod x86 {
     #[target_feature(enable = "avx2")]
     pub(super) fn weave<const SIZE: usize>(planes: [&[u8]; SIZE], out: &mut [[u8; SIZE]]) {
         super::weave(planes, out);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn four_bands_are_split_at_any_size_and_length() {
+        for (size, pixels) in
+            [1, 2, 4, 8, 16].into_iter().flat_map(|size| (1..70).map(move |pixels| (size, pixels)))
+        {
+            let values = Vec::from_iter((0..4 * size * pixels).map(|at| (at % 251) as u8));
+            let mut rows = [(); 4].map(|()| vec![0; size * pixels]);
+            split_four(&values, size, rows.each_mut().map(Vec::as_mut_slice));
+            for (band, row) in rows.iter().enumerate() {
+                let expected = values.chunks(size).skip(band).step_by(4).flatten();
+                assert!(row.iter().eq(expected), "band {band} of {pixels} pixels of {size} bytes");
+            }
+        }
     }
 }

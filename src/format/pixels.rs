@@ -20,6 +20,24 @@ pub(crate) struct Pixels<'a> {
 }
 
 impl Pixels<'_> {
+    #[inline]
+    fn offset(&self, of: Index) -> usize {
+        let steps =
+            |axis: usize| (of[axis] - self.window.start[axis]) as usize * self.strides[axis];
+        (0..3).map(steps).sum::<usize>() * self.size
+    }
+
+    /// Whether just four bands lie side by side, and were asked for in their order.
+    pub(crate) fn has_four_interleaved(&self) -> bool {
+        self.strides[X] == 4 && self.bands[..] == [0, 1, 2, 3]
+    }
+
+    /// Fills a row of each of those four in one pass, from `from` on.
+    #[inline]
+    pub(crate) fn split_row(&self, from: Index, rows: [&mut [u8]; 4]) {
+        kernels::split_four(&self.bytes[self.offset(from)..], self.size, rows);
+    }
+
     /// Fills each of `rows` with values along x, from `from` on and then a step further along y,
     /// of the `band`th band that was asked for.
     #[inline]
@@ -29,9 +47,7 @@ impl Pixels<'_> {
         from: Index,
         rows: impl IntoIterator<Item = &'a mut [u8]>,
     ) {
-        let steps =
-            (0..3).map(|axis| (from[axis] - self.window.start[axis]) as usize * self.strides[axis]);
-        let mut at = (self.bands[band] + steps.sum::<usize>()) * self.size;
+        let mut at = self.bands[band] * self.size + self.offset(from);
         for row in rows {
             match self.strides[X] {
                 1 => copy_row(&self.bytes[at..][..row.len()], row),

@@ -45,7 +45,7 @@ impl Batch {
         tensor.view().map_err(|error| error.at(name))
     }
 
-    /// Takes an array out of the batch, without a copy.
+    /// Takes an array out of the batch, with its memory.
     pub fn take<T: Element>(&mut self, name: &str) -> Result<ArrayD<T>> {
         self.array::<T>(name)?;
         self.tensors

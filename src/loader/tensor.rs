@@ -11,9 +11,14 @@ use ndarray::{ArrayD, ArrayViewD, ArrayViewMutD};
 use crate::data_type::{DataType, Element, for_type};
 use crate::error::{Error, Result, error};
 
+/// Vector stores that straddle two cache lines cost a twentieth of the rate on striped files.
+const CACHE_LINE: usize = 64;
+
 /// A `Vec` of some [`Element`], which threads fill in disjoint stretches.
 pub(super) struct Buffer {
     values: Box<dyn Any + Send + Sync>,
+    /// The values that are passed over, so that `start` lies on a cache line.
+    skipped: usize,
     start: *mut u8,
     len: usize,
 }
@@ -26,8 +31,11 @@ unsafe impl Sync for Buffer {}
 impl Buffer {
     pub(super) fn new(data_type: DataType, len: usize) -> Self {
         for_type!(data_type, T => {
-            let mut values: Box<Vec<T>> = Box::new(vec![T::default(); len / size_of::<T>()]);
-            Self { start: values.as_mut_ptr().cast(), len: size_of_val(&values[..]), values }
+            let (count, slack) = (len / size_of::<T>(), CACHE_LINE / size_of::<T>());
+            let mut values: Box<Vec<T>> = Box::new(vec![T::default(); count + slack]);
+            let skipped = values.as_ptr().align_offset(CACHE_LINE).min(slack);
+            let start = values.as_mut_ptr().wrapping_add(skipped).cast();
+            Self { skipped, start, len: count * size_of::<T>(), values }
         })
     }
 
@@ -116,14 +124,13 @@ impl Tensor {
             .map_err(misshapen)
     }
 
-    /// The array itself, without a copy. Its memory is then the caller's.
+    /// The array itself, moved to the start of its `Vec`. Its memory is then the caller's.
     pub fn into_array<T: Element>(mut self) -> Result<ArrayD<T>> {
         check::<T>(self.data_type)?;
-        let mut values: Vec<T> = self
-            .buffer
-            .take()
-            .and_then(|buffer| buffer.values.downcast().ok())
-            .map_or_else(Vec::new, |values| *values);
+        let skipped = self.buffer.as_ref().map_or(0, |buffer| buffer.skipped);
+        let values = self.buffer.take().and_then(|buffer| buffer.values.downcast().ok());
+        let mut values: Vec<T> = values.map_or_else(Vec::new, |values| *values);
+        values.drain(..skipped);
         values.truncate(self.shape.iter().product());
         ArrayD::from_shape_vec(&self.shape[..], values).map_err(misshapen)
     }

@@ -163,7 +163,7 @@ impl Blocks {
             let pixels =
                 channel.raster.decode(storage, &block, &channel.bands, &mut self.decoder)?;
             let decode = claim.map(|claim| (claim, system::thread_time() - began));
-            canvas.for_each_stack(&part, |band, first, rows| pixels.copy_rows(band, first, rows));
+            canvas.copy(&pixels, &part);
             let Some((claim, nanoseconds)) = decode else { continue };
             let stack = self.stack.bytes(stack_bytes(block.len(X) * size))?;
             claim.keep(&block, channel.bands.len() * size, nanoseconds, self.turn, |piece| {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::data_type::{DataType, Value, for_type};
+use crate::format::Pixels;
 use crate::geometry::{Index, Window, X, Y, Z};
 use crate::runtime::vectorised;
 
@@ -87,6 +88,22 @@ impl Canvas<'_> {
                 let stretches = values[start..][..(rows - 1) * pitch + len].chunks_mut(pitch);
                 fill(band, first, Rows { stretches, len });
             }
+        }
+    }
+
+    /// Fills `part` with the same pixels of a decoded block.
+    pub(super) fn copy(&mut self, pixels: &Pixels, part: &Window) {
+        if !pixels.has_four_interleaved() {
+            return self
+                .for_each_stack(part, |band, first, rows| pixels.copy_rows(band, first, rows));
+        }
+        let (plane, size) = (self.plane_bytes(), self.data_type.size());
+        let mut planes = self.values.chunks_exact_mut(plane);
+        let mut planes: [_; 4] = std::array::from_fn(|_| planes.next().unwrap_or_default());
+        for (z, y) in part.rows() {
+            let first = [z, y, part.start[X]];
+            let (start, len) = (self.window.offset(first) * size, part.len(X) * size);
+            pixels.split_row(first, planes.each_mut().map(|plane| &mut plane[start..][..len]));
         }
     }
 

@@ -62,27 +62,36 @@ struct Ring(io_uring::IoUring);
 #[cfg(target_os = "linux")]
 impl Ring {
     const ENTRIES: usize = 256;
+    const NO_FILE: i32 = -1;
 
     fn new() -> Option<Self> {
         // SAFETY: the call only asks. A filter may answer an unknown call by killing the process.
         let is_filtered = unsafe { libc::prctl(libc::PR_GET_SECCOMP) } > 0;
-        (!is_filtered).then(|| io_uring::IoUring::new(Self::ENTRIES as u32).ok())?.map(Self)
+        let ring = (!is_filtered).then(|| io_uring::IoUring::new(Self::ENTRIES as u32).ok())??;
+        ring.submitter().register_files(&[Self::NO_FILE]).ok()?;
+        Some(Self(ring))
     }
 
     fn read_cached(&mut self, file: &File, reads: &mut [Read<'_>]) -> Option<usize> {
+        // The kernel then takes hold of the file once, and not for each read.
+        self.hold(std::os::fd::AsRawFd::as_raw_fd(file))?;
         let mut complete = 0;
         for batch in reads.chunks_mut(Self::ENTRIES) {
-            let whole = self.read_batch(file, batch)?;
+            let whole = self.read_batch(batch)?;
             complete += whole;
             if whole < batch.len() {
                 break;
             }
         }
-        Some(complete)
+        self.hold(Self::NO_FILE).map(|()| complete)
     }
 
-    fn read_batch(&mut self, file: &File, reads: &mut [Read<'_>]) -> Option<usize> {
-        let file = io_uring::types::Fd(std::os::fd::AsRawFd::as_raw_fd(file));
+    fn hold(&self, descriptor: i32) -> Option<()> {
+        self.0.submitter().register_files_update(0, &[descriptor]).ok().map(drop)
+    }
+
+    fn read_batch(&mut self, reads: &mut [Read<'_>]) -> Option<usize> {
+        let file = io_uring::types::Fixed(0);
         let mut queue = self.0.submission();
         for (number, (offset, out)) in reads.iter_mut().enumerate() {
             let len = u32::try_from(out.len()).ok()?;

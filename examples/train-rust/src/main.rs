@@ -81,7 +81,7 @@ fn train(images: &str, masks: &str, epochs: u64) -> Result<()> {
     Ok(())
 }
 
-/// Hands an array of the batch to candle, without a copy.
+/// Hands an array of the batch to candle, with its memory.
 fn take<T: Element + WithDType>(batch: &mut Batch, name: &str) -> Result<Tensor> {
     let array = batch.take::<T>(name)?;
     let shape = array.shape().to_vec();
