@@ -17,6 +17,7 @@ EPOCH_LENGTH = 20_000
 # In MB. GDAL would take 5% of RAM in each of a peer's workers, and tie the figures to the host.
 GDAL_CACHE = {"GDAL_CACHEMAX": "1200"}
 
+STRIP_WIDTH = 80_888
 POLYGON_COUNTS = (1000, 1_000_000)
 
 VOLUME_COUNT = 200

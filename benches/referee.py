@@ -29,6 +29,7 @@ class Settings:
     batches: int
     epochs: int
     write_files: int
+    seeds: int
     scene: Sequence[str]
 
 

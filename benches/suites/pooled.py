@@ -14,7 +14,6 @@ from suites.volumes import crop_job
 ORDERS = ("random", "pooled")
 WORLD_SIZES = (1, 8)
 WINDOWS_A_RANK = 3072
-SEEDS = range(5)
 
 
 def decode_row(referee: Referee, workload: str, job: Job) -> Row:
@@ -35,8 +34,9 @@ def spread(values: list[float], sign: str = "") -> str:
 def training_table(referee: Referee) -> str:
     images, masks = referee.settings.scene
     train = partial(referee.torch.call, "pooled_training:train", images=images, masks=masks)
+    seeds = range(max(2, referee.settings.seeds))
     runs = {
-        name: [referee.take(f"{name}, seed {n}", partial(train, seed=n, order=name)) for n in SEEDS]
+        name: [referee.take(f"{name}, seed {n}", partial(train, seed=n, order=name)) for n in seeds]
         for name in ORDERS
     }
 
@@ -48,12 +48,12 @@ def training_table(referee: Referee) -> str:
         return [
             name,
             number(mean(run["neighbourhoods"] for run in runs[name]), 1),
-            ", ".join(number(score, 3) for score in scores),
+            f"{number(min(scores), 3)} to {number(max(scores), 3)}",
             spread(scores),
             spread(gains, "+") if name != "random" else "",
         ]
 
-    header = ["Order", "Neighbourhoods", "IoU of each seed", "Mean ± deviation", "Less random's"]
+    header = ["Order", "Neighbourhoods", "Range of IoU", "Mean ± deviation", "Less random's"]
     return markdown_table(header, map(row, runs))
 
 

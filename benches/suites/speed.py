@@ -6,15 +6,28 @@ from functools import partial
 from pathlib import Path
 
 import page_cache
+import row_probe
 from commands import Figures, ensure_workload, run_command
 from contenders import quadrat_torch, rasterio, torchgeo
 from quadrat_cli import raster_job
 from referee import Contender, Referee
-from report import LOADER_HEADER, Row, at_least, at_most, loader_row, markdown_table, target_table
+from report import (
+    LOADER_HEADER,
+    Row,
+    at_least,
+    at_most,
+    loader_row,
+    markdown_table,
+    number,
+    target_table,
+)
 
 TOOL, TORCH, TORCHGEO, RASTERIO = "quadrat bench", "quadrat.torch", "TorchGeo", "rasterio"
 POOLED, ALIGNED = f"{TORCH} pooled", f"{RASTERIO} aligned"
 ROOMY, ONE_THREAD, TWO_THREADS = f"{TORCH} 2 GiB", f"{TOOL} 1 thread", f"{TOOL} 2 threads"
+PROBES = {f"probe, {method}": method for method in row_probe.METHODS}
+# The fastest of them that keeps resident memory fixed.
+CEILING = "probe, io_uring"
 
 # For each workload, the least ratio of the first loader's rate to the second's.
 TARGETS: dict[str, dict[tuple[str, str], float]] = {
@@ -23,6 +36,7 @@ TARGETS: dict[str, dict[tuple[str, str], float]] = {
         (TOOL, RASTERIO): 3,
         (TORCH, TORCHGEO): 65,
         (TORCH, RASTERIO): 5.5,
+        (TORCH, CEILING): 0.8,
         (f"{TORCH} cold", f"{TORCHGEO} cold"): 10,
         (f"{TORCH} cold", f"{RASTERIO} cold"): 5,
     },
@@ -65,13 +79,16 @@ def measure(referee: Referee, workload: Path) -> dict[str, Figures]:
         ONE_THREAD: job.loaded(threads=1).bench,
         TWO_THREADS: job.loaded(threads=2).bench,
     }
+    probes = PROBES if workload.name == "strips" else {}
+    variants |= {name: partial(row_probe.fetch_rows, workload, how) for name, how in probes.items()}
     warm, evict = partial(page_cache.warm, workload), partial(page_cache.evict, workload)
     on_offer = {name: referee.timed(each, warm) for name, each in (main | variants).items()}
     on_offer |= {f"{name} cold": referee.timed(each, evict) for name, each in main.items()}
 
-    compared = {name for pair in TARGETS.get(workload.name, {}) for name in pair}
-    further = [name for name in on_offer if name in compared and name not in main]
-    measurements = {name: on_offer[name] for name in (*main, *further)}
+    compared = {*probes, *(name for pair in TARGETS.get(workload.name, {}) for name in pair)}
+    always = [*main, *({CEILING} & compared)]
+    further = [name for name in on_offer if name in compared and name not in always]
+    measurements = {name: on_offer[name] for name in (*always, *further)}
     return referee.in_turns(workload.name, measurements, further)
 
 
@@ -85,6 +102,16 @@ def target_rows(workload: str, results: dict[str, Figures]) -> Iterator[Row]:
     yield at_most(f"{workload}: first batch, {TOOL} ÷ {TORCHGEO}", share, FIRST_BATCH_SHARE)
 
 
+def probe_table(results: dict[str, Figures]) -> str:
+    def row(name: str) -> Row:
+        rate, memory = results[name]["patches_per_s"], results[name]["memory_mib"]
+        return [PROBES[name], number(rate, 0), number(rate / theirs), number(memory, 0)]
+
+    theirs = results[TORCHGEO]["patches_per_s"]
+    header = ["Probe", "Windows/s", f"÷ {TORCHGEO}", "Peak resident (MiB)"]
+    return markdown_table(header, [row(name) for name in PROBES if name in results])
+
+
 def time_import() -> Figures:
     clock = "__import__('time').perf_counter()"
     script = f"started = {clock}; import quadrat; print({clock} - started)"
@@ -96,8 +123,15 @@ def run(referee: Referee) -> Iterator[str]:
     importing = referee.in_turns("import", {"quadrat": time_import})["quadrat"]
     yield markdown_table(
         ["Workload", *LOADER_HEADER],
-        [[name, *loader_row(*each)] for name in results for each in results[name].items()],
+        [
+            [name, *loader_row(*each)]
+            for name in results
+            for each in results[name].items()
+            if each[0] not in PROBES
+        ],
     )
+    if "strips" in results:
+        yield probe_table(results["strips"])
     rows = [row for each in results.items() for row in target_rows(*each)]
     yield target_table(
         [*rows, at_most("`import quadrat` (s)", importing["seconds"], IMPORT_LIMIT_S)]

@@ -18,6 +18,8 @@ from rasterio.transform import from_origin
 from rasterio.warp import transform_bounds
 from rasterio.windows import Window
 
+from job import STRIP_WIDTH
+
 Layer = Literal["image", "mask"]
 Layout = Mapping[str, str | int | bool]
 
@@ -78,7 +80,7 @@ def with_masks(grids: Iterator[Grid], image: Layout, mask: Layout) -> Iterator[R
 
 def strips(height: int) -> Iterator[Raster]:
     """Uncompressed drone mosaics, in which every strip is one very long row."""
-    mosaic = Grid("EPSG:32604", 580403.73417, 7758041.55271, 0.1, 80_888, height)
+    mosaic = Grid("EPSG:32604", 580403.73417, 7758041.55271, 0.1, STRIP_WIDTH, height)
     return with_masks(mosaic.repeated(1, 3), STRIPS, STRIPS)
 
 
