@@ -98,7 +98,9 @@ impl Stitcher {
     fn add(&mut self, meta: &str, outputs: &Bound<'_, PyAny>, valid: Flags<'_>) -> PyResult<()> {
         let (py, valid) = (outputs.py(), valid.as_ref().map(|valid| valid.as_array()));
         let meta: Vec<Meta> = json::parse(meta).map_err(|error| exception(py, &error))?;
-        with_view!(outputs, view => call(py, || inside(&mut self.stitcher)?.add_parts(&meta, view, valid)))
+        with_view!(outputs, view => call(py, || {
+            inside(&mut self.stitcher)?.add_parts(&meta, view, valid)
+        }))
     }
 
     fn finish(&mut self, py: Python<'_>) -> PyResult<Vec<PathBuf>> {

@@ -57,7 +57,10 @@ impl<'a> Chip<'a> {
 
     fn numbers(&self) -> Vec<f64> {
         use crate::data_type::{Value, for_type};
-        for_type!(self.tensor.data_type(), T => bytemuck::cast_slice::<_, T>(self.bytes).iter().map(|value| value.to_f64()).collect())
+        for_type!(self.tensor.data_type(), T => bytemuck::cast_slice::<_, T>(self.bytes)
+            .iter()
+            .map(|value| value.to_f64())
+            .collect())
     }
 }
 

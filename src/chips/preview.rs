@@ -92,7 +92,10 @@ impl Loader {
                     .map(|value| value.norm())
                     .collect(),
                 _ => {
-                    for_type!(data_type, T => bytemuck::cast_slice::<_, T>(bytes).iter().map(|value| value.to_f64()).collect())
+                    for_type!(data_type, T => bytemuck::cast_slice::<_, T>(bytes)
+                        .iter()
+                        .map(|value| value.to_f64())
+                        .collect())
                 }
             };
             values

@@ -225,7 +225,8 @@ impl Dataset {
         Ok(own.without(&self.cover_of(site, &above, within)?))
     }
 
-    /// The pixels of `within` that are the site's own, have data in every layer, and lie in this part.
+    /// The pixels of `within` that are the site's own, have data in every layer, and lie in this
+    /// part.
     pub(crate) fn usable(&self, site: &Site, within: &Window) -> Result<Region> {
         self.own_positions(site, &self.stamps(site, &Shape::pixel(self))?, within)
     }

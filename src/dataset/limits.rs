@@ -49,8 +49,11 @@ impl Limit {
 impl Dataset {
     /// Whether the part has any of a site's windows, as far as files and times decide.
     pub(crate) fn includes(&self, site: &Site) -> bool {
-        let has_file = |limit: &Limit| !matches!(limit, Limit::Files { included, .. } if !included[site.asset as usize]);
-        self.limits.iter().all(|limit| has_file(limit)) && self.is_during(self.scene(site).time)
+        let has_file = |limit: &Limit| match limit {
+            Limit::Files { included, .. } => included[site.asset as usize],
+            _ => true,
+        };
+        self.limits.iter().all(has_file) && self.is_during(self.scene(site).time)
     }
 
     pub(super) fn is_during(&self, time: Option<Period>) -> bool {

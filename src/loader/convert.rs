@@ -147,7 +147,9 @@ impl Conversion {
                     [mean, std].map(|figures| figures.get(band).copied().unwrap_or(figures[0]));
                 let (scale, offset) = (scale / std, (offset - mean) / std);
                 for_type!(data_type, T => {
-                    let pairs = bytemuck::cast_slice_mut::<_, f32>(out).iter_mut().zip(bytemuck::cast_slice::<_, T>(values));
+                    let pairs = bytemuck::cast_slice_mut::<_, f32>(out)
+                        .iter_mut()
+                        .zip(bytemuck::cast_slice::<_, T>(values));
                     for ((out, value), &state) in pairs.zip(states.unwrap_or_default()) {
                         // A wide value may differ from the mean in digits that `f32` lacks.
                         let scaled = match size_of::<T>() {
@@ -160,7 +162,10 @@ impl Conversion {
             }
             Self::Classes { others, ignore, .. } => {
                 let out = bytemuck::cast_slice_mut::<_, i64>(out);
-                for_type!(data_type, T => out.iter_mut().zip(bytemuck::cast_slice::<_, T>(values)).for_each(|(out, value)| *out = value.to_i64()));
+                for_type!(data_type, T => out
+                    .iter_mut()
+                    .zip(bytemuck::cast_slice::<_, T>(values))
+                    .for_each(|(out, value)| *out = value.to_i64()));
                 if !others.is_empty() {
                     out.iter_mut().for_each(|class| *class = self.class(*class));
                 }

@@ -129,7 +129,8 @@ impl LoaderOptions {
         self
     }
 
-    /// Normalises every image layer of real numbers with its figures, which should be the train part's.
+    /// Normalises every image layer of real numbers with its figures, which should be the train
+    /// part's.
     #[must_use]
     pub fn normalize_with(mut self, stats: &Stats) -> Self {
         let is_real_image = |layer: &LayerStats| !layer.bands.is_empty() && !layer.is_complex;

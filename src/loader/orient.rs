@@ -46,7 +46,9 @@ impl Orientation {
     pub(super) fn apply(&self, data_type: DataType, bytes: &mut [u8], shape: Index) {
         let [depth, height, width] = shape.map(|side| side as usize);
         for_type!(data_type, T => {
-            for band in bytemuck::cast_slice_mut::<_, T>(bytes).chunks_exact_mut(depth * height * width) {
+            for band in
+                bytemuck::cast_slice_mut::<_, T>(bytes).chunks_exact_mut(depth * height * width)
+            {
                 if self.flipped[Z] {
                     reverse_chunks(band, height * width);
                 }

@@ -218,7 +218,8 @@ impl Queue {
                     (number / self.shard.batch_size, (number % self.shard.batch_size) as usize);
                 let result = planned.and_then(|planned| {
                     worker.reader.serve(Some(&planned.announcement));
-                    // SAFETY: each sample is handed out once, and its batch only after all are done.
+                    // SAFETY: each sample is handed out once, and its batch only after all are
+                    // done.
                     guarded(|| unsafe {
                         fill(worker, &self.job, &planned.plan, &extents, &buffers, place)
                     })

@@ -53,8 +53,14 @@ fn widen(narrow: DataType, values: &[u8], wide: DataType, out: &mut [u8]) {
     let (narrow, wide) =
         if narrow == DataType::C64 { (DataType::F32, DataType::F64) } else { (narrow, wide) };
     let values = &values[..out.len() / wide.size() * narrow.size()];
-    let values: Vec<f64> = for_type!(narrow, T => bytemuck::cast_slice::<_, T>(values).iter().map(|value| value.to_f64()).collect());
-    for_type!(wide, T => bytemuck::cast_slice_mut(out).iter_mut().zip(values).for_each(|(out, value)| *out = T::from_f64(value)));
+    let values: Vec<f64> = for_type!(narrow, T => bytemuck::cast_slice::<_, T>(values)
+        .iter()
+        .map(|value| value.to_f64())
+        .collect());
+    for_type!(wide, T => bytemuck::cast_slice_mut(out)
+        .iter_mut()
+        .zip(values)
+        .for_each(|(out, value)| *out = T::from_f64(value)));
 }
 
 pub(super) struct Blocks {

@@ -123,30 +123,36 @@ impl Canvas<'_> {
             return;
         };
         let needs_all = matches!(nodata, Some(0.0 | 255.0));
-        for_type!(self.data_type, T => vectorised(#[inline(always)] || {
-            let planes = || bytemuck::cast_slice::<_, T>(self.values).chunks_exact(self.window.volume());
-            let (nodata, has_nodata) = (T::from_f64(nodata.unwrap_or(0.0)), nodata.is_some());
-            let mut flags = vec![0u8; part.len(2)];
-            for span in self.window.spans(part) {
-                // Bit 0: some band is nodata. Bit 1: some band is not. Bit 2: some band is NaN.
-                flags.fill(0);
-                for plane in planes() {
-                    for (flag, &value) in flags.iter_mut().zip(&plane[span.clone()]) {
-                        *flag |= if has_nodata & (value == nodata) { 1 } else { 2 } | u8::from(Value::is_nan(value)) << 2;
+        for_type!(self.data_type, T => vectorised(
+            #[inline(always)]
+            || {
+                let planes =
+                    || bytemuck::cast_slice::<_, T>(self.values).chunks_exact(self.window.volume());
+                let (nodata, has_nodata) = (T::from_f64(nodata.unwrap_or(0.0)), nodata.is_some());
+                let mut flags = vec![0u8; part.len(2)];
+                for span in self.window.spans(part) {
+                    // Bit 0: some band is nodata. Bit 1: some band is not. Bit 2: some band is NaN.
+                    flags.fill(0);
+                    for plane in planes() {
+                        for (flag, &value) in flags.iter_mut().zip(&plane[span.clone()]) {
+                            *flag |= if has_nodata & (value == nodata) { 1 } else { 2 }
+                                | u8::from(Value::is_nan(value)) << 2;
+                        }
+                    }
+                    for (state, &flag) in states[span].iter_mut().zip(&flags) {
+                        let is_valid = (flag == 2) | (needs_all & (flag == 3));
+                        *state = (*state).min(INVALID + u8::from(is_valid));
                     }
                 }
-                for (state, &flag) in states[span].iter_mut().zip(&flags) {
-                    let is_valid = (flag == 2) | (needs_all & (flag == 3));
-                    *state = (*state).min(INVALID + u8::from(is_valid));
-                }
             }
-        }));
+        ));
     }
 
     /// Applies a factor and a term to each band of `part`, except where it holds `nodata`.
     pub(super) fn rescale(&mut self, part: &Window, bands: &[[f64; 2]], nodata: f64) {
         for_type!(self.data_type, T => {
-            let planes = bytemuck::cast_slice_mut::<_, T>(self.values).chunks_exact_mut(self.window.volume());
+            let planes = bytemuck::cast_slice_mut::<_, T>(self.values)
+                .chunks_exact_mut(self.window.volume());
             for (plane, [factor, term]) in planes.zip(bands) {
                 for span in self.window.spans(part) {
                     for value in plane[span].iter_mut().filter(|value| value.to_f64() != nodata) {
@@ -165,11 +171,16 @@ impl Canvas<'_> {
         };
         let spans = || self.window.spans(&other.window).zip(other.window.spans(&other.window));
         for_type!(self.data_type, T => {
-            let planes = bytemuck::cast_slice_mut::<_, T>(self.values).chunks_exact_mut(self.window.volume());
-            for (plane, theirs) in planes.zip(bytemuck::cast_slice::<_, T>(other.values).chunks_exact(other.window.volume())) {
+            let planes = bytemuck::cast_slice_mut::<_, T>(self.values)
+                .chunks_exact_mut(self.window.volume());
+            for (plane, theirs) in planes
+                .zip(bytemuck::cast_slice::<_, T>(other.values).chunks_exact(other.window.volume()))
+            {
                 for (to, from) in spans() {
                     let states = states[to.clone()].iter().zip(&offered[from.clone()]);
-                    for ((value, &new), (&state, &offered)) in plane[to].iter_mut().zip(&theirs[from]).zip(states) {
+                    for ((value, &new), (&state, &offered)) in
+                        plane[to].iter_mut().zip(&theirs[from]).zip(states)
+                    {
                         *value = if (offered > state) | (state == EMPTY) { new } else { *value };
                     }
                 }

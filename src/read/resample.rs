@@ -26,7 +26,8 @@ pub(super) fn resample(
     let method = if source.data_type.is_complex() { Resampling::Nearest } else { method };
     for_type!(source.data_type, T => {
         let values = bytemuck::cast_slice::<_, T>(source.values);
-        Job { tile, method, shape, window: source.window, values, states, scale: tile.scale() }.run(out);
+        Job { tile, method, shape, window: source.window, values, states, scale: tile.scale() }
+            .run(out);
     });
 }
 
@@ -181,7 +182,8 @@ impl<T: Element> Job<'_, T> {
         true
     }
 
-    /// Lists the valid pixels under the kernel with their weights, and tells whether none is missing.
+    /// Lists the valid pixels under the kernel with their weights, and tells whether none is
+    /// missing.
     fn pick(
         &self,
         method: Resampling,

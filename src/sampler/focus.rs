@@ -168,7 +168,8 @@ impl Focus {
         self.classes.len()
     }
 
-    /// A sample keeps its class through all of its candidates, so the shares hold wherever a class lies.
+    /// A sample keeps its class through all of its candidates, so the shares hold wherever a class
+    /// lies.
     pub(super) fn draw_class(&self, random: &mut Random) -> usize {
         self.shares.draw(random)
     }

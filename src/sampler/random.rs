@@ -110,14 +110,16 @@ impl RandomSampler {
         min_valid: f64,
         /// What windows are spread evenly over.
         weight: Weight,
-        /// How many pixels a chosen pixel or feature may lie from the window's centre, on each axis.
+        /// How many pixels a chosen pixel or feature may lie from the window's centre, on each
+        /// axis.
         jitter: u32,
     }
 
     text_setters! {
         /// Centres windows on pixels drawn in proportion to this layer's values.
         weight_layer: String,
-        /// Centres windows on each class of this layer equally often, or by [`shares`](Self::shares).
+        /// Centres windows on each class of this layer equally often, or by
+        /// [`shares`](Self::shares).
         balance: String,
         /// Centres windows on the features of this vector layer.
         centre_on: String,

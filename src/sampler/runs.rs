@@ -9,7 +9,8 @@ use crate::dataset::{Dataset, Shape};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Region, Window, X, Y, Z};
 
-/// Along a slanting border every step would need a window of its own, so a tile of it gets this many.
+/// Along a slanting border every step would need a window of its own, so a tile of it gets this
+/// many.
 const MAX_EXTRA_ON_SLANT: usize = 4;
 /// A gap of more boxes than this is taken for such a border.
 const SLANT_BOXES: usize = 16;

@@ -82,7 +82,8 @@ impl Default for Splitter {
 }
 
 impl Splitter {
-    /// Deals the cells of one grid, so that the shares of covered area come close to those asked for.
+    /// Deals the cells of one grid, so that the shares of covered area come close to those asked
+    /// for.
     pub fn cells(fractions: Fractions) -> Self {
         Self { fractions: Some(fractions), ..Self::default() }
     }
@@ -133,7 +134,8 @@ impl Splitter {
         size: Size,
         /// Also brings each part's share of every class of this layer close to its fraction.
         balance: String,
-        /// The column of the polygons, or of the manifest, that names the part. The default is `part`.
+        /// The column of the polygons, or of the manifest, that names the part. The default is
+        /// `part`.
         part_field: String,
     }
 

@@ -126,7 +126,8 @@ impl SplitSummary {
                     requested * 100.0
                 ));
             }
-            if matches!(&record.pieces, Pieces::Polygons(polygons) if polygons::shared_area(polygons, number) > pixel)
+            if let Pieces::Polygons(polygons) = &record.pieces
+                && polygons::shared_area(polygons, number) > pixel
             {
                 self.warnings.push(format!(
                     "the polygons of `{name}` overlap another part's; that ground goes to neither"

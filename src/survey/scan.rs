@@ -117,8 +117,12 @@ impl Measure {
                     let (values, states) = reader.window(dataset, layer, site, &window)?;
                     emit(&|span, numbers| {
                         for_type!(data_type, T => {
-                            let pixels = bytemuck::cast_slice::<_, T>(values)[span.clone()].iter().zip(&states[span]);
-                            numbers.extend(pixels.map(|(value, &state)| if state == VALID { value.to_f64() } else { f64::NAN }));
+                            let pixels = bytemuck::cast_slice::<_, T>(values)[span.clone()]
+                                .iter()
+                                .zip(&states[span]);
+                            numbers.extend(pixels.map(|(value, &state)| {
+                                if state == VALID { value.to_f64() } else { f64::NAN }
+                            }));
                         })
                     });
                 }

@@ -164,8 +164,15 @@ impl Dataset {
                 for span in spans() {
                     numbers.clear();
                     for_type!(data_type, T => {
-                        let valid = bytemuck::cast_slice::<_, T>(plane)[span.clone()].iter().zip(&states[span]).filter(|(_, state)| **state == VALID);
-                        numbers.extend(valid.map(|(value, _)| value.to_f64() * scale + offset).filter(|number| number.is_finite()));
+                        let valid = bytemuck::cast_slice::<_, T>(plane)[span.clone()]
+                            .iter()
+                            .zip(&states[span])
+                            .filter(|(_, state)| **state == VALID);
+                        numbers.extend(
+                            valid
+                                .map(|(value, _)| value.to_f64() * scale + offset)
+                                .filter(|number| number.is_finite()),
+                        );
                     });
                     histogram.add(&numbers);
                     moments[band] = moments[band].joined(Moments::of(&numbers));

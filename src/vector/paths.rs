@@ -79,7 +79,8 @@ impl Paths {
     }
 
     /// Adds a path's points to `out`, with a chord in place of each run that stays clear of the
-    /// `areas`. A run and its chord enclose nothing outside their bounds, so the areas see no change.
+    /// `areas`. A run and its chord enclose nothing outside their bounds, so the areas see no
+    /// change.
     pub(super) fn outline(&self, path: &Path, areas: &[Bounds], out: &mut Vec<Point>) {
         let (mut at, end) = (path.points.start as usize, path.points.end as usize);
         while at < end {

@@ -132,17 +132,20 @@ fn as_v3(document: &Value, rank: usize) -> Value {
     let is_big = document["dtype"].as_str().is_some_and(|dtype| dtype.starts_with('>'));
     let mut codecs = Vec::new();
     if document["order"] == "F" {
-        codecs.push(json!({"name": "transpose", "configuration": {"order": Vec::from_iter((0..rank).rev())}}));
+        let order = Vec::from_iter((0..rank).rev());
+        codecs.push(json!({"name": "transpose", "configuration": {"order": order}}));
     }
-    codecs.push(json!({"name": "bytes", "configuration": {"endian": if is_big { "big" } else { "little" }}}));
+    let endian = if is_big { "big" } else { "little" };
+    codecs.push(json!({"name": "bytes", "configuration": {"endian": endian}}));
     let steps = list(&document["filters"])
         .iter()
         .chain([&document["compressor"]])
         .filter(|step| !step.is_null());
     codecs.extend(steps.map(|step| json!({"name": step["id"], "configuration": step})));
+    let separator = &document["dimension_separator"];
     json!({
         "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": document["chunks"]}},
-        "chunk_key_encoding": {"name": "v2", "configuration": {"separator": document["dimension_separator"]}},
+        "chunk_key_encoding": {"name": "v2", "configuration": {"separator": separator}},
         "codecs": codecs,
     })
 }

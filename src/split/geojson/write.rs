@@ -19,7 +19,9 @@ pub(in crate::split) fn write(dataset: &Dataset, record: &Record) -> Result<Stri
      -> Result<()> {
         let properties =
             Properties { part: parts.get_index(part).map(|(name, _)| name.clone()), ..properties };
-        let mut feature = json!({ "type": "Feature", "properties": properties, "geometry": geometry(grid, rings, &degrees)? });
+        let geometry = geometry(grid, rings, &degrees)?;
+        let mut feature =
+            json!({ "type": "Feature", "properties": properties, "geometry": geometry });
         if is_exact {
             feature["rings"] = json!(rings);
         }

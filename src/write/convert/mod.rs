@@ -56,7 +56,8 @@ pub struct Convert {
 }
 
 impl Convert {
-    /// `input` is a file, a URL, or an array inside a container. `output` ends in `.tif` or `.zarr`.
+    /// `input` is a file, a URL, or an array inside a container. `output` ends in `.tif` or
+    /// `.zarr`.
     pub fn new(input: impl AsRef<Path>, output: impl Into<PathBuf>) -> Self {
         let input = input.as_ref().to_string_lossy().into();
         Self {

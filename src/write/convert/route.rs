@@ -2,8 +2,8 @@
 //!
 //! Where it can, a job is a block of the output, and the cache holds the source blocks that the
 //! next row or layer of jobs will want again, or just the pieces of them. If that is too much, the
-//! array is swept in narrower panels, whose borders are decoded twice. Where even that fails, as for
-//! long compressed strips, a job is a run of source blocks, and the writer gathers the pieces.
+//! array is swept in narrower panels, whose borders are decoded twice. Where even that fails, as
+//! for long compressed strips, a job is a run of source blocks, and the writer gathers the pieces.
 
 use std::array::from_fn;
 
