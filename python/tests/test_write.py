@@ -1,11 +1,13 @@
 """Writers, stitchers and conversions, as rasterio and zarr read their outputs."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 import zarr
 
 import quadrat as q
@@ -97,3 +99,14 @@ def test_a_copy_says_how_its_own_overviews_were_made(tmp_path: Path, method: Any
         assert file.tags().get("OVERVIEW_RESAMPLING") == {"mode": "MODE"}.get(method)
     data = q.Dataset(image=q.Image(source), mask=q.Mask(copy), resolution=40)
     assert set(q.Loader(q.GridSampler(data, 64)).get(0, 0)["mask"].flat) <= {0, 10}
+
+
+def test_a_copy_describes_its_structure_in_the_words_of_gdal(tmp_path: Path) -> None:
+    source = write_raster(tmp_path / "in.tif", coordinates())
+    q.convert(source, tmp_path / "ours.tif")
+    rasterio.shutil.copy(source, tmp_path / "theirs.tif", driver="COG")
+    ours, theirs = (
+        re.findall(rb"(?s)GDAL_STRUCTURAL.*EDITION=NO\n ", (tmp_path / name).read_bytes())[0]
+        for name in ("ours.tif", "theirs.tif")
+    )
+    assert ours == theirs

@@ -53,7 +53,7 @@ impl Dataset {
             Limit::Files { included, .. } => included[site.asset as usize],
             _ => true,
         };
-        self.limits.iter().all(has_file) && self.is_during(self.scene(site).time)
+        self.limits.iter().all(|limit| has_file(limit)) && self.is_during(self.scene(site).time)
     }
 
     pub(super) fn is_during(&self, time: Option<Period>) -> bool {

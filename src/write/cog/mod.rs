@@ -207,8 +207,11 @@ fn runs<'a>(tiles: impl Iterator<Item = &'a Tile>) -> impl Iterator<Item = Range
 /// The note after the signature that tells GDAL which shortcuts it may take.
 fn ghost(has_mask: bool) -> String {
     let mut note = String::from(
-        "LAYOUT=IFDS_BEFORE_DATA\nBLOCK_ORDER=ROW_MAJOR\nBLOCK_LEADER=SIZE_AS_UINT4\\
-         nBLOCK_TRAILER=LAST_4_BYTES_REPEATED\nKNOWN_INCOMPATIBLE_EDITION=NO\n ",
+        "LAYOUT=IFDS_BEFORE_DATA\n\
+         BLOCK_ORDER=ROW_MAJOR\n\
+         BLOCK_LEADER=SIZE_AS_UINT4\n\
+         BLOCK_TRAILER=LAST_4_BYTES_REPEATED\n\
+         KNOWN_INCOMPATIBLE_EDITION=NO\n ",
     );
     if has_mask {
         note += "MASK_INTERLEAVED_WITH_IMAGERY=YES\n";
