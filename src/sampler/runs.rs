@@ -15,6 +15,8 @@ const MAX_EXTRA_ON_SLANT: usize = 4;
 /// A gap of more boxes than this is taken for such a border.
 const SLANT_BOXES: usize = 16;
 const MAX_ROWS: usize = 1 << 22;
+/// A region for each of so many rows would take several times their own memory.
+const RUNS_AT_ONCE: usize = 4096;
 
 /// Windows of one site that follow each other along x.
 #[derive(Clone, Copy)]
@@ -36,9 +38,27 @@ impl Run {
 fn spanned(runs: &[Run], step: i64, core: &Window) -> Region {
     let of_run = |run: &Run| {
         let window = |steps: u32| core.shifted(run.at(steps.into(), step));
-        window(0).hull(&window(run.count - 1)).into()
+        window(0).hull(&window(run.count - 1))
     };
-    Region::union_of(runs.iter().map(of_run))
+    let of_runs = |runs: &[Run]| {
+        Region::union_of(joined(joined(runs.iter().map(of_run), X), Y).map(Region::from))
+    };
+    Region::union_of(runs.chunks(RUNS_AT_ONCE).map(of_runs))
+}
+
+/// Makes one window of those in a row that go on from each other along `axis`.
+fn joined(windows: impl Iterator<Item = Window>, axis: usize) -> impl Iterator<Item = Window> {
+    let mut windows = windows.peekable();
+    std::iter::from_fn(move || {
+        let mut whole = windows.next()?;
+        while let Some(next) = windows.next_if(|next| {
+            (whole.start[axis]..=whole.end[axis]).contains(&next.start[axis])
+                && (0..3).all(|other| other == axis || next.range(other) == whole.range(other))
+        }) {
+            whole = whole.hull(&next);
+        }
+        Some(whole)
+    })
 }
 
 /// How many pixels of `duty` the windows of one scene reach.
@@ -177,4 +197,17 @@ fn fill_gaps(gaps: &Region, positions: &Region, core: &Window) -> Vec<Index> {
         }
     }
     added.into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_rows_of_a_plain_grid_join_into_one_window() {
+        let rows = (0..1000).flat_map(|y| {
+            [Window::new([0, 3 * y, 0], [1, 4, 8]), Window::new([0, 3 * y, 6], [1, 4, 4])]
+        });
+        assert_eq!(Vec::from_iter(joined(joined(rows, X), Y)), [Window::of_shape([1, 3001, 10])]);
+    }
 }

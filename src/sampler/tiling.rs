@@ -25,7 +25,12 @@ impl Tiling {
         let runs = parallel_map("placing windows", groups.len(), |group| {
             lay_out(dataset, shape, groups[group].clone(), stride)
         })?;
-        Ok(Self::of_runs(runs.concat(), stride[X]))
+        // The first scene's list grows, as a copy of it could double the memory.
+        let runs = runs.into_iter().reduce(|mut all, more| {
+            all.extend(more);
+            all
+        });
+        Ok(Self::of_runs(runs.unwrap_or_default(), stride[X]))
     }
 
     fn of_runs(mut runs: Vec<Run>, step: i64) -> Self {

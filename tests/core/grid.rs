@@ -105,3 +105,18 @@ fn pixels_between_windows_are_counted() {
         assert_eq!(sampler.unreached(), Some((unreached as u64, ground.len() as u64)));
     }
 }
+
+#[test]
+fn thousands_of_rows_are_covered_and_counted() {
+    let folder = Folder::of_patches(&[Patch { x: 0, y: 0, width: 11, height: 15_000 }]);
+    for (down, rows, missed_rows) in [(1, 14_999, 0), (3, 5000, 5000)] {
+        let sampler = GridSampler::new(2).stride([down, 2]).build(&folder.open()).unwrap();
+        // A grid with gaps adds no window flush with the edge.
+        let (across, columns) = if missed_rows > 0 { (5, 10) } else { (6, 11) };
+        let unreached = 11 * 15_000 - columns * (15_000 - missed_rows);
+        assert_eq!(
+            (sampler.len(), sampler.unreached()),
+            (rows * across, Some((unreached, 165_000)))
+        );
+    }
+}
