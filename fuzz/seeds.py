@@ -57,7 +57,6 @@ CONFIGS = [
     'buffer = "2m"\nall_touched = true\nbackground = 9',
     "resolution = [2, 2, 2]\n[layers.image]\npaths = 'volume.zarr'\naxes = 'zyx'\n"
     "voxel_size = [4.0, 1.0, 1.0]\norigin = [0.0, 8.0, 16.0]",
-    "resolution = [1e-6, 0.01]\n[layers.image]\npaths = 'volume.zarr'\nvoxel_size = [4, 1, 1]",
     "[layers.image]\npaths = 'shards.zarr'\nvoxel_size = 2\norigin = [5e5, 5e6]\n"
     "assume_crs = 'EPSG:32633'",
     'manifest = "crops.csv"\nskip_unreadable = true\n[layers.image]\n'

@@ -1,6 +1,7 @@
 """Whether a run was flat, and the table that says so."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import median
 from typing import Any
 
 from long_runs.cases import OURS
@@ -11,7 +12,7 @@ from suites.volumes import FLAT_MIB
 # What `watch` returned, or an `error`.
 Run = Mapping[str, Any]
 
-# Flat means that the last quarter of a run peaks no higher than the second, give or take the
+# Flat means that the last quarter of a run lies no higher than the second, give or take the
 # larger of this share and these amounts.
 SLACK_SHARE = 0.05
 SLACK = {"memory_mib": FLAT_MIB, "threads": 2, "descriptors": 4}
@@ -25,8 +26,14 @@ def quarter(run: Run, measure: str, which: int) -> Sequence[float]:
     return [value for second, value in pairs if start <= second <= end]
 
 
+def level(run: Run, measure: str, which: int) -> float:
+    """A quarter's peak, but the median of descriptors: a thread holds one just while it reads."""
+    values = quarter(run, measure, which) or [0]
+    return median(values) if measure == "descriptors" else max(values)
+
+
 def has_risen(run: Run, measure: str) -> bool:
-    early, late = (max(quarter(run, measure, which)) for which in (2, 4))
+    early, late = (level(run, measure, which) for which in (2, 4))
     return late > early + max(SLACK[measure], SLACK_SHARE * early)
 
 
@@ -57,11 +64,10 @@ def cells(run: Run, unit: str) -> Row:
     verdict = f"**no**: {why}" if why else "yes"
     if "error" in run:
         return [*[""] * (1 + len(SLACK)), verdict]
-    peaks = (
-        " → ".join(number(max(quarter(run, measure, which), default=0), 0) for which in (2, 4))
-        for measure in SLACK
+    levels = (
+        " → ".join(number(level(run, measure, which), 0) for which in (2, 4)) for measure in SLACK
     )
-    return [f"{number(run['readings']['work'][-1], 0)} {unit}", *peaks, verdict]
+    return [f"{number(run['readings']['work'][-1], 0)} {unit}", *levels, verdict]
 
 
 def table(cases: Mapping[str, Any]) -> str:

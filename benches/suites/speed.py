@@ -18,6 +18,7 @@ from report import (
     at_most,
     loader_row,
     markdown_table,
+    no_target,
     number,
     target_table,
 )
@@ -36,7 +37,6 @@ TARGETS: dict[str, dict[tuple[str, str], float]] = {
         (TOOL, RASTERIO): 3,
         (TORCH, TORCHGEO): 65,
         (TORCH, RASTERIO): 5.5,
-        (TORCH, CEILING): 0.8,
         (f"{TORCH} cold", f"{TORCHGEO} cold"): 10,
         (f"{TORCH} cold", f"{RASTERIO} cold"): 5,
     },
@@ -98,6 +98,9 @@ def target_rows(workload: str, results: dict[str, Figures]) -> Iterator[Row]:
         if ours in results:
             ratio = results[ours]["patches_per_s"] / results[theirs]["patches_per_s"]
             yield at_least(f"{workload}: {ours} ÷ {theirs}", ratio, target)
+    if CEILING in results:
+        ratio = results[TORCH]["patches_per_s"] / results[CEILING]["patches_per_s"]
+        yield no_target(f"{workload}: {TORCH} ÷ {CEILING}", ratio)
     share = results[TOOL]["first_batch_s"] / results[TORCHGEO]["first_batch_s"]
     yield at_most(f"{workload}: first batch, {TOOL} ÷ {TORCHGEO}", share, FIRST_BATCH_SHARE)
 

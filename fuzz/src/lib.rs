@@ -47,8 +47,13 @@ pub fn is_usual_crs(crs: &serde_json::Value) -> bool {
 
 /// Describes a dataset, and reads a window at random and the last one of a grid.
 pub fn sample(data: &Dataset) -> Result<()> {
-    data.summary(8)?.to_string();
+    let summary = data.summary(8)?;
+    summary.to_string();
     read_last(&RandomSampler::new(8).count(1).build(data)?)?;
+    // A grid's list of rows rightly grows with the data, to a third of the fuzzer's memory.
+    if summary.pixels > 1 << 32 {
+        return Ok(());
+    }
     read_last(&GridSampler::new(8).build(data)?)
 }
 

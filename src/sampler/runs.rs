@@ -120,23 +120,33 @@ pub(super) fn lay_out(
         let (first, count, flush) = lines(axis, window.range(axis));
         (0..count).map(move |step| first + step * stride[axis]).chain(flush)
     };
-    let mut runs = Vec::new();
-    for (site, window) in by_site
-        .iter()
-        .flat_map(|(site, positions)| positions.windows().map(move |window| (*site, window)))
-    {
+    let boxes = || {
+        by_site
+            .iter()
+            .flat_map(|(site, positions)| positions.windows().map(move |window| (*site, window)))
+    };
+    let rows_in = |window: Window| {
+        let [z, y, x] = [Z, Y, X].map(|axis| lines(axis, window.range(axis)));
+        [z, y, (x.0, x.1.min(1), x.2)]
+            .map(|(_, count, flush)| count as usize + usize::from(flush.is_some()))
+            .into_iter()
+            .fold(1, usize::saturating_mul)
+    };
+    let rows = boxes().map(|(_, window)| rows_in(window)).fold(0, usize::saturating_add);
+    if rows > MAX_ROWS {
+        bail!(
+            Config,
+            "the grid would have more than {MAX_ROWS} rows of windows in a scene; use a larger \
+             stride"
+        );
+    }
+    let mut runs = Vec::with_capacity(rows);
+    for (site, window) in boxes().filter(|(_, window)| rows_in(*window) > 0) {
         let (x, count, flush) = lines(X, window.range(X));
         for (z, y) in along(Z, &window).flat_map(|z| along(Y, &window).map(move |y| (z, y))) {
             let starts =
                 (count > 0).then_some((x, count as u32)).into_iter().chain(flush.map(|x| (x, 1)));
             runs.extend(starts.map(|(x, count)| Run { site, count, first: [z, y, x], before: 0 }));
-            if runs.len() > MAX_ROWS {
-                bail!(
-                    Config,
-                    "the grid would have more than {MAX_ROWS} rows of windows in a scene; use a \
-                     larger stride"
-                );
-            }
         }
     }
     if !leaves_gaps {
