@@ -7,6 +7,9 @@ use crate::geometry::{
     Affine, Bounds, Crs, Depth, Grid, Index, Projection, Window, X, Y, Z, distance,
 };
 
+/// A finer grid is a mistake of units, and an outline on it would take a run for each of its rows.
+const MAX_ENLARGEMENT: f64 = 10_000.0;
+
 /// Spreads a setting over z, y and x. There is no z if it gives none.
 pub(super) fn per_axis(
     name: &str,
@@ -91,6 +94,15 @@ impl<'a> Lattices<'a> {
                 "does not fit the common grid; check crs, and that resolution is in its units"
             )
         })?;
+        if bounds.longest_side()
+            > MAX_ENLARGEMENT * Bounds::of_window(&asset.extent()).longest_side()
+        {
+            bail!(
+                Data,
+                "would be enlarged over {MAX_ENLARGEMENT} times; check that resolution is in the \
+                 units of the CRS"
+            );
+        }
         let every_slice = Window { start: [i32::MIN.into(), 0, 0], end: [i32::MAX.into(), 0, 0] };
         let window = asset.footprint(&grid, &bounds.to_window(&every_slice))?.hull();
         if window.is_empty() {

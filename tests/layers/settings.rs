@@ -62,6 +62,7 @@ fn wrong_settings_of_the_dataset_are_refused() {
         ("resolution = -10", "resolution"),
         ("resolution = nan", "line 1"),
         ("resolution = 1e-300", "resolution"),
+        ("resolution = [0.00001, 2]", "enlarged over 10000 times"),
         ("resolution = 1e300", "resolution"),
         ("resolution = [1, 2, 3]", "resolution"),
         ("overlap = 'mosiac'", "did you mean `mosaic`?"),
@@ -86,7 +87,7 @@ fn wrong_settings_of_the_dataset_are_refused() {
         ),
     ];
     assert_refused(&cases, |top| sample(folder.try_open(&config(top, "", ""))));
-    assert_warns(folder.open(&config("resolution = 1e-4", "", "")).warnings(), &["`resolution`"]);
+    assert_warns(folder.open(&config("resolution = 5e-3", "", "")).warnings(), &["`resolution`"]);
     assert_fails(folder.try_open(""), &["no image layer"]);
 }
 
