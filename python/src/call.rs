@@ -3,9 +3,12 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use pyo3::exceptions::PySystemExit;
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 use quadrat::{Error, ErrorKind};
+
+use crate::exit;
 
 /// Runs `work` without the GIL. What a signal handler raises meanwhile stops it.
 pub(crate) fn call<T: Send>(
@@ -33,6 +36,8 @@ pub(crate) fn call<T: Send>(
 /// The class of `quadrat.errors` for an error's kind, with its message.
 pub(crate) fn exception(py: Python<'_>, error: &Error) -> PyErr {
     let name = match error.kind() {
+        // The only exception that ends a thread without a traceback.
+        ErrorKind::Cancelled if exit::is_abandoned() => return PySystemExit::new_err(()),
         ErrorKind::Config => "ConfigError",
         ErrorKind::NotFound => "NotFoundError",
         ErrorKind::Data => "DataError",

@@ -4,6 +4,7 @@
 mod batch;
 mod call;
 mod dataset;
+mod exit;
 mod json;
 mod loader;
 mod remote;
@@ -22,9 +23,9 @@ mod _core {
     #[pymodule_export]
     use crate::dataset::{Dataset, load_config};
     #[pymodule_export]
-    use crate::loader::{Batches, Budget, Loader};
+    use crate::exit::{end_hooks, forget_hooks};
     #[pymodule_export]
-    use crate::remote::{end_hooks, forget_hooks};
+    use crate::loader::{Batches, Budget, Loader};
     #[pymodule_export]
     use crate::sampler::Sampler;
     #[pymodule_export]

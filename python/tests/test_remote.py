@@ -138,8 +138,14 @@ def test_ctrl_c_stops_a_call_that_waits(server: Server) -> None:
 
 
 def test_a_running_hook_holds_up_neither_a_drop_nor_the_exit(server: Server) -> None:
-    ended = python("-Wignore", PROGRAMS / "slow_hook.py", server.urls[0])
+    ended = python("-Wignore", PROGRAMS / "slow_hook.py", *server.urls[:2])
     assert (ended.stdout, ended.stderr) == ("dropped\n", "")
+
+
+def test_a_daemon_thread_that_the_exit_cuts_short_ends_in_silence(server: Server) -> None:
+    ended = python(PROGRAMS / "after_hooks.py", server.urls[0])
+    assert "Python is shutting down" in ended.stdout
+    assert ended.stderr == ""
 
 
 def test_a_store_that_has_gone_does_not_read_as_its_fill_value(

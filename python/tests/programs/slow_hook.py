@@ -34,5 +34,5 @@ is_signing.wait()
 del batches
 print("dropped")
 is_signing.clear()
-threading.Thread(target=open_data, args=[sys.argv[1] + ".other"], daemon=True).start()
+threading.Thread(target=open_data, args=[sys.argv[2]], daemon=True).start()
 is_signing.wait()
