@@ -18,8 +18,7 @@ pub(crate) fn fractions(py: Python<'_>, parts: Vec<(String, f64)>) -> PyResult<S
 /// The names of `count` equal parts.
 #[pyfunction]
 pub(crate) fn folds(py: Python<'_>, count: usize) -> PyResult<Vec<String>> {
-    let text = call(py, || Fractions::folds(count))?.to_string();
-    Ok(text.split(',').filter_map(|part| Some(part.split_once('=')?.0.into())).collect())
+    call(py, || Ok(Fractions::folds(count)?.names().map(String::from).collect()))
 }
 
 #[pyclass(frozen, module = "quadrat._core")]

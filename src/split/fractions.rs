@@ -53,6 +53,11 @@ impl Fractions {
         Self::new((1..=count).map(|fold| (format!("fold{fold}"), 1.0)))
     }
 
+    /// The names of the parts, in the order given.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
     pub(super) fn normalised(&self) -> IndexMap<String, Option<f64>> {
         let total: f64 = self.0.values().sum();
         self.0.iter().map(|(name, share)| (name.clone(), Some(share / total))).collect()

@@ -21,6 +21,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 pub(crate) use address::{Address, Stamp};
 pub(crate) use handles::Checkout;
@@ -33,11 +34,13 @@ use remote::Fetcher;
 use ring::Rings;
 pub(crate) use spelling::redact;
 
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::runtime::{PerProcess, lock};
 
 /// The start of a file that one read fetches. It holds the header of most.
 pub(crate) const HEAD_BYTES: u64 = 16 << 10;
+/// How long a server's word on an object is trusted.
+pub(crate) const TRUST: Duration = Duration::from_secs(60);
 
 /// The open files of one budget.
 pub(crate) struct Storage {
@@ -76,6 +79,28 @@ impl Storage {
             }
         };
         Ok(File { storage: self, source })
+    }
+
+    /// Whether one of `files` exists. A server's yes holds for `trust`, to save requests.
+    #[cfg_attr(not(feature = "zarr"), allow(dead_code))]
+    pub(crate) fn has_any(&self, files: &[Address], trust: Duration) -> Result<bool> {
+        struct LastSeen(Option<Instant>);
+        let Some(first) = files.first().filter(|first| first.is_remote()) else {
+            return Ok(files.iter().filter_map(Address::path).any(|path| path.is_file()));
+        };
+        let mut seen = self.checkout(first, Some(&Stamp::default()), 0, || Ok(LastSeen(None)))?;
+        if seen.0.is_some_and(|then| then.elapsed() < trust) {
+            return Ok(true);
+        }
+        for file in files {
+            match self.open(file, None) {
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                opened => drop(opened?),
+            }
+            seen.0 = Some(Instant::now());
+            return Ok(true);
+        }
+        Ok(false)
     }
 
     /// Runs `work`, in which GDAL may read `address`, in the version `stamp` if that is given,

@@ -18,7 +18,7 @@ use super::array::{Filter, Tiling};
 use super::codec::{damaged, max_stored};
 use super::{Decoder, Extent, Header, Pixels, Request};
 use crate::error::{ErrorKind, Result, bail};
-use crate::storage::{Address, File, Stamp};
+use crate::storage::{Address, File, Stamp, TRUST};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Layout {
@@ -133,20 +133,13 @@ impl Layout {
 
     /// A chunk that is missing because its whole array is must not read as the fill value.
     fn expect_array(&self, request: Request<'_>) -> Result<()> {
-        /// A remote array is asked after once, and not for each chunk that it lacks.
-        struct Present;
-        let Request { storage, raster, .. } = request;
-        let address = &raster.address;
-        let look = || {
-            for name in ["zarr.json", ".zarray"] {
-                let document = address.join(&node::joined(&self.path, name));
-                if if_found(storage.open(&document, None))?.is_some() {
-                    return Ok(Present);
-                }
-            }
-            bail!(Read, "{address}: has gone since it was indexed; open the dataset again")
-        };
-        storage.checkout(address, address.is_remote().then_some(&raster.stamp), 0, look).map(drop)
+        let address = &request.raster.address;
+        let documents =
+            ["zarr.json", ".zarray"].map(|name| address.join(&node::joined(&self.path, name)));
+        if !request.storage.has_any(&documents, TRUST)? {
+            bail!(Read, "{address}: has gone since it was indexed; open the dataset again");
+        }
+        Ok(())
     }
 }
 

@@ -1,5 +1,6 @@
 //! The metadata documents of Zarr arrays and groups.
 
+use std::fs::Metadata;
 use std::path::Path;
 
 use serde_json::Value;
@@ -186,9 +187,8 @@ pub(in crate::format) fn stamp(address: &Address) -> Result<Stamp> {
     for folder in around.chain(others.iter().filter_map(Address::path)) {
         // The last two are the first chunk of an array of coordinates.
         for name in ["zarr.json", ".zarray", ".zattrs", "0", "c/0"] {
-            let file = Some(folder.join(name)).filter(|path| path.is_file());
-            let Stamp { len, modified, .. } =
-                file.and_then(|file| Stamp::of_path(&file).ok()).unwrap_or_default();
+            let file = folder.join(name).metadata().ok().filter(Metadata::is_file);
+            let Stamp { len, modified, .. } = file.as_ref().map(Stamp::of).unwrap_or_default();
             digest.add(len).add(modified);
         }
     }

@@ -17,12 +17,10 @@ use super::client::Client;
 use crate::error::{Result, error};
 use crate::runtime::{PerProcess, go_on, lock};
 use crate::storage::object::Object;
-use crate::storage::{Remote, Stamp};
+use crate::storage::{Remote, Stamp, TRUST};
 
 /// Threads for name look-ups, the disk cache and the signing hook. They end when idle.
 const BLOCKING_THREADS: usize = 8;
-/// How long a server's word on an object's version is trusted.
-const TRUST: Duration = Duration::from_secs(60);
 const REMEMBERED_VERSIONS: NonZero<usize> = NonZero::new(4096).unwrap();
 
 /// Dropping the last reference ends the thread and closes its connections. Tasks therefore hold
