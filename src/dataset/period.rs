@@ -57,7 +57,7 @@ impl Period {
             12 => "%Y%m%d%H%M",
             _ => "%Y%m%d%H%M%S",
         };
-        Self::from_format(&digits, format).ok_or_else(|| {
+        Self::from_format(&digits, format).filter(|_| starts_plainly(text)).ok_or_else(|| {
             error!(
                 Config,
                 "`{text}` is not a date like 2019, 2019-12 or 20191231; for other orders set \
@@ -124,6 +124,20 @@ impl fmt::Display for Period {
     }
 }
 
+/// Whether a date starts with a whole year, and with no letters between that and the next number,
+/// which would make it a quarter, a week, or a day after the name of a month.
+fn starts_plainly(text: &str) -> bool {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let from_year = text.trim_start_matches(|c| !is_digit(c));
+    let rest = from_year.trim_start_matches(is_digit);
+    let between = rest.split_once(is_digit).map_or("", |(between, _)| between);
+    match from_year.len() - rest.len() {
+        ..4 => false,
+        4 => !between.contains(|c: char| c.is_ascii_alphabetic()),
+        _ => true,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -136,6 +150,8 @@ mod tests {
             ("2019-3-15", "2019-03-15", 1),
             ("2019_1_1", "2019-01-01", 1),
             ("20191231", "2019-12-31", 1),
+            ("20190305T101112", "2019-03-05T10:11:12Z", 0),
+            ("A1999322", "1999-11-18", 1),
             ("1999322", "1999-11-18", 1),
             ("2019:12:31 23:59:59", "2019-12-31T23:59:59Z", 0),
             ("2020-01-01T00:30:00+01:00", "2019-12-31T23:30:00Z", 0),
@@ -146,7 +162,8 @@ mod tests {
                 (shown, days)
             );
         }
-        for text in ["", "20190231", "2019400", "19"] {
+        let ambiguous = ["20-1-12", "19-03-05", "2019Q2", "2019-W05", "2019-Mar-05"];
+        for text in ["", "20190231", "2019400", "19"].into_iter().chain(ambiguous) {
             assert!(Period::parse(text).is_err(), "{text}");
         }
     }
