@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::filter::Filter;
+use super::item::hrefs;
 use super::{Item, Stac, geoparquet};
 use crate::error::{Result, bail, error};
 use crate::runtime::report;
@@ -211,7 +212,7 @@ impl Crawl<'_> {
         // An id is unique only within a collection. Without one, its files tell an item apart.
         let scope = item["collection"].as_str().map_or_else(
             || {
-                let files = self.stac.assets.iter().map(|name| as_href(&item["assets"][name]));
+                let files = hrefs(item, &self.stac.assets);
                 let files = files.filter_map(|href| home.link(href, self.remote).ok());
                 files.map(|file| format!("{file}\n")).collect()
             },

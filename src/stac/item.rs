@@ -39,9 +39,8 @@ impl Item {
         let id = item["id"]
             .as_str()
             .ok_or_else(|| error!(Data, "an item has no id; check the catalogue"))?;
-        let names = chosen.iter().map(|name| Some(name.as_str()));
-        let names = chosen.is_empty().then_some(None).into_iter().chain(names);
-        let assets = names.chain(extra.iter().map(|name| Some(name.as_str()))).map(|name| {
+        let extra = extra.iter().map(|name| Some(name.as_str()));
+        let assets = names(chosen).chain(extra).map(|name| {
             let (key, asset) = choose(item, name)?;
             let href = asset["href"].as_str();
             let href =
@@ -62,6 +61,17 @@ pub(super) fn times(item: &Value) -> [Option<&str>; 2] {
 
 pub(super) fn numbers(list: &Value) -> Option<Vec<f64>> {
     list.as_array()?.iter().map(Value::as_f64).collect()
+}
+
+/// The links of those `chosen` assets that the item has.
+pub(super) fn hrefs<'a>(item: &'a Value, chosen: &[String]) -> impl Iterator<Item = &'a str> {
+    names(chosen).filter_map(|name| choose(item, name).ok()?.1["href"].as_str())
+}
+
+/// `None` stands for the only raster.
+fn names(chosen: &[String]) -> impl Iterator<Item = Option<&str>> {
+    let names = chosen.iter().map(|name| Some(name.as_str()));
+    chosen.is_empty().then_some(None).into_iter().chain(names)
 }
 
 /// The asset with this key, or else the one whose only band has this name.

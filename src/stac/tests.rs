@@ -202,12 +202,15 @@ fn endless_and_broken_sources_end_in_an_error() {
 fn items_outside_collections_may_share_an_id_and_an_empty_file_is_an_error() {
     let (folder, mut loose) = (tempfile::tempdir().unwrap(), item("a"));
     loose["collection"] = Value::Null;
+    loose["assets"]["data"]["eo:bands"] = json!([{"common_name": "red"}]);
     for year in ["2022", "2023"] {
         std::fs::create_dir(folder.path().join(year)).unwrap();
         std::fs::write(folder.path().join(year).join("a.json"), loose.to_string()).unwrap();
     }
-    let stac = Stac::new(format!("{}/*/a.json", folder.path().display())).assets(["data"]);
-    assert_eq!(ids(&stac), "aa");
+    let stac = Stac::new(format!("{}/*/a.json", folder.path().display()));
+    for assets in [&["data"][..], &["red"], &[]] {
+        assert_eq!(ids(&stac.clone().assets(assets.iter().copied())), "aa", "{assets:?}");
+    }
     std::fs::write(folder.path().join("2023/a.json"), "\n").unwrap();
     assert!(ids(&stac).contains("2023/a.json: is empty"), "{}", ids(&stac));
 }
