@@ -76,12 +76,13 @@ fn is_definition(text: &str) -> bool {
     };
     let lower = text.to_lowercase();
     let code = text.split_once(':').filter(|_| !lower.starts_with("dict:"));
+    let wkt = text.split_once('[').filter(|_| text.ends_with(']'));
     text.parse::<u32>().is_ok()
         || matches!(lower.as_str(), "wgs84" | "crs84" | "nad83" | "nad27")
         || ["+", "proj=", "{"].iter().any(|start| lower.starts_with(start))
         || (lower.starts_with("urn:") && is_word(text, ":.,-_"))
-        || code.is_some_and(|(authority, code)| is_word(authority, "_") && is_word(code, "_+"))
-        || text.split_once('[').is_some_and(|(kind, _)| is_word(kind.trim(), "_"))
+        || code.is_some_and(|(authority, code)| is_word(authority, "_") && is_word(code, "_+."))
+        || wkt.is_some_and(|(kind, _)| is_word(kind.trim(), "_"))
 }
 
 impl Registry {
@@ -220,5 +221,12 @@ mod tests {
         for text in [format!("{file}"), format!("src/{up}{file}"), format!("ESRI::{file}")] {
             assert!(text.parse::<Crs>().is_err(), "{text}");
         }
+        assert!(!is_definition("utm[1].prj"));
+    }
+
+    #[test]
+    fn a_compound_code_is_read_as_it_is_shown() {
+        let code = "IGNF:RGF93LAMB93.IGN69";
+        assert_eq!(code.parse::<Crs>().unwrap().to_string(), code);
     }
 }
