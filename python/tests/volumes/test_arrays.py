@@ -178,6 +178,20 @@ def test_a_group_that_is_too_large_to_search_is_refused() -> None:
     assert "4 x 4" in run("info --image many.h5/a")
 
 
+def test_a_multiscale_image_is_not_searched_and_its_levels_are_watched() -> None:
+    scale = {"type": "scale", "scale": [1, 1]}
+    levels = [{"path": "0", "coordinateTransformations": [scale]}]
+    image = zarr.open_group("image.zarr", mode="w", zarr_format=2)
+    image.attrs["multiscales"] = [{"version": "0.4", "axes": ["y", "x"], "datasets": levels}]
+    for number in range(1001):
+        Path(f"image.zarr/table{number}").mkdir()
+        Path(f"image.zarr/table{number}/.zgroup").write_text('{"zarr_format": 2}')
+    for side in (8, 16):
+        image.create_array("0", data=numbered(side, side), overwrite=True)
+        data = q.Dataset(image=q.Image("image.zarr"), index="index")
+        assert len(q.GridSampler(data, 8)) == (side // 8) ** 2
+
+
 def test_balanced_windows_do_not_depend_on_the_chunks() -> None:
     labels = np.random.default_rng(0).integers(0, 2, (8, 2000), dtype=np.uint8)
     zarr.create_array("labels.zarr", data=labels)

@@ -3,16 +3,13 @@
 use std::sync::Arc;
 
 use super::geo::{self, Geo};
-use super::multiscale::Multiscale;
-use super::node::{self, Node, joined};
+use super::multiscale::{MAX_LEVELS, Multiscale};
+use super::node::{Node, joined};
 use super::{Layout, layout};
 use crate::error::{Result, bail};
 use crate::format::array::{self, Axes, voxels};
 use crate::format::{Description, Encoding, Header, Hints, Metadata, Raster};
 use crate::storage::{Address, Storage};
-
-/// The most levels of a multiscale image that are read.
-const MAX_LEVELS: usize = 32;
 
 pub(in crate::format) fn describe(
     storage: &Storage,
@@ -20,7 +17,7 @@ pub(in crate::format) fn describe(
     hints: &Hints,
 ) -> Result<Description> {
     let node = Node::expect(storage, address)?;
-    let stamp = if address.is_remote() { node.stamp.clone() } else { node::stamp(address)? };
+    let stamp = if address.is_remote() { node.stamp.clone() } else { super::stamp(address)? };
     let (node, path) = match node.is_array() || Multiscale::of(&node).is_some() {
         true => (node, String::new()),
         false => only_member(storage, &node)?,

@@ -6,13 +6,14 @@ mod layout;
 mod multiscale;
 mod node;
 mod shard;
+mod stamp;
 
 use std::fmt::Write;
 
 pub(super) use describe::{describe, metadata};
-pub(super) use node::stamp;
 use serde::{Deserialize, Serialize};
 use shard::Sharding;
+pub(super) use stamp::stamp;
 
 use super::array::{Filter, Tiling};
 use super::codec::{damaged, max_stored};

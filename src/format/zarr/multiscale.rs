@@ -7,6 +7,9 @@ use crate::error::{Result, error};
 use crate::format::array::{Axes, voxels};
 use crate::geometry::{Grid, X, Y, Z};
 
+/// The most levels of a multiscale image that are read.
+pub(super) const MAX_LEVELS: usize = 32;
+
 /// The first image that a group lists.
 pub(super) struct Multiscale<'a> {
     image: &'a Value,

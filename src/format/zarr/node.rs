@@ -1,15 +1,11 @@
 //! The metadata documents of Zarr arrays and groups.
 
-use std::fs::Metadata;
-use std::path::Path;
-
 use serde_json::Value;
 
 use super::if_found;
 use crate::error::{Error, Result, bail, error};
 use crate::format::array::{Attributes, check_members};
 use crate::format::container::ZARR_DOCUMENTS;
-use crate::runtime::Digest;
 use crate::storage::{Address, Stamp, Storage};
 
 const MAX_DOCUMENT_BYTES: u64 = 64 << 20;
@@ -86,7 +82,7 @@ impl Node {
     }
 
     /// Where the arrays would be that hold its coordinates, its CRS and its mask.
-    fn companions(&self) -> impl Iterator<Item = Address> {
+    pub(super) fn companions(&self) -> impl Iterator<Item = Address> {
         let lists = ["grid_mapping", "coordinates", "ancillary_variables"]
             .map(|key| self.attribute(key).as_str().unwrap_or_default());
         let listed = lists.into_iter().flat_map(|list| list.split([' ', ':'])).map(String::from);
@@ -171,26 +167,4 @@ fn quote_non_finite(mut text: &str) -> String {
         text = &text[word.map_or(letter.len_utf8(), str::len)..];
     }
     out
-}
-
-/// A stamp for the metadata of a local node, of the groups around it, and of the arrays that are
-/// in it or that it names.
-pub(in crate::format) fn stamp(address: &Address) -> Result<Stamp> {
-    let storage = Storage::new(1, 0);
-    let node = Node::expect(&storage, address)?;
-    let others: Vec<Address> = match node.is_array() {
-        true => node.companions().collect(),
-        false => node.members(&storage)?.into_iter().map(|(member, _)| member.address).collect(),
-    };
-    let around = address.path().into_iter().flat_map(Path::ancestors).take(1 + MAX_ANCESTORS);
-    let mut digest = Digest::new();
-    for folder in around.chain(others.iter().filter_map(Address::path)) {
-        // The last two are the first chunk of an array of coordinates.
-        for name in ["zarr.json", ".zarray", ".zattrs", "0", "c/0"] {
-            let file = folder.join(name).metadata().ok().filter(Metadata::is_file);
-            let Stamp { len, modified, .. } = file.as_ref().map(Stamp::of).unwrap_or_default();
-            digest.add(len).add(modified);
-        }
-    }
-    Ok(Stamp { tag: Some(digest.finish().into()), ..node.stamp })
 }
