@@ -13,6 +13,8 @@ import signal
 import struct
 import threading
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +95,18 @@ def png(rgb: NDArray[np.uint8]) -> bytes:
     return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(b"IDAT" + rows) + chunk(b"IEND")
 
 
+@contextmanager
+def stop_on_signals() -> Iterator[threading.Event]:
+    """An event that Ctrl-C or a scheduler's SIGTERM sets, in place of ending the process."""
+    stop = threading.Event()
+    handlers = {n: signal.signal(n, lambda *_: stop.set()) for n in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
 def train(args: argparse.Namespace, device: torch.device) -> None:
     rank = dist.get_rank() if dist.is_initialized() else 0
 
@@ -134,26 +148,25 @@ def train(args: argparse.Namespace, device: torch.device) -> None:
             torch.save(state | {"loader": training.state_dict()}, draft)
             draft.replace(checkpoint)
 
-    stop, steps = threading.Event(), 0
-    handlers = {n: signal.signal(n, lambda *_: stop.set()) for n in (signal.SIGINT, signal.SIGTERM)}
-    for epoch in range(training.epoch, args.epochs):
-        for batch in training:
-            # The schedule follows the samples, so it needs no state and suits any world size.
-            progress = (epoch + (batch["meta"][0].index - rank) / args.samples) / args.epochs
-            optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - progress)
-            optimizer.zero_grad()
-            torch.autograd.backward(loss_of(model(batch["image"])[:, 0], batch["mask"]))
-            optimizer.step()
-            steps += 1
-            # All ranks must stop at the same step.
-            if summed(torch.tensor(int(stop.is_set() or steps == args.stop_after), device=device)):
-                save()
-                say(f"stopped in epoch {epoch + 1}; run it again to go on")
-                return
-        save()
-        say(f"epoch {epoch + 1}: {score(net, validation)}")
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
+    steps = 0
+    with stop_on_signals() as stop:
+        for epoch in range(training.epoch, args.epochs):
+            for batch in training:
+                # The schedule follows the samples, so it needs no state and suits any world size.
+                progress = (epoch + (batch["meta"][0].index - rank) / args.samples) / args.epochs
+                optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - progress)
+                optimizer.zero_grad()
+                torch.autograd.backward(loss_of(model(batch["image"])[:, 0], batch["mask"]))
+                optimizer.step()
+                steps += 1
+                # All ranks must stop at the same step.
+                wants_to_stop = stop.is_set() or steps == args.stop_after
+                if summed(torch.tensor(int(wants_to_stop), device=device)):
+                    save()
+                    say(f"stopped in epoch {epoch + 1}; run it again to go on")
+                    return
+            save()
+            say(f"epoch {epoch + 1}: {score(net, validation)}")
 
     maps = args.output / "maps"
     chances = nn.Sequential(net, nn.Sigmoid())
