@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -111,3 +112,13 @@ def python(
     )
     assert ended.returncode == status, f"{ended.returncode}: {ended.stdout}{ended.stderr}"
     return ended
+
+
+def torchrun(ranks: int, *arguments: object) -> subprocess.CompletedProcess[str]:
+    """Runs a distributed job on loopback, whatever the machine's name resolves to."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launch = f"--nproc-per-node={ranks} --master-addr=127.0.0.1 --master-port={port}".split()
+    loopback = "lo" if sys.platform == "linux" else "lo0"
+    return python("-m", "torch.distributed.run", *launch, *arguments, GLOO_SOCKET_IFNAME=loopback)

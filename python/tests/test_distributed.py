@@ -1,8 +1,6 @@
 """Four ranks under torchrun, with gloo on loopback. One job serves all of these tests."""
 
 import pickle
-import socket
-import sys
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,7 @@ import numpy as np
 import pytest
 
 import quadrat as q
-from support import PROGRAMS, coordinates, corners, python, read
+from support import PROGRAMS, coordinates, corners, read, torchrun
 
 RANKS, BATCH, COUNT = 4, 4, 204
 STEPS = COUNT // (RANKS * BATCH)
@@ -34,13 +32,7 @@ def ranks(data: q.Dataset, train: q.Sampler, folder: Path) -> Noted:
     list(islice(alone, 4))
     job = data, train, q.RandomSampler(data, 16, count=10, fixed=True), alone.state_dict()
     (folder / "job.pickle").write_bytes(pickle.dumps(job))
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    launch = f"--nproc-per-node={RANKS} --master-addr=127.0.0.1 --master-port={port}".split()
-    loopback = "lo" if sys.platform == "linux" else "lo0"
-    program = PROGRAMS / "ranks.py"
-    python("-m", "torch.distributed.run", *launch, program, folder, GLOO_SOCKET_IFNAME=loopback)
+    torchrun(RANKS, PROGRAMS / "ranks.py", folder)
     return [pickle.loads((folder / f"{rank}.pickle").read_bytes()) for rank in range(RANKS)]
 
 

@@ -23,6 +23,8 @@ from support import PROGRAMS, coordinates, corners, python, read
 class Server(ThreadingHTTPServer):
     """Serves a folder to requests that have the current token."""
 
+    request_queue_size = 128
+
     def __init__(self, folder: Path) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.folder, self.token = folder, 0
@@ -129,8 +131,8 @@ def test_ctrl_c_stops_a_call_that_waits(server: Server) -> None:
     for call in (open_data, data.stats, lambda: list(loader)):
         server.is_awake.clear()
         server.has_stalled.clear()
-        threading.Thread(target=interrupt, daemon=True).start()
         with pytest.raises(KeyboardInterrupt):
+            threading.Thread(target=interrupt, daemon=True).start()
             call()
         server.is_awake.set()
         time.sleep(0.1)

@@ -39,8 +39,8 @@ fn changed_added_and_removed_files_are_noticed() {
     of_class(1).unwrap();
     refusal(ErrorKind::Data, of_class(2));
     // Of the same length, so that only its time tells.
-    folder.set_time("mask/a.tif", std::time::UNIX_EPOCH);
     Raster::new(192, 64).write(folder.at("mask/a.tif"), 1, |_, [x, y]| 2 * u8::from(x < y));
+    folder.set_time("mask/a.tif", std::time::UNIX_EPOCH);
     of_class(2).unwrap();
 
     let windows = || positions(&GridSampler::new(64).build(&open()).unwrap());

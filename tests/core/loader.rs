@@ -203,26 +203,23 @@ fn a_thousand_abandoned_iterators_leave_nothing_behind() {
     alone("loader::a_thousand_abandoned_iterators_leave_nothing_behind", || {
         let held = || ["task", "fd"].map(|kind| entries(format!("/proc/self/{kind}")).len());
         // A thread that was joined may be listed for a moment longer.
-        let settles_at = |wanted| {
+        let settles = |is_settled: &dyn Fn() -> bool| {
             let pause = || std::thread::sleep(std::time::Duration::from_millis(5));
-            assert!(
-                (0..2000).any(|_| held() == wanted || (pause(), false).1),
-                "{:?}, not {wanted:?}",
-                held()
-            );
+            assert!((0..2000).any(|_| is_settled() || (pause(), false).1), "at {:?}", held());
         };
+        let [idle_threads, _] = held();
         let (sampler, options) = (sampler(10_000), LoaderOptions::new().threads(4).batch_size(2));
-        std::thread::sleep(std::time::Duration::from_millis(100));
+        settles(&|| held()[0] == idle_threads);
         let (before, loader) = (held(), options.build(&sampler).unwrap());
         for round in 0..1000 {
             let mut batches = loader.iter().unwrap();
             batches.next().unwrap().unwrap();
             assert!(round > 0 || held()[0] == before[0] + 4);
         }
-        settles_at(before);
+        settles(&|| held() == before);
         assert_eq!(loader.epoch(), 1000);
         loader.get(0, 0).unwrap();
         drop(loader);
-        settles_at(before);
+        settles(&|| held() == before);
     });
 }

@@ -3,7 +3,10 @@
 use quadrat::{Config, Layer, Remote};
 
 use crate::child::{digest_with, outcome, start};
-use crate::data::{Data, SIDE, TOKEN, digest, files_in, image, is_for_blocks, write_scene};
+use crate::data::{
+    Data, SIDE, TOKEN, digest, digest_of, files_in, image, is_for_blocks, loader_with_threads,
+    write_scene,
+};
 use crate::mock::{Fault, Mock, Reply, Request};
 
 fn is_more_than_a_check(request: &Request) -> bool {
@@ -35,7 +38,10 @@ fn chunks_of_zarr_are_cached_too() {
     let mock = Mock::files(data.folder());
     let config = image(mock.url("store.zarr/store"), Remote::new().cache_dir(data.file("cache")));
     let chunks = || {
-        assert_eq!(digest(&config).unwrap(), data.local("store.zarr/store"));
+        // With more threads, a read can overtake its own prefetch and ask for a chunk in two parts.
+        let loader = loader_with_threads(&config, 24, 1).unwrap();
+        let batches = loader.iter().unwrap().collect::<Result<Vec<_>, _>>().unwrap();
+        assert_eq!(digest_of(&batches), data.local("store.zarr/store"));
         let log = mock.take_log().into_iter().filter(|request| request.served > 10_000);
         log.map(|request| request.path).collect::<Vec<_>>()
     };
@@ -94,7 +100,9 @@ fn a_saved_index_reads_no_header_again_and_notices_a_change() {
         Config::new().layer("image", Layer::image(urls)).index(data.file("index"))
     };
     config(TOKEN).open().unwrap();
-    assert_eq!(mock.take_log().len(), FILES);
+    // A thread that stalls can prefetch a header that another has read meanwhile.
+    let requests = mock.take_log().len();
+    assert!((FILES..FILES + FILES / 100).contains(&requests), "{requests}");
     config("renewed").open().unwrap();
     assert_eq!(mock.take_log().len(), 0);
     for file in files_in(&data.file("index")) {

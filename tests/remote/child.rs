@@ -3,7 +3,7 @@
 
 use std::io::Read;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use quadrat::{Config, Result};
 
@@ -114,5 +114,13 @@ fn leftovers(config: &Config) -> Result<u64> {
     for _ in 0..20 {
         loader.iter()?.next().transpose()?;
     }
-    Ok(count().iter().zip(before).map(|(now, before)| now.saturating_sub(before) as u64).sum())
+    let left = || -> usize {
+        count().into_iter().zip(before).map(|(now, then)| now.saturating_sub(then)).sum()
+    };
+    // A thread that was joined may be listed for a moment longer.
+    let deadline = Instant::now() + Duration::from_secs(10);
+    while left() > 0 && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Ok(left() as u64)
 }

@@ -80,9 +80,13 @@ pub fn image(path: impl AsRef<Path>, remote: Remote) -> Config {
 }
 
 pub fn loader(config: &Config, count: u64) -> Result<Loader> {
+    loader_with_threads(config, count, 2)
+}
+
+pub fn loader_with_threads(config: &Config, count: u64, threads: usize) -> Result<Loader> {
     let sampler =
         RandomSampler::new(WINDOW).count(count).seed(7).fixed(true).build(&config.open()?)?;
-    LoaderOptions::new().batch_size(4).threads(2).build(&sampler)
+    LoaderOptions::new().batch_size(4).threads(threads).build(&sampler)
 }
 
 pub fn batches(config: &Config) -> Result<Vec<Batch>> {

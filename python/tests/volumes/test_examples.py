@@ -2,7 +2,6 @@
 
 import re
 import runpy
-import subprocess
 import sys
 from pathlib import Path
 
@@ -10,6 +9,8 @@ import numpy as np
 import pytest
 import rasterio
 import torch
+
+from support import torchrun
 
 from .kit import ROOT
 
@@ -62,9 +63,7 @@ def test_a_resumed_run_equals_an_unbroken_one() -> None:
 
 def test_torchrun_resumes_a_single_process() -> None:
     run_script(*TRAIN, *BRIEFLY, "--stop-after", "2")
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
-    done = subprocess.run([*torchrun, *TRAIN, *BRIEFLY], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    done = torchrun(2, *TRAIN, *BRIEFLY)
     assert done.stdout.count("val IoU") == 2
     # Two steps of 8 samples, then the other 32 and an epoch of 48 in steps of 16.
     assert torch.load("run/checkpoint.pt")["optimizer"]["state"][0]["step"] == 2 + 2 + 3
