@@ -64,7 +64,7 @@ def parse_arguments() -> tuple[list[str], Settings]:
     option("--batches", type=int, default=10_000, help="volumes: the long run on crops")
     option("--epochs", type=int, default=20, help="volumes: the long run on slices")
     option("--write-files", type=int, default=1, help="write: the files to convert and to stitch")
-    option("--seeds", type=int, default=5, help="pooled: the models trained in each order")
+    option("--seeds", type=int, default=20, help="pooled: the models trained in each order")
     option(
         "--scene",
         nargs=2,

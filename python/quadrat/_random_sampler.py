@@ -22,7 +22,8 @@ class RandomSampler(Sampler):
         pad: Pads windows where a scene is too small for them, or a wider layer runs out.
         align: With `"block"`, a window touches as few blocks of its file as it can.
         order: With `"pooled"`, windows come from a few neighbourhoods at a time, so that fewer
-            blocks are decoded. Every position is as likely as before.
+            blocks are decoded. Every position is as likely as before, but a model may learn less
+            from each step.
         mix: The neighbourhoods that a pooled order keeps open at once; 16 by default.
         min_valid: The least share of a window's pixels that must be valid.
         valid_in: The layers in which a pixel must be valid to count; all images by default.

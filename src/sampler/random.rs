@@ -25,7 +25,7 @@ keywords! {
         /// Each is independent of all others.
         Random = "random",
         /// They come from a few neighbourhoods at a time, so that fewer blocks are decoded. Every
-        /// position is as likely as before.
+        /// position is as likely as before, but a model may learn less from each step.
         Pooled = "pooled",
     }
 }
