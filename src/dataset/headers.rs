@@ -72,11 +72,13 @@ impl Headers {
                 .is_none()
                 .then(|| self.storage.prefetch(&file.address, None, &[head]))
         };
-        let tickets = Mutex::new(
-            (0..AHEAD)
-                .filter_map(|index| Some((index, request(index)?)))
-                .collect::<BTreeMap<_, _>>(),
-        );
+        // Headers are asked for in order under one lock, so never once they have been read.
+        let ahead = Mutex::new((0, BTreeMap::new()));
+        let request_until = |end: usize| {
+            let (next, tickets) = &mut *lock(&ahead);
+            tickets.extend((*next..end).filter_map(|index| Some((index, request(index)?))));
+            *next = end.max(*next);
+        };
         let is_remote = files.iter().any(|file| file.address.is_remote());
         let threads = if is_remote { MAX_THREADS } else { system::cores().min(MAX_THREADS) };
         let results = parallel_with(
@@ -85,20 +87,18 @@ impl Headers {
             threads,
             |cancel| cancel,
             |cancel, index| {
-                if let Some(ticket) = request(index + AHEAD) {
-                    lock(&tickets).insert(index + AHEAD, ticket);
-                }
+                request_until(index + AHEAD + 1);
                 if let Some(known) = self.remembered(files[index], hints) {
                     return Ok((Ok(known.clone()), false));
                 }
                 let description = with_cancel(cancel, || {
                     format::describe(&self.storage, &files[index].address, hints)
                 });
-                let _spent = lock(&tickets).remove(&index);
+                let _spent = lock(&ahead).1.remove(&index);
                 Ok((description, true))
             },
         )?;
-        drop(tickets);
+        drop(ahead);
         for (file, (description, is_new)) in files.iter().zip(&results) {
             if let (Ok(description), true, Some(key)) = (description, is_new, self.key(file, hints))
             {

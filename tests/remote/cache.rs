@@ -100,9 +100,7 @@ fn a_saved_index_reads_no_header_again_and_notices_a_change() {
         Config::new().layer("image", Layer::image(urls)).index(data.file("index"))
     };
     config(TOKEN).open().unwrap();
-    // A thread that stalls can prefetch a header that another has read meanwhile.
-    let requests = mock.take_log().len();
-    assert!((FILES..FILES + FILES / 100).contains(&requests), "{requests}");
+    assert_eq!(mock.take_log().len(), FILES);
     config("renewed").open().unwrap();
     assert_eq!(mock.take_log().len(), 0);
     for file in files_in(&data.file("index")) {
