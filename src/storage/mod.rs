@@ -93,12 +93,10 @@ impl Storage {
             return Ok(true);
         }
         for file in files {
-            match self.open(file, None) {
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                opened => drop(opened?),
+            if if_found(self.open(file, None))?.is_some() {
+                seen.0 = Some(Instant::now());
+                return Ok(true);
             }
-            seen.0 = Some(Instant::now());
-            return Ok(true);
         }
         Ok(false)
     }
@@ -165,6 +163,13 @@ impl Storage {
 
     pub(crate) fn bytes_read(&self) -> u64 {
         self.bytes_read.load(Relaxed)
+    }
+}
+
+pub(crate) fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
     }
 }
 

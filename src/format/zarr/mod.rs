@@ -18,8 +18,8 @@ pub(super) use stamp::stamp;
 use super::array::{Filter, Tiling};
 use super::codec::{damaged, max_stored};
 use super::{Decoder, Extent, Header, Pixels, Request};
-use crate::error::{ErrorKind, Result, bail};
-use crate::storage::{Address, File, Stamp, TRUST};
+use crate::error::{Result, bail};
+use crate::storage::{Address, File, Stamp, TRUST, if_found};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Layout {
@@ -141,12 +141,5 @@ impl Layout {
             bail!(Read, "{address}: has gone since it was indexed; open the dataset again");
         }
         Ok(())
-    }
-}
-
-fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
     }
 }
