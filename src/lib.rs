@@ -4,6 +4,7 @@
 //! | Step | Start from | It gives |
 //! |---|---|---|
 //! | Index files | [`Config`], [`Layer`] | a [`Dataset`] |
+//! | Find how far apart parts must be | [`Suggest`] | a [`Suggestion`] |
 //! | Split the ground | [`Splitter`] | a [`Split`], whose parts are datasets |
 //! | Choose windows | [`RandomSampler`], [`GridSampler`] | a [`Sampler`] |
 //! | Read them | [`LoaderOptions`], [`Budget`] | a [`Loader`] of [`Batch`]es |
@@ -50,6 +51,7 @@ mod split;
 mod stac;
 mod storage;
 mod stored;
+mod suggest;
 mod survey;
 mod table;
 mod text;
@@ -82,6 +84,7 @@ pub use split::{
 };
 pub use stac::Stac;
 pub use storage::Remote;
+pub use suggest::{Dependence, Lag, Suggest, Suggestion, Variogram};
 pub use survey::{BandStats, LayerStats, Stats};
 pub use write::{
     ArraySpec, Blend, Codec, Convert, Converted, Reduction, StitchOptions, Stitched, Stitcher,

@@ -31,6 +31,7 @@ from ._stac import Stac
 from ._stats import BandStats, LayerStats, Stats
 from ._stitch import Stitched, stitch
 from ._stitcher import Stitcher
+from ._suggestion import Lag, Suggestion, Variogram
 from ._summaries import LayerSummary, PartSummary, SplitSummary, Summary
 from ._types import Batch, Sample, Transform
 from ._write_options import WriteOptions
@@ -52,11 +53,12 @@ __version__ = VERSION
 __all__ = [
     "Audit", "AuditPair", "AuditPart", "BandStats", "Batch", "BatchMeta", "Batches", "Boxes",
     "Budget", "BudgetError", "CancelledError", "ConfigError", "Converted", "DataError", "Dataset",
-    "Error", "GridSampler", "Image", "Instances", "Layer", "LayerStats", "LayerSummary", "Loader",
-    "Mask", "Meta", "NotFoundError", "PartSummary", "QuadratWarning", "Quality", "RandomSampler",
-    "ReadError", "Remote", "Sample", "Sampler", "Split", "SplitSummary", "Stac", "Stats",
-    "Stitched", "Stitcher", "Summary", "Target", "Transform", "TransformError", "WriteError",
-    "WriteOptions", "Writer", "audit", "convert", "split", "stitch",
+    "Error", "GridSampler", "Image", "Instances", "Lag", "Layer", "LayerStats", "LayerSummary",
+    "Loader", "Mask", "Meta", "NotFoundError", "PartSummary", "QuadratWarning", "Quality",
+    "RandomSampler", "ReadError", "Remote", "Sample", "Sampler", "Split", "SplitSummary", "Stac",
+    "Stats", "Stitched", "Stitcher", "Suggestion", "Summary", "Target", "Transform",
+    "TransformError", "Variogram", "WriteError", "WriteOptions", "Writer", "audit", "convert",
+    "split", "stitch",
 ]  # fmt: skip
 
 if TYPE_CHECKING:

@@ -5,6 +5,7 @@ Several take these settings:
     fractions: The parts and their shares, which need not add up to anything. Three numbers alone
         are `train`, `val` and `test`, and the default is 70, 15 and 15.
     buffer: The least distance on the ground between windows of different parts; 0 by default.
+        `"auto"` takes it from `suggest`.
     size: Makes sure that every part can hold a window of this size.
     seed: Decides the deal.
     valid_area: Measures shares by valid pixels rather than by footprints. It surveys the images.
@@ -19,9 +20,11 @@ from . import _core
 from ._dataset import Dataset, core_of
 from ._settings import counter, given, to_json
 from ._split import Split
+from ._suggestion import Suggestion
 from ._types import AnyPath, Length, Size
+from ._warn import warn
 
-__all__ = ["files", "folds", "grid_cells", "groups", "manifest", "polygons", "time"]
+__all__ = ["files", "folds", "grid_cells", "groups", "manifest", "polygons", "suggest", "time"]
 
 Fractions: TypeAlias = Mapping[str, float] | Sequence[float] | str
 
@@ -40,8 +43,9 @@ def grid_cells(
 ) -> Split:
     """Deals the cells of one grid, so that the shares of covered area come close to `fractions`.
 
-    `cell_size` is a length such as `"500m"` or `"1024px"`, and `cells_across` a count along the
-    longer side of the data. With neither, the size is chosen from the data.
+    `cell_size` is a length such as `"500m"` or `"1024px"`, or `"auto"` to take it from `suggest`.
+    `cells_across` is a count along the longer side of the data. With neither, the size is chosen
+    from the data's extent.
     """
     return _split("cells", locals())
 
@@ -111,6 +115,24 @@ def time(dataset: Dataset, periods: Mapping[str, str | int], *, size: Size | Non
 def folds(count: int) -> dict[str, float]:
     """Fractions for `count` equal parts, named `fold1` and so on."""
     return dict.fromkeys(_core.folds(counter("count", count)), 1.0)
+
+
+def suggest(
+    dataset: Dataset,
+    *,
+    size: Size | None = None,
+    layers: str | Sequence[str] | None = None,
+    seed: int = 0,
+) -> Suggestion:
+    """Measures how far the ground stays alike, and proposes a cell size and a buffer.
+
+    A cell will hold a window of `size` beside its buffer. `layers` are all images, masks and
+    targets by default, and `seed` decides which of their pixels are compared.
+    """
+    settings = to_json(given(locals(), "dataset"))
+    suggestion = Suggestion._around(_core.Suggestion(core_of(dataset), settings))
+    warn(suggestion.warnings)
+    return suggestion
 
 
 def _split(by: str, arguments: Mapping[str, Any]) -> Split:

@@ -10,6 +10,7 @@ mod loader;
 mod remote;
 mod sampler;
 mod split;
+mod suggest;
 mod write;
 
 #[pyo3::pymodule]
@@ -30,6 +31,8 @@ mod _core {
     use crate::sampler::Sampler;
     #[pymodule_export]
     use crate::split::{Audit, Split, folds, fractions};
+    #[pymodule_export]
+    use crate::suggest::Suggestion;
     #[pymodule_export]
     use crate::write::{Stitcher, Writer, convert, stitch};
 

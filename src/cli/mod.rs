@@ -14,6 +14,7 @@ mod sampling;
 mod split;
 mod stats;
 mod stitch;
+mod suggest;
 mod writing;
 
 use std::ffi::OsString;
@@ -43,6 +44,7 @@ Exit status: 0, 1 for a failure or a failed audit, 2 for a wrong call, 130 if in
 #[derive(Subcommand)]
 enum Command {
     Info(info::Info),
+    Suggest(suggest::Suggest),
     Split(split::Split),
     Sample(sample::Sample),
     Stats(stats::Stats),
@@ -87,6 +89,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     };
     let outcome = console::attended(|| match command {
         Command::Info(info) => info.run(),
+        Command::Suggest(suggest) => suggest.run(),
         Command::Split(split) => split.run(),
         Command::Sample(sample) => sample.run(),
         Command::Stats(stats) => stats.run(),

@@ -4,7 +4,7 @@ use ab_glyph::{Font, FontRef, ScaleFont, point};
 use tiny_skia::{Color, Paint, Path, PathBuilder, Pixmap, Stroke, Transform};
 
 use crate::error::{Result, bail, error};
-use crate::palette::{INK, Rgb, mix};
+use crate::palette::{GREY, INK, Rgb, mix};
 
 /// The white border of a picture.
 pub(super) const MARGIN: usize = 24;
@@ -117,6 +117,11 @@ impl Canvas {
                 self.shade(at, [1, 1], |_, old| mix(old, colour, cover.min(1.0)));
             });
         }
+    }
+
+    pub(super) fn heading(&mut self, title: &str, subtitle: &str, room: usize) {
+        self.text(title, [MARGIN, MARGIN], room, &Type::title(), INK);
+        self.text(subtitle, [MARGIN, MARGIN + 30], room, &Type::body(), GREY);
     }
 
     pub(super) fn into_png(self) -> Result<Vec<u8>> {

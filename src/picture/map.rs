@@ -7,7 +7,7 @@ use tiny_skia::{FillRule, Mask, Path, PathBuilder, Transform};
 use super::canvas::{Canvas, LINE, Legend, MARGIN, Pixel, Type, closed, paint};
 use crate::error::{Result, error};
 use crate::geometry::{Affine, Bounds, Ring};
-use crate::palette::{GREY, INK, PALE, RED, WHITE, category, mix};
+use crate::palette::{INK, PALE, RED, WHITE, category, mix};
 
 const WIDTH: usize = 1000;
 /// The most room that the ground takes.
@@ -64,8 +64,7 @@ impl Map {
         outline(&mut canvas, footprints.iter(), |canvas, path| canvas.stroke(path, 1.0, INK, 220));
         mark(&mut canvas, &frame.distinct(&self.offenders));
 
-        canvas.text(&self.title, [MARGIN, MARGIN], ROOM[0], &Type::title(), INK);
-        canvas.text(&self.subtitle, [MARGIN, MARGIN + 30], ROOM[0], &Type::body(), GREY);
+        canvas.heading(&self.title, &self.subtitle, ROOM[0]);
         legend.draw(&mut canvas, [MARGIN, foot]);
         if let Some((length, words)) = bar {
             let (left, style) = (WIDTH - MARGIN - length, Type::body());

@@ -1,0 +1,63 @@
+//! `quadrat suggest`
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::data::{self, Data};
+use super::reading::given;
+use super::{Outcome, console};
+use crate::geometry::Size;
+use crate::output::Outputs;
+
+const EXAMPLES: &str = "\
+Examples:
+  quadrat suggest --image imagery --mask labels --size 256 --plot variogram.png
+  quadrat suggest --config quadrat.toml --layer mask --json";
+
+/// Measure how far the ground stays alike, and propose a cell size and a buffer
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Suggest {
+    /// Make sure that a cell holds a window of this size beside its buffer
+    #[arg(long)]
+    size: Option<Size>,
+    /// Measure only these layers [default: all images, masks and targets]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    layer: Vec<String>,
+    /// Decides which pixels are compared
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// A split, of which one part is measured
+    #[arg(long, value_name = "FILE", requires = "part")]
+    split: Option<PathBuf>,
+    /// The part to measure
+    #[arg(long, value_name = "NAME", requires = "split")]
+    part: Option<String>,
+    /// Draw the variogram as a PNG
+    #[arg(long, value_name = "FILE", value_parser = super::names::png)]
+    plot: Option<PathBuf>,
+    /// Replace an existing plot
+    #[arg(long)]
+    force: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    data: Data,
+}
+
+impl Suggest {
+    pub(super) fn run(self) -> Outcome {
+        let outputs = Outputs::begin([self.plot.as_ref()], self.force)?;
+        let mut dataset = self.data.open_for(outputs.targets(), &[&self.split])?;
+        if let Some((path, part)) = self.split.zip(self.part) {
+            dataset = data::load_split(&path, &dataset)?.part(&part)?;
+        }
+        let settings = crate::Suggest::new().seed(self.seed).layers(&self.layer);
+        let suggestion = given(settings, self.size, crate::Suggest::size).run(&dataset)?;
+        outputs.finish([self.plot.map(|_| suggestion.to_png()).transpose()?])?;
+        console::warn(&suggestion.warnings);
+        console::report(&suggestion, self.json)
+    }
+}

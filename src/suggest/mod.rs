@@ -1,0 +1,183 @@
+//! Measures how far the ground stays alike, and proposes a cell size and a buffer for a split.
+
+mod extent;
+mod fit;
+mod points;
+mod proposal;
+mod space;
+mod suggestion;
+mod tiles;
+mod variogram;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use self::extent::Extent;
+use self::points::Sampling;
+use self::proposal::{FEWEST_CELLS, Proposal};
+use self::space::Space;
+use self::suggestion::spelt;
+pub use self::suggestion::{Dependence, Suggestion, Variogram};
+use self::tiles::Ground;
+pub use self::variogram::Lag;
+use crate::dataset::{Dataset, Kind, Shape};
+use crate::error::{Result, bail};
+use crate::geometry::Size;
+use crate::setting::{self, setters, text_setters};
+
+/// The settings of a [`Suggestion`].
+///
+/// ```
+/// # let data = quadrat::Config::load("data/quadrat.toml")?.open()?;
+/// let suggestion = quadrat::Suggest::new().size(64).run(&data)?;
+/// let splitter = quadrat::Splitter::cells("70,15,15".parse()?).size(64);
+/// let split = splitter.cell_size(suggestion.cell_size()).buffer(suggestion.buffer()).split(&data)?;
+/// # Ok::<(), quadrat::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Suggest {
+    pub(crate) size: Option<Size>,
+    pub(crate) seed: u64,
+    #[serde(deserialize_with = "setting::texts")]
+    pub(crate) layers: Vec<String>,
+}
+
+impl Suggest {
+    /// The defaults, which each setter names.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    text_setters! {
+        /// Makes sure that a cell holds a window of this size beside its buffer.
+        size: Size,
+    }
+
+    setters! {
+        /// Decides which pixels are compared; 0 by default.
+        seed: u64,
+    }
+
+    /// The layers to measure. By default they are all images, masks and targets.
+    #[must_use]
+    pub fn layers(mut self, layers: impl IntoIterator<Item = impl ToString>) -> Self {
+        self.layers = layers.into_iter().map(|layer| layer.to_string()).collect();
+        self
+    }
+
+    /// Measures a dataset or a part, within its budget. It reads up to 512 tiles of each layer,
+    /// and more only where most have no valid pixel.
+    pub fn run(&self, dataset: &Dataset) -> Result<Suggestion> {
+        let numbers = self.layer_numbers(dataset)?;
+        let window = self.window(dataset)?;
+        dataset.formats()?;
+        let space = Space::new(dataset)?;
+        let ground = Ground::of(&space)?;
+        if ground.shares.is_empty() {
+            bail!(Data, "{} has no ground to measure; check its region", dataset.title());
+        }
+        let mut layers = IndexMap::new();
+        for layer in numbers {
+            let sample =
+                Sampling { space: &space, ground: &ground, layer, seed: self.seed }.take()?;
+            let lags = variogram::measure(&space, sample, self.seed)?;
+            layers.insert(dataset.core.layers[layer].name.clone(), Variogram::new(lags));
+        }
+        if layers.values().all(|layer| layer.dependence == Dependence::Unknown) {
+            bail!(
+                Data,
+                "{} has too few valid pixels or targets to measure a range; check its nodata, or \
+                 choose the cell size and the buffer yourself",
+                dataset.title()
+            );
+        }
+
+        let range = layers.values().filter_map(|layer| layer.range).fold(0.0, f64::max);
+        // A buffer counts slices as it counts pixels, so thin slices need a wider one.
+        let reach = range / space.pixels_per_slice.min(1.0);
+        let proposal = Proposal::new(reach, window, &Extent::of(&space, &ground)?);
+        let warnings = warnings(&space, &layers, &proposal, range);
+        let in_metres = |length: f64| space.is_in_metres.then_some(length);
+        let in_pixels = |length: f64| (!space.is_in_metres).then_some(length);
+        Ok(Suggestion {
+            range_m: in_metres(range),
+            cell_size_m: in_metres(proposal.cell_size),
+            buffer_m: in_metres(proposal.buffer),
+            range_px: in_pixels(range),
+            cell_size_px: in_pixels(proposal.cell_size.ceil()),
+            buffer_px: in_pixels(proposal.buffer.ceil()),
+            layers,
+            warnings,
+        })
+    }
+
+    fn layer_numbers(&self, dataset: &Dataset) -> Result<Vec<usize>> {
+        let layers = &dataset.core.layers;
+        let has_values = |&number: &usize| {
+            matches!(layers[number].kind, Kind::Image | Kind::Mask | Kind::Target)
+        };
+        if self.layers.is_empty() {
+            return Ok((0..layers.len()).filter(has_values).collect());
+        }
+        let named = |name: &String| match dataset.layer_number(name)? {
+            number if has_values(&number) => Ok(number),
+            _ => bail!(
+                Config,
+                "layer `{name}` has no values to compare; name an image, a mask or a target"
+            ),
+        };
+        self.layers.iter().map(named).collect()
+    }
+
+    /// The longest side of any layer's window, in pixels.
+    fn window(&self, dataset: &Dataset) -> Result<Option<f64>> {
+        let Some(size) = &self.size else { return Ok(None) };
+        let shape = Shape::new(dataset, size, false)?;
+        Ok(shape.layers.iter().chain([&shape.size]).flatten().max().map(|&side| side as f64))
+    }
+}
+
+fn warnings(
+    space: &Space,
+    layers: &IndexMap<String, Variogram>,
+    proposal: &Proposal,
+    range: f64,
+) -> Vec<String> {
+    let spell = |length| spelt(length, space.is_in_metres);
+    let mut warnings = Vec::new();
+    for (name, layer) in layers {
+        warnings.extend(match layer.dependence {
+            Dependence::Rising if space.dataset.has_own_spaces() => Some(format!(
+                "layer `{name}` stays alike across whole files, so its range is unknown; split by \
+                 file or by group"
+            )),
+            Dependence::Rising => Some(format!(
+                "layer `{name}` does not level off within {}, so its range exceeds what this data \
+                 can show; it may have a trend",
+                spell(layer.range.unwrap_or(0.0))
+            )),
+            Dependence::Constant => {
+                Some(format!("layer `{name}` has one value wherever it was read, and so no range"))
+            }
+            Dependence::Unknown => Some(format!(
+                "layer `{name}` has too few valid pixels or targets to measure a range"
+            )),
+            Dependence::LevelsOff | Dependence::Independent => None,
+        });
+    }
+    if proposal.falls_short {
+        warnings.push(format!(
+            "the range of {} exceeds what the data can afford, which is a buffer of {}; parts \
+             will still be alike, so expect scores to be lower on new ground",
+            spell(range),
+            spell(proposal.buffer)
+        ));
+    }
+    if proposal.is_crowded {
+        warnings.push(format!(
+            "the data holds fewer than {FEWEST_CELLS} cells that fit a window; use a smaller `size`"
+        ));
+    }
+    warnings
+}

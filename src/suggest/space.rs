@@ -1,0 +1,147 @@
+//! Places between which distances can be measured, whatever grid they came from.
+
+use std::array::from_fn;
+
+use crate::dataset::{Dataset, Site};
+use crate::error::Result;
+use crate::geometry::{Bounds, Crs, Index, Point, X, Y, Z};
+
+/// The equatorial radius and the squared eccentricity of WGS 84.
+const EQUATORIAL_RADIUS: f64 = 6_378_137.0;
+const ECCENTRICITY: f64 = 0.006_694_379_990_14;
+const MEAN_RADIUS: f64 = 6_371_008.8;
+
+/// Three coordinates from the Earth's centre, or two in a plane and a 0; then the depth.
+pub(super) type Place = [f64; 4];
+const DEPTH: usize = 3;
+
+/// Lengths are metres on the ground, or pixels where there is no CRS.
+pub(super) struct Space<'a> {
+    pub dataset: &'a Dataset,
+    pub is_in_metres: bool,
+    is_round: bool,
+    /// What a length of 1 is in the units of a flat grid.
+    unit: f64,
+    /// The length of a unit of depth.
+    depth: f64,
+    /// The pixels that are as long as a slice is thick.
+    pub pixels_per_slice: f64,
+}
+
+impl<'a> Space<'a> {
+    pub(super) fn new(dataset: &'a Dataset) -> Result<Self> {
+        let scenes = &dataset.core.scenes;
+        let sides = scenes
+            .iter()
+            .flat_map(|scene| scene.grid.pixel_size(Bounds::of_window(&scene.hull).centre()));
+        let pixel = sides.fold(0.0, f64::max);
+        let slice = scenes.iter().map(|scene| scene.grid.depth.step.abs()).fold(0.0, f64::max);
+        let is_volume = dataset.core.is_volume;
+        let Some(crs) = &scenes[0].grid.crs else {
+            return Ok(Self {
+                dataset,
+                is_in_metres: false,
+                is_round: false,
+                unit: pixel,
+                depth: if is_volume { 1.0 / pixel } else { 0.0 },
+                pixels_per_slice: if is_volume { slice / pixel } else { 1.0 },
+            });
+        };
+        let middle = scenes[0].grid.affine.apply(Bounds::of_window(&scenes[0].hull).centre());
+        Ok(Self {
+            dataset,
+            is_in_metres: true,
+            is_round: crs.full_turn().is_some()
+                || crs.transform(&Crs::lon_lat()?, &mut [middle]).is_ok(),
+            unit: 1.0 / crs.metres_per_unit().unwrap_or(1.0),
+            // A CRS says nothing of the unit of z, so a slice counts as a pixel, as in a split.
+            depth: if is_volume { pixel / slice } else { 0.0 },
+            pixels_per_slice: 1.0,
+        })
+    }
+
+    /// Where the centres of a site's pixels are. Those that are off the Earth have no place.
+    pub(super) fn places(&self, site: &Site, pixels: &[Index]) -> Result<Vec<Option<Place>>> {
+        let grid = &self.dataset.scene(site).grid;
+        let mut points: Vec<Point> =
+            pixels.iter().map(|pixel| grid.affine.apply(centre(*pixel))).collect();
+        match grid.crs.as_ref().filter(|_| self.is_round).map(|crs| (crs, crs.full_turn())) {
+            Some((_, Some(turn))) => {
+                points.iter_mut().for_each(|point| *point = point.map(|at| at * 360.0 / turn));
+            }
+            Some((crs, None)) => crs.transform(&Crs::lon_lat()?, &mut points)?,
+            None => {}
+        }
+        let place = |(point, pixel): (Point, &Index)| {
+            let [a, b, c] = match self.is_round {
+                true => from_the_centre(point),
+                false => [point[0] / self.unit, point[1] / self.unit, 0.0],
+            };
+            let place = [a, b, c, grid.depth.apply(pixel[Z] as f64 + 0.5) * self.depth];
+            place.iter().all(|at| at.is_finite()).then_some(place)
+        };
+        Ok(points.into_iter().zip(pixels).map(place).collect())
+    }
+
+    /// Only places of one frame have a distance. Files without georeferencing each have their own.
+    pub(super) fn frame(&self, site: &Site) -> u32 {
+        if self.dataset.has_own_spaces() { site.scene } else { 0 }
+    }
+
+    pub(super) fn distance(&self, a: &Place, b: &Place) -> f64 {
+        let squares: Place = from_fn(|axis| (a[axis] - b[axis]) * (a[axis] - b[axis]));
+        let mut across = squares[0] + squares[1] + squares[2];
+        // Below 100 km, the arc is longer than its chord by a metre at most.
+        if self.is_round && across > 1e10 {
+            let sine = (across.sqrt() / (2.0 * MEAN_RADIUS)).min(1.0);
+            across = (2.0 * MEAN_RADIUS * sine.asin()).powi(2);
+        }
+        (across + squares[DEPTH]).sqrt()
+    }
+
+    /// The place in the measure of a split's cells, for which a slice is as thick as a pixel.
+    pub(super) fn in_voxels(&self, mut place: Place) -> Place {
+        place[DEPTH] /= self.pixels_per_slice;
+        place
+    }
+}
+
+pub(super) fn middle(site: &Site) -> Index {
+    from_fn(|axis| site.ground.start[axis].midpoint(site.ground.end[axis] - 1))
+}
+
+pub(super) fn centre(pixel: Index) -> Point {
+    [pixel[X] as f64 + 0.5, pixel[Y] as f64 + 0.5]
+}
+
+fn from_the_centre(degrees: Point) -> [f64; 3] {
+    let [longitude, latitude] = degrees.map(f64::to_radians);
+    let radius = EQUATORIAL_RADIUS / (1.0 - ECCENTRICITY * latitude.sin().powi(2)).sqrt();
+    [
+        radius * latitude.cos() * longitude.cos(),
+        radius * latitude.cos() * longitude.sin(),
+        radius * (1.0 - ECCENTRICITY) * latitude.sin(),
+    ]
+}
+
+/// Opposite corners of the box around places.
+pub(super) fn corners(places: impl Iterator<Item = Place>) -> [Place; 2] {
+    places.fold([[f64::MAX; 4], [f64::MIN; 4]], |[low, high], place| {
+        [from_fn(|axis| low[axis].min(place[axis])), from_fn(|axis| high[axis].max(place[axis]))]
+    })
+}
+
+/// Orders items as the leaves of a k-d tree, so that those near in the list are near in space.
+pub(super) fn order_by_place<T>(items: &mut [T], place: &impl Fn(&T) -> Place) {
+    if items.len() < 3 {
+        return;
+    }
+    let [low, high] = corners(items.iter().map(place));
+    let width = |axis: &usize| high[*axis] - low[*axis];
+    let axis = (0..4).max_by(|a, b| width(a).total_cmp(&width(b))).unwrap_or(0);
+    // A stable sort leaves nothing to the library's choice.
+    items.sort_by(|a, b| place(a)[axis].total_cmp(&place(b)[axis]));
+    let (first, second) = items.split_at_mut(items.len() / 2);
+    order_by_place(first, place);
+    order_by_place(second, place);
+}
