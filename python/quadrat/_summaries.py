@@ -40,11 +40,12 @@ class Summary(Record):
 
 
 class PartSummary(Record):
-    """The cells and files of one part, its share of the area, and the share that was asked for."""
+    """One part's cells and files, and its share of the area: dealt, buffered and asked for."""
 
     cells: int | None
     files: int
     share: float
+    after_buffer: float | None
     requested: float | None
 
 

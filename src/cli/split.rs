@@ -6,15 +6,18 @@ use clap::Args;
 
 use super::data::Data;
 use super::{Failure, Outcome, console};
-use crate::geometry::{Length, Size};
+use crate::dataset::Dataset;
+use crate::error::bail;
+use crate::geometry::Size;
 use crate::output::Outputs;
-use crate::split::{self, Fractions, SplitBy, Splitter};
+use crate::split::{self, Fractions, Spacing, SplitBy, Splitter};
 
 const EXAMPLES: &str = "\
 Examples:
   quadrat split --image imagery --mask labels --size 256 -o split.geojson --map split.png
   quadrat split --config quadrat.toml --fractions train=8,val=2 --cell-size 5km --buffer 500m -o \
                         split.geojson
+  quadrat split --config quadrat.toml --size 256 --cell-size auto --buffer auto -o split.geojson
   quadrat split --config quadrat.toml --folds 5 --balance mask -o folds.geojson
   quadrat split --config quadrat.toml --extend split.geojson -o larger.geojson";
 
@@ -52,18 +55,18 @@ struct Settings {
     /// Make this many equal parts, named fold1 and so on
     #[arg(long, value_name = "K", conflicts_with = "fractions")]
     folds: Option<usize>,
-    /// What decides: cells, file, group, manifest, polygons or time [default: cells]
+    /// What decides: cells, file, group, manifest, polygons or time [default: a manifest's column `part`, else cells]
     #[arg(long)]
     by: Option<SplitBy>,
-    /// The side of a cell, such as 500m or 1024px [default: chosen from the data]
+    /// The side of a cell, such as 500m or 1024px, or `auto` for what `suggest` proposes [default: about 100 cells]
     #[arg(long, value_name = "LENGTH")]
-    cell_size: Option<Length>,
+    cell_size: Option<Spacing>,
     /// The number of cells along the longer side of the data
     #[arg(long, value_name = "N", conflicts_with = "cell_size")]
     cells_across: Option<u32>,
-    /// The least distance between windows of different parts [default: 0]
+    /// The least distance between windows of different parts, or `auto` [default: 0]
     #[arg(long, value_name = "LENGTH")]
-    buffer: Option<Length>,
+    buffer: Option<Spacing>,
     /// Make sure that every part can hold a window of this size
     #[arg(long)]
     size: Option<Size>,
@@ -96,8 +99,21 @@ pub(super) fn named(text: &str) -> Result<(String, String), &'static str> {
         .ok_or("write it like NAME=VALUE")
 }
 
+/// The method where none is asked for. Parts that a manifest publishes are never dealt anew unasked.
+fn usual_method(dataset: &Dataset, deals: bool) -> crate::Result<SplitBy> {
+    match (split::column_of_parts(dataset), deals) {
+        (None, _) => Ok(SplitBy::Cells),
+        (Some("part"), false) => Ok(SplitBy::Manifest),
+        (Some(column), _) => bail!(
+            Config,
+            "the manifest's column `{column}` names parts; follow it with `--part-field {column}` \
+             and no shares, or deal new parts with `--by cells`, `--by file` or `--group`"
+        ),
+    }
+}
+
 impl Settings {
-    fn splitter(self) -> Outcome<Splitter> {
+    fn splitter(self, dataset: &Dataset) -> Outcome<Splitter> {
         let Self {
             fractions,
             folds,
@@ -118,10 +134,12 @@ impl Settings {
             (group.is_some(), SplitBy::Group),
             (polygons.is_some(), SplitBy::Polygons),
             (!periods.is_empty(), SplitBy::Time),
+            (cell_size.is_some() || cells_across.is_some(), SplitBy::Cells),
+            (part_field.is_some(), SplitBy::Manifest),
         ];
-        let by = by
-            .or(implied.into_iter().find_map(|(is_given, by)| is_given.then_some(by)))
-            .unwrap_or(SplitBy::Cells);
+        let deals = fractions.is_some() || folds.is_some() || valid_area || balance.is_some();
+        let by = by.or(implied.into_iter().find_map(|(is_given, by)| is_given.then_some(by)));
+        let by = by.map_or_else(|| usual_method(dataset, deals), Ok)?;
         let (fractions, seed, periods) = (
             folds.map(Fractions::folds).transpose()?.or(fractions),
             seed.unwrap_or(0),
@@ -147,14 +165,14 @@ impl Settings {
 
 impl Split {
     pub(super) fn run(self) -> Outcome {
-        let splitter = self.settings.splitter()?;
         let outputs = Outputs::begin([Some(&self.output), self.map.as_ref()], self.force)?;
         // A split may be extended in place, as it loses nothing by that.
         let extended = self.extend.clone().filter(|old| *old != self.output);
-        let dataset = self.data.open_for(outputs.targets(), &[&extended, &splitter.polygons])?;
+        let dataset =
+            self.data.open_for(outputs.targets(), &[&extended, &self.settings.polygons])?;
         let split = match &self.extend {
             Some(path) => split::Split::load(path, &dataset).map_err(Failure::InFile)?.extend()?,
-            None => splitter.split(&dataset)?,
+            None => self.settings.splitter(&dataset)?.split(&dataset)?,
         };
         outputs.finish([
             Some(split.to_geojson()?.into_bytes()),

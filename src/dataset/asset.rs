@@ -6,9 +6,7 @@ use super::Period;
 use super::entries::Listed;
 use crate::error::Result;
 use crate::format::Raster;
-use crate::geometry::{
-    Bounds, CURVE_TOLERANCE, Depth, Grid, Index, Projection, Region, Window, Z, scan,
-};
+use crate::geometry::{Depth, Grid, Index, Region, Window, footprint};
 use crate::storage::Address;
 
 pub(crate) struct Asset {
@@ -113,37 +111,4 @@ impl Asset {
     pub(crate) fn footprint(&self, grid: &Grid, within: &Window) -> Result<Region> {
         footprint(self.grid(), &self.extent(), grid, within)
     }
-}
-
-/// The pixels of `within`, on `grid`, whose centres lie in `extent` of the grid `own`.
-pub(crate) fn footprint(
-    own: &Grid,
-    extent: &Window,
-    grid: &Grid,
-    within: &Window,
-) -> Result<Region> {
-    let (bounds, around) = (Bounds::of_window(extent), Bounds::of_window(within).grown(2.0));
-    let aligned =
-        grid.offset_of(own, extent).map(|offset| extent.shifted(offset).intersection(within));
-    // Longitudes repeat, so a raster that misses may still be a turn away.
-    let may_wrap = own.crs.as_ref().is_some_and(|crs| crs.full_turn().is_some());
-    if let Some(window) = aligned.filter(|window| !window.is_empty() || !may_wrap) {
-        return Ok(window.into());
-    }
-    let ends = [extent.start[Z], extent.end[Z]]
-        .map(|slice| grid.depth.undo(own.depth.apply(slice as f64)));
-    let mut within = *within;
-    within.start[Z] = within.start[Z].max((ends[0].min(ends[1]) - 0.5).ceil() as i64);
-    within.end[Z] = within.end[Z].min((ends[0].max(ends[1]) - 0.5).ceil() as i64);
-
-    let Some(nearby) = Projection::new(grid, own).near(bounds.centre()).bounds(&around)? else {
-        return Ok(Region::default());
-    };
-    if bounds.contains(&nearby) {
-        return Ok(within.into());
-    }
-    // Only the part that is near is projected: the rest may have no place in the other CRS.
-    let ring = nearby.clip_ring(&bounds.corners());
-    let ring = Projection::new(own, grid).near(around.centre()).ring(&ring, CURVE_TOLERANCE)?;
-    Ok(scan::fill(&[ring], &within))
 }

@@ -5,7 +5,7 @@
 
 use super::{Asset, Content, Dataset, LabelFile, Period, Shape, Site, Stamps};
 use crate::error::Result;
-use crate::geometry::{Index, Region, Size, Window};
+use crate::geometry::{Index, Region, Size, Window, footprint};
 use crate::runtime::parallel_map;
 
 fn rows_meet(a: Option<u32>, b: Option<u32>) -> bool {
@@ -98,10 +98,18 @@ impl Dataset {
             .collect()
     }
 
+    /// The pixels of `within` that a file covers. The site's own does not come again a turn
+    /// further, so that its windows end at its edges.
+    pub(crate) fn footprint(&self, site: &Site, asset: &Asset, within: &Window) -> Result<Region> {
+        let is_own = std::ptr::eq(asset, self.asset(site));
+        let within = if is_own { within.intersection(&site.window) } else { *within };
+        asset.footprint(&self.scene(site).grid, &within)
+    }
+
     fn cover_of(&self, site: &Site, assets: &[&Asset], within: &Window) -> Result<Region> {
-        let (grid, mut parts) = (&self.scene(site).grid, Vec::new());
+        let mut parts = Vec::new();
         for asset in assets {
-            let footprint = asset.footprint(grid, within)?;
+            let footprint = self.footprint(site, asset, within)?;
             if footprint.volume() == within.volume() as u64 {
                 return Ok(footprint);
             }
@@ -207,12 +215,12 @@ impl Dataset {
     pub(crate) fn cover(&self, site: &Site, within: &Window) -> Result<Region> {
         let cover =
             self.covered_positions(site, &self.stamps(site, &Shape::pixel(self))?, within)?;
-        Ok(cover.intersection(&self.asset(site).footprint(&self.scene(site).grid, within)?))
+        Ok(cover.intersection(&self.footprint(site, self.asset(site), within)?))
     }
 
     /// The pixels of `within` on which the site's file lies on top of its mosaic.
     pub(crate) fn owned(&self, site: &Site, within: &Window) -> Result<Region> {
-        let own = self.asset(site).footprint(&self.scene(site).grid, within)?;
+        let own = self.footprint(site, self.asset(site), within)?;
         if self.is_separate() {
             return Ok(own);
         }
@@ -289,7 +297,7 @@ impl Dataset {
                 || own.row != theirs.row
                 || self.is_separate();
             if is_another_view && !ground.is_empty() {
-                ground = ground.without(&super::footprint(
+                ground = ground.without(&footprint(
                     &self.scene(other).grid,
                     &other.ground,
                     grid,

@@ -4,7 +4,7 @@ use rstar::primitives::{GeomWithData, Rectangle};
 use rstar::{Envelope, RTree, RTreeObject};
 
 use crate::error::Result;
-use crate::geometry::{Bounds, Crs, Grid, Point, Projection, Window};
+use crate::geometry::{Bounds, Crs, Grid, Point, Projection, Window, copies};
 
 type Footprint = GeomWithData<Rectangle<Point>, u32>;
 
@@ -42,19 +42,31 @@ impl Footprints {
     /// The files that may meet or touch a window, in ascending order. Given a row, it may leave
     /// out those of other rows.
     pub(super) fn near(&self, grid: &Grid, window: &Window, row: Option<u32>) -> Result<Vec<u32>> {
+        self.around(grid, &Bounds::of_window(window).grown(0.5), row)
+    }
+
+    /// The same for bounds on a grid.
+    pub(super) fn around(
+        &self,
+        grid: &Grid,
+        bounds: &Bounds,
+        row: Option<u32>,
+    ) -> Result<Vec<u32>> {
+        if self.tree.size() == 0 {
+            return Ok(Vec::new());
+        }
         let in_row = self.by_row.as_ref().zip(row).map(|(all, row)| {
             &all[all.partition_point(|file| file.0 < row)
                 ..all.partition_point(|file| file.0 <= row)]
         });
-        let around = Bounds::of_window(window).grown(0.5);
-        let Some(bounds) = Projection::new(grid, &self.frame).bounds(&around)? else {
+        let Some(bounds) = Projection::new(grid, &self.frame).bounds(bounds)? else {
             return Ok(Vec::new());
         };
-        let turn = self.frame.crs.as_ref().and_then(Crs::full_turn);
+        let all = self.tree.root().envelope();
+        let all = Bounds { min: all.lower(), max: all.upper() };
         let mut found = Vec::new();
-        for shift in [Some(0.0), turn, turn.map(|turn| -turn)].into_iter().flatten() {
-            let [min, max] = [bounds.min, bounds.max].map(|[x, y]| [x + shift, y]);
-            let area = Bounds { min, max }.envelope();
+        for shift in copies(self.frame.wrap(), &bounds, &all) {
+            let area = bounds.shifted(shift).envelope();
             match in_row {
                 Some(files) => {
                     let meeting =

@@ -200,7 +200,7 @@ impl Layer {
         pattern: String,
         /// The `strftime` format of the pattern's date, where it is not year, month, day.
         date_format: String,
-        /// The CRS of files that give coordinates without one.
+        /// The CRS of files that give coordinates without one, or in a local one.
         assume_crs: String,
         /// The names of an array's axes, such as `zyx` or `zcyx`.
         axes: String,

@@ -1,5 +1,8 @@
 //! A CSV file with a row for each crop.
 
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
 use super::Layer;
 use super::entries::{Entries, Entry};
 use super::opening::Opening;
@@ -9,11 +12,11 @@ use crate::table::Table;
 
 pub(crate) struct Manifest {
     table: Table,
-    folder: std::path::PathBuf,
+    folder: PathBuf,
 }
 
 impl Manifest {
-    pub(super) fn read(path: &std::path::Path) -> Result<Self> {
+    pub(super) fn read(path: &Path) -> Result<Self> {
         let table = Table::read(path)?;
         if table.rows().next().is_none() {
             bail!(
@@ -68,15 +71,27 @@ impl Manifest {
     }
 
     pub(super) fn entries(&self, opening: &Opening, name: &str, layer: &Layer) -> Result<Entries> {
+        let mut spellings = HashMap::new();
         let entry = |(path, row): (String, u32)| {
             // A manifest from Windows has backslashes between folders.
             let is_literal = !path.contains('\\') || self.folder.join(&path).exists();
             let path = if is_literal { path } else { path.replace('\\', "/") };
             let address = Address::parse(&path, &self.folder, &opening.remote)
                 .map_err(|error| error.at(self.place(row)))?;
+            // Rows that name one file share its ground, however they spell its path.
+            let address = match address.path().and_then(resolved) {
+                Some(file) => spellings.entry(file).or_insert(address).clone(),
+                None => address,
+            };
             Ok(Entry { row: Some(row), ..Entry::single(layer, address, None) })
         };
         let entries = self.texts(name)?.into_iter().zip(0..).map(entry).collect::<Result<_>>()?;
         Ok(Entries::of_single_files(layer, entries))
     }
+}
+
+/// A path with its links and dots followed. An array inside a file keeps its own name.
+fn resolved(path: &Path) -> Option<PathBuf> {
+    path.ancestors()
+        .find_map(|outer| Some(outer.canonicalize().ok()?.join(path.strip_prefix(outer).ok()?)))
 }

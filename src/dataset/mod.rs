@@ -16,9 +16,11 @@ mod layer;
 mod layer_checks;
 mod limits;
 mod manifest;
+mod margins;
 mod open_layer;
 mod open_source;
 mod opening;
+mod other_files;
 mod pairing;
 mod period;
 mod placing;
@@ -34,7 +36,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
-pub(crate) use asset::{Asset, Channel, Marker, Opened, Source, footprint};
+pub(crate) use asset::{Asset, Channel, Marker, Opened, Source};
 pub use config::{Config, Overlap};
 pub(crate) use files::{own_name, subject};
 pub(crate) use formats::Format;
@@ -43,6 +45,7 @@ pub use layer::{Kind, Layer, Outside, Quality, Resampling};
 pub(crate) use limits::{Limit, Slab};
 pub(crate) use manifest::Manifest;
 pub(crate) use open_layer::{Content, OpenLayer};
+pub(crate) use other_files::{AbsentFile, FileLimit};
 pub(crate) use period::Period;
 pub use preset::Preset;
 pub(crate) use saved::SavedIndex;
@@ -51,7 +54,7 @@ pub(crate) use stamps::{Shape, Stamps};
 pub use summary::{LayerSummary, Summary};
 
 use crate::error::{Result, error, suggestion};
-use crate::geometry::{Grid, Window};
+use crate::geometry::{Bounds, Grid, Window};
 use crate::runtime::{Digest, lock};
 use crate::storage::Address;
 use crate::vector::Features;
@@ -168,7 +171,11 @@ impl Dataset {
 
     /// The sites whose files may meet a window, with their numbers.
     pub(crate) fn sites_near(&self, grid: &Grid, window: &Window) -> Result<Vec<(usize, &Site)>> {
-        let assets = self.primary().footprints.near(grid, window, None)?;
+        self.sites_around(grid, &Bounds::of_window(window).grown(0.5))
+    }
+
+    fn sites_around(&self, grid: &Grid, bounds: &Bounds) -> Result<Vec<(usize, &Site)>> {
+        let assets = self.primary().footprints.around(grid, bounds, None)?;
         let numbers =
             assets.into_iter().flat_map(|asset| &self.core.sites_by_asset[asset as usize]);
         Ok(numbers.map(|&number| (number as usize, &self.core.sites[number as usize])).collect())

@@ -209,7 +209,9 @@ impl Settings<'_> {
                 depth: Depth { origin: corner[Z], step: size[Z] },
             });
         }
-        if let (Some(grid @ Grid { crs: None, .. }), Some(crs)) = (&mut grid, assume_crs) {
+        if let (Some(grid), Some(crs)) = (&mut grid, assume_crs)
+            && grid.crs.as_ref().is_none_or(Crs::is_local)
+        {
             grid.crs = Some(crs.parse::<Crs>()?);
         }
         Ok(grid.filter(|grid| grid.affine.is_invertible()))

@@ -3,7 +3,7 @@
 use rstar::AABB;
 use serde::{Deserialize, Serialize};
 
-use super::{Point, Window, X, Y, between, edges};
+use super::{Affine, Point, Window, X, Y, between, edges};
 
 /// A rectangle with sides along the axes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,7 +53,49 @@ impl Bounds {
     }
 
     pub(crate) fn grown(&self, by: f64) -> Self {
-        Self { min: self.min.map(|at| at - by), max: self.max.map(|at| at + by) }
+        self.grown_by([by; 2])
+    }
+
+    pub(crate) fn grown_by(&self, [x, y]: [f64; 2]) -> Self {
+        Self { min: [self.min[0] - x, self.min[1] - y], max: [self.max[0] + x, self.max[1] + y] }
+    }
+
+    /// Moved along x.
+    pub(crate) fn shifted(&self, x: f64) -> Self {
+        Self { min: [self.min[0] + x, self.min[1]], max: [self.max[0] + x, self.max[1]] }
+    }
+
+    /// The bounds of its image.
+    pub(crate) fn mapped(&self, affine: &Affine) -> Self {
+        Self::around(self.corners().map(|corner| affine.apply(corner))).unwrap_or(*self)
+    }
+
+    /// The bounds of what has it as an image.
+    pub(crate) fn unmapped(&self, affine: &Affine) -> Self {
+        Self::around(self.corners().map(|corner| affine.undo(corner))).unwrap_or(*self)
+    }
+
+    /// The points that cut each side into `steps`, and those between them, row by row.
+    pub(crate) fn lattice(&self, steps: usize) -> impl Iterator<Item = Point> + use<> {
+        let (min, [width, height]) = (self.min, self.size().map(|side| side / steps as f64));
+        let at = move |row, column| [min[0] + width * column as f64, min[1] + height * row as f64];
+        (0..=steps).flat_map(move |row| (0..=steps).map(move |column| at(row, column)))
+    }
+
+    pub(crate) fn intersection(&self, other: &Self) -> Self {
+        Self {
+            min: [self.min[0].max(other.min[0]), self.min[1].max(other.min[1])],
+            max: [self.max[0].min(other.max[0]), self.max[1].min(other.max[1])],
+        }
+    }
+
+    pub(crate) fn meets(&self, other: &Self) -> bool {
+        (0..2).all(|axis| self.min[axis] <= other.max[axis] && other.min[axis] <= self.max[axis])
+    }
+
+    /// Like a pixel, it has the points on its lower sides and not those on the others.
+    pub(crate) fn holds(&self, point: Point) -> bool {
+        (0..2).all(|axis| (self.min[axis]..self.max[axis]).contains(&point[axis]))
     }
 
     pub(crate) fn hull(&self, other: &Self) -> Self {

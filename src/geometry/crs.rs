@@ -3,16 +3,31 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use gdal::spatial_ref::{AxisMappingStrategy, CoordTransform, SpatialRef};
 
-use super::Point;
+use super::{Point, Wrap};
 use crate::error::{Error, Result, error};
 use crate::runtime::{gdal_message, lock, with_gdal};
 use crate::setting::serde_as_text;
 
-/// A CRS with x as easting or longitude. Two are equal if they mean the same, however spelt.
+/// The metres around the equator, and the radius and the flattening of WGS 84.
+const EQUATOR: f64 = 40_075_017.0;
+const RADIUS: f64 = 6_378_137.0;
+const FLATTENING: f64 = 1.0 / 298.257_223_563;
+/// A point that comes back from another CRS further away than this was not on the map.
+const ROUND_TRIP_METRES: f64 = 1000.0;
+/// PROJ's names of the projections that repeat along x.
+const CYLINDRICAL: [&str; 6] = ["merc", "webmerc", "cea", "eqc", "mill", "gall"];
+/// Those of the world maps with a curved edge, beyond which PROJ may find ground all the same.
+const OVAL: [&str; 12] = [
+    "sinu", "moll", "robin", "eqearth", "eck", "natearth", "igh", "goode", "hammer", "aitoff",
+    "wintri", "vandg",
+];
+
+/// A CRS with x as easting or longitude. Two are equal if they mean the same on the ground, however
+/// they are spelt and whatever they measure heights from.
 #[derive(Clone)]
 pub(crate) struct Crs(Arc<Definition>);
 
@@ -27,6 +42,10 @@ struct Definition {
     geographic: bool,
     /// Metres in a unit, or degrees if it is geographic.
     unit: f64,
+    is_local: bool,
+    is_oval: bool,
+    wrap: Option<Wrap>,
+    is_on_earth: OnceLock<bool>,
 }
 
 /// An object of GDAL's that a mutex keeps to one thread at a time.
@@ -85,6 +104,26 @@ fn is_definition(text: &str) -> bool {
         || wkt.is_some_and(|(kind, _)| is_word(kind.trim(), "_"))
 }
 
+/// Measures a cylindrical projection.
+fn cylinder(reference: &SpatialRef) -> Option<Wrap> {
+    let mut angles = reference.geog_cs().ok()?;
+    angles.set_axis_mapping_strategy(AxisMappingStrategy::TraditionalGisOrder);
+    let transform = CoordTransform::new(&angles, reference).ok()?;
+    let place = |degrees: Point| {
+        let [mut x, mut y] = degrees.map(|angle| [angle.to_radians() / angles.angular_units()]);
+        transform.transform_coords(&mut x, &mut y, &mut []).ok().map(|()| [x[0], y[0]])
+    };
+    // The edge of the map is between one of these pairs at most.
+    let [a, b, c] = [place([-1.0, 0.0])?, place([89.0, 0.0])?, place([179.0, 0.0])?];
+    let period = 4.0 * (b[0] - a[0]).abs().min((c[0] - b[0]).abs());
+    let pole = |latitude: f64| {
+        let y = place([0.0, latitude]).map(|[_, y]| y).filter(|y| (y - a[1]).abs() < period);
+        y.unwrap_or(f64::INFINITY.copysign(latitude))
+    };
+    let poles = [pole(-90.0), pole(90.0)];
+    (period.is_normal() && poles[0] < poles[1]).then_some(Wrap { period, poles })
+}
+
 impl Registry {
     fn define(&mut self, text: &str) -> Result<Crs, String> {
         if !is_definition(text) {
@@ -93,19 +132,39 @@ impl Registry {
         let text = text.parse::<u32>().map_or(text.into(), |code| format!("EPSG:{code}"));
         let mut reference = SpatialRef::from_definition(&text).map_err(gdal_message)?;
         reference.set_axis_mapping_strategy(AxisMappingStrategy::TraditionalGisOrder);
+        let wkt = reference.to_wkt().map_err(gdal_message)?;
+        let code = reference.authority().ok();
+        let name = reference.name().unwrap_or_default();
+        if reference.axes_count() > 2 {
+            // SAFETY: the reference is live and ours alone, and the name may be null.
+            unsafe { gdal_sys::OSRDemoteTo2D(reference.to_c_hsrs(), std::ptr::null()) };
+            reference.set_axis_mapping_strategy(AxisMappingStrategy::TraditionalGisOrder);
+        }
         let geographic = reference.is_geographic();
+        let unit = match geographic {
+            true => reference.angular_units().to_degrees(),
+            false => reference.linear_units(),
+        };
+        let recipe = reference.is_projected().then(|| reference.to_proj4().ok()).flatten();
+        let recipe = recipe.unwrap_or_default();
+        let method = recipe.split(' ').find_map(|term| term.strip_prefix("+proj=")).unwrap_or("");
+        let period = (360.0 / unit).round();
         let same = self.classes.iter().position(|known| known.0 == reference);
         let definition = Definition {
             class: same.unwrap_or(self.classes.len()),
-            wkt: reference.to_wkt().map_err(gdal_message)?,
-            code: reference.authority().ok(),
-            name: reference.name().unwrap_or_default(),
+            wkt,
+            code,
+            name,
             recipe: text.starts_with('+').then_some(text),
             geographic,
-            unit: match geographic {
-                true => reference.angular_units().to_degrees(),
-                false => reference.linear_units(),
+            unit,
+            is_local: reference.is_local(),
+            is_oval: OVAL.iter().any(|name| method.starts_with(name)),
+            wrap: match geographic {
+                true => Some(Wrap { period, poles: [-period / 4.0, period / 4.0] }),
+                false => CYLINDRICAL.contains(&method).then(|| cylinder(&reference)).flatten(),
             },
+            is_on_earth: OnceLock::new(),
         };
         if same.is_none() {
             self.classes.push(Movable(reference));
@@ -120,11 +179,12 @@ impl Registry {
         }
         let made =
             CoordTransform::new(&self.classes[key.0].0, &self.classes[key.1].0).map_err(|_| {
+                let remedy = match from.is_local() || to.is_local() {
+                    true => "one is a local CRS, so say where it lies with assume_crs",
+                    false => "check the files' CRSs",
+                };
                 let (from, to) = (from.name(), to.name());
-                error!(
-                    Data,
-                    "coordinates cannot be taken from {from} to {to}; check the files' CRSs"
-                )
+                error!(Data, "coordinates cannot be taken from {from} to {to}; {remedy}")
             })?;
         Ok(self.transforms.entry(key).or_insert(Arc::new(Mutex::new(Movable(made)))).clone())
     }
@@ -154,8 +214,74 @@ impl Crs {
         (!self.0.geographic).then_some(self.0.unit)
     }
 
-    /// Takes points to another CRS. Those that have no place there become NaN.
+    /// The metres in a unit, which for degrees are those at the equator.
+    pub(crate) fn nominal_metres(&self) -> f64 {
+        self.full_turn().map_or(self.0.unit, |turn| EQUATOR / turn)
+    }
+
+    /// How it repeats, if it does.
+    pub(crate) fn wrap(&self) -> Option<Wrap> {
+        self.0.wrap
+    }
+
+    /// Whether it is a site's own grid, with no tie to the Earth.
+    pub(crate) fn is_local(&self) -> bool {
+        self.0.is_local
+    }
+
+    /// Whether it is a world map with a curved edge.
+    pub(crate) fn is_oval(&self) -> bool {
+        self.0.is_oval
+    }
+
+    /// Whether its points have a longitude and a latitude.
+    pub(crate) fn is_on_earth(&self) -> bool {
+        if let Some(known) = self.0.is_on_earth.get() {
+            return *known;
+        }
+        // Found outside the cell's lock, which a fork could otherwise inherit.
+        let found = Self::lon_lat().and_then(|to| self.convert(&to, &mut [])).is_ok();
+        *self.0.is_on_earth.get_or_init(|| found)
+    }
+
+    /// Points in metres from the centre of the Earth, where no map has an edge or a pole.
+    pub(crate) fn in_space(&self, mut points: Vec<Point>) -> Result<Vec<[f64; 3]>> {
+        self.transform(&Self::lon_lat()?, &mut points)?;
+        let squash = (1.0 - FLATTENING).powi(2);
+        let place = |point: Point| {
+            let [(east, greenwich), (north, level)] = point.map(|at| at.to_radians().sin_cos());
+            let radius = RADIUS / (1.0 - (1.0 - squash) * north * north).sqrt();
+            [radius * level * greenwich, radius * level * east, radius * squash * north]
+        };
+        Ok(points.into_iter().map(place).collect())
+    }
+
+    /// Takes points to another CRS. Those that have no place there become NaN. What lies beyond a
+    /// pole, as half of a row that is centred on it does, is at the pole.
     pub(crate) fn transform(&self, to: &Self, points: &mut [Point]) -> Result<()> {
+        if let Some(wrap) = self.wrap() {
+            // PROJ refuses a longitude that is several turns away.
+            let turned = |[x, y]: Point| match x.abs() > wrap.period {
+                true => [wrap.nearest(x, 0.0), y],
+                false => [x, y],
+            };
+            points.iter_mut().for_each(|point| *point = wrap.between_poles(turned(*point)));
+        }
+        let own = self.is_oval().then(|| points.to_vec());
+        self.convert(to, points)?;
+        if let Some(own) = own {
+            let mut back = points.to_vec();
+            to.convert(self, &mut back)?;
+            for (point, (own, back)) in points.iter_mut().zip(own.into_iter().zip(back)) {
+                if super::distance(own, back) * self.0.unit > ROUND_TRIP_METRES {
+                    *point = [f64::NAN; 2];
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn convert(&self, to: &Self, points: &mut [Point]) -> Result<()> {
         let (mut xs, mut ys): (Vec<f64>, Vec<f64>) = points.iter().map(|&[x, y]| (x, y)).unzip();
         let mut succeeded = vec![0; points.len()];
         with_gdal(|| {

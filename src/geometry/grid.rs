@@ -1,9 +1,11 @@
 //! Where an array's pixels lie.
 
+use std::f64::consts::TAU;
+
 use geo::{Distance, Geodesic};
 use serde::{Deserialize, Serialize};
 
-use super::{Affine, Bounds, Crs, Index, PIXEL_TOLERANCE, Point, Window, X, Y, Z, distance};
+use super::{Affine, Bounds, Crs, Index, PIXEL_TOLERANCE, Point, Window, Wrap, X, Y, Z, distance};
 use crate::error::Result;
 
 /// An endless lattice of pixels. Without a CRS it lies in the dataset's own plane.
@@ -72,6 +74,23 @@ impl Grid {
             .then_some([z as i64, y as i64, x as i64])
     }
 
+    pub(crate) fn wrap(&self) -> Option<Wrap> {
+        self.crs.as_ref()?.wrap()
+    }
+
+    /// The columns after which the grid shows the same ground again, if they are a whole number.
+    pub(crate) fn columns_in_a_turn(&self) -> Option<i64> {
+        let [width, _, _, rise, _, _] = self.affine.0;
+        let columns = self.wrap()?.period / width.abs();
+        let is_whole = rise == 0.0 && (columns - columns.round()).abs() < 10.0 * PIXEL_TOLERANCE;
+        (is_whole && (1.0..1e15).contains(&columns)).then_some(columns.round() as i64)
+    }
+
+    /// The same, if `extent` has all of them.
+    pub(crate) fn goes_round(&self, extent: &Window) -> Option<i64> {
+        self.columns_in_a_turn().filter(|&columns| columns <= extent.shape()[X])
+    }
+
     /// The metres on the ground in a step of one pixel from `at` in each of the directions, or the
     /// plane's units if there is no CRS.
     pub(crate) fn ground_steps<const N: usize>(
@@ -106,17 +125,10 @@ impl Grid {
 
     /// The width and height of the pixel at `at`, in nominal metres, or in the plane's units.
     pub(crate) fn pixel_size(&self, at: Point) -> [f64; 2] {
-        const EQUATOR: f64 = 40_075_017.0;
-        let [east, north] = match &self.crs {
-            None => [1.0; 2],
-            Some(crs) => match crs.full_turn() {
-                Some(turn) => {
-                    let latitude = self.affine.apply(at)[1] / turn * std::f64::consts::TAU;
-                    [EQUATOR / turn * latitude.cos().abs(), EQUATOR / turn]
-                }
-                None => [crs.metres_per_unit().unwrap_or(1.0); 2],
-            },
-        };
+        let metres = self.crs.as_ref().map_or(1.0, Crs::nominal_metres);
+        let turn = self.crs.as_ref().and_then(Crs::full_turn);
+        let latitude = turn.map_or(0.0, |turn| self.affine.apply(at)[1] / turn * TAU);
+        let (east, north) = (metres * latitude.cos().abs(), metres);
         Affine::scaling([east, north]).after(&self.affine).steps()
     }
 }

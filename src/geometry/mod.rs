@@ -3,28 +3,41 @@
 //! Every array has the spatial axes z, y and x, in that order; a raster is one pixel deep.
 
 mod affine;
+mod border;
 mod bounds;
+mod cells;
 mod crs;
+mod footprint;
 mod grid;
+mod mesh;
 pub(crate) mod overlay;
 mod point;
 mod projection;
 mod region;
+mod scale;
 pub(crate) mod scan;
 mod units;
 mod window;
+mod wrap;
 mod zone;
 
 pub(crate) use affine::Affine;
 pub(crate) use bounds::Bounds;
+pub(crate) use cells::CellGrid;
 pub(crate) use crs::Crs;
+pub(crate) use footprint::{Copies, aligned_copies, footprint, repeated};
 pub(crate) use grid::{Depth, Grid};
-pub(crate) use point::{Point, between, crossing, distance, edges, encloses};
+pub(crate) use mesh::{LATTICE, SMALLEST_LOST};
+use mesh::{Patch, Search};
+pub(crate) use point::{Point, Ring, between, crossing, distance, edges, encloses};
+use projection::Probe;
 pub(crate) use projection::Projection;
 pub(crate) use region::Region;
+pub(crate) use scale::{Scale, nominal_if_true, reach};
 pub use units::{Length, Size};
 pub(crate) use window::{Index, Window, X, Y, Z};
-pub(crate) use zone::{Ring, Zone};
+pub(crate) use wrap::{Wrap, copies};
+pub(crate) use zone::Zone;
 
 /// Positions closer than this many pixels are the same; files carry that much rounding.
 pub(crate) const PIXEL_TOLERANCE: f64 = 1e-3;

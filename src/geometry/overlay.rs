@@ -30,11 +30,6 @@ pub(crate) fn without(polygons: Vec<Vec<Ring>>, others: Vec<Vec<Ring>>) -> Vec<R
     rings(&union(polygons).difference(&union(others)))
 }
 
-/// The outline of what both cover.
-pub(crate) fn shared(polygons: Vec<Vec<Ring>>, others: Vec<Vec<Ring>>) -> Vec<Ring> {
-    rings(&union(polygons).intersection(&union(others)))
-}
-
 pub(crate) fn shared_area(polygons: Vec<Vec<Ring>>, others: Vec<Vec<Ring>>) -> f64 {
     union(polygons).intersection(&union(others)).unsigned_area()
 }

@@ -3,6 +3,9 @@
 /// x, then y: easting and northing, longitude and latitude, or column and row.
 pub(crate) type Point = [f64; 2];
 
+/// A closed line. The last point joins the first.
+pub(crate) type Ring = Vec<Point>;
+
 /// The point `share` of the way from `a` to `b`.
 pub(crate) fn between(a: Point, b: Point, share: f64) -> Point {
     [a[0] + (b[0] - a[0]) * share, a[1] + (b[1] - a[1]) * share]

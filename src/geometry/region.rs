@@ -205,6 +205,12 @@ impl Region {
         })
     }
 
+    /// Each run of slices that are alike, with their pixels in slice 0.
+    pub(crate) fn slabs(&self) -> impl Iterator<Item = (Range<i64>, Self)> {
+        let slabs = self.0.0.iter();
+        slabs.map(|(start, end, plane)| (*start..*end, Self(Runs::single(0, 1, plane.clone()))))
+    }
+
     /// The smallest window that holds the region.
     pub(crate) fn hull(&self) -> Window {
         self.windows().reduce(|a, b| a.hull(&b)).unwrap_or_default()

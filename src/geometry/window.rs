@@ -73,6 +73,12 @@ impl Window {
         }
     }
 
+    /// Its rows and columns, in the slices of `other`.
+    pub(crate) fn at_depths(mut self, other: &Self) -> Self {
+        (self.start[Z], self.end[Z]) = (other.start[Z], other.end[Z]);
+        self
+    }
+
     /// The same pixels, counted from `origin`.
     pub(crate) fn relative_to(&self, origin: Index) -> Self {
         self.shifted(origin.map(|at| -at))

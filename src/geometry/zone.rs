@@ -1,127 +1,160 @@
-//! Ground that windows must stay inside: a part of a split, or a region of interest.
+//! Ground that windows must stay inside, or stay off: a part of a split, or a region of interest.
 
 use rstar::RTree;
 use rstar::primitives::{GeomWithData, Rectangle};
 
+use super::border::{self, Border};
 use super::{
-    Bounds, CURVE_TOLERANCE, Grid, Point, Projection, Region, Window, distance, edges, encloses,
-    scan,
+    Bounds, CURVE_TOLERANCE, Crs, Grid, Patch, Point, Region, Ring, Search, Window, edges,
+    encloses, scan,
 };
 use crate::error::Result;
 
-/// A closed line. The last point joins the first.
-pub(crate) type Ring = Vec<Point>;
-
 type Indexed<T> = GeomWithData<Rectangle<Point>, T>;
-
-/// A stretch of border, and how far pixels must stay from it.
-struct Fence {
-    ends: [Point; 2],
-    clearance: f64,
-}
 
 /// The ground inside an odd number of rings, less a clearance along chosen stretches of border.
 pub(crate) struct Zone {
-    grid: Grid,
+    plane: Grid,
     rings: RTree<Indexed<Ring>>,
-    fences: RTree<Indexed<Fence>>,
-    centre: Point,
+    /// Each edge, and the outline of each clearance.
+    borders: RTree<Indexed<Ring>>,
+    extent: Option<Bounds>,
 }
 
-fn indexed<T>(points: impl IntoIterator<Item = Point>, grow: f64, item: T) -> Option<Indexed<T>> {
-    Some(GeomWithData::new(Bounds::around(points)?.grown(grow).envelope().into(), item))
+/// Pixels whose centres are inside the rings, and pixels that are too near to a border.
+#[derive(Default)]
+struct Found {
+    inside: Vec<Region>,
+    near_border: Vec<Region>,
+}
+
+fn indexed(rings: Vec<Ring>) -> RTree<Indexed<Ring>> {
+    let entry = |ring: Ring| {
+        Some(GeomWithData::new(Bounds::around(ring.iter().copied())?.envelope().into(), ring))
+    };
+    RTree::bulk_load(rings.into_iter().filter_map(entry).collect())
 }
 
 impl Zone {
-    /// A zone whose rings are in the coordinates of `grid`.
-    pub(crate) fn new(grid: Grid, rings: Vec<Ring>) -> Self {
-        Self::apart_from(grid, rings, [].into_iter(), |_| 0.0)
+    /// A zone whose rings are in `crs`.
+    pub(crate) fn new(crs: Option<Crs>, rings: Vec<Ring>) -> Self {
+        let edges = border::of_rings(crs.as_ref(), &rings);
+        Self::with_clearances(crs, rings, edges, Vec::new())
     }
 
-    /// A zone that stays half of `buffer` inside its border wherever one of the `others`, the
-    /// borders of other zones, is nearer than the whole of it. Any path between two such zones
-    /// crosses both strips, so they are a whole buffer apart.
+    /// A zone that keeps `metres` clear on both sides of all of its border.
+    pub(crate) fn with_buffer(crs: Option<Crs>, rings: Vec<Ring>, metres: f64) -> Result<Self> {
+        let edges = border::of_rings(crs.as_ref(), &rings);
+        let clearances = Border::around(crs.as_ref(), &edges, metres)?;
+        Ok(Self::with_clearances(crs, rings, edges, clearances))
+    }
+
+    /// A zone that stays half of `metres` inside its border wherever the border of the `others` is
+    /// nearer than the whole of it. Any path between two such zones crosses both strips, so they
+    /// are that far apart.
     pub(crate) fn apart_from(
-        grid: Grid,
+        crs: Option<Crs>,
         rings: Vec<Ring>,
-        others: impl Iterator<Item = [Point; 2]>,
-        buffer: impl Fn([Point; 2]) -> f64,
+        others: &[Ring],
+        metres: f64,
+    ) -> Result<Self> {
+        let edges = border::of_rings(crs.as_ref(), &rings);
+        let others = Border::around(crs.as_ref(), &border::of_rings(crs.as_ref(), others), metres)?;
+        let clearances = border::facing(crs.as_ref(), &edges, &others);
+        Ok(Self::with_clearances(crs, rings, edges, clearances))
+    }
+
+    fn with_clearances(
+        crs: Option<Crs>,
+        rings: Vec<Ring>,
+        edges: Vec<[Point; 2]>,
+        clearances: Vec<Border>,
     ) -> Self {
-        let near_others = others.filter_map(|edge| {
-            let buffer = buffer(edge);
-            indexed(edge, buffer, buffer).filter(|_| buffer > 0.0)
-        });
-        let near_others = RTree::bulk_load(near_others.collect());
-        let mut fences = Vec::new();
-        let mut fence = |ends, clearance| {
-            fences.extend(indexed(ends, clearance * 1.5, Fence { ends, clearance }));
-        };
-        for [a, b] in rings.iter().flat_map(|ring| edges(ring)) {
-            fence([a, b], 0.0);
-            for other in
-                near_others.locate_in_envelope_intersecting(rstar::AABB::from_corners(a, b))
-            {
-                let reach = Bounds { min: other.geom().lower(), max: other.geom().upper() };
-                if let Some(ends) = reach.clip_segment(a, b) {
-                    fence(ends, other.data / 2.0);
-                }
-            }
-        }
-        let bounds = Bounds::around(rings.iter().flatten().copied());
-        let rings = rings.into_iter().filter_map(|ring| indexed(ring.clone(), 0.0, ring));
-        Self {
-            grid,
-            rings: RTree::bulk_load(rings.collect()),
-            fences: RTree::bulk_load(fences),
-            centre: bounds.map_or([0.0; 2], |bounds| bounds.centre()),
-        }
+        let plane = Grid::of_crs(crs);
+        let past_poles =
+            |ring: Ring| plane.wrap().map(|wrap| wrap.past_poles(&ring)).unwrap_or(ring);
+        let rings: Vec<Ring> = rings.into_iter().map(past_poles).collect();
+        let outlines = clearances.iter().map(|border| border.outline(plane.wrap()));
+        let borders: Vec<Ring> = edges.into_iter().map(Ring::from).chain(outlines).collect();
+        let extent = Bounds::around(rings.iter().chain(&borders).flatten().copied());
+        Self { plane, rings: indexed(rings), borders: indexed(borders), extent }
     }
 
     /// The pixels of `within`, on `grid`, that lie wholly inside with `margin` pixels to spare.
     pub(crate) fn pixels(&self, grid: &Grid, within: &Window, margin: f64) -> Result<Region> {
-        let around = Bounds::of_window(within).grown(margin + 2.0);
-        let inwards = Projection::new(grid, &self.grid).near(self.centre);
-        let Some(nearby) = inwards.bounds(&around)? else { return Ok(Region::default()) };
-        let rings = self.rings.locate_in_envelope_intersecting(nearby.envelope());
-        let mut fences = self.fences.locate_in_envelope_intersecting(nearby.envelope()).peekable();
-        if fences.peek().is_none() {
-            let inside =
-                rings.filter(|ring| encloses(edges(&ring.data), nearby.centre())).count() % 2 == 1;
-            return Ok(if inside { (*within).into() } else { Region::default() });
-        }
+        let Found { inside, near_border } = self.find(grid, within, margin)?;
+        Ok(Region::union_of(inside).without(&Region::union_of(near_border)))
+    }
 
-        let outwards = Projection::new(&self.grid, grid).near(around.centre());
-        let project = |ring: &[Point]| outwards.ring(&nearby.clip_ring(ring), CURVE_TOLERANCE);
-        let rings = rings.map(|ring| project(&ring.data)).collect::<Result<Vec<_>>>()?;
-        let margin = margin + if outwards.is_affine() { 0.0 } else { CURVE_TOLERANCE };
-        let mut barred = Vec::new();
-        for fence in fences {
-            let outline = project(&fence.data.outline())?;
-            barred.push(scan::stroke(edges(&outline), margin, within));
-            if fence.data.clearance > 0.0 {
-                barred.push(scan::fill(&[outline], within));
-            }
+    /// The pixels of `within`, on `grid`, that come within `margin` pixels of it or its clearances.
+    pub(crate) fn touched(&self, grid: &Grid, within: &Window, margin: f64) -> Result<Region> {
+        let Found { inside, near_border } = self.find(grid, within, margin)?;
+        Ok(Region::union_of(inside.into_iter().chain(near_border)))
+    }
+
+    fn find(&self, grid: &Grid, within: &Window, margin: f64) -> Result<Found> {
+        let mut found = Found::default();
+        let Some(extent) = self.extent else { return Ok(found) };
+        let has_border = |image: &Bounds| self.borders_near(image).next().is_some();
+        let patches =
+            Search { plane: &self.plane, extent, margin, has_border }.patches(grid, within)?;
+        if let Some(around) = hull(&patches) {
+            let rings = self.rings.locate_in_envelope_intersecting(around.envelope());
+            let margin = margin + if grid.crs == self.plane.crs { 0.0 } else { CURVE_TOLERANCE };
+            self.scan(
+                &patches,
+                &clipped(rings.map(|ring| &ring.data), &around),
+                margin,
+                &mut found,
+            );
         }
-        Ok(scan::fill(&rings, within).without(&Region::union_of(barred)))
+        Ok(found)
+    }
+
+    fn borders_near<'a>(&'a self, image: &'a Bounds) -> impl Iterator<Item = &'a Ring> {
+        let near = self.borders.locate_in_envelope_intersecting(image.envelope());
+        near.map(|border| &border.data).filter(|border| {
+            edges(border).any(|[a, b]| image.clip_segment(a, b).is_some())
+                || encloses(edges(border), image.centre())
+        })
+    }
+
+    /// Rings are cut down as the patches are halved, so that each patch sees few of their points.
+    fn scan(&self, patches: &[Patch], rings: &[Ring], margin: f64, found: &mut Found) {
+        let [patch] = patches else {
+            let (first, second) = patches.split_at(patches.len() / 2);
+            for (half, around) in [first, second].into_iter().filter_map(|it| Some((it, hull(it)?)))
+            {
+                self.scan(half, &clipped(rings.iter(), &around), margin, found);
+            }
+            return;
+        };
+        let window = &patch.window;
+        let mut borders = self.borders_near(&patch.image).peekable();
+        if borders.peek().is_none() {
+            if encloses(rings.iter().flat_map(|ring| edges(ring)), patch.centre) {
+                found.inside.push((*window).into());
+            }
+        } else if patch.is_flat() {
+            let rings: Vec<Ring> = rings.iter().map(|ring| patch.pixels_of(ring)).collect();
+            found.inside.push(scan::fill(&rings, window));
+            for border in borders.map(|border| patch.pixels_of(border)) {
+                found.near_border.push(scan::stroke(edges(&border), margin, window));
+                if border.len() > 2 {
+                    found.near_border.push(scan::fill(&[border], window));
+                }
+            }
+        } else {
+            found.near_border.push((*window).into());
+        }
     }
 }
 
-impl Fence {
-    /// The rectangle around the stretch, or the stretch itself if it needs no clearance.
-    fn outline(&self) -> Ring {
-        let ([a, b], clearance) = (self.ends, self.clearance);
-        if clearance == 0.0 {
-            return vec![a, b];
-        }
-        let [dx, dy] = match distance(a, b) {
-            0.0 => [clearance, 0.0],
-            length => [(b[0] - a[0]) / length * clearance, (b[1] - a[1]) / length * clearance],
-        };
-        vec![
-            [a[0] - dx - dy, a[1] - dy + dx],
-            [b[0] + dx - dy, b[1] + dy + dx],
-            [b[0] + dx + dy, b[1] + dy - dx],
-            [a[0] - dx + dy, a[1] - dy - dx],
-        ]
-    }
+fn hull(patches: &[Patch]) -> Option<Bounds> {
+    let around = patches.iter().map(|patch| patch.image).reduce(|a, b| a.hull(&b))?;
+    Some(around.grown_by(around.size().map(|side| side / 16.0)))
+}
+
+fn clipped<'a>(rings: impl Iterator<Item = &'a Ring>, bounds: &Bounds) -> Vec<Ring> {
+    rings.map(|ring| bounds.clip_ring(ring)).filter(|ring| ring.len() > 2).collect()
 }

@@ -4,21 +4,42 @@ use super::canvas::{INVALID, VALID};
 use crate::data_type::{Value, for_type};
 use crate::dataset::{Dataset, Kind, LabelFile, Outside, Site};
 use crate::error::Result;
-use crate::geometry::{Bounds, Length, Window, X, Y, Z, distance};
+use crate::geometry::{self, Bounds, Length, Scale, Window, X, Y, Z, distance, nominal_if_true};
 use crate::vector::Style;
 
-fn style(dataset: &Dataset, layer: usize, site: &Site) -> Style {
+/// A buffer has one width in pixels all over a file if the true one differs by less than this share.
+const UNEVEN: f64 = 0.01;
+
+fn style(dataset: &Dataset, layer: usize, site: &Site, window: &Window) -> Result<Style> {
     let options = &dataset.core.layers[layer].options;
-    let buffer = match options.buffer {
-        None => [0.0; 2],
-        Some(Length::Pixels(pixels)) => [pixels; 2],
-        Some(Length::Metres(metres)) => dataset
-            .scene(site)
-            .grid
-            .pixel_size(Bounds::of_window(&site.window).centre())
-            .map(|side| metres / side),
+    let style = |buffer, metres| Style { all_touched: options.all_touched, buffer, metres };
+    let metres = match options.buffer {
+        None => return Ok(style([0.0; 2], None)),
+        Some(Length::Pixels(pixels)) => return Ok(style([pixels; 2], None)),
+        Some(Length::Metres(metres)) => metres,
     };
-    Style { all_touched: options.all_touched, buffer }
+    let (grid, bounds) = (&dataset.scene(site).grid, Bounds::of_window(&site.window));
+    let scales = grid.scales(&Vec::from_iter(bounds.lattice(2)))?;
+    let is_like = |scale: &Option<Scale>, [width, height]: [f64; 2]| {
+        scale.is_some_and(|scale| {
+            let [across, down] = scale.steps();
+            let ratios = [across / width, down / height, scale.area() / (across * down)];
+            ratios.iter().all(|ratio| (ratio - 1.0).abs() < UNEVEN)
+        })
+    };
+    if let Some(middle) = scales[4].map(|scale| scale.steps())
+        && scales.iter().all(|scale| is_like(scale, middle))
+    {
+        let nominal = grid.pixel_size(bounds.centre());
+        let radius = |axis: usize| metres / nominal_if_true(middle[axis], nominal[axis]);
+        return Ok(style([0, 1].map(radius), None));
+    }
+    let around = Bounds::of_window(window).mapped(&grid.affine);
+    let [across, down] = geometry::reach(grid.crs.as_ref(), &around, metres)?;
+    let across = grid.wrap().map_or(across, |wrap| across.min(wrap.period / 2.0));
+    let corner = grid.affine.apply([0.0; 2]);
+    let most = Bounds { min: corner, max: corner }.grown_by([across, down]).unmapped(&grid.affine);
+    Ok(style(most.max, Some(metres)))
 }
 
 /// Fills `values` with a window of a mask or of instances, and `states` with what is labelled.
@@ -60,7 +81,7 @@ pub(crate) fn burn(
             paint(background, row, columns)
         })?;
     }
-    let (style, mut count) = (style(dataset, layer, site), 0.0);
+    let (style, mut count) = (style(dataset, layer, site, window)?, 0.0);
     for file in dataset.label_files(layer, site, &reach(window, &style))? {
         let mut last = None;
         file.features.burn(grid, window, &style, &mut |feature, row, columns| {
@@ -85,7 +106,7 @@ fn boxes<'a>(
     site: &Site,
     window: &Window,
 ) -> Result<Vec<(&'a LabelFile, usize, Bounds)>> {
-    let (style, mut all) = (style(dataset, layer, site), Vec::new());
+    let (style, mut all) = (style(dataset, layer, site, window)?, Vec::new());
     for file in dataset.label_files(layer, site, &reach(window, &style))? {
         all.extend(
             file.features

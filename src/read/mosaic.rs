@@ -7,10 +7,10 @@ use super::blocks::Blocks;
 use super::canvas::{Canvas, EMPTY, VALID, mark_where};
 use super::plan::{Fetch, Piece, Route};
 use super::resample::resample;
-use super::{Announcement, Mosaic, Resources, burn};
-use crate::dataset::{Channel, Dataset, Quality, Site};
+use super::{Announcement, Mosaic, Resources, burn, warp};
+use crate::dataset::{Channel, Dataset, Opened, Quality, Site};
 use crate::error::Result;
-use crate::geometry::{Region, Window};
+use crate::geometry::{Copies, Region, Window, repeated};
 use crate::runtime::{Cancel, Scratch};
 
 /// Values, and the states of their pixels.
@@ -196,17 +196,15 @@ impl Reader {
         let (opened, data_type) = (&*fetch.opened, canvas.data_type);
         let bands = opened.values.bands.len();
         match &fetch.route {
-            Route::Aligned { shift, held } => {
-                let mut canvas = canvas.view(0..bands, *shift);
-                if held.volume() < part.volume() {
-                    Region::from(part.shifted(*shift))
-                        .without(&(*held).into())
-                        .windows()
-                        .for_each(|missed| canvas.set_states(&missed, EMPTY));
+            Route::Aligned(copies) => {
+                if !fetch.fills(part) {
+                    let held = Region::union_of(copies.iter().map(|(_, held)| (*held).into()));
+                    let missed = Region::from(*part).without(&held);
+                    missed.windows().for_each(|missed| canvas.set_states(&missed, EMPTY));
                 }
-                self.blocks.read(opened, held, &mut canvas)
+                read_copies(&mut self.blocks, opened, copies, canvas)
             }
-            Route::Warped { method, tiles } => tiles.iter().try_for_each(|tile| {
+            Route::Warped { method, tiles, turn } => tiles.iter().try_for_each(|tile| {
                 let pixels = tile.source.volume();
                 if pixels == 0 {
                     canvas.set_states(&tile.target, EMPTY);
@@ -219,10 +217,23 @@ impl Reader {
                 let values = self.source.values.bytes(pixels * bands * data_type.size())?;
                 let mut source = Canvas { window: tile.source, data_type, values, states };
                 source.set_states(&tile.source, VALID);
-                self.blocks.read(opened, &tile.source, &mut source)?;
-                resample(tile, *method, opened.values.raster.header.shape, &source, canvas);
+                let copies = repeated(&fetch.extent(), *turn, &tile.source);
+                read_copies(&mut self.blocks, opened, &copies, &mut source)?;
+                resample(tile, *method, &warp::readable(&fetch.extent(), *turn), &source, canvas);
                 Ok(())
             }),
         }
     }
+}
+
+fn read_copies(
+    blocks: &mut Blocks,
+    opened: &Opened,
+    copies: &Copies,
+    canvas: &mut Canvas,
+) -> Result<()> {
+    copies.iter().try_for_each(|(shift, held)| {
+        let mut canvas = canvas.view(0..opened.values.bands.len(), shift.map(|at| -at));
+        blocks.read(opened, &held.relative_to(*shift), &mut canvas)
+    })
 }

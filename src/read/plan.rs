@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::warp::{self, Tile};
 use crate::dataset::{Asset, Channel, Dataset, Marker, Opened, Period, Resampling, Site, Source};
 use crate::error::Result;
-use crate::geometry::{Grid, Index, Region, Window};
+use crate::geometry::{Copies, Grid, Region, Window, aligned_copies, repeated};
 
 /// A window of a raster layer at one date.
 pub(crate) struct Mosaic {
@@ -43,14 +43,13 @@ pub(super) struct Fetch {
 }
 
 pub(super) enum Route {
-    /// Adding `shift` gives the file's own pixels, of which it has those in `held`.
-    Aligned {
-        shift: Index,
-        held: Window,
-    },
+    /// The pixels that the file has, each with what to subtract for its own.
+    Aligned(Copies),
     Warped {
         method: Resampling,
         tiles: Vec<Tile>,
+        /// The columns after which the file repeats, if it goes round the Earth.
+        turn: Option<i64>,
     },
 }
 
@@ -65,21 +64,21 @@ impl Fetch {
     ) -> Result<Self> {
         let (opened, own) = (source.opened().clone(), source.read_grid());
         let extent = Window::of_shape(opened.values.raster.header.shape);
-        let aligned = grid.offset_of(&own, &extent).map(|offset| offset.map(|at| -at));
-        let route = match aligned.map(|shift| (shift, part.shifted(shift).intersection(&extent))) {
-            Some((shift, held)) if !held.is_empty() => Route::Aligned { shift, held },
+        let route = match aligned_copies(&own, &extent, grid, part) {
+            Some(copies) if !copies.is_empty() => Route::Aligned(copies),
             _ => {
                 let max_pixels = warp::source_pixels(opened.values.bands.len() * size);
                 let tiles = warp::tiles(grid, part, &own, &extent, method, max_pixels)
                     .map_err(|error| error.at(source.address()))?;
-                Route::Warped { method, tiles }
+                Route::Warped { method, tiles, turn: own.goes_round(&extent) }
             }
         };
         Ok(Self { opened, route })
     }
 
-    fn fills(&self, part: &Window) -> bool {
-        matches!(self.route, Route::Aligned { held, .. } if held.volume() == part.volume())
+    pub(super) fn fills(&self, part: &Window) -> bool {
+        let Route::Aligned(copies) = &self.route else { return false };
+        copies.iter().map(|(_, held)| held.volume()).sum::<usize>() == part.volume()
     }
 
     /// Whether its invalid pixels have to be found, given whether the caller wants to know them.
@@ -102,9 +101,18 @@ impl Fetch {
                 .for_each(|channel| visit(channel, window))
         };
         match &self.route {
-            Route::Aligned { held, .. } => read(held),
-            Route::Warped { tiles, .. } => tiles.iter().for_each(|tile| read(&tile.source)),
+            Route::Aligned(copies) => {
+                copies.iter().for_each(|(shift, held)| read(&held.relative_to(*shift)))
+            }
+            Route::Warped { tiles, turn, .. } => tiles
+                .iter()
+                .flat_map(|tile| repeated(&self.extent(), *turn, &tile.source))
+                .for_each(|(shift, held)| read(&held.relative_to(shift))),
         }
+    }
+
+    pub(super) fn extent(&self) -> Window {
+        Window::of_shape(self.opened.values.raster.header.shape)
     }
 }
 
@@ -152,7 +160,7 @@ impl Mosaic {
         };
         let mut covered = Region::default();
         for asset in assets {
-            let footprint = asset.footprint(grid, window)?;
+            let footprint = dataset.footprint(site, asset, window)?;
             if footprint.is_empty() {
                 continue;
             }
@@ -234,7 +242,7 @@ impl Mosaic {
     /// About how much memory the plan holds.
     pub(super) fn bytes(&self) -> usize {
         let fetch = |fetch: &Fetch| match &fetch.route {
-            Route::Aligned { .. } => size_of::<Fetch>(),
+            Route::Aligned(_) => size_of::<Fetch>(),
             Route::Warped { tiles, .. } => {
                 size_of::<Fetch>() + tiles.capacity() * size_of::<Tile>()
             }

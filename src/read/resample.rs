@@ -4,18 +4,18 @@ use super::canvas::{Canvas, EMPTY, INVALID, VALID};
 use super::warp::{NUDGE, Tile};
 use crate::data_type::{Element, for_type};
 use crate::dataset::Resampling;
-use crate::geometry::{Index, Window, X, Y, Z};
+use crate::geometry::{Window, X, Y, Z};
 
 /// Kernels widen only where the grid is coarser than the file by more than this.
 const WIDENING: f64 = 1.0 / 0.95;
 /// Stands for a pixel outside the file.
 const OUTSIDE: u32 = u32::MAX;
 
-/// Fills the tile's part of `out` from `source`, which holds its pixels of a file of `shape`.
+/// Fills the tile's part of `out` from `source`, which holds its pixels of a file that has `extent`.
 pub(super) fn resample(
     tile: &Tile,
     method: Resampling,
-    shape: Index,
+    extent: &Window,
     source: &Canvas,
     out: &mut Canvas,
 ) {
@@ -26,7 +26,7 @@ pub(super) fn resample(
     let method = if source.data_type.is_complex() { Resampling::Nearest } else { method };
     for_type!(source.data_type, T => {
         let values = bytemuck::cast_slice::<_, T>(source.values);
-        Job { tile, method, shape, window: source.window, values, states, scale: tile.scale() }
+        Job { tile, method, extent, window: source.window, values, states, scale: tile.scale() }
             .run(out);
     });
 }
@@ -34,7 +34,7 @@ pub(super) fn resample(
 struct Job<'a, T> {
     tile: &'a Tile,
     method: Resampling,
-    shape: Index,
+    extent: &'a Window,
     window: Window,
     values: &'a [T],
     /// `None` where all are valid.
@@ -104,13 +104,12 @@ impl<T: Element> Job<'_, T> {
     ) {
         let slack = self.tile.slack + NUDGE;
         let along = |axis: usize| {
-            let (first, last, limit) = (
-                self.window.start[axis] as f64,
-                (self.window.len(axis) - 1) as f64,
-                self.shape[axis] as f64 + slack,
-            );
+            let first = self.window.start[axis] as f64;
+            let last = (self.window.len(axis) - 1) as f64;
+            let low = self.extent.start[axis] as f64 - slack;
+            let high = self.extent.end[axis] as f64 + slack;
             move |at: f64| {
-                ((at >= -slack) & (at < limit), (at + NUDGE - first).max(0.0).min(last) as u32)
+                ((at >= low) & (at < high), (at + NUDGE - first).max(0.0).min(last) as u32)
             }
         };
         let (along_y, along_x, (is_within, z)) = (along(Y), along(X), along(Z)(slice));

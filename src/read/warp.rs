@@ -5,13 +5,13 @@
 
 use crate::dataset::Resampling;
 use crate::error::{Result, bail};
-use crate::geometry::{Bounds, Grid, Index, Point, Projection, Window, X, Y, Z, between, distance};
+use crate::geometry::{
+    Bounds, Grid, Index, LATTICE, Point, Projection, SMALLEST_LOST, Window, X, Y, Z, between,
+    copies, distance,
+};
 
-const LATTICE: i64 = 512;
 /// The largest error of the map, in the file's pixels. GDAL's default is 0.125.
 const MAX_ERROR: f64 = 0.02;
-/// A square with no place in the file's CRS is searched no further than this size.
-const SMALLEST_LOST: i64 = 16;
 /// Breaks ties on the borders of pixels as GDAL does, in spite of rounding.
 pub(super) const NUDGE: f64 = 1e-7;
 /// The source bytes that are resampled at a time.
@@ -84,6 +84,12 @@ impl Tile {
     }
 }
 
+/// The pixels that can be read of a file: its own, again and again if it repeats after `turn`
+/// columns.
+pub(super) fn readable(extent: &Window, turn: Option<i64>) -> Window {
+    extent.grown([0, 0, turn.map_or(0, |turn| 8 * turn)])
+}
+
 /// Cuts `target`, on `grid`, into tiles over the file with the grid `own` and the pixels `extent`.
 pub(super) fn tiles(
     grid: &Grid,
@@ -96,58 +102,39 @@ pub(super) fn tiles(
     let projection = Projection::new(grid, own).near(Bounds::of_window(extent).centre());
     let depth = [own.depth.undo(grid.depth.origin), grid.depth.step / own.depth.step];
     let slack = if projection.is_affine() { 0.0 } else { 2.5 * MAX_ERROR };
-    let flat = Window {
-        start: [0, target.start[Y], target.start[X]],
-        end: [1, target.end[Y], target.end[X]],
-    };
-    let mut squares: Vec<Window> = flat.tiles([1, LATTICE, LATTICE]).collect();
+    let turn = own.goes_round(extent);
+    let ground = Bounds::of_window(extent).mapped(&own.affine);
     let (mut mapped, mut tiles) = (Vec::new(), Vec::new());
-    while !squares.is_empty() {
-        let nine = |square: &Window| {
-            let (Bounds { min, .. }, half) =
-                (Bounds::of_window(square), square.len(X) as f64 / 2.0);
-            (0..9).map(move |at| {
-                [min[0] + f64::from(at % 3) * half, min[1] + f64::from(at / 3) * half]
-            })
+    projection.descend(target, LATTICE, |square, probe| {
+        let (side, points) = (square.shape()[X], probe.points);
+        let is_straight = |[own, flat]: [Point; 2]| distance(own, flat) < MAX_ERROR / 2.0;
+        let is_flat = probe.middles().into_iter().all(is_straight);
+        // A square may meet both ends of a file that nearly goes round the Earth.
+        let meets_both_ends = || {
+            let image = Bounds::around(points).map(|image| image.mapped(&own.affine));
+            let meets = |image| copies(own.wrap(), &image, &ground).nth(1).is_some();
+            own.wrap().is_some() && image.is_some_and(meets)
         };
-        let mut points: Vec<Point> = squares.iter().flat_map(nine).collect();
-        projection.apply(&mut points)?;
-        for (square, points) in
-            std::mem::take(&mut squares).into_iter().zip(points.as_chunks::<9>().0)
-        {
-            let side = square.shape()[X];
-            let is_straight = |(a, middle, b): (usize, usize, usize)| {
-                distance(between(points[a], points[b], 0.5), points[middle]) < MAX_ERROR / 2.0
-            };
-            let is_flat = [(0, 1, 2), (6, 7, 8), (0, 3, 6), (2, 5, 8), (1, 4, 7)]
-                .into_iter()
-                .all(is_straight);
-            if !is_flat
-                && side > 1
-                && (side > SMALLEST_LOST || points.iter().any(|point| point[0].is_finite()))
-            {
-                squares.extend(
-                    square
-                        .tiles([1, side / 2, side / 2])
-                        .filter(|quarter| !quarter.intersection(&flat).is_empty()),
-                );
-                continue;
-            }
-            // A pixel that a cut in the map runs through has only its centre to go by.
-            let corners = if is_flat { [0, 2, 6, 8].map(|at| points[at]) } else { [points[4]; 4] };
-            let mut part = square.intersection(&flat);
-            (part.start[Z], part.end[Z]) = (target.start[Z], target.end[Z]);
-            mapped.push(Tile {
-                target: part,
-                source: Window::default(),
-                origin: square.start,
-                side: side as f64,
-                corners,
-                depth,
-                slack,
-            });
+        let must_split = match is_flat {
+            true => turn.is_none() && meets_both_ends(),
+            false => side > SMALLEST_LOST || !probe.is_lost(),
+        };
+        if must_split && side > 1 {
+            return Ok(true);
         }
-    }
+        mapped.push(Tile {
+            target: square.at_depths(target).intersection(target),
+            source: Window::default(),
+            origin: square.start,
+            side: side as f64,
+            // A pixel that a cut in the map runs through has only its centre to go by.
+            corners: if is_flat { [0, 2, 6, 8].map(|at| points[at]) } else { [points[4]; 4] },
+            depth,
+            slack,
+        });
+        Ok(false)
+    })?;
+    let extent = &readable(extent, turn);
     while let Some(mut tile) = mapped.pop() {
         tile.source = tile.drawn_on(method, extent);
         match (tile.source.volume() > max_pixels, tile.target.volume()) {

@@ -1,11 +1,13 @@
 //! Chooses the size of a split's cells.
 
-use super::Splitter;
-use super::frame::{coarsest_pixel, coarsest_slice, extent, ground_length, units_per_metre};
-use super::record::Record;
+use super::frame::{Frame, Needs};
+use super::ground_area::{self, Weights};
+use super::lengths::{
+    coarsest_slice, ground_length, pixel_in_plane, units_per_ground_metre, units_per_metre,
+};
 use crate::dataset::{Dataset, Shape};
 use crate::error::{Result, bail};
-use crate::geometry::{Affine, Depth, Grid, Size, Z};
+use crate::geometry::{Affine, CellGrid, Depth, Grid, Index, Length, Size, Z};
 
 /// By default there are about this many cells, or at least the second number where that lets a cell
 /// reach the usual side.
@@ -14,80 +16,120 @@ const FEWEST_CELLS: f64 = 12.0;
 /// In pixels, where no window size is given.
 const USUAL_SIDE: f64 = 512.0;
 
-/// The side of a cell that can hold a window with its buffer, in the frame's units.
-pub(super) fn least_side(
-    dataset: &Dataset,
-    record: &Record,
-    size: Option<&Size>,
-) -> Result<Option<f64>> {
-    let Some(shape) = size.map(|size| Shape::new(dataset, size, false)).transpose()? else {
-        return Ok(None);
-    };
-    let pixels =
-        shape.layers.iter().chain([&shape.size]).flatten().copied().max().unwrap_or(1) as f64;
-    Ok(Some((pixels * coarsest_pixel(dataset) + record.buffer) * units_per_metre(&record.frame)))
+/// What decides the side of a cell.
+#[derive(Clone, Copy, Default)]
+pub(super) struct CellSize {
+    pub length: Option<Length>,
+    pub across: Option<u32>,
+    /// The pixels that the widest layer's window has on each axis.
+    pub window: Option<Index>,
+    /// In metres on the ground.
+    pub buffer: f64,
 }
 
-/// The grid whose pixels are the cells. It starts at the data's top left corner.
-pub(super) fn cell_grid(
-    dataset: &Dataset,
-    frame: &Grid,
-    splitter: &Splitter,
-    least: Option<f64>,
-) -> Result<Grid> {
-    let ((bounds, depths), units) = (extent(dataset, frame)?, units_per_metre(frame));
-    let (pixel, slice) = (coarsest_pixel(dataset) * units, coarsest_slice(dataset));
-    let whole_pixels = |side: f64| (side / pixel - 1e-6).ceil().max(1.0) * pixel;
-    let side = match (splitter.cell_size, splitter.cells_across) {
-        (Some(size), _) => ground_length(dataset, size, "cell_size")? * units,
-        (_, Some(0)) => 0.0,
-        (_, Some(count)) => {
-            let (longest, count) = (bounds.longest_side(), f64::from(count));
-            Some(whole_pixels(longest / count))
-                .filter(|side| side * (count - 1.0) < longest)
-                .unwrap_or(longest / count)
-        }
-        (None, None) => {
-            let buffer = splitter
-                .buffer
-                .map_or(Ok(0.0), |buffer| ground_length(dataset, buffer, "buffer"))?
-                * units;
-            let side = |cells| usual_side(dataset, cells).map(|side| side * units);
-            let wanted = least.map_or(USUAL_SIDE * pixel + buffer, |least| 2.0 * least);
-            whole_pixels(
-                side(USUAL_CELLS)?
-                    .max(wanted.min(side(FEWEST_CELLS)?))
-                    .max(least.unwrap_or(2.0 * buffer)),
-            )
-        }
-    };
-    if side < pixel * (1.0 - 1e-9) {
-        bail!(
-            Config,
-            "cells would be smaller than a pixel; raise cell_size, or give from 1 cells_across to \
-             as many as there are pixels"
-        );
+/// The pixels that the widest layer's window has on each axis.
+pub(super) fn widest_window(dataset: &Dataset, size: &Size) -> Result<Index> {
+    let Shape { size, layers, .. } = Shape::new(dataset, size, false)?;
+    Ok(std::array::from_fn(|axis| {
+        layers.iter().map(|sides| sides[axis]).fold(size[axis], i64::max)
+    }))
+}
+
+impl CellSize {
+    /// The side of a cell that can hold a window with its buffer, in the plane's units.
+    pub(super) fn least_side(&self, dataset: &Dataset, plane: &Grid) -> Result<Option<f64>> {
+        let Some(pixels) = self.window.and_then(|window| window.into_iter().max()) else {
+            return Ok(None);
+        };
+        let buffer = self.buffer * units_per_ground_metre(dataset, plane)?;
+        Ok(Some(pixels as f64 * pixel_in_plane(dataset, plane)? + buffer))
     }
-    let affine = match frame.crs.is_some() {
-        true => Affine([side, 0.0, bounds.min[0], 0.0, -side, bounds.max[1]]),
-        false => Affine([side, 0.0, bounds.min[0], 0.0, side, bounds.min[1]]),
-    };
-    let depth = if dataset.core.is_volume {
-        Depth { origin: depths[0], step: side / pixel * slice }
-    } else {
-        Depth::UNIT
-    };
-    Ok(Grid { affine, crs: frame.crs.clone(), depth })
+
+    /// The cells. They start at the data's top left corner.
+    pub(super) fn grid(&self, dataset: &Dataset, frame: &Frame) -> Result<CellGrid> {
+        let plane = &frame.plane;
+        let (bounds, depths) = frame.extent(dataset)?;
+        let pixel = pixel_in_plane(dataset, plane)?;
+        let metre = units_per_ground_metre(dataset, plane)?;
+        let whole_pixels = |side: f64| (side / pixel - 1e-6).ceil().max(1.0) * pixel;
+        let side = match (self.length, self.across) {
+            (Some(length), _) => match (length, ground_length(dataset, length, "cell_size")?) {
+                (Length::Pixels(pixels), _) => pixels * pixel,
+                (_, metres) => metres * metre,
+            },
+            (_, Some(0)) => 0.0,
+            (_, Some(count)) => {
+                let (longest, count) = (bounds.longest_side(), f64::from(count));
+                Some(whole_pixels(longest / count))
+                    .filter(|side| side * (count - 1.0) < longest)
+                    .unwrap_or(longest / count)
+            }
+            (None, None) => {
+                let least = self.least_side(dataset, plane)?;
+                let buffer = self.buffer * metre;
+                let side = side_for_count(dataset, plane)?;
+                let wanted = least.map_or(USUAL_SIDE * pixel + buffer, |least| 2.0 * least);
+                let usual = side(USUAL_CELLS).max(wanted.min(side(FEWEST_CELLS)));
+                whole_pixels(usual.max(least.unwrap_or(2.0 * buffer)))
+            }
+        };
+        if side < pixel * (1.0 - 1e-9) {
+            bail!(
+                Config,
+                "cells would be smaller than a pixel; raise cell_size, or give from 1 cells_across \
+                 to as many as there are pixels"
+            );
+        }
+        let affine = match plane.crs.is_some() {
+            true => Affine([side, 0.0, bounds.min[0], 0.0, -side, bounds.max[1]]),
+            false => Affine([side, 0.0, bounds.min[0], 0.0, side, bounds.min[1]]),
+        };
+        let depth = match dataset.core.is_volume {
+            true => Depth { origin: depths[0], step: side / pixel * coarsest_slice(dataset) },
+            false => Depth::UNIT,
+        };
+        Ok(CellGrid { grid: Grid { affine, crs: plane.crs.clone(), depth }, west: frame.west })
+    }
+
+    pub(super) fn needs(&self) -> Needs {
+        Needs {
+            cell_size: matches!(self.length, Some(Length::Metres(_))),
+            buffer: self.buffer > 0.0,
+        }
+    }
 }
 
-/// The side at which the data makes about `cells` cells.
-fn usual_side(dataset: &Dataset, cells: f64) -> Result<f64> {
+/// The side, in the plane's units, at which the data makes about a given number of cells.
+fn side_for_count(dataset: &Dataset, plane: &Grid) -> Result<impl Fn(f64) -> f64> {
     let (mut area, mut volume) = (0.0, 0.0);
     for (ground, site) in dataset.distinct_pixels()?.into_iter().zip(&dataset.core.sites) {
         let pixel = dataset.scene(site).pixel_size();
         area += ground as f64 / site.ground.len(Z) as f64 * pixel * pixel;
         volume += ground as f64 * pixel.powi(3);
     }
-    let flat = (area / cells).sqrt();
-    Ok(if dataset.core.is_volume { flat.max((volume / cells).cbrt()) } else { flat })
+    let is_volume = dataset.core.is_volume;
+    let is_own = dataset.core.scenes.iter().all(|scene| scene.grid.crs == plane.crs);
+    if !is_own && !is_volume && Weights::of(dataset)?.is_uneven {
+        area = ground_area::of_sites(dataset, false)?.into_iter().flatten().sum();
+    }
+    let units = units_per_metre(plane);
+    Ok(move |cells: f64| {
+        let flat = (area / cells).sqrt();
+        units * if is_volume { flat.max((volume / cells).cbrt()) } else { flat }
+    })
+}
+
+impl CellGrid {
+    /// The cells of the split that a part comes from, or else those that a split would have.
+    pub(crate) fn of(dataset: &Dataset) -> Result<Self> {
+        dataset.cells().cloned().map_or_else(|| Self::sized(dataset, CellSize::default()), Ok)
+    }
+
+    pub(crate) fn with_size(dataset: &Dataset, length: Length) -> Result<Self> {
+        Self::sized(dataset, CellSize { length: Some(length), ..CellSize::default() })
+    }
+
+    fn sized(dataset: &Dataset, size: CellSize) -> Result<Self> {
+        size.grid(dataset, &Frame::of(&Vec::from_iter(&dataset.core.scenes), size.needs())?)
+    }
 }

@@ -1,22 +1,28 @@
 //! Maps of splits and audits.
 
+use super::frame::{Frame, Needs};
 use super::record::Pieces;
-use super::shapes::Shape;
 use super::{Audit, Split, files};
-use crate::dataset::{Dataset, Site};
 use crate::error::Result;
 use crate::geometry::{Bounds, Crs, Grid, Projection, Ring, Window, Z, overlay};
 use crate::picture::Map;
 
-fn blank(frame: &Grid, title: &str) -> Map {
-    let metres_per_unit = frame.crs.as_ref().and_then(Crs::metres_per_unit);
-    Map { title: title.into(), y_down: frame.crs.is_none(), metres_per_unit, ..Map::default() }
+fn blank(frame: &Frame, title: &str) -> Map {
+    let crs = frame.plane.crs.as_ref();
+    // A map of the world has no one scale.
+    let is_world = crs.is_some_and(|crs| crs.wrap().is_some());
+    let metres_per_unit = crs.and_then(Crs::metres_per_unit).filter(|_| !is_world);
+    Map { title: title.into(), y_down: crs.is_none(), metres_per_unit, ..Map::default() }
 }
 
-fn outline(dataset: &Dataset, site: &Site, frame: &Grid) -> Result<Ring> {
-    let scene = dataset.scene(site);
-    Projection::new(&scene.grid, frame)
-        .ring(&Bounds::of_window(&site.ground).corners(), scene.pixel_size() * 4.0)
+/// A window in the frame, in two rings if it crosses the frame's edge.
+fn outline(grid: &Grid, window: &Window, frame: &Frame) -> Result<Vec<Ring>> {
+    let bounds = Bounds::of_window(window);
+    let unit = |crs: Option<&Crs>| crs.map_or(1.0, Crs::nominal_metres);
+    let size = bounds.mapped(&grid.affine).longest_side() * unit(grid.crs.as_ref());
+    let tolerance = size / unit(frame.plane.crs.as_ref()) / 2000.0;
+    let projection = Projection::new(grid, &frame.plane);
+    Ok(projection.polygon(&[bounds.corners().to_vec()], tolerance, frame.west)?.concat())
 }
 
 impl Split {
@@ -24,15 +30,13 @@ impl Split {
     /// that has the most.
     pub fn to_png(&self) -> Result<Vec<u8>> {
         let (dataset, record) = (&self.dataset, &self.record);
-        let frame = Grid::of_crs(record.frame.crs.clone());
+        let frame = record.frame();
         let mut map = blank(&frame, &format!("Split by {}", record.by));
         map.subtitle = self.summary.to_string().lines().next().unwrap_or_default().into();
-        map.footprints = dataset
-            .core
-            .sites
-            .iter()
-            .map(|site| outline(dataset, site, &frame))
-            .collect::<Result<_>>()?;
+        let sites = dataset.core.sites.iter();
+        let footprints = sites.map(|site| outline(&dataset.scene(site).grid, &site.ground, &frame));
+        let footprints = footprints.collect::<Result<Vec<_>>>()?;
+        map.footprints = footprints.concat();
         map.legend = self
             .summary
             .parts
@@ -42,8 +46,8 @@ impl Split {
         let of_sites = |parts: Vec<Option<usize>>| {
             parts
                 .into_iter()
-                .zip(&map.footprints)
-                .filter_map(|(part, ring)| Some((part?, vec![ring.clone()])))
+                .zip(footprints)
+                .filter_map(|(part, rings)| Some((part?, rings)))
                 .collect()
         };
         map.areas = match &record.pieces {
@@ -54,32 +58,18 @@ impl Split {
                     .chunk_by(|a, b| a == b)
                     .max_by_key(|same| same.len())
                     .map(|same| same[0]);
-                let corners = |cell| {
-                    Bounds::of_window(&Window::new(cell, [1; 3]))
-                        .corners()
-                        .map(|corner| record.frame.affine.apply(corner))
-                        .to_vec()
-                };
-                cells
-                    .iter()
-                    .filter(|(cell, _)| Some(cell[Z]) == fullest)
-                    .map(|&(cell, part)| (part, vec![corners(cell)]))
-                    .collect()
+                let grid = record.cells();
+                let shown = cells.iter().filter(|(cell, _)| Some(cell[Z]) == fullest);
+                shown.map(|&(cell, part)| (part, vec![grid.outline(cell)])).collect()
             }
             Pieces::Polygons(polygons) => {
                 polygons.iter().map(|(rings, part)| (*part, rings.clone())).collect()
             }
-            Pieces::Files(keys) => of_sites(files::parts_of_sites(dataset, keys)),
+            Pieces::Files(pieces) => of_sites(files::parts_of_sites(dataset, pieces)),
             Pieces::Periods(_) => {
                 let parts = self.names().map(|name| self.part(name)).collect::<Result<Vec<_>>>()?;
-                of_sites(
-                    dataset
-                        .core
-                        .sites
-                        .iter()
-                        .map(|site| parts.iter().position(|part| part.includes(site)))
-                        .collect(),
-                )
+                let part_of = |site| parts.iter().position(|part| part.includes(site));
+                of_sites(dataset.core.sites.iter().map(part_of).collect())
             }
         };
         map.to_png()
@@ -89,15 +79,28 @@ impl Split {
 impl Audit {
     /// A PNG map of the parts, with the ground that they share in red.
     pub fn to_png(&self) -> Result<Vec<u8>> {
-        let mut map = blank(&self.frame, "Audit");
+        let scenes = Vec::from_iter(self.datasets.iter().flat_map(|part| &part.core.scenes));
+        let frame = Frame::of(&scenes, Needs::default())?;
+        let mut map = blank(&frame, "Audit");
         map.subtitle = self.to_string().lines().last().unwrap_or_default().into();
         map.legend = self.parts.keys().cloned().collect();
-        let merged = |shapes: &Vec<Shape>| {
-            overlay::merged(shapes.iter().map(|shape| vec![shape.ring.clone()]).collect())
+        let merged = |windows: &mut dyn Iterator<Item = (&Grid, Window)>| -> Result<Vec<Ring>> {
+            let rings = windows.map(|(grid, window)| outline(grid, &window, &frame));
+            let rings = rings.collect::<Result<Vec<_>>>()?.concat();
+            Ok(overlay::merged(rings.into_iter().map(|ring| vec![ring]).collect()))
         };
-        map.areas = self.shapes.iter().map(merged).enumerate().collect();
+        for (number, part) in self.datasets.iter().enumerate() {
+            let mut windows = Vec::new();
+            for site in &part.core.sites {
+                windows.extend(part.shown(site)?.windows().map(|it| (&part.scene(site).grid, it)));
+            }
+            map.areas.push((number, merged(&mut windows.into_iter())?));
+        }
         map.footprints = map.areas.iter().flat_map(|(_, rings)| rings.clone()).collect();
-        map.offenders.clone_from(&self.offenders);
+        let shared = self.shared.iter();
+        map.offenders = merged(
+            &mut shared.flat_map(|it| it.pixels.windows().map(|window| (&it.grid, window))),
+        )?;
         map.to_png()
     }
 }

@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use indexmap::IndexMap;
 
 use super::deal::{self, Unit};
-use super::fractions::{MAX_PARTS, check_name};
-use super::record::{FileKey, Pieces, Record};
-use crate::dataset::{Dataset, Site, footprint, subject};
-use crate::error::{Result, bail, error};
-use crate::geometry::Index;
+use super::file_ground::{self, FileGround};
+use super::fractions::MAX_PARTS;
+use super::record::{FileKey, FilePiece, Pieces, Record};
+use super::{ground_area, lengths, names};
+use crate::dataset::{Dataset, FileLimit, Limit, Site, subject};
+use crate::error::{Result, bail, error, listing};
+use crate::geometry::{Index, footprint};
 use crate::runtime::parallel_map;
 use crate::setting;
 
@@ -39,27 +41,84 @@ pub(super) fn keys(dataset: &Dataset) -> Vec<FileKey> {
         .collect()
 }
 
-/// The part of each site: that of the key which matches the most of the end of its path.
-pub(super) fn parts_of_sites(dataset: &Dataset, keys: &[(FileKey, usize)]) -> Vec<Option<usize>> {
-    let parts: HashMap<(&str, Option<Index>), usize> =
-        keys.iter().map(|(key, part)| ((key.source.as_str(), key.crop), *part)).collect();
-    let part = |site: &Site| {
-        let path = dataset.asset(site).address().to_string();
-        let mut starts = [0].into_iter().chain(path.match_indices('/').map(|(slash, _)| slash + 1));
-        starts.find_map(|start| parts.get(&(&path[start..], crop(dataset, site))).copied())
-    };
-    dataset.core.sites.iter().map(part).collect()
+/// Of the ends of a site's path, the longest that `find` knows.
+fn by_path<T>(dataset: &Dataset, site: &Site, find: impl Fn(&str) -> Option<T>) -> Option<T> {
+    let path = names::composed(&dataset.asset(site).address().to_string());
+    let mut starts = [0].into_iter().chain(path.match_indices('/').map(|(slash, _)| slash + 1));
+    starts.find_map(|start| find(&path[start..]))
 }
 
-pub(super) fn parts_of_assets(dataset: &Dataset, keys: &[(FileKey, usize)]) -> Vec<Option<usize>> {
-    let mut parts = vec![None; dataset.primary().assets().len()];
-    dataset
-        .core
-        .sites
-        .iter()
-        .zip(parts_of_sites(dataset, keys))
-        .for_each(|(site, part)| parts[site.asset as usize] = part);
-    parts
+/// For each site, the number of the piece whose key matches the most of the end of its path.
+pub(super) fn pieces_of_sites(dataset: &Dataset, pieces: &[FilePiece]) -> Vec<Option<usize>> {
+    let sources = Vec::from_iter(pieces.iter().map(|piece| names::composed(&piece.key.source)));
+    let keys = sources.iter().zip(pieces).map(|(source, piece)| (source.as_str(), piece.key.crop));
+    let numbers: HashMap<(&str, Option<Index>), usize> = keys.zip(0..).collect();
+    let number =
+        |site| by_path(dataset, site, |end| numbers.get(&(end, crop(dataset, site))).copied());
+    dataset.core.sites.iter().map(number).collect()
+}
+
+pub(super) fn parts_of_sites(dataset: &Dataset, pieces: &[FilePiece]) -> Vec<Option<usize>> {
+    let numbers = pieces_of_sites(dataset, pieces).into_iter();
+    numbers.map(|number| Some(pieces[number?].part)).collect()
+}
+
+/// For each piece, a site that it names.
+pub(super) fn sites_of_pieces<'a>(
+    dataset: &'a Dataset,
+    pieces: &[FilePiece],
+) -> Vec<Option<&'a Site>> {
+    let mut sites = vec![None; pieces.len()];
+    for (site, number) in dataset.core.sites.iter().zip(pieces_of_sites(dataset, pieces)) {
+        number.into_iter().for_each(|number| sites[number] = Some(site));
+    }
+    sites
+}
+
+/// Fails if files have the names of those that were dealt, but lie elsewhere.
+pub(super) fn check(dataset: &Dataset, pieces: &[FilePiece]) -> Result<()> {
+    let mut moved = Vec::new();
+    for (site, number) in dataset.core.sites.iter().zip(pieces_of_sites(dataset, pieces)) {
+        if let Some(ground) = number.and_then(|number| pieces[number].ground.as_ref())
+            && !ground.fits(dataset, site)?
+        {
+            moved.push(dataset.asset(site).address());
+        }
+    }
+    if !moved.is_empty() {
+        bail!(
+            Data,
+            "the split knows files of the same names on other ground than {}; use the files that \
+             it was made for, or split again",
+            listing(&moved, 3)
+        );
+    }
+    Ok(())
+}
+
+pub(super) fn limit(
+    dataset: &Dataset,
+    record: &Record,
+    pieces: &[FilePiece],
+    chosen: &[bool],
+) -> Result<Limit> {
+    let mut included = vec![false; dataset.primary().assets().len()];
+    for (site, part) in dataset.core.sites.iter().zip(parts_of_sites(dataset, pieces)) {
+        included[site.asset as usize] = part.is_some_and(|part| chosen[part]);
+    }
+    let sites = pieces.iter().zip(sites_of_pieces(dataset, pieces));
+    let sources =
+        sites.clone().filter_map(|(it, site)| Some((it.key.source.as_str(), site?))).collect();
+    let others = sites.filter(|(piece, _)| !chosen[piece.part]);
+    let others =
+        others.filter_map(|(it, site)| Some((it.key.source.as_str(), it.ground.as_ref()?, site)));
+    let absent = file_ground::absent(dataset, &sources, others);
+    let buffer = [record.buffer * lengths::depth_per_length(dataset), record.buffer];
+    FileLimit::new(included, buffer, absent).map(Limit::Files)
+}
+
+fn piece(dataset: &Dataset, site: &Site, key: FileKey, part: usize) -> FilePiece {
+    FilePiece { key, part, ground: Some(FileGround::of_site(dataset, site)) }
 }
 
 /// The group of each site, as the rules define it.
@@ -71,13 +130,17 @@ fn groups(dataset: &Dataset, record: &Record, keys: &[FileKey]) -> Result<Vec<St
             if manifest.has(column) || column.chars().all(|c| c.is_alphanumeric() || c == '_') =>
         {
             let cells = manifest.texts(column)?;
-            Ok(sites.map(|asset| cells[asset.row.unwrap_or(0) as usize].to_lowercase()).collect())
+            Ok(sites
+                .map(|asset| {
+                    names::composed(&cells[asset.row.unwrap_or(0) as usize].to_lowercase())
+                })
+                .collect())
         }
         (Some(pattern), _) => {
-            let regex = setting::regex("group", pattern)?;
+            let regex = setting::regex("group", &names::composed(pattern))?;
             let group = |address| {
                 let found = regex
-                    .captures(&subject(&regex, address))
+                    .captures(&names::composed(&subject(&regex, address)))
                     .and_then(|found| Some(found.get(1).or(found.get(0))?.as_str().to_owned()));
                 found.ok_or_else(|| {
                     error!(
@@ -145,11 +208,9 @@ pub(super) fn deal(dataset: &Dataset, record: &mut Record, attempt: u64) -> Resu
     let (keys, settled) = (keys(dataset), parts_of_sites(dataset, known));
     let unit_of = units_of_sites(&groups(dataset, record, &keys)?, &twins(dataset)?);
     let mut units = vec![Unit::default(); unit_of.iter().max().map_or(0, |last| last + 1)];
-    for (number, (site, pixels)) in
-        dataset.core.sites.iter().zip(dataset.distinct_pixels()?).enumerate()
-    {
+    for (number, area) in ground_area::of_sites(dataset, false)?.into_iter().enumerate() {
         let unit = &mut units[unit_of[number]];
-        unit.area += pixels as f64 * dataset.scene(site).pixel_volume();
+        unit.area += area.unwrap_or(0.0);
         unit.part = unit.part.or(settled[number]);
     }
     deal::survey(dataset, record, &mut units, |site, _| Ok(Some(unit_of[site])))?;
@@ -162,22 +223,35 @@ pub(super) fn deal(dataset: &Dataset, record: &mut Record, attempt: u64) -> Resu
     let new = keys.into_iter().enumerate().filter(|(site, _)| {
         settled[*site].is_none() && dataset.includes(&dataset.core.sites[*site])
     });
-    let new: BTreeMap<FileKey, usize> =
-        new.map(|(site, key)| (key, dealt[unit_of[site]])).collect();
+    let new: BTreeMap<FileKey, usize> = new.map(|(site, key)| (key, site)).collect();
+    let new = new.into_iter().map(|(key, number)| {
+        piece(dataset, &dataset.core.sites[number], key, dealt[unit_of[number]])
+    });
     record.pieces = Pieces::Files(known.iter().cloned().chain(new).collect());
     Ok(())
+}
+
+/// The column of the manifest that names parts: `part`, or one that other tools use for that.
+#[cfg(feature = "cli")]
+pub(crate) fn column_of_parts(dataset: &Dataset) -> Option<&'static str> {
+    let manifest = dataset.core.manifest.as_ref()?;
+    let names_parts = |column: &&str| {
+        manifest.texts(column).is_ok_and(|cells| cells.iter().any(|cell| names::is_usual(cell)))
+    };
+    let others = ["split", "subset", "set", "partition"].into_iter().filter(names_parts);
+    manifest.has("part").then_some("part").into_iter().chain(others).next()
 }
 
 pub(super) fn follow_manifest(dataset: &Dataset, record: Record, column: &str) -> Result<Record> {
     let Some(manifest) = &dataset.core.manifest else {
         bail!(Config, "there is no manifest to take parts from; set `manifest`")
     };
-    let names: Vec<String> =
-        manifest.texts(column)?.iter().map(|name| name.to_lowercase()).collect();
-    let mut parts = IndexMap::new();
-    for (name, row) in names.iter().zip(0..) {
-        check_name(name).map_err(|error| error.at(manifest.place(row)))?;
-        parts.insert(name.clone(), None);
+    let (mut parts, mut numbers) = (IndexMap::new(), Vec::new());
+    for (name, row) in manifest.texts(column)?.iter().zip(0..) {
+        let name = names::checked(&name.to_lowercase()).map_err(|it| it.at(manifest.place(row)))?;
+        let entry = parts.entry(name);
+        numbers.push(entry.index());
+        entry.or_insert(row);
     }
     if parts.len() > MAX_PARTS {
         bail!(
@@ -186,11 +260,14 @@ pub(super) fn follow_manifest(dataset: &Dataset, record: Record, column: &str) -
              one"
         );
     }
+    for (name, &row) in &parts {
+        names::refuse_stray(name, parts.keys()).map_err(|error| error.at(manifest.place(row)))?;
+    }
     let mut pieces = BTreeMap::new();
     for (key, site) in keys(dataset).into_iter().zip(&dataset.core.sites) {
         let row = dataset.asset(site).row.unwrap_or(0);
-        let part = parts.get_index_of(&names[row as usize]).unwrap_or(0);
-        if pieces.insert(key, part).is_some_and(|other| other != part) {
+        let part = numbers[row as usize];
+        if pieces.insert(key, (site, part)).is_some_and(|(_, other)| other != part) {
             bail!(
                 Data,
                 "{}: an earlier row gives the same crop to another part; keep one",
@@ -198,5 +275,7 @@ pub(super) fn follow_manifest(dataset: &Dataset, record: Record, column: &str) -
             );
         }
     }
-    Ok(Record { parts, pieces: Pieces::Files(pieces.into_iter().collect()), ..record })
+    let pieces = pieces.into_iter().map(|(key, (site, part))| piece(dataset, site, key, part));
+    let parts = parts.into_keys().map(|name| (name, None)).collect();
+    Ok(Record { parts, pieces: Pieces::Files(pieces.collect()), ..record })
 }

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use indexmap::IndexMap;
 
+use super::names;
 use crate::error::{Error, Result, bail, error};
 use crate::setting::serde_as_text;
 
@@ -22,8 +23,7 @@ impl Fractions {
     pub fn new(parts: impl IntoIterator<Item = (impl Into<String>, f64)>) -> Result<Self> {
         let mut shares = IndexMap::new();
         for (name, share) in parts {
-            let name: String = name.into();
-            check_name(&name)?;
+            let name = names::checked(&name.into())?;
             if !(share.is_normal() && share > 0.0) {
                 bail!(
                     Config,
@@ -62,23 +62,6 @@ impl Fractions {
         let total: f64 = self.0.values().sum();
         self.0.iter().map(|(name, share)| (name.clone(), Some(share / total))).collect()
     }
-}
-
-/// Commas, `=` and `not:` have meanings where parts are named.
-pub(super) fn check_name(name: &str) -> Result<()> {
-    if name.is_empty()
-        || name.contains([',', '='])
-        || name.starts_with("not:")
-        || name.trim() != name
-        || name.contains(char::is_control)
-    {
-        let name = name.escape_debug();
-        bail!(
-            Config,
-            "`{name}` cannot name a part; use a printable name with no `,`, `=` or `not:`"
-        );
-    }
-    Ok(())
 }
 
 impl Default for Fractions {

@@ -1,67 +1,152 @@
-//! The plane in which a split is laid out, and lengths in it.
+//! The plane in which a split is laid out.
 
 use crate::dataset::{Dataset, Scene, own_name};
-use crate::error::{Result, bail, error};
-use crate::geometry::{Bounds, Crs, Grid, Length, Point, Projection, Z};
+use crate::error::{Result, error};
+use crate::geometry::{Bounds, Crs, Grid, Point, Projection, Z};
 use crate::runtime::Digest;
 
-/// The data's own CRS if it has just one that is projected, else one of equal area around it.
-pub(super) fn plane(dataset: &Dataset) -> Result<Grid> {
-    plane_of(&Vec::from_iter(&dataset.core.scenes))
+use super::ground_area::{is_large, is_uneven};
+
+/// The lengths on the ground that a plane must be fit for.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Needs {
+    pub cell_size: bool,
+    pub buffer: bool,
 }
 
-pub(super) fn plane_of(scenes: &[&Scene]) -> Result<Grid> {
-    let own = &scenes[0].grid.crs;
-    if own.as_ref().is_none_or(|crs| crs.full_turn().is_none())
-        && scenes.iter().all(|scene| scene.grid.crs == *own)
-    {
-        return Ok(Grid::of_crs(own.clone()));
-    }
-    let lon_lat = Grid::of_crs(Some(Crs::lon_lat()?));
-    let mut points = Vec::new();
-    for scene in scenes {
-        let bounds = Bounds::of_window(&scene.hull);
-        let mut own: Vec<Point> = bounds.corners().into_iter().chain([bounds.centre()]).collect();
-        Projection::new(&scene.grid, &lon_lat).apply(&mut own)?;
-        points.extend(own.into_iter().filter(|point| point[0].is_finite()));
-    }
-    let on_sphere = |point: &Point| {
-        let [lon, lat] = point.map(f64::to_radians);
-        [lat.cos() * lon.cos(), lat.cos() * lon.sin(), lat.sin()]
-    };
-    let [x, y, z] = points
-        .iter()
-        .map(on_sphere)
-        .fold([0.0; 3], |sum, point| [0, 1, 2].map(|axis| sum[axis] + point[axis]));
-    // Rounded, so that the frame does not depend on the last digits of any library.
-    let middle = [y.atan2(x), z.atan2(x.hypot(y))]
-        .map(|angle| (angle.to_degrees() * 100.0).round() / 100.0 + 0.0);
-    let is_near = |point: &Point| {
-        on_sphere(point).iter().zip(on_sphere(&middle)).map(|(a, b)| a * b).sum::<f64>() > 0.5
-    };
-    let definition = match points.iter().all(is_near) {
-        true => format!("+proj=laea +lat_0={} +lon_0={}", middle[1], middle[0]),
-        false => format!("+proj=cea +lat_ts=30 +lon_0={}", facing_the_data(scenes, &lon_lat)?),
-    };
-    Ok(Grid::of_crs(Some(format!("{definition} +datum=WGS84 +units=m").parse()?)))
+/// A CRS, and where it repeats, the x at which its one turn starts.
+pub(super) struct Frame {
+    pub plane: Grid,
+    pub west: Option<f64>,
 }
 
-/// A central meridian whose opposite, where the map is cut, crosses no scene if there is any such.
-fn facing_the_data(scenes: &[&Scene], lon_lat: &Grid) -> Result<i32> {
-    let mut spans = Vec::new();
-    for scene in scenes {
-        spans
-            .extend(Projection::new(&scene.grid, lon_lat).bounds(&Bounds::of_window(&scene.hull))?);
+impl Frame {
+    /// The data's own CRS if it has just one that is projected and fit, else one of equal area.
+    pub(super) fn of(scenes: &[&Scene], needs: Needs) -> Result<Self> {
+        let own = &scenes[0].grid.crs;
+        let is_projected = own.as_ref().is_none_or(|crs| crs.full_turn().is_none());
+        if is_projected
+            && scenes.iter().all(|scene| scene.grid.crs == *own)
+            && is_fit(scenes, needs)?
+        {
+            let plane = Grid::of_crs(own.clone());
+            let each = scenes.iter().map(|it| Bounds::of_window(&it.hull).mapped(&it.grid.affine));
+            let middle = each.reduce(|a, b| a.hull(&b)).map_or(0.0, |all| all.centre()[0]);
+            return Ok(Self { west: plane.wrap().map(|wrap| middle - wrap.period / 2.0), plane });
+        }
+        let lon_lat = Grid::of_crs(Some(Crs::lon_lat()?));
+        let (mut corners, mut inside) = (Vec::new(), Vec::new());
+        for scene in scenes {
+            let bounds = Bounds::of_window(&scene.hull);
+            let mut own: Vec<Point> =
+                bounds.corners().into_iter().chain([bounds.centre()]).collect();
+            own.extend(bounds.lattice(8).filter(|_| is_large(scene)));
+            Projection::new(&scene.grid, &lon_lat).apply(&mut own)?;
+            inside.extend(own.split_off(5).into_iter().filter(|point| point[0].is_finite()));
+            corners.extend(own.into_iter().filter(|point| point[0].is_finite()));
+        }
+        let on_sphere = |point: &Point| {
+            let [lon, lat] = point.map(f64::to_radians);
+            [lat.cos() * lon.cos(), lat.cos() * lon.sin(), lat.sin()]
+        };
+        let [x, y, z] = if corners.is_empty() { &inside } else { &corners }
+            .iter()
+            .map(on_sphere)
+            .fold([0.0; 3], |sum, point| [0, 1, 2].map(|axis| sum[axis] + point[axis]));
+        // Rounded, so that the frame does not depend on the last digits of any library.
+        let middle = [y.atan2(x), z.atan2(x.hypot(y))]
+            .map(|angle| (angle.to_degrees() * 100.0).round() / 100.0 + 0.0);
+        let is_near = |point: &Point| {
+            on_sphere(point).iter().zip(on_sphere(&middle)).map(|(a, b)| a * b).sum::<f64>() > 0.5
+        };
+        match corners.iter().chain(&inside).all(is_near) {
+            true => Self::equal_area(&format!("laea +lat_0={} +lon_0={}", middle[1], middle[0])),
+            false => Self::world(scenes),
+        }
     }
-    let crosses = |cut: f64, span: &Bounds| {
-        (1e-6..span.size()[0] - 1e-6).contains(&(cut - span.min[0]).rem_euclid(360.0))
-    };
-    let meridians = (0..=180).flat_map(|degrees| [degrees, -degrees]);
-    Ok(meridians
-        .min_by_key(|&meridian| {
+
+    /// A map of the whole Earth whose edge crosses as few scenes as can be.
+    pub(super) fn world(scenes: &[&Scene]) -> Result<Self> {
+        let lon_lat = Grid::of_crs(Some(Crs::lon_lat()?));
+        let mut spans = Vec::new();
+        for scene in scenes {
+            let projection = Projection::new(&scene.grid, &lon_lat);
+            spans.extend(projection.bounds(&Bounds::of_window(&scene.hull))?);
+        }
+        let crosses = |cut: f64, span: &Bounds| {
+            (1e-6..span.size()[0] - 1e-6).contains(&(cut - span.min[0]).rem_euclid(360.0))
+        };
+        let meridians = (0..=180).flat_map(|degrees| [degrees, -degrees]);
+        let meridian = meridians.min_by_key(|&meridian| {
             spans.iter().filter(|span| crosses(f64::from(meridian + 180), span)).count()
-        })
-        .unwrap_or(0))
+        });
+        Self::equal_area(&format!("cea +lat_ts=30 +lon_0={}", meridian.unwrap_or(0)))
+    }
+
+    fn equal_area(projection: &str) -> Result<Self> {
+        let crs = format!("+proj={projection} +datum=WGS84 +units=m").parse()?;
+        let plane = Grid::of_crs(Some(crs));
+        Ok(Self { west: plane.wrap().map(|wrap| -wrap.period / 2.0), plane })
+    }
+
+    /// The bounds of the data, and its depths.
+    pub(super) fn extent(&self, dataset: &Dataset) -> Result<(Bounds, [f64; 2])> {
+        let (mut bounds, mut depths) = (None::<Bounds>, [f64::MAX, f64::MIN]);
+        for site in dataset.core.sites.iter().filter(|site| dataset.includes(site)) {
+            let grid = &dataset.scene(site).grid;
+            let ground = match dataset.is_limited() {
+                true => dataset.usable(site, &site.ground)?.hull(),
+                false => site.ground,
+            };
+            if !ground.is_empty() {
+                let own = self.bounds(grid, &Bounds::of_window(&ground))?;
+                bounds = bounds.into_iter().chain(own).reduce(|a, b| a.hull(&b));
+                let ends = [ground.start[Z], ground.end[Z]].map(|z| grid.depth.apply(z as f64));
+                depths = [depths[0].min(ends[0]).min(ends[1]), depths[1].max(ends[0]).max(ends[1])];
+            }
+        }
+        let bounds = bounds.ok_or_else(|| {
+            error!(Data, "{} has no ground to split; check its CRS and its region", dataset.title())
+        })?;
+        Ok((bounds, depths))
+    }
+
+    fn bounds(&self, grid: &Grid, bounds: &Bounds) -> Result<Option<Bounds>> {
+        let projection = Projection::new(grid, &self.plane);
+        let world = self.plane.wrap().zip(self.west).map(|(wrap, west)| wrap.world(west));
+        let Some(world) = world.filter(|_| !projection.is_affine()) else {
+            return projection.bounds(bounds);
+        };
+        if let Some(image) = projection.smooth_bounds(bounds)?.filter(|it| world.contains(it)) {
+            return Ok(Some(image));
+        }
+        // Points on the edge of the map could land on either side of it.
+        let mut points: Vec<Point> = bounds.grown_by([-0.25, 0.0]).lattice(64).collect();
+        projection.near(world.centre()).apply(&mut points)?;
+        Ok(Bounds::around(points).map(|image| {
+            let pixel = grid.affine.steps()[0] * grid.crs.as_ref().map_or(1.0, Crs::nominal_metres);
+            let is_round = image.size()[0] > 0.9 * world.size()[0];
+            let across = if is_round { world.size()[0] } else { pixel };
+            image.grown_by([across, pixel]).intersection(&world)
+        }))
+    }
+}
+
+/// Whether lengths on the ground can be laid out in the CRS that the scenes share.
+fn is_fit(scenes: &[&Scene], needs: Needs) -> Result<bool> {
+    if needs.cell_size && is_uneven(scenes)? {
+        return Ok(false);
+    }
+    // A buffer cannot be drawn across the edge of an oval map.
+    let is_oval = scenes[0].grid.crs.as_ref().is_some_and(Crs::is_oval);
+    for scene in scenes.iter().filter(|_| needs.buffer && is_oval) {
+        let bounds = Bounds::of_window(&scene.hull);
+        let around = Vec::from_iter(bounds.grown(bounds.longest_side() / 16.0).lattice(8));
+        if scene.grid.scales(&around)?.iter().any(Option::is_none) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Tells one arrangement of files that have spaces of their own from another.
@@ -75,91 +160,4 @@ pub(super) fn layout(dataset: &Dataset) -> String {
         ));
     }
     digest.finish()
-}
-
-/// The frame's units in a metre.
-pub(super) fn units_per_metre(frame: &Grid) -> f64 {
-    1.0 / frame.crs.as_ref().and_then(Crs::metres_per_unit).unwrap_or(1.0)
-}
-
-/// The longest side of any scene's pixels, in metres or in the plane's units.
-pub(super) fn coarsest_pixel(dataset: &Dataset) -> f64 {
-    let sides = dataset
-        .core
-        .scenes
-        .iter()
-        .flat_map(|scene| scene.grid.pixel_size(Bounds::of_window(&scene.hull).centre()));
-    sides.fold(0.0, f64::max)
-}
-
-pub(super) fn coarsest_slice(dataset: &Dataset) -> f64 {
-    dataset.core.scenes.iter().map(|scene| scene.grid.depth.step.abs()).fold(0.0, f64::max)
-}
-
-/// Whether cells are so small that there would be many to a pixel.
-pub(super) fn is_finer_than_pixels(dataset: &Dataset, cells: &Grid) -> bool {
-    let [width, height] = cells.affine.steps();
-    let narrowest = cells.affine.determinant().abs() / width.max(height) / units_per_metre(cells);
-    let slice = if dataset.core.is_volume { coarsest_slice(dataset) } else { 1.0 };
-    2.0 * narrowest < coarsest_pixel(dataset) || 2.0 * cells.depth.step.abs() < slice
-}
-
-/// The depth that has as many slices as a unit of length has pixels. Cells and buffers count
-/// voxels on every axis, however flat those are.
-pub(super) fn depth_per_length(dataset: &Dataset) -> f64 {
-    if dataset.core.is_volume { coarsest_slice(dataset) / coarsest_pixel(dataset) } else { 1.0 }
-}
-
-/// A length in metres, or in the plane's units where there is no CRS.
-pub(super) fn ground_length(dataset: &Dataset, length: Length, name: &str) -> Result<f64> {
-    match length {
-        Length::Metres(metres) | Length::Pixels(metres) if !(0.0..1e12).contains(&metres) => {
-            bail!(Config, "{name} is {length}; it must be from 0 to 10^12")
-        }
-        Length::Pixels(pixels) => Ok(pixels * coarsest_pixel(dataset)),
-        Length::Metres(metres) if metres == 0.0 || dataset.core.scenes[0].grid.crs.is_some() => {
-            Ok(metres)
-        }
-        Length::Metres(_) => bail!(
-            Config,
-            "{name} is {length}, but the data has no CRS to measure that in; give it in pixels, \
-             like 256px"
-        ),
-    }
-}
-
-/// The bounds of the data in a frame, and its depths.
-pub(super) fn extent(dataset: &Dataset, frame: &Grid) -> Result<(Bounds, [f64; 2])> {
-    let (mut bounds, mut depths) = (None::<Bounds>, [f64::MAX, f64::MIN]);
-    for site in dataset.core.sites.iter().filter(|site| dataset.includes(site)) {
-        let grid = &dataset.scene(site).grid;
-        let ground = if dataset.is_limited() {
-            dataset.usable(site, &site.ground)?.hull()
-        } else {
-            site.ground
-        };
-        if !ground.is_empty() {
-            bounds = bounds
-                .into_iter()
-                .chain(Projection::new(grid, frame).bounds(&Bounds::of_window(&ground))?)
-                .reduce(|a, b| a.hull(&b));
-            let ends = [ground.start[Z], ground.end[Z]].map(|slice| grid.depth.apply(slice as f64));
-            depths = [depths[0].min(ends[0]).min(ends[1]), depths[1].max(ends[0]).max(ends[1])];
-        }
-    }
-    Ok((
-        bounds.ok_or_else(|| {
-            error!(Data, "{} has no ground to split; check its CRS and its region", dataset.title())
-        })?,
-        depths,
-    ))
-}
-
-/// The frame's units in a metre on the ground at a point, in the direction that has the most. It is
-/// never less than their nominal number.
-pub(super) fn stretch(frame: &Grid, at: Point) -> f64 {
-    const DIAGONAL: f64 = std::f64::consts::FRAC_1_SQRT_2;
-    let steps = frame
-        .ground_steps(at, [[1.0, 0.0], [0.0, 1.0], [DIAGONAL, DIAGONAL], [DIAGONAL, -DIAGONAL]]);
-    steps.into_iter().flatten().map(f64::recip).fold(units_per_metre(frame), f64::max)
 }

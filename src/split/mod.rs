@@ -6,30 +6,44 @@ mod cells;
 mod deal;
 #[cfg(feature = "pictures")]
 mod drawing;
+mod file_ground;
 mod files;
-mod findings;
 mod fractions;
 mod frame;
 mod geojson;
+mod ground_area;
+mod lengths;
+mod names;
 mod outline;
 mod polygons;
 mod record;
-mod shapes;
+mod slivers;
+mod spacing;
 mod splitter;
 mod table;
 
 use std::path::Path;
 
-pub use findings::{Audit, AuditPair, AuditPart};
+use audit::Detail;
+pub use audit::{Audit, AuditPair, AuditPart};
+#[cfg(feature = "cli")]
+pub(crate) use files::column_of_parts;
 pub use fractions::Fractions;
 use geojson::Reading;
+use indexmap::IndexMap;
 use record::{Pieces, Record};
+#[cfg(feature = "cli")]
+pub(crate) use spacing::Spacing;
 pub use splitter::{SplitBy, Splitter};
 pub use table::{PartSummary, SplitSummary};
 
 use crate::dataset::Dataset;
-use crate::error::{Error, Result, bail, error, suggestion};
+use crate::error::{Result, bail, error, suggestion};
+pub(crate) use crate::geometry::CellGrid;
 use crate::output::Output;
+
+/// The share of the buffer that parts must be found to keep, for the audit measures in its own way.
+const BUFFER_FOUND: f64 = 0.99;
 
 /// A dataset's ground, dealt to named parts.
 #[derive(Clone, Debug)]
@@ -52,30 +66,16 @@ impl Split {
     /// Applies a split file to a dataset. Any vector file of polygons with a `part` column is one.
     pub fn load(path: impl AsRef<Path>, dataset: &Dataset) -> Result<Self> {
         let path = path.as_ref();
-        let reading = geojson::read(path)?;
-        let warning = matches!(reading, Reading::Stripped).then(|| {
-            format!(
-                "{}: looks like a split file that has lost its member `quadrat`, so its shapes \
-                 are taken as drawn polygons, with no buffer; restore it, or make a split of them \
-                 with `polygons` and `buffer`",
-                path.display()
-            )
-        });
-        let record = match reading {
+        let record = match geojson::read(path, dataset)? {
             Reading::Exact(record) => *record,
-            Reading::Drawn | Reading::Stripped => polygons::read(dataset, path, "part", None)?,
+            Reading::Drawn { buffer } => polygons::read(dataset, path, "part", buffer)?,
         };
-        let mut split = Self::checked(dataset, record).map_err(|error| match &warning {
-            Some(warning) => Error::new(error.kind(), format!("{warning}; as it is, {error}")),
-            None => error.at(path.display()),
-        })?;
-        split.summary.warnings.extend(warning);
-        Ok(split)
+        Self::checked(dataset, record).map_err(|error| error.at(path.display()))
     }
 
     /// Applies the text that [`to_geojson`](Self::to_geojson) gave to a dataset.
     pub fn from_geojson(text: &str, dataset: &Dataset) -> Result<Self> {
-        let Reading::Exact(record) = geojson::parse(text)? else {
+        let Reading::Exact(record) = geojson::parse(text, dataset)? else {
             bail!(Config, "the text is not a split as quadrat writes it; load it from a file")
         };
         Self::checked(dataset, *record)
@@ -115,7 +115,8 @@ impl Split {
         let (names, is_wanted) =
             name.strip_prefix("not:").map_or((name, true), |rest| (rest, false));
         let mut chosen = vec![!is_wanted; self.record.parts.len()];
-        for name in names.split(',').map(str::trim) {
+        for name in names.split(',').map(|name| names::composed(name.trim())) {
+            let name = name.as_str();
             let unknown = || {
                 error!(Config, "the split has no part `{name}`; {}", suggestion(name, self.names()))
             };
@@ -134,7 +135,10 @@ impl Split {
     pub fn extend(&self) -> Result<Self> {
         let mut record = self.record.clone();
         match &record.pieces {
-            Pieces::Cells(_) => cells::deal(&self.dataset, &mut record, 1, 0)?,
+            Pieces::Cells(_) => {
+                let areas = cells::areas(&self.dataset, &record.cells())?;
+                cells::deal(&self.dataset, &mut record, &areas, 1, None, 0)?
+            }
             Pieces::Files(_) => files::deal(&self.dataset, &mut record, 0)?,
             _ => bail!(
                 Config,
@@ -142,6 +146,45 @@ impl Split {
                  or dates"
             ),
         }
+        check_apart(&record, &record.each_part(&self.dataset, true)?)?;
         Self::new(&self.dataset, record, true)
     }
+
+    /// Measures what the parts share, as the split gives them, and how their classes are balanced.
+    pub fn audit(&self) -> Result<Audit> {
+        let parts = self.record.each_part(&self.dataset, false)?;
+        let mut audit = Audit::measure(&parts, Detail::Classes)?;
+        audit.has_leak &= self.record.by != SplitBy::Time;
+        Ok(audit)
+    }
+}
+
+/// Fails if an audit finds that the parts of a new split share ground, or break its buffer.
+fn check_apart(record: &Record, parts: &IndexMap<String, Dataset>) -> Result<()> {
+    let Some(first) = parts.values().next().filter(|_| record.by != SplitBy::Time) else {
+        return Ok(());
+    };
+    // Files with spaces of their own are laid side by side, at a distance that means nothing.
+    let is_laid_out = first.has_own_spaces() && matches!(record.pieces, Pieces::Files(_));
+    let buffer = if is_laid_out { 0.0 } else { record.buffer };
+    let detail = if buffer > 0.0 { Detail::Distances } else { Detail::SharedGround };
+    let audit = Audit::measure(parts, detail)?;
+    let pixel = first.core.scenes.iter().map(|scene| scene.pixel_size()).fold(f64::MAX, f64::min);
+    let least =
+        (buffer * BUFFER_FOUND - pixel / 20.0) / if audit.unit == "px" { pixel } else { 1.0 };
+    for AuditPair { parts: [a, b], offenders, distance, .. } in &audit.pairs {
+        let fault = match (offenders.first(), distance) {
+            (Some([ours, theirs]), _) => format!("share ground, in {ours} and {theirs}"),
+            (None, Some(distance)) if *distance < least => {
+                format!("be only {distance:.1} {} apart", audit.unit)
+            }
+            _ => continue,
+        };
+        bail!(
+            Data,
+            "parts `{a}` and `{b}` would {fault}, so the split is not made; check the files' CRSs, \
+             or bring them to one with `crs`"
+        );
+    }
+    Ok(())
 }

@@ -4,60 +4,63 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
-use super::fractions::{MAX_PARTS, check_name};
+use super::fractions::MAX_PARTS;
+use super::frame::{Frame, Needs};
 use super::record::{Pieces, Record, Rules};
-use super::{SplitBy, cells, frame};
+use super::{SplitBy, lengths, names};
 use crate::dataset::{Dataset, Limit, Slab};
 use crate::error::{Result, bail};
-use crate::geometry::{Grid, Length, Projection, Ring, overlay};
+use crate::geometry::{Bounds, Grid, Length, Projection, Ring, Zone, overlay};
 use crate::storage::Address;
 use crate::vector::{Features, Label, Request};
 
 /// How closely, in pixels, an edge follows its true curve in the frame.
 const CURVE_TOLERANCE: f64 = 0.01;
+/// The columns that a split file gives its features, beside that of the buffer.
+const OWN_COLUMNS: [&[&str]; 4] = [
+    &["part", "row", "column"],
+    &["part", "slice", "row", "column"],
+    &["part", "source"],
+    &["part", "source", "crop"],
+];
 
+/// Without a `buffer`, it is the one that the file's features carry, if any.
 pub(super) fn read(
     dataset: &Dataset,
     path: &Path,
     field: &str,
-    buffer: Option<Length>,
+    buffer: Option<f64>,
 ) -> Result<Record> {
-    let features = Features::read(
-        &Address::local(path),
-        &Request { field: Some(field), ..Request::default() },
-    )?;
-    let mut record = Record::new(
-        dataset,
-        SplitBy::Polygons,
-        IndexMap::new(),
-        Rules::default(),
-        buffer,
-        Pieces::Polygons(Vec::new()),
-    )?;
-    let from = match (&record.frame.crs, &features.grid().crs) {
+    let features = column(path, field)?;
+    let buffer = buffer.map_or_else(|| stored_buffer(dataset, path, features.fields()), Ok)?;
+    let scenes = Vec::from_iter(&dataset.core.scenes);
+    let mut frame = Frame::of(&scenes, Needs { buffer: buffer > 0.0, ..Needs::default() })?;
+    let from = match (&frame.plane.crs, &features.grid().crs) {
+        // GeoJSON has no way to say that its coordinates are those of a site's own grid.
+        (Some(own), theirs)
+            if own.is_local() && theirs.as_ref().is_none_or(|it| !it.is_local()) =>
+        {
+            frame.plane.clone()
+        }
         (Some(_), None) => bail!(Data, "{}: has no CRS; save it with one", path.display()),
         (Some(_), Some(_)) => features.grid().clone(),
         (None, _) => Grid::of_crs(None),
     };
-    let tolerance = CURVE_TOLERANCE
-        * dataset.core.scenes[0].pixel_size()
-        * frame::units_per_metre(&record.frame);
-    let mut polygons = Vec::new();
+    let (mut parts, mut drawn) = (IndexMap::<String, String>::new(), Vec::new());
     for feature in 0..features.len() {
         let name = match &features.labels()[features.label_of(feature)] {
             Label::Missing => String::new(),
             label => label.to_string().trim().to_owned(),
         };
-        let (own, place) =
-            (features.polygons(feature), format!("{}, feature {}", path.display(), feature + 1));
+        let own = features.polygons(feature);
+        let place = format!("{}, feature {}", path.display(), feature + 1);
         if name.is_empty() || own.is_empty() {
             bail!(Data, "{place}: must be a polygon with a `{field}`; fill that in, or delete it");
         }
-        check_name(&name).map_err(|error| error.at(&place))?;
+        let name = names::checked(&name).map_err(|error| error.at(&place))?;
         // `Train` beside `train` is a slip of the hand, not a part.
-        let known =
-            record.parts.keys().position(|known| known.to_lowercase() == name.to_lowercase());
-        let part = known.unwrap_or_else(|| record.parts.insert_full(name, None).0);
+        let known = parts.keys().position(|known| known.to_lowercase() == name.to_lowercase());
+        let part = known.unwrap_or_else(|| parts.insert_full(name, place.clone()).0);
         if part >= MAX_PARTS {
             bail!(
                 Config,
@@ -65,15 +68,67 @@ pub(super) fn read(
                  column"
             );
         }
-        for rings in own {
-            let projection = Projection::new(&from, &record.frame);
-            polygons.push((
-                rings.iter().map(|ring| projection.ring(ring, tolerance)).collect::<Result<_>>()?,
-                part,
-            ));
+        drawn.extend(own.into_iter().map(|rings| (rings, part)));
+    }
+    for (name, place) in &parts {
+        names::refuse_stray(name, parts.keys()).map_err(|error| error.at(place))?;
+    }
+    if frame.west.is_none() && !all_fit(&Projection::new(&from, &frame.plane), &drawn)? {
+        frame = Frame::world(&scenes)?;
+    }
+    let pixel = dataset.core.scenes[0].pixel_size() * lengths::units_per_metre(&frame.plane);
+    let projection = Projection::new(&from, &frame.plane);
+    let mut polygons = Vec::new();
+    for (rings, part) in drawn {
+        let pieces = projection.polygon(&rings, CURVE_TOLERANCE * pixel, frame.west)?;
+        polygons.extend(pieces.into_iter().map(|rings| (rings, part)));
+    }
+    let parts = parts.into_keys().map(|name| (name, None)).collect();
+    let pieces = Pieces::Polygons(polygons);
+    Ok(Record::new(dataset, SplitBy::Polygons, parts, Rules::default(), buffer, frame, pieces))
+}
+
+fn column(path: &Path, field: &str) -> Result<Features> {
+    Features::read(&Address::local(path), &Request { field: Some(field), ..Request::default() })
+}
+
+/// The buffer that a copy of a split file has in a column.
+fn stored_buffer(dataset: &Dataset, path: &Path, fields: &[String]) -> Result<f64> {
+    let fields = Vec::from_iter(fields.iter().map(|it| it.to_lowercase()).filter(|it| it != "fid"));
+    let units: [(_, fn(f64) -> Length); 2] =
+        [("buffer_m", Length::Metres), ("buffer_px", Length::Pixels)];
+    let Some((name, unit)) = units.into_iter().find(|(name, _)| fields.contains(&name.to_string()))
+    else {
+        if OWN_COLUMNS.iter().any(|own| fields == *own) {
+            bail!(
+                Config,
+                "{}: looks like a copy of a split file that has lost its buffer; use the original, \
+                 or make a split of it with `polygons` and `buffer`, which may be 0",
+                path.display()
+            );
+        }
+        return Ok(0.0);
+    };
+    let mut widest = 0.0f64;
+    for label in column(path, name)?.labels().iter().filter(|label| **label != Label::Missing) {
+        let Ok(number) = label.to_string().parse() else {
+            bail!(Data, "{}: `{name}` is `{label}`; give a number", path.display());
+        };
+        let length = lengths::ground_length(dataset, unit(number), name);
+        widest = widest.max(length.map_err(|error| error.at(path.display()))?);
+    }
+    Ok(widest)
+}
+
+/// Whether each polygon has one whole image, as half the Earth has not in a UTM zone.
+fn all_fit(projection: &Projection, polygons: &[(Vec<Ring>, usize)]) -> Result<bool> {
+    let bounds = |(rings, _): &(Vec<Ring>, usize)| Bounds::around(rings.iter().flatten().copied());
+    for bounds in polygons.iter().filter_map(bounds).filter(|it| it.longest_side() > 0.0) {
+        if projection.smooth_bounds(&bounds)?.is_none() {
+            return Ok(false);
         }
     }
-    Ok(Record { pieces: Pieces::Polygons(polygons), ..record })
+    Ok(true)
 }
 
 fn of_parts(polygons: &[(Vec<Ring>, usize)], is_wanted: impl Fn(usize) -> bool) -> Vec<Vec<Ring>> {
@@ -98,6 +153,7 @@ pub(super) fn limit(
         (of_parts(polygons, |part| chosen[part]), of_parts(polygons, |part| !chosen[part]));
     let fences = overlay::merged(others.clone());
     let own = if is_strict { overlay::without(own, others) } else { overlay::merged(own) };
-    let slab = Slab { depths: [f64::MIN, f64::MAX], zone: cells::zone(record, own, &fences) };
-    Ok(Limit::Ground { slabs: vec![slab], clearance: 0.0 })
+    let zone = Zone::apart_from(record.frame.crs.clone(), own, &fences, record.buffer)?;
+    let slab = Slab { depths: [f64::MIN, f64::MAX], zone };
+    Ok(Limit::Ground { slabs: vec![slab], clearance: 0.0, cells: None })
 }

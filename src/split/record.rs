@@ -4,10 +4,12 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{SplitBy, cells, files, frame, polygons};
+use super::file_ground::FileGround;
+use super::frame::{self, Frame};
+use super::{SplitBy, cells, files, lengths, polygons};
 use crate::dataset::{Dataset, Limit, Period};
 use crate::error::{Result, bail};
-use crate::geometry::{Grid, Index, Length, Ring};
+use crate::geometry::{CellGrid, Grid, Index, Ring};
 use crate::runtime::Digest;
 
 /// What decides a deal, and so the dealing of ground that joins later.
@@ -29,6 +31,8 @@ pub(super) struct Record {
     pub buffer: f64,
     /// The cells, one pixel each; for other splits just the CRS in which distances are measured.
     pub frame: Grid,
+    /// Where the frame repeats, the x at which its one turn starts.
+    pub west: Option<f64>,
     /// For files with no place on Earth, the arrangement that coordinates refer to.
     pub layout: Option<String>,
     pub pieces: Pieces,
@@ -38,10 +42,18 @@ pub(super) struct Record {
 #[derive(Clone, Debug)]
 pub(super) enum Pieces {
     Cells(Vec<(Index, usize)>),
-    Files(Vec<(FileKey, usize)>),
+    Files(Vec<FilePiece>),
     /// The rings of each polygon, in the frame.
     Polygons(Vec<(Vec<Ring>, usize)>),
     Periods(Vec<Span>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct FilePiece {
+    pub key: FileKey,
+    pub part: usize,
+    /// Where it lay when it was dealt, if that is known.
+    pub ground: Option<FileGround>,
 }
 
 /// Names a file wherever its folder is.
@@ -86,32 +98,30 @@ impl Record {
         by: SplitBy,
         parts: IndexMap<String, Option<f64>>,
         rules: Rules,
-        buffer: Option<Length>,
+        buffer: f64,
+        frame: Frame,
         pieces: Pieces,
-    ) -> Result<Self> {
-        let frame = frame::plane(dataset)?;
+    ) -> Self {
         let has_layout =
             dataset.has_own_spaces() && matches!(by, SplitBy::Cells | SplitBy::Polygons);
-        let buffer =
-            buffer.map_or(Ok(0.0), |buffer| frame::ground_length(dataset, buffer, "buffer"))?;
-        Ok(Self {
-            by,
-            parts,
-            rules,
-            buffer,
-            frame,
-            layout: has_layout.then(|| frame::layout(dataset)),
-            pieces,
-        })
+        let layout = has_layout.then(|| frame::layout(dataset));
+        Self { by, parts, rules, buffer, frame: frame.plane, west: frame.west, layout, pieces }
+    }
+
+    pub(super) fn frame(&self) -> Frame {
+        Frame { plane: Grid::of_crs(self.frame.crs.clone()), west: self.west }
+    }
+
+    pub(super) fn cells(&self) -> CellGrid {
+        CellGrid { grid: self.frame.clone(), west: self.west }
     }
 
     /// Fails if the split cannot be meant for this dataset.
     pub(super) fn check(&self, dataset: &Dataset) -> Result<()> {
-        if let Pieces::Periods(spans) = &self.pieces {
-            return self.check_periods(dataset, spans);
-        }
-        if !matches!(self.pieces, Pieces::Cells(_) | Pieces::Polygons(_)) {
-            return Ok(());
+        match &self.pieces {
+            Pieces::Periods(spans) => return self.check_periods(dataset, spans),
+            Pieces::Files(pieces) => return files::check(dataset, pieces),
+            Pieces::Cells(_) | Pieces::Polygons(_) => {}
         }
         if self.frame.crs.is_some() != dataset.core.scenes[0].grid.crs.is_some() {
             bail!(
@@ -127,7 +137,7 @@ impl Record {
                  by; split again, or split by file"
             );
         }
-        if self.by == SplitBy::Cells && frame::is_finer_than_pixels(dataset, &self.frame) {
+        if self.by == SplitBy::Cells && lengths::is_finer_than_pixels(dataset, &self.frame)? {
             bail!(
                 Data,
                 "the split's cells are smaller than the data's pixels; use the split that was \
@@ -177,14 +187,7 @@ impl Record {
         match &self.pieces {
             Pieces::Cells(cells) => cells::limit(dataset, self, cells, chosen, is_strict),
             Pieces::Polygons(polygons) => polygons::limit(self, polygons, chosen, is_strict),
-            Pieces::Files(keys) => {
-                let included = files::parts_of_assets(dataset, keys)
-                    .iter()
-                    .map(|part| part.is_some_and(|part| chosen[part]))
-                    .collect();
-                let buffer = [self.buffer * frame::depth_per_length(dataset), self.buffer];
-                Ok(Limit::Files { included, buffer })
-            }
+            Pieces::Files(pieces) => files::limit(dataset, self, pieces, chosen),
             Pieces::Periods(spans) => spans
                 .iter()
                 .filter(|span| chosen[span.part])
@@ -205,8 +208,8 @@ impl Record {
         };
         match &self.pieces {
             Pieces::Cells(cells) => cells.iter().for_each(|(cell, part)| add(*part, json!(cell))),
-            Pieces::Files(keys) => {
-                keys.iter().for_each(|(key, part)| add(*part, json!([key.source, key.crop])))
+            Pieces::Files(pieces) => {
+                pieces.iter().for_each(|it| add(it.part, json!([it.key.source, it.key.crop])))
             }
             Pieces::Polygons(all) => all.iter().for_each(|(rings, part)| add(*part, json!(rings))),
             Pieces::Periods(spans) => {
@@ -216,8 +219,17 @@ impl Record {
         digest.finish()
     }
 
-    /// The choice of one part alone.
-    pub(super) fn only(&self, part: usize) -> Vec<bool> {
-        (0..self.parts.len()).map(|other| other == part).collect()
+    /// Each part by itself. See [`Self::limit`] for `is_strict`.
+    pub(super) fn each_part(
+        &self,
+        dataset: &Dataset,
+        is_strict: bool,
+    ) -> Result<IndexMap<String, Dataset>> {
+        let part = |(number, name): (usize, &String)| {
+            let chosen = Vec::from_iter((0..self.parts.len()).map(|other| other == number));
+            let limit = self.limit(dataset, &chosen, is_strict)?;
+            Ok((name.clone(), dataset.limited(limit).named(name, "")))
+        };
+        self.parts.keys().enumerate().map(part).collect()
     }
 }

@@ -5,13 +5,16 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::cell_grid::{cell_grid, least_side};
+use super::cell_grid::{CellSize, widest_window};
+use super::frame::Frame;
 use super::record::{Pieces, Record, Rules, Span};
-use super::{Fractions, Split, cells, files, fractions, polygons};
+use super::spacing::Spacing;
+use super::{Fractions, Split, cells, check_apart, deal, files, lengths, names, polygons};
 use crate::dataset::Dataset;
 use crate::error::{Result, bail};
 use crate::geometry::{Length, Size};
 use crate::setting::{keywords, setters, text_setters};
+use crate::suggest::{Suggest, Suggestion};
 
 /// Deals that are tried before it is given up that every part can hold a window.
 const ATTEMPTS: u64 = 24;
@@ -48,9 +51,9 @@ keywords! {
 pub struct Splitter {
     pub(crate) by: SplitBy,
     pub(crate) fractions: Option<Fractions>,
-    pub(crate) cell_size: Option<Length>,
+    pub(crate) cell_size: Option<Spacing>,
     pub(crate) cells_across: Option<u32>,
-    pub(crate) buffer: Option<Length>,
+    pub(crate) buffer: Option<Spacing>,
     pub(crate) size: Option<Size>,
     pub(crate) seed: u64,
     pub(crate) valid_area: bool,
@@ -116,13 +119,33 @@ impl Splitter {
         Self { by: SplitBy::Time, periods, ..Self::default() }
     }
 
+    /// The side of a cell. By default there are about a hundred cells.
+    #[must_use]
+    pub fn cell_size(self, cell_size: Length) -> Self {
+        Self { cell_size: Some(Spacing::Of(cell_size)), ..self }
+    }
+
+    /// Takes the side of a cell from [`Suggest`].
+    #[must_use]
+    pub fn auto_cell_size(self) -> Self {
+        Self { cell_size: Some(Spacing::Auto), ..self }
+    }
+
+    /// The least distance on the ground between windows of different parts. The default is 0.
+    #[must_use]
+    pub fn buffer(self, buffer: Length) -> Self {
+        Self { buffer: Some(Spacing::Of(buffer)), ..self }
+    }
+
+    /// Takes the buffer from [`Suggest`].
+    #[must_use]
+    pub fn auto_buffer(self) -> Self {
+        Self { buffer: Some(Spacing::Auto), ..self }
+    }
+
     setters! {
-        /// The side of a cell. By default it is chosen from the data.
-        cell_size: Length,
         /// The number of cells along the longer side of the data, in place of their size.
         cells_across: u32,
-        /// The least distance on the ground between windows of different parts. The default is 0.
-        buffer: Length,
         /// Decides the deal.
         seed: u64,
         /// Measures shares by valid pixels rather than by footprints. It surveys the images.
@@ -142,57 +165,90 @@ impl Splitter {
     /// Splits a dataset, or a part of another split.
     pub fn split(&self, dataset: &Dataset) -> Result<Split> {
         self.check()?;
+        let is_auto = [self.cell_size, self.buffer].contains(&Some(Spacing::Auto));
+        let suggest =
+            self.size.iter().fold(Suggest::new(), |suggest, size| suggest.size(size.clone()));
+        let suggestion = is_auto.then(|| suggest.run(dataset)).transpose()?;
+        let mut split = self.split_with(dataset, suggestion.as_ref())?;
+        split.summary.warnings.extend(suggestion.into_iter().flat_map(|it| it.warnings));
+        Ok(split)
+    }
+
+    fn split_with(&self, dataset: &Dataset, suggestion: Option<&Suggestion>) -> Result<Split> {
+        let buffer = self.buffer.and_then(|it| it.or(suggestion.map(Suggestion::buffer)));
+        let buffer = buffer.map(|buffer| lengths::ground_length(dataset, buffer, "buffer"));
+        let buffer = buffer.transpose()?;
         let field = self.part_field.as_deref().unwrap_or("part");
-        let rules = Rules {
-            seed: self.seed,
-            valid_area: self.valid_area,
-            balance: self.balance.clone(),
-            group: self.group.clone(),
+        let size = CellSize {
+            length: self.cell_size.and_then(|it| it.or(suggestion.map(Suggestion::cell_size))),
+            across: self.cells_across,
+            window: self.size.as_ref().map(|size| widest_window(dataset, size)).transpose()?,
+            buffer: buffer.unwrap_or(0.0),
         };
-        let blank = |pieces| -> Result<Record> {
+        let frame = || Frame::of(&Vec::from_iter(&dataset.core.scenes), size.needs());
+        let blank = |frame, pieces| {
             let parts = self.fractions.clone().unwrap_or_default().normalised();
-            Record::new(dataset, self.by, parts, rules.clone(), self.buffer, pieces)
-        };
-        for attempt in 0..ATTEMPTS {
-            let record = match self.by {
-                SplitBy::Cells => {
-                    let mut record = blank(Pieces::Cells(Vec::new()))?;
-                    let least = least_side(dataset, &record, self.size.as_ref())?;
-                    record.frame = cell_grid(dataset, &record.frame, self, least)?;
-                    // Cells that are too small for a window are dealt in squares of several.
-                    let together = (least.unwrap_or(0.0) / record.frame.affine.steps()[0] - 1e-9)
-                        .ceil()
-                        .max(1.0) as i64;
-                    cells::deal(
-                        dataset,
-                        &mut record,
-                        together + (attempt / super::deal::ROUND) as i64,
-                        attempt,
-                    )
-                    .map(|()| record)
-                }
-                SplitBy::File | SplitBy::Group => {
-                    let mut record = blank(Pieces::Files(Vec::new()))?;
-                    files::deal(dataset, &mut record, attempt).map(|()| record)
-                }
-                SplitBy::Manifest => {
-                    files::follow_manifest(dataset, blank(Pieces::Files(Vec::new()))?, field)
-                }
-                SplitBy::Polygons => polygons::read(
-                    dataset,
-                    self.polygons.as_deref().unwrap_or("".as_ref()),
-                    field,
-                    self.buffer,
-                ),
-                SplitBy::Time => self.by_time(dataset, blank(Pieces::Periods(Vec::new()))?),
+            let rules = Rules {
+                seed: self.seed,
+                valid_area: self.valid_area,
+                balance: self.balance.clone(),
+                group: self.group.clone(),
             };
-            let split = Split::new(dataset, record?, true)?;
-            let Some(complaint) = self.complaint(&split)? else { return Ok(split) };
-            if attempt + 1 == ATTEMPTS || !self.deals() {
-                bail!(Data, "{complaint}");
+            Record::new(dataset, self.by, parts, rules, size.buffer, frame, pieces)
+        };
+        match self.by {
+            SplitBy::Cells => {
+                let frame = frame()?;
+                let cells = size.grid(dataset, &frame)?;
+                // Cells that are too small for a window are dealt in squares of several.
+                let least = size.least_side(dataset, &frame.plane)?.unwrap_or(0.0);
+                let together = (least / cells.grid.affine.steps()[0] - 1e-9).ceil().max(1.0) as i64;
+                let areas = cells::areas(dataset, &cells)?;
+                let blank = Record { frame: cells.grid, ..blank(frame, Pieces::Cells(Vec::new())) };
+                let is_automatic =
+                    !matches!(self.cell_size, Some(Spacing::Of(_))) && self.cells_across.is_none();
+                self.first_good(dataset, |attempt| {
+                    let mut record = blank.clone();
+                    let together = together + (attempt / deal::ROUND) as i64;
+                    let automatic = is_automatic.then_some(&size);
+                    cells::deal(dataset, &mut record, &areas, together, automatic, attempt)?;
+                    Ok(record)
+                })
+            }
+            SplitBy::File | SplitBy::Group => self.first_good(dataset, |attempt| {
+                let mut record = blank(frame()?, Pieces::Files(Vec::new()));
+                files::deal(dataset, &mut record, attempt).map(|()| record)
+            }),
+            SplitBy::Manifest => self.first_good(dataset, |_| {
+                files::follow_manifest(dataset, blank(frame()?, Pieces::Files(Vec::new())), field)
+            }),
+            SplitBy::Polygons => self.first_good(dataset, |_| {
+                let path = self.polygons.as_deref().unwrap_or("".as_ref());
+                polygons::read(dataset, path, field, buffer)
+            }),
+            SplitBy::Time => self.first_good(dataset, |_| {
+                self.by_time(dataset, blank(frame()?, Pieces::Periods(Vec::new())))
+            }),
+        }
+    }
+
+    /// The first attempt in which every part is of use.
+    fn first_good(
+        &self,
+        dataset: &Dataset,
+        attempt: impl Fn(u64) -> Result<Record>,
+    ) -> Result<Split> {
+        let mut complaint = None;
+        for number in 0..if self.deals() { ATTEMPTS } else { 1 } {
+            let record = attempt(number)?;
+            let parts = record.each_part(dataset, true)?;
+            complaint = self.complaint(&parts)?;
+            if complaint.is_none() {
+                check_apart(&record, &parts)?;
+                return Split::new(dataset, record, true);
             }
         }
-        unreachable!("the last attempt returns")
+        bail!(Data, "{}", complaint.unwrap_or_default())
     }
 
     fn deals(&self) -> bool {
@@ -200,9 +256,8 @@ impl Splitter {
     }
 
     /// Why a split will not do, if it will not.
-    fn complaint(&self, split: &Split) -> Result<Option<String>> {
-        for name in split.names() {
-            let part = split.part(name)?;
+    fn complaint(&self, parts: &IndexMap<String, Dataset>) -> Result<Option<String>> {
+        for (name, part) in parts {
             match &self.size {
                 _ if !part.has_ground()? => {
                     return Ok(Some(format!(
@@ -257,9 +312,12 @@ impl Splitter {
     }
 
     fn by_time(&self, dataset: &Dataset, mut record: Record) -> Result<Record> {
-        self.periods.keys().try_for_each(|name| fractions::check_name(name))?;
         let spans = self.periods.values().cloned().zip(0..).map(|(text, part)| Span { part, text });
-        record.parts = self.periods.keys().map(|name| (name.clone(), None)).collect();
+        let parts = self.periods.keys().map(|name| Ok((names::checked(name)?, None)));
+        record.parts = parts.collect::<Result<_>>()?;
+        if record.parts.len() < self.periods.len() {
+            bail!(Config, "a part is named twice in `periods`; name each once");
+        }
         record.pieces = Pieces::Periods(spans.collect());
         record.check(dataset).map(|()| record)
     }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::deal::{self, Unit};
 use super::record::{Pieces, Record};
-use super::{SplitBy, cells, files, frame, polygons};
+use super::{SplitBy, cells, files, ground_area, lengths, polygons};
 use crate::dataset::Dataset;
 use crate::error::Result;
 use crate::text::counted;
@@ -28,7 +28,7 @@ pub struct SplitSummary {
     pub frame: Option<String>,
     /// The unit of the lengths below: `m`, or `px` where there is no CRS.
     pub unit: String,
-    /// The side of a cell.
+    /// The side of a cell on the ground.
     pub cell_size: Option<f64>,
     /// The least distance between windows of different parts.
     pub buffer: f64,
@@ -50,6 +50,8 @@ pub struct PartSummary {
     pub files: usize,
     /// Its share of the area of all parts. In a split by time each date counts.
     pub share: f64,
+    /// What the buffer leaves of that share, if there is a buffer.
+    pub after_buffer: Option<f64>,
     /// The share that was asked for, if one was.
     pub requested: Option<f64>,
 }
@@ -57,6 +59,8 @@ pub struct PartSummary {
 /// The area of each part, the sites that it touches, and the area that has no part.
 struct Reached {
     areas: Vec<f64>,
+    /// The same with invalid pixels, where `areas` leaves them out.
+    footprints: Vec<f64>,
     sites: Vec<BTreeSet<usize>>,
     left_out: f64,
 }
@@ -64,7 +68,7 @@ struct Reached {
 impl SplitSummary {
     pub(super) fn new(dataset: &Dataset, record: &Record, measures_validity: bool) -> Result<Self> {
         let valid_area = record.rules.valid_area && measures_validity;
-        let Reached { areas, sites, left_out } = reached(dataset, record, valid_area)?;
+        let Reached { areas, footprints, sites, left_out } = reached(dataset, record, valid_area)?;
         let total = areas.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         let count = |part: usize| match &record.pieces {
             Pieces::Cells(cells) => Some(cells.iter().filter(|cell| cell.1 == part).count()),
@@ -73,6 +77,10 @@ impl SplitSummary {
             }
             _ => None,
         };
+        let kept = match record.buffer > 0.0 {
+            true => kept(dataset, record)?.into_iter().map(Some).collect(),
+            false => vec![None; areas.len()],
+        };
         let parts = record.parts.iter().enumerate().map(|(part, (name, &requested))| {
             let files = sites[part]
                 .iter()
@@ -80,12 +88,15 @@ impl SplitSummary {
                 .map(|asset| (asset.address(), asset.row))
                 .collect::<std::collections::HashSet<_>>()
                 .len();
+            let share = areas[part] / total;
+            let after_buffer = kept[part].map(|kept| share * (kept / footprints[part]).min(1.0));
             (
                 name.clone(),
-                PartSummary { cells: count(part), files, share: areas[part] / total, requested },
+                PartSummary { cells: count(part), files, share, after_buffer, requested },
             )
         });
-        let (crs, units) = (record.frame.crs.as_ref(), frame::units_per_metre(&record.frame));
+        let crs = record.frame.crs.as_ref();
+        let units = lengths::units_per_ground_metre(dataset, &record.frame)?;
         let per_unit =
             if crs.is_some() { 1.0 } else { dataset.core.scenes[0].pixel_size().recip() };
         let mut summary = Self {
@@ -106,7 +117,7 @@ impl SplitSummary {
 
     fn warn(&mut self, dataset: &Dataset, record: &Record, left_out: f64) {
         let pixel =
-            (dataset.core.scenes[0].pixel_size() * frame::units_per_metre(&record.frame)).powi(2);
+            (dataset.core.scenes[0].pixel_size() * lengths::units_per_metre(&record.frame)).powi(2);
         for (number, (name, part)) in self.parts.iter().enumerate() {
             let few = match (&record.pieces, part.cells) {
                 (Pieces::Cells(_), Some(cells)) if cells < FEW => Some(counted(cells, "cell")),
@@ -154,10 +165,21 @@ impl SplitSummary {
     }
 }
 
+/// The area that each part's windows can show.
+fn kept(dataset: &Dataset, record: &Record) -> Result<Vec<f64>> {
+    let area =
+        |part| Ok(ground_area::of_sites(part, false)?.into_iter().flatten().sum::<f64>() + 0.0);
+    record.each_part(dataset, true)?.values().map(area).collect()
+}
+
 fn reached(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Reached> {
-    let (count, sites) = (record.parts.len(), &dataset.core.sites);
-    let mut reached =
-        Reached { areas: vec![0.0; count], sites: vec![BTreeSet::new(); count], left_out: 0.0 };
+    let count = record.parts.len();
+    let mut reached = Reached {
+        areas: vec![0.0; count],
+        footprints: Vec::new(),
+        sites: vec![BTreeSet::new(); count],
+        left_out: 0.0,
+    };
     let mut add = |site: usize, part: Option<usize>, area: f64| match part {
         Some(part) => {
             reached.areas[part] += area;
@@ -165,45 +187,40 @@ fn reached(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Reach
         }
         None => reached.left_out += area,
     };
-    let volume = |site: usize| dataset.scene(&sites[site]).pixel_volume();
     let (mut parts_of_cells, mut parts_of_sites) = (BTreeMap::new(), Vec::new());
+    let grid = record.cells();
     match &record.pieces {
         Pieces::Cells(cells) => {
             parts_of_cells.extend(cells.iter().copied());
-            for (site, areas) in cells::areas(dataset, &record.frame)?.iter().enumerate() {
-                areas
-                    .iter()
-                    .for_each(|(cell, area)| add(site, parts_of_cells.get(cell).copied(), *area));
+            for (site, areas) in cells::areas(dataset, &grid)?.iter().enumerate() {
+                for (cell, area) in areas {
+                    add(site, parts_of_cells.get(cell).copied(), area.distinct);
+                }
             }
         }
-        Pieces::Files(keys) => {
-            parts_of_sites = files::parts_of_sites(dataset, keys);
-            dataset.distinct_pixels()?.into_iter().enumerate().for_each(|(site, pixels)| {
-                add(site, parts_of_sites[site], pixels as f64 * volume(site))
-            });
+        Pieces::Files(pieces) => {
+            parts_of_sites = files::parts_of_sites(dataset, pieces);
+            for (site, area) in ground_area::of_sites(dataset, false)?.into_iter().enumerate() {
+                add(site, parts_of_sites[site], area.unwrap_or(0.0));
+            }
         }
         Pieces::Polygons(_) | Pieces::Periods(_) => {
-            for part in 0..count {
-                let own = dataset.limited(record.limit(dataset, &record.only(part), true)?);
-                let pixels = own.usable_pixels()?;
-                let counted = if record.by == SplitBy::Time {
-                    pixels.clone()
-                } else {
-                    own.distinct_pixels()?
-                };
-                (0..sites.len())
-                    .filter(|&site| pixels[site] > 0)
-                    .for_each(|site| add(site, Some(part), counted[site] as f64 * volume(site)));
+            let unbuffered = Record { buffer: 0.0, ..record.clone() };
+            for (part, own) in unbuffered.each_part(dataset, true)?.values().enumerate() {
+                let areas = ground_area::of_sites(own, record.by == SplitBy::Time)?;
+                for (site, area) in areas.into_iter().enumerate() {
+                    area.into_iter().for_each(|area| add(site, Some(part), area));
+                }
             }
         }
     }
+    reached.footprints = reached.areas.iter().map(|area| area.max(f64::MIN_POSITIVE)).collect();
     if valid_area {
         let mut parts: Vec<Unit> = reached.areas.iter().map(|&area| Unit::of_area(area)).collect();
         deal::survey(dataset, record, &mut parts, |site, window| match parts_of_sites.get(site) {
             Some(part) => Ok(*part),
-            None => Ok(parts_of_cells
-                .get(&cells::cell_at(dataset, &record.frame, site, window)?)
-                .copied()),
+            None => Ok(cells::cell_at(dataset, &grid, site, window)?
+                .and_then(|cell| parts_of_cells.get(&cell).copied())),
         })?;
         reached.areas = parts.iter().map(|part| part.area).collect();
     }
@@ -224,7 +241,11 @@ impl fmt::Display for SplitSummary {
         }
         match self.buffer {
             _ if self.by == SplitBy::Time => writeln!(f, ".")?,
-            0.0 => writeln!(f, ". No buffer: windows of different parts may lie side by side.")?,
+            0.0 => writeln!(
+                f,
+                ". No buffer: windows of different parts may lie side by side.\nThat flatters a \
+                 model; `quadrat suggest` measures how far apart they should be."
+            )?,
             buffer => writeln!(f, ". Buffer: {}.", length(buffer))?,
         }
         let width = self.parts.keys().map(|name| name.chars().count()).max().unwrap_or(0).max(4);
@@ -238,6 +259,9 @@ impl fmt::Display for SplitSummary {
             if self.valid_area { "valid share" } else { "share" },
             "asked"
         )?;
+        if self.buffer > 0.0 {
+            write!(f, "{:>14}", "after buffer")?;
+        }
         for (name, part) in &self.parts {
             let (cells, asked) = (
                 part.cells.map_or("-".into(), |cells| cells.to_string()),
@@ -249,6 +273,7 @@ impl fmt::Display for SplitSummary {
                 part.files,
                 percent(part.share)
             )?;
+            part.after_buffer.iter().try_for_each(|share| write!(f, "{:>14}", percent(*share)))?;
         }
         Ok(())
     }

@@ -9,10 +9,14 @@ use super::paths::Kind;
 use super::raster::Spans;
 use super::view::{Placed, View};
 use crate::error::Result;
-use crate::geometry::{Bounds, Grid, Point, Ring, Window, edges, encloses};
+use crate::geometry::{
+    Affine, Bounds, Grid, Point, Ring, Scale, Window, between, distance, edges, encloses,
+};
 
 /// The corners of the polygon that stands for a round buffer.
 const PEN_CORNERS: usize = 64;
+/// A radius on the ground is turned into pixels anew after this many along a line.
+const PEN_STRETCH: f64 = 8.0;
 /// A polygon must reach this many pixels into a window to meet it.
 const SLIVER: f64 = 1e-6;
 
@@ -22,6 +26,9 @@ pub(crate) struct Style {
     pub all_touched: bool,
     /// The radius of lines and points, in pixels along x and y. At 0 they are one pixel wide.
     pub buffer: [f64; 2],
+    /// The radius on the ground, where it takes more pixels in some places than in others. `buffer`
+    /// is then the most that it takes.
+    pub metres: Option<f64>,
 }
 
 /// What a feature is made of, once lines and points are buffered.
@@ -94,7 +101,9 @@ impl Features {
     }
 }
 
-struct Scene {
+struct Scene<'a> {
+    grid: &'a Grid,
+    metres: Option<f64>,
     view: View,
     /// Nothing outside it can reach the window.
     area: Bounds,
@@ -102,17 +111,32 @@ struct Scene {
     pen: Option<[Point; PEN_CORNERS]>,
 }
 
-impl Scene {
-    fn new(features: &Features, grid: &Grid, window: &Window, style: &Style) -> Result<Self> {
+impl<'a> Scene<'a> {
+    fn new(features: &Features, grid: &'a Grid, window: &Window, style: &Style) -> Result<Self> {
         let [across, down] = style.buffer;
         // Bresenham's line strays over a pixel from the true one.
         let area = Bounds::of_window(window).grown(across.max(down) + 2.0);
-        let corner = |corner: usize| {
-            let (sin, cos) = (TAU * corner as f64 / PEN_CORNERS as f64).sin_cos();
-            [across * cos, down * sin]
+        let pen = (across > 0.0 && down > 0.0).then(|| pen(&Affine::scaling([across, down])));
+        Ok(Self { grid, metres: style.metres, view: View::new(features, grid, &area)?, area, pen })
+    }
+
+    /// The outlines that a pen covers on its way from `a` to `b`.
+    fn strokes(&self, usual: &[Point], a: Point, b: Point) -> Vec<Ring> {
+        let Some(metres) = self.metres else { return vec![stroke(usual, a, b)] };
+        let count = (distance(a, b) / PEN_STRETCH).ceil().max(1.0);
+        let Some(inside) = self.area.clip_segment(a, b) else { return Vec::new() };
+        let [first, last] = inside.map(|end| (distance(a, end) / distance(a, b) * count) as u64);
+        let at = |step: f64| between(a, b, step / count);
+        let steps =
+            || (first.min(count as u64 - 1)..=last.min(count as u64 - 1)).map(|it| it as f64);
+        let middles = Vec::from_iter(steps().map(|step| at(step + 0.5)));
+        // The grid's scale was measured when the style was made, so only a point can lack one.
+        let scales = self.grid.scales(&middles).unwrap_or_default();
+        let outline = |(step, scale): (f64, Option<Scale>)| {
+            let pen = pen(&scale?.metre_in_pixels().after(&Affine::scaling([metres; 2])));
+            Some(stroke(&pen, at(step), at(step + 1.0)))
         };
-        let pen = (across > 0.0 && down > 0.0).then(|| from_fn(corner));
-        Ok(Self { view: View::new(features, grid, &area)?, area, pen })
+        steps().zip(scales).filter_map(outline).collect()
     }
 
     fn features(&self) -> impl Iterator<Item = &[Placed]> {
@@ -136,9 +160,11 @@ impl Scene {
                 match &self.pen {
                     _ if !placed || self.area.clip_segment(a, b).is_none() => {}
                     Some(pen) => {
-                        sides.clear();
-                        sides.extend(edges(&stroke(pen, a, b)));
-                        visit(Piece::Polygon(&sides));
+                        for outline in self.strokes(pen, a, b) {
+                            sides.clear();
+                            sides.extend(edges(&outline));
+                            visit(Piece::Polygon(&sides));
+                        }
                     }
                     None if ends.len() == 1 => visit(Piece::Point(a)),
                     None => visit(Piece::Segment(a, b)),
@@ -146,6 +172,14 @@ impl Scene {
             }
         }
     }
+}
+
+/// What an affine map makes of the unit circle.
+fn pen(shape: &Affine) -> [Point; PEN_CORNERS] {
+    from_fn(|corner| {
+        let (sin, cos) = (TAU * corner as f64 / PEN_CORNERS as f64).sin_cos();
+        shape.apply([cos, sin])
+    })
 }
 
 /// The outline of all that a convex pen covers on its way from `a` to `b`.

@@ -25,6 +25,7 @@ struct Content {
     label_of: Vec<u32>,
     bounds: Option<Bounds>,
     empty: usize,
+    fields: Vec<String>,
 }
 
 impl Features {
@@ -45,6 +46,11 @@ impl Features {
     /// How many features of the file had no geometry.
     pub(crate) fn empty(&self) -> usize {
         self.content.empty
+    }
+
+    /// The names of the file's columns, other than a table's.
+    pub(crate) fn fields(&self) -> &[String] {
+        &self.content.fields
     }
 
     pub(crate) fn bounds(&self) -> Option<Bounds> {
@@ -146,6 +152,7 @@ pub(super) struct Builder {
     labels: BTreeMap<Label, u32>,
     label_of: Vec<u32>,
     empty: usize,
+    pub fields: Vec<String>,
 }
 
 impl Builder {
@@ -198,6 +205,7 @@ impl Builder {
             labels: self.labels.into_keys().collect(),
             label_of: self.label_of.iter().map(|&number| ranks[number as usize]).collect(),
             empty: self.empty,
+            fields: self.fields,
         };
         Features { grid: Grid::of_crs(crs), content: Arc::new(content) }
     }

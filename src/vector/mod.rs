@@ -27,7 +27,7 @@ pub(crate) struct Request<'a> {
     pub field: Option<&'a str>,
     /// An SQL `WHERE` clause.
     pub filter: Option<&'a str>,
-    /// The CRS of a file that has none.
+    /// The CRS of a file that has none, or only a local one.
     pub crs: Option<&'a Crs>,
 }
 

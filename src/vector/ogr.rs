@@ -41,6 +41,7 @@ pub(super) fn read(address: &Address, request: &Request) -> Result<Features> {
     };
     let read = || with_gdal(read).map_err(|error| error.at(address));
     let (builder, crs, is_geojson) = Storage::new(0, 0).serve_gdal(address, None, read)?;
+    let crs = crs.filter(|crs| !(crs.is_local() && request.crs.is_some()));
     let features = builder.finish(crs.clone().or(request.crs.cloned()));
     // GeoJSON that names no CRS is taken for degrees, even when it plainly is not.
     let off_the_globe =
@@ -112,6 +113,7 @@ fn read_layer(layer: &mut Layer, request: &Request) -> Result<Builder> {
             bail!(Config, "cannot be filtered by `{filter}`; write an SQL condition on {fields}");
         }
     }
+    builder.fields = names;
     layer.reset_feature_reading();
     for (done, feature) in layer.features().enumerate() {
         last_failure()?;

@@ -15,7 +15,7 @@ use crate::geometry::{Affine, Bounds, Grid, Point, Window, X, Y, between, distan
 use crate::runtime::{Purpose, Random, with_gdal};
 
 const WHOLE: Window = Window { start: [0; 3], end: [1, 64, 64] };
-const TOUCHED: Style = Style { all_touched: true, buffer: [0.0; 2] };
+const TOUCHED: Style = Style { all_touched: true, buffer: [0.0; 2], metres: None };
 
 fn random(seed: u64) -> Random {
     Random::new(Purpose::Sample, seed, 0, 0)
@@ -262,7 +262,7 @@ fn a_polygon_that_leaves_the_projection_still_burns() {
 
 #[test]
 fn a_buffer_takes_the_centres_within_its_radius() {
-    let (grid, style) = (Grid::of_crs(None), Style { all_touched: false, buffer: [6.0, 3.0] });
+    let (grid, style) = (Grid::of_crs(None), Style { buffer: [6.0, 3.0], ..Style::default() });
     for (a, b) in [([-4.0, 9.3], [50.2, 40.1]), ([20.2, 65.0], [20.2, 65.0])] {
         let wkt = match a == b {
             true => format!("POINT({})", list([a])),

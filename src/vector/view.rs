@@ -7,7 +7,9 @@ use gdal::GeoTransformEx;
 use super::Features;
 use super::paths::Kind;
 use crate::error::{Result, error};
-use crate::geometry::{Affine, Bounds, CURVE_TOLERANCE, Grid, Point, Projection, Window, X, Y};
+use crate::geometry::{
+    Affine, Bounds, CURVE_TOLERANCE, Grid, Point, Projection, Window, X, Y, copies, edges,
+};
 use crate::runtime::with_gdal;
 
 /// Paths in file order. They are true within the area asked for, and coarse beyond it.
@@ -32,8 +34,8 @@ impl View {
         let (turns, areas): (Vec<i8>, Vec<Bounds>) = areas(own, grid, area)?.into_iter().unzip();
         let mut hits = Vec::new();
         for (&turns, area) in turns.iter().zip(&areas) {
-            // PROJ takes a longitude in any turn, so only within one CRS is there a copy to move.
-            let turns = if own.crs == grid.crs { turns } else { 0 };
+            // A feature has copies a turn apart only on a grid that repeats too.
+            let turns = if grid.wrap().is_some() { turns } else { 0 };
             hits.extend(paths.near(area).map(|number| (paths.get(number).part, turns, number)));
         }
         hits.sort_unstable();
@@ -70,16 +72,20 @@ impl View {
             self.points.iter_mut().for_each(|point| *point = shift.apply(*point));
             return Ok(());
         }
-        if own.crs == grid.crs {
-            let turn = full_turn(own).unwrap_or(0.0);
-            for path in &self.paths {
-                let back = Affine::translation([-turn * f64::from(path.part.1), 0.0]);
-                let to_map = back.after(&own.affine);
-                self.points[path.points.clone()].iter_mut().for_each(|at| *at = to_map.apply(*at));
-            }
-        } else {
-            let (map, centre) = (Grid::of_crs(grid.crs.clone()), grid.affine.apply(area.centre()));
-            Projection::new(own, &map).near(centre).apply(&mut self.points)?;
+        let period = own.wrap().map_or(0.0, |wrap| wrap.period);
+        for path in &self.paths {
+            let to_map =
+                Affine::translation([-period * f64::from(path.part.1), 0.0]).after(&own.affine);
+            self.points[path.points.clone()].iter_mut().for_each(|at| *at = to_map.apply(*at));
+        }
+        if own.crs != grid.crs {
+            let [from, to] = [own, grid].map(|grid| Grid::of_crs(grid.crs.clone()));
+            // The window's centre leads, and the features keep their places around it.
+            self.points.insert(0, centre(grid, &from, area)?);
+            Projection::new(&from, &to)
+                .near(grid.affine.apply(area.centre()))
+                .apply_together(&mut self.points)?;
+            self.points.remove(0);
         }
         // GDAL's inverse and order of operations, so that ties on pixel centres fall as its do.
         let [c, a, b, f, d, e] = with_gdal(|| grid.affine.to_gdal().invert()).map_err(|_| {
@@ -92,7 +98,8 @@ impl View {
         Ok(())
     }
 
-    /// Replaces each ring that leaves the domain of the grid's CRS by its part near the window.
+    /// Replaces each ring that leaves the domain of the grid's CRS, or crosses the edge of its map,
+    /// by its part near the window.
     fn mend(
         &mut self,
         features: &Features,
@@ -100,18 +107,30 @@ impl View {
         area: &Bounds,
         areas: &[Bounds],
     ) -> Result<()> {
-        let outwards = Projection::new(features.grid(), grid).near(area.centre());
+        let plane = Grid::of_crs(grid.crs.clone());
+        let window = area.mapped(&grid.affine);
+        let outwards = Projection::new(features.grid(), &plane).near(window.centre());
+        let tolerance = CURVE_TOLERANCE * grid.affine.steps()[0].min(grid.affine.steps()[1]);
+        let wrap = grid.wrap().filter(|_| features.grid().wrap().is_none());
+        let half_turn =
+            wrap.map_or(f64::INFINITY, |wrap| wrap.period / 2.0 / grid.affine.steps()[0]);
         for path in self.paths.iter_mut().filter(|path| path.kind == Kind::Ring) {
-            if self.points[path.points.clone()].iter().all(|point| point[0].is_finite()) {
+            if edges(&self.points[path.points.clone()])
+                .all(|[a, b]| (a[0] - b[0]).abs() < half_turn)
+            {
                 continue;
             }
             let (mut ring, start) = (Vec::new(), self.points.len());
             features.paths().outline(features.paths().get(path.number), areas, &mut ring);
             for area in areas {
-                let piece = outwards.ring(&area.clip_ring(&ring), CURVE_TOLERANCE)?;
-                // Pieces are joined there and back, which encloses nothing.
-                self.points.extend(piece.iter().chain(piece.first()));
-                self.points.extend(self.points.get(start).copied());
+                let piece = outwards.ring(&area.clip_ring(&ring), tolerance)?;
+                let Some(bounds) = Bounds::around(piece.iter().copied()) else { continue };
+                for shift in copies(wrap, &bounds, &window) {
+                    // Pieces are joined there and back, which encloses nothing.
+                    let closed = piece.iter().chain(piece.first());
+                    self.points.extend(closed.map(|&[x, y]| grid.affine.undo([x + shift, y])));
+                    self.points.extend(self.points.get(start).copied());
+                }
             }
             path.points = start..self.points.len();
         }
@@ -119,24 +138,17 @@ impl View {
     }
 }
 
-fn full_turn(grid: &Grid) -> Option<f64> {
-    grid.crs.as_ref()?.full_turn()
+/// The centre of `area` of `grid`, on a CRS's own grid.
+fn centre(grid: &Grid, map: &Grid, area: &Bounds) -> Result<Point> {
+    Projection::new(grid, map).point(area.centre())
 }
 
 /// Where `area` of `grid` is on the features' `own` grid: once for each turn of longitude.
 fn areas(own: &Grid, grid: &Grid, area: &Bounds) -> Result<Vec<(i8, Bounds)>> {
     let map = Grid::of_crs(own.crs.clone());
-    let mut inwards = Projection::new(grid, &map);
-    if full_turn(own).is_some() {
-        let centre = inwards.point(area.centre())?;
-        inwards = inwards.near(if centre[0].is_finite() { centre } else { [0.0; 2] });
-    }
-    let Some(on_map) = inwards.bounds(area)? else { return Ok(Vec::new()) };
-    let turns = if full_turn(own).is_some() { -1..=1 } else { 0..=0 };
-    let turned = turns.filter_map(|turns: i8| {
-        let shift = f64::from(turns) * full_turn(own).unwrap_or(0.0);
-        let corners = on_map.corners().map(|[x, y]| own.affine.undo([x + shift, y]));
-        Some((turns, Bounds::around(corners)?))
-    });
-    Ok(turned.collect())
+    let Some(on_map) = Projection::new(grid, &map).bounds(area)? else { return Ok(Vec::new()) };
+    let (turns, period) = own.wrap().map_or((0..=0, 0.0), |wrap| (-1..=1, wrap.period));
+    let turned =
+        |turns: i8| (turns, on_map.shifted(f64::from(turns) * period).unmapped(&own.affine));
+    Ok(turns.map(turned).collect())
 }

@@ -124,22 +124,43 @@ fn a_shape_that_was_redrawn_counts_as_drawn() {
         redraw(file);
         file["quadrat"]["buffer"] = json!(20.0);
     });
-    assert_says(&refusal(ErrorKind::Config, buffered), &["edited.geojson", "by hand", "polygons"]);
+    assert_eq!(buffered.unwrap().summary().buffer, 20.0);
 }
 
 #[test]
-fn a_file_that_lost_its_member_is_loaded_with_a_warning() {
-    let (folder, _) = made();
-    let strip = |file: &mut Value| drop(file.as_object_mut().unwrap().remove("quadrat"));
-    let warnings = |split: Result<Split>| split.unwrap().summary().warnings.join("\n");
-    assert_says(&warnings(edited(&folder, strip)), &["edited.geojson", "`quadrat`", "no buffer"]);
-    let drawn = edited(&folder, |file| {
-        strip(file);
-        for feature in file["features"].as_array_mut().unwrap() {
-            feature["properties"] = json!({ "part": feature["properties"]["part"] });
+fn a_copy_in_another_format_keeps_the_buffer() {
+    let folder = Folder::of_patches(&[0, 1, 2, 3].map(|at| Patch::square([at * 40, 0], 40)));
+    for splitter in [Splitter::cells(shares("1,1")).cells_across(8), Splitter::files(shares("1,1"))]
+    {
+        let split = splitter.buffer(length("60m")).split(&folder.open()).unwrap();
+        split.save(folder.at("split.geojson"), true).unwrap();
+        for copy in ["copy.gpkg", "copy.shp", "copy.fgb", "copy.json"] {
+            let _ = std::fs::remove_file(folder.at(copy));
+            folder.run(&format!("ogr2ogr -noNativeData -overwrite {copy} split.geojson"));
+            let loaded = Split::load(folder.at(copy), split.dataset()).unwrap();
+            assert_eq!(loaded.summary().buffer, 60.0, "{copy}");
+            assert_apart(&loaded, 4, 60.0, Raster::EPSG);
         }
-    });
-    assert!(!warnings(drawn).contains("`quadrat`"));
+    }
+}
+
+#[test]
+fn a_copy_that_has_lost_its_buffer_is_refused() {
+    let (folder, _) = made();
+    let strip = |columns: &'static [&str]| {
+        move |file: &mut Value| {
+            file.as_object_mut().unwrap().remove("quadrat");
+            for feature in file["features"].as_array_mut().unwrap() {
+                let properties = feature["properties"].as_object_mut().unwrap();
+                properties.retain(|name, _| columns.contains(&name.as_str()));
+            }
+        }
+    };
+    assert_eq!(pixels(&edited(&folder, strip(&["part"])).unwrap()).iter().sum::<u64>(), 10_000);
+    let message = refusal(ErrorKind::Config, edited(&folder, strip(&["part", "row", "column"])));
+    assert_says(&message, &["edited.geojson", "lost its buffer", "`polygons` and `buffer`"]);
+    let stated = Splitter::polygons(folder.at("edited.geojson")).buffer(length("0"));
+    assert_eq!(pixels(&stated.split(&folder.open()).unwrap()).iter().sum::<u64>(), 10_000);
 }
 
 #[test]

@@ -66,6 +66,7 @@ fn split_files_open_whole() {
             [folder.text(&name), split.to_geojson().unwrap()].map(|text| text.parse().unwrap());
         // GDAL spells a CRS in its own way.
         stored["quadrat"].as_object_mut().unwrap().remove("crs");
+        stored["quadrat"]["version"] = 2.into();
         assert!(holds(&again, &stored), "{kind}: {again}");
     }
 }
@@ -109,10 +110,10 @@ fn a_loader_state_resumes() {
 #[test]
 fn a_later_version_of_each_is_refused_with_the_remedy() {
     let folder = copy();
-    let later = |text: String| text.replace("\"version\":1", "\"version\":2,\"novelty\":[]");
+    let later = |text: String| text.replace("\"version\":1", "\"version\":9,\"novelty\":[]");
     let data = open(&folder).unwrap();
     let split = folder.put("later.geojson", later(folder.text("by-cells.geojson")));
-    let config = folder.text("quadrat.toml").replace("version = 1", "version = 2\nnovelty = true");
+    let config = folder.text("quadrat.toml").replace("version = 1", "version = 9\nnovelty = true");
     let mut refusals = vec![
         refusal(ErrorKind::Config, Split::load(split, &data)),
         refusal(ErrorKind::Config, Config::load(folder.put("later.toml", config))),
@@ -130,5 +131,5 @@ fn a_later_version_of_each_is_refused_with_the_remedy() {
         refusals.push(folder.ends_with(1, line).1);
     }
     assert_eq!(refusals.len(), 6);
-    refusals.iter().for_each(|message| assert_says(message, &["version 2", "upgrade quadrat"]));
+    refusals.iter().for_each(|message| assert_says(message, &["version 9", "upgrade quadrat"]));
 }

@@ -6,6 +6,7 @@ mod write;
 use indexmap::IndexMap;
 pub(super) use read::{Reading, parse, read};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 pub(super) use write::write;
 
 use super::SplitBy;
@@ -13,7 +14,7 @@ use super::record::Rules;
 use crate::error::Result;
 use crate::geometry::{Crs, Grid, Index};
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 /// The foreign member `quadrat`.
 #[derive(Serialize, Deserialize)]
@@ -27,6 +28,7 @@ struct Member {
     crs: Option<Crs>,
     transform: [f64; 6],
     depth: [f64; 2],
+    west: Option<f64>,
     layout: Option<String>,
 }
 
@@ -45,9 +47,17 @@ struct Properties {
     crop: Option<Index>,
     #[serde(skip_serializing_if = "Option::is_none")]
     period: Option<String>,
+    /// The buffer again, for programs that keep only the features. They may turn it into text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    buffer_m: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    buffer_px: Option<Value>,
 }
 
-/// The grid of the file's geometry.
+/// The grid of the file's geometry: degrees, or the frame's own plane if that is not on Earth.
 fn degrees(frame: &Grid) -> Result<Grid> {
-    Ok(Grid::of_crs(frame.crs.as_ref().map(|_| Crs::lon_lat()).transpose()?))
+    Ok(Grid::of_crs(match &frame.crs {
+        Some(crs) if crs.is_on_earth() => Some(Crs::lon_lat()?),
+        other => other.clone(),
+    }))
 }

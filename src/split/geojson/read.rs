@@ -3,16 +3,19 @@
 use std::io::Read;
 use std::path::Path;
 
+use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::{Member, Properties, VERSION, degrees};
+use crate::dataset::Dataset;
 use crate::error::{Result, bail, error};
-use crate::geometry::{Affine, Bounds, Depth, Grid, Point, Projection, Ring, Window};
-use crate::split::fractions::{MAX_PARTS, check_name};
-use crate::split::record::{FileKey, Pieces, Record, Span};
-use crate::split::{SplitBy, cells};
+use crate::geometry::{Affine, Bounds, Depth, Grid, Index, Point, Projection, Ring, Window};
+use crate::split::file_ground::FileGround;
+use crate::split::fractions::MAX_PARTS;
+use crate::split::record::{FileKey, FilePiece, Pieces, Record, Span};
+use crate::split::{SplitBy, cells, files, names};
 use crate::{stored, text};
 
 const WHAT: &str = "split file";
@@ -24,10 +27,10 @@ const MAX_LENGTH: f64 = 1e15;
 /// What a file turns out to be.
 pub(in crate::split) enum Reading {
     Exact(Box<Record>),
-    /// Its shapes are to be taken as drawn polygons.
-    Drawn,
-    /// So are these, but they were a split file's until it lost its member.
-    Stripped,
+    /// Its shapes are to be taken as drawn polygons, with the buffer of its member if it has one.
+    Drawn {
+        buffer: Option<f64>,
+    },
 }
 
 #[derive(Deserialize)]
@@ -36,6 +39,8 @@ struct Feature {
     geometry: Option<Geometry>,
     /// A drawn polygon's rings in the frame.
     rings: Option<Vec<Ring>>,
+    /// A file's pixels.
+    ground: Option<FileGround>,
 }
 
 #[derive(Deserialize)]
@@ -46,7 +51,7 @@ enum Geometry {
     Other(IgnoredAny),
 }
 
-pub(in crate::split) fn read(path: &Path) -> Result<Reading> {
+pub(in crate::split) fn read(path: &Path, dataset: &Dataset) -> Result<Reading> {
     let mut start = Vec::new();
     let opened = std::fs::File::open(path).and_then(|file| file.take(4096).read_to_end(&mut start));
     opened.map_err(|cause| crate::Error::reading(path.display(), &cause))?;
@@ -54,30 +59,12 @@ pub(in crate::split) fn read(path: &Path) -> Result<Reading> {
         byte.is_ascii_whitespace() || matches!(byte, 0 | 0xbb | 0xbf | 0xef | 0xfe | 0xff)
     };
     if start.iter().find(|byte| !is_padding(byte)) != Some(&b'{') {
-        return Ok(Reading::Drawn);
+        return Ok(Reading::Drawn { buffer: None });
     }
-    parse(&text::read(path)?).map_err(|error| error.at(path.display()))
+    parse(&text::read(path)?, dataset).map_err(|error| error.at(path.display()))
 }
 
-/// Whether any feature has what a split file gives its features.
-fn has_our_features(text: &str) -> bool {
-    #[derive(Deserialize)]
-    struct Marks {
-        properties: Properties,
-        rings: Option<IgnoredAny>,
-    }
-    #[derive(Deserialize)]
-    struct Body {
-        features: Vec<Marks>,
-    }
-    let is_ours = |Marks { properties, rings }: &Marks| {
-        let Properties { row, column, source, period, .. } = properties;
-        row.and(*column).is_some() || source.is_some() || period.is_some() || rings.is_some()
-    };
-    serde_json::from_str(text).is_ok_and(|body: Body| body.features.iter().any(is_ours))
-}
-
-pub(in crate::split) fn parse(text: &str) -> Result<Reading> {
+pub(in crate::split) fn parse(text: &str, dataset: &Dataset) -> Result<Reading> {
     #[derive(Deserialize)]
     struct Head {
         quadrat: Option<Value>,
@@ -92,21 +79,15 @@ pub(in crate::split) fn parse(text: &str) -> Result<Reading> {
         |cause| error!(Config, "is not a whole {WHAT} ({cause}); split again, or restore it");
     let head: Head = serde_json::from_str(text).map_err(damaged)?;
     let is_few = head.features.map_or(0, |features| features.len()) <= cells::MAX_CELLS;
-    let Some(member) = head.quadrat else {
-        return Ok(if is_few && has_our_features(text) {
-            Reading::Stripped
-        } else {
-            Reading::Drawn
-        });
-    };
-    let Member {
-        by, mut parts, buffer, rules, crs, transform, depth: [origin, step], layout, ..
-    } = stored::from_json(member.to_string().as_bytes(), VERSION, WHAT)?;
+    let Some(member) = head.quadrat else { return Ok(Reading::Drawn { buffer: None }) };
+    let member: Member = stored::from_json(member.to_string().as_bytes(), VERSION, WHAT)?;
+    let Member { version, by, parts, buffer, rules, crs, transform, depth, west, layout } = member;
+    let [origin, step] = depth;
     let frame = Grid { affine: Affine(transform), crs, depth: Depth { origin, step } };
     let is_near = |number: &f64| number.abs() < MAX_LENGTH;
     let is_sound = frame.affine.is_invertible()
         && step.is_normal()
-        && transform.iter().chain([&origin, &step]).all(is_near)
+        && transform.iter().chain(&depth).chain(&west).all(is_near)
         && (0.0..MAX_LENGTH).contains(&buffer)
         && parts.len() <= MAX_PARTS
         && parts.values().flatten().all(|share| *share > 0.0 && is_near(share));
@@ -117,29 +98,37 @@ pub(in crate::split) fn parse(text: &str) -> Result<Reading> {
              or restore it"
         );
     }
-    parts.keys().try_for_each(|name| check_name(name))?;
+    let parts = parts.into_iter().map(|(name, share)| Ok((names::checked(&name)?, share)));
+    let mut parts: IndexMap<String, Option<f64>> = parts.collect::<Result<_>>()?;
+    let dealt = parts.len();
     let features = serde_json::from_str::<Body>(text).map_err(damaged)?.features;
 
     let (mut cells, mut keys, mut polygons, mut spans) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let degrees = degrees(&frame)?;
-    for (Feature { properties, geometry, rings }, number) in features.into_iter().zip(1..) {
-        let Properties { part, slice, row, column, source, crop, period } =
+    for (Feature { properties, geometry, rings, ground }, number) in features.into_iter().zip(1..) {
+        let Properties { part, slice, row, column, source, crop, period, .. } =
             properties.unwrap_or_default();
         let name = part.ok_or_else(|| {
             error!(Config, "feature {number} has no `part`; fill it in, or delete the feature")
         })?;
-        check_name(&name)?;
+        let name = names::checked(&name)?;
         if !rings.iter().flatten().flatten().flatten().all(is_near) {
             bail!(Config, "feature {number} has impossible `rings`; split again, or restore it");
+        }
+        if ground.as_ref().is_some_and(|ground| !ground.is_sound()) {
+            bail!(
+                Config,
+                "feature {number} has an impossible `ground`; split again, or restore it"
+            );
         }
         let part = parts.get_index_of(&name).unwrap_or_else(|| parts.insert_full(name, None).0);
         let cell = row
             .zip(column)
             .map(|(row, column)| [slice.unwrap_or(0), row, column])
             .filter(|cell| cell.iter().all(|at| at.unsigned_abs() < MAX_CELL_NUMBER as u64));
-        let shown =
-            |rings: &[Ring]| is_shown(geometry.as_ref(), &Projection::new(&degrees, &frame), rings);
+        let points = points(geometry.as_ref());
+        let shown = |rings: &[Ring]| is_shown(&points, &Projection::new(&degrees, &frame), rings);
         match (by, cell, rings, source, period) {
             _ if part >= MAX_PARTS => {
                 bail!(Config, "names more than {MAX_PARTS} parts; restore it")
@@ -153,17 +142,16 @@ pub(in crate::split) fn parse(text: &str) -> Result<Reading> {
                 polygons.push((rings, part))
             }
             // A shape was drawn or moved by hand, so the shapes are what the user means.
-            (SplitBy::Cells | SplitBy::Polygons, ..) if buffer == 0.0 => return Ok(Reading::Drawn),
             (SplitBy::Cells | SplitBy::Polygons, ..) => {
-                bail!(
-                    Config,
-                    "feature {number} was drawn or moved by hand; make a split of the file's \
-                     shapes with `polygons` and `buffer`"
-                )
+                return Ok(Reading::Drawn { buffer: Some(buffer) });
             }
             (SplitBy::Time, .., Some(text)) => spans.push(Span { part, text }),
             (SplitBy::File | SplitBy::Group | SplitBy::Manifest, .., Some(source), _) => {
-                keys.push((FileKey { source, crop }, part))
+                let ground = match version {
+                    1 if !dataset.has_own_spaces() => outlined(points, &degrees, &frame)?,
+                    _ => ground,
+                };
+                keys.push(FilePiece { key: FileKey { source, crop }, part, ground })
             }
             _ => bail!(
                 Config,
@@ -171,26 +159,73 @@ pub(in crate::split) fn parse(text: &str) -> Result<Reading> {
             ),
         }
     }
+    for name in parts.keys().skip(dealt) {
+        names::refuse_stray(name, parts.keys())?;
+    }
+    if version == 1 {
+        // A file that is here knows its ground better than its outline does.
+        for (site, piece) in files::sites_of_pieces(dataset, &keys).into_iter().zip(&mut keys) {
+            if let Some(site) = site
+                && piece.ground.as_ref().map_or(Ok(true), |it| it.fits(dataset, site))?
+            {
+                piece.ground = Some(FileGround::of_site(dataset, site));
+            }
+        }
+    }
+    let west =
+        frame.wrap().map(|wrap| west.unwrap_or_else(|| west_of(&frame, wrap.period, &cells)));
     let pieces = match by {
         SplitBy::Cells => Pieces::Cells(cells),
         SplitBy::Polygons => Pieces::Polygons(polygons),
         SplitBy::Time => Pieces::Periods(spans),
         SplitBy::File | SplitBy::Group | SplitBy::Manifest => Pieces::Files(keys),
     };
-    Ok(Reading::Exact(Box::new(Record { by, parts, rules, buffer, frame, layout, pieces })))
+    Ok(Reading::Exact(Box::new(Record { by, parts, rules, buffer, frame, west, layout, pieces })))
 }
 
-/// Whether a geometry still lies where the exact rings do, to a fiftieth of their size.
-fn is_shown(geometry: Option<&Geometry>, projection: &Projection, rings: &[Ring]) -> Result<bool> {
-    let mut points: Vec<Point> = match geometry {
+fn points(geometry: Option<&Geometry>) -> Vec<Point> {
+    match geometry {
         Some(Geometry::One { coordinates }) => coordinates.concat(),
         Some(Geometry::Several { coordinates }) => coordinates.concat().concat(),
         _ => Vec::new(),
-    };
-    // Shapes at the rim of the map lose points, and those on it may come back on its other side.
-    points.retain(|[x, y]| x.abs() != 180.0 && y.abs() != 90.0);
-    projection.apply(&mut points)?;
-    let bounds = Bounds::around(points).zip(Bounds::around(rings.iter().flatten().copied()));
-    Ok(bounds
-        .is_none_or(|(shown, exact)| exact.grown(exact.longest_side() / 50.0).contains(&shown)))
+    }
+}
+
+/// Version 1 has only the outline of a file.
+fn outlined(mut points: Vec<Point>, degrees: &Grid, frame: &Grid) -> Result<Option<FileGround>> {
+    let plane = Grid::of_crs(frame.crs.clone());
+    // An outline that is cut at 180° is one piece again where the two sides are near each other.
+    let projection = Projection::new(degrees, &plane);
+    let first = points.first().map(|first| projection.point(*first)).transpose()?;
+    first.map_or(projection, |first| projection.near(first)).apply(&mut points)?;
+    let ground = Bounds::around(points).map(|bounds| FileGround::of_bounds(&plane, &bounds));
+    Ok(ground.filter(FileGround::is_sound))
+}
+
+/// Version 1 does not say where its turn starts. It is the one that holds the cells, or if they
+/// reach beyond both edges of the map, the map's own.
+fn west_of(frame: &Grid, period: f64, cells: &[(Index, usize)]) -> f64 {
+    let hull = cells.iter().map(|(cell, _)| Window::new(*cell, [1; 3])).reduce(|a, b| a.hull(&b));
+    match hull.map(|hull| Bounds::of_window(&hull).mapped(&frame.affine)) {
+        Some(cells) if cells.size()[0] <= period => cells.centre()[0] - period / 2.0,
+        Some(cells) => cells.min[0].max(-period / 2.0),
+        None => -period / 2.0,
+    }
+}
+
+/// Whether a geometry's points still lie where the exact rings do, to a fiftieth of their size.
+fn is_shown(points: &[Point], projection: &Projection, rings: &[Ring]) -> Result<bool> {
+    let Some(exact) = Bounds::around(rings.iter().flatten().copied()) else { return Ok(true) };
+    // Points at 180° are where a shape was cut, and a pole has any longitude.
+    let is_own = |[x, y]: &Point| x.abs() != 180.0 && y.abs() < 90.0 - 1e-6;
+    let mut points: Vec<Point> = points.iter().copied().filter(is_own).collect();
+    projection.near(exact.centre()).apply(&mut points)?;
+    let around = exact.grown(exact.longest_side() / 50.0);
+    if Bounds::around(points).is_none_or(|shown| around.contains(&shown)) {
+        return Ok(true);
+    }
+    // A shape that leaves the map has no geometry to be held against.
+    let mut corners = exact.corners();
+    projection.reversed().apply(&mut corners)?;
+    Ok(corners.iter().any(|corner| corner[0].is_nan()))
 }

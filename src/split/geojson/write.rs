@@ -5,83 +5,87 @@ use serde_json::{Value, json};
 use super::{Member, Properties, VERSION, degrees};
 use crate::dataset::Dataset;
 use crate::error::Result;
-use crate::geometry::{Bounds, Grid, Projection, Ring, Window, edges};
-use crate::split::record::{FileKey, Pieces, Record};
-use crate::split::{files, frame};
+use crate::geometry::{Bounds, Crs, Grid, Projection, Ring, Window, edges};
+use crate::split::record::{FileKey, FilePiece, Pieces, Record};
+use crate::split::{files, lengths};
 
 pub(in crate::split) fn write(dataset: &Dataset, record: &Record) -> Result<String> {
-    let Record { by, parts, rules, buffer, frame, layout, pieces } = record.clone();
-    let (degrees, mut features) = (degrees(&frame)?, Vec::new());
-    let mut add = |part: usize,
-                   properties: Properties,
-                   (grid, rings): (&Grid, &[Ring]),
-                   is_exact: bool|
-     -> Result<()> {
-        let properties =
-            Properties { part: parts.get_index(part).map(|(name, _)| name.clone()), ..properties };
-        let geometry = geometry(grid, rings, &degrees)?;
-        let mut feature =
-            json!({ "type": "Feature", "properties": properties, "geometry": geometry });
-        if is_exact {
-            feature["rings"] = json!(rings);
-        }
-        features.push(feature.to_string());
-        Ok(())
-    };
-    let corners = |window: &Window| [Bounds::of_window(window).corners().to_vec()];
-    match &pieces {
-        Pieces::Cells(cells) => cells.iter().try_for_each(|&(cell @ [z, y, x], part)| {
+    let Record { by, parts, rules, buffer, frame, west, layout, pieces } = record.clone();
+    let plane = Grid::of_crs(frame.crs.clone());
+    let degrees = degrees(&frame)?;
+    let in_pixels = buffer / lengths::coarsest_pixel(dataset);
+    let mut features = Vec::new();
+    let mut add =
+        |part: usize, properties: Properties, geometry: Value, exact: Option<(&str, Value)>| {
             let properties = Properties {
-                slice: dataset.core.is_volume.then_some(z),
-                row: Some(y),
-                column: Some(x),
-                ..Default::default()
+                part: parts.get_index(part).map(|(name, _)| name.clone()),
+                buffer_m: frame.crs.is_some().then(|| json!(buffer)),
+                buffer_px: frame.crs.is_none().then(|| json!(in_pixels)),
+                ..properties
             };
-            add(part, properties, (&frame, &corners(&Window::new(cell, [1; 3]))), false)
-        })?,
-        Pieces::Files(keys) => {
-            let mut sites = vec![None; keys.len()];
-            let numbered: Vec<_> =
-                keys.iter().zip(0..).map(|((key, _), number)| (key.clone(), number)).collect();
-            for (site, number) in
-                dataset.core.sites.iter().zip(files::parts_of_sites(dataset, &numbered))
-            {
-                number.into_iter().for_each(|number| sites[number] = Some(site));
-            }
-            for ((FileKey { source, crop }, part), site) in keys.iter().zip(sites) {
-                let properties =
-                    Properties { source: Some(source.clone()), crop: *crop, ..Default::default() };
-                let (grid, rings) = site.map_or((&frame, Vec::new()), |site| {
-                    (&dataset.scene(site).grid, corners(&site.ground).to_vec())
-                });
-                add(*part, properties, (grid, &rings), false)?;
+            let mut feature =
+                json!({ "type": "Feature", "properties": properties, "geometry": geometry });
+            exact.into_iter().for_each(|(key, value)| feature[key] = value);
+            features.push(feature.to_string());
+        };
+    let of_window = |grid: &Grid, window: &Window| {
+        geometry(grid, &[Bounds::of_window(window).corners().to_vec()], None, &degrees)
+    };
+    match &pieces {
+        Pieces::Cells(cells) => {
+            let grid = record.cells();
+            // One tolerance gives neighbours the same points along the side that they share.
+            let side = frame.affine.steps()[0];
+            for &(cell @ [z, y, x], part) in cells {
+                let slice = dataset.core.is_volume.then_some(z);
+                let own = Properties { slice, row: Some(y), column: Some(x), ..Default::default() };
+                add(
+                    part,
+                    own,
+                    geometry(&plane, &[grid.outline(cell)], Some(side), &degrees)?,
+                    None,
+                );
             }
         }
-        Pieces::Polygons(polygons) => polygons.iter().try_for_each(|(rings, part)| {
-            add(*part, Properties::default(), (&frame, rings), true)
-        })?,
+        Pieces::Files(pieces) => {
+            for (piece, site) in pieces.iter().zip(files::sites_of_pieces(dataset, pieces)) {
+                let FilePiece { key: FileKey { source, crop }, part, ground } = piece;
+                let geometry = match (site, ground) {
+                    (Some(site), _) => of_window(&dataset.scene(site).grid, &site.ground)?,
+                    (None, Some(ground)) if !dataset.has_own_spaces() => {
+                        of_window(&ground.grid, &ground.window())?
+                    }
+                    (None, _) => Value::Null,
+                };
+                let source = Some(source.clone());
+                let own = Properties { source, crop: *crop, ..Default::default() };
+                add(*part, own, geometry, ground.as_ref().map(|ground| ("ground", json!(ground))));
+            }
+        }
+        Pieces::Polygons(polygons) => {
+            for (rings, part) in polygons {
+                let geometry = geometry(&plane, rings, None, &degrees)?;
+                add(*part, Properties::default(), geometry, Some(("rings", json!(rings))));
+            }
+        }
         Pieces::Periods(spans) => {
-            let all = [frame::extent(dataset, &frame)?.0.corners().to_vec()];
-            spans.iter().try_for_each(|span| {
-                add(
-                    span.part,
-                    Properties { period: Some(span.text.clone()), ..Default::default() },
-                    (&frame, &all),
-                    false,
-                )
-            })?;
+            let all = [record.frame().extent(dataset)?.0.corners().to_vec()];
+            for span in spans {
+                let own = Properties { period: Some(span.text.clone()), ..Default::default() };
+                add(span.part, own, geometry(&plane, &all, None, &degrees)?, None);
+            }
         }
     }
-    let (transform, depth) = (frame.affine.0, [frame.depth.origin, frame.depth.step]);
     let member = json!(Member {
         version: VERSION,
         by,
         parts,
         buffer,
         rules,
+        transform: frame.affine.0,
+        depth: [frame.depth.origin, frame.depth.step],
         crs: frame.crs,
-        transform,
-        depth,
+        west,
         layout
     });
     Ok(format!(
@@ -90,18 +94,15 @@ pub(in crate::split) fn write(dataset: &Dataset, record: &Record) -> Result<Stri
     ))
 }
 
-/// A polygon as RFC 7946 wants it: closed, anticlockwise, and cut at 180°.
-fn geometry(grid: &Grid, rings: &[Ring], degrees: &Grid) -> Result<Value> {
-    let mut projection = Projection::new(grid, degrees);
-    let mut placed = Vec::new();
-    for ring in rings {
-        let mut ends = ring.clone();
-        projection.apply(&mut ends)?;
-        let Some(bounds) = Bounds::around(ends) else { continue };
-        projection = projection.near(bounds.centre());
-        placed.push(projection.ring(ring, bounds.longest_side() / 2000.0)?);
-    }
-    let finish = |(number, mut ring): (usize, Ring)| {
+/// A polygon as RFC 7946 wants it: closed, anticlockwise, and cut at 180°. It follows its curves to
+/// a small share of `size`, in the units of its CRS, which by default is its own.
+fn geometry(grid: &Grid, rings: &[Ring], size: Option<f64>, degrees: &Grid) -> Result<Value> {
+    let own = Bounds::around(rings.iter().flatten().copied());
+    let size = size.or(own.map(|own| own.mapped(&grid.affine).longest_side())).unwrap_or(0.0);
+    let unit = |grid: &Grid| grid.crs.as_ref().map_or(1.0, Crs::nominal_metres);
+    let tolerance = size * unit(grid) / unit(degrees) / 2000.0;
+    let finish = |(number, ring): (usize, Ring)| {
+        let mut ring: Ring = ring.iter().map(|at| at.map(|at| (at * 1e9).round() / 1e9)).collect();
         let origin = ring[0];
         let turn: f64 = edges(&ring)
             .map(|[a, b]| {
@@ -112,26 +113,18 @@ fn geometry(grid: &Grid, rings: &[Ring], degrees: &Grid) -> Result<Value> {
             ring.reverse();
         }
         ring.push(ring[0]);
-        ring.into_iter().map(|point| point.map(|at| (at * 1e9).round() / 1e9)).collect()
+        // Rounding can leave nothing of what reached a hair beyond 180°.
+        (turn != 0.0).then_some(ring)
     };
-    let piece = |turn: f64| {
-        let world = Bounds { min: [turn - 180.0, f64::MIN], max: [turn + 180.0, f64::MAX] };
-        let cut = |ring: &Ring| {
-            if degrees.crs.is_some() {
-                world.clip_ring(ring).into_iter().map(|[x, y]| [x - turn, y]).collect()
-            } else {
-                ring.clone()
-            }
-        };
-        let is_whole = |ring: &Ring| {
-            Bounds::around(ring.iter().copied()).is_some_and(|bounds| bounds.size()[0] > 0.0)
-        };
-        let rings: Vec<Ring> =
-            placed.iter().map(cut).filter(is_whole).enumerate().map(finish).collect();
-        (!rings.is_empty()).then_some(rings)
-    };
-    let turns = if degrees.crs.is_some() { &[0.0, -360.0, 360.0][..] } else { &[0.0] };
-    Ok(match &turns.iter().copied().filter_map(piece).collect::<Vec<_>>()[..] {
+    let polygons = Projection::new(grid, degrees).polygon(rings, tolerance, Some(-180.0))?;
+    let polygons: Vec<Vec<Ring>> = polygons
+        .into_iter()
+        .map(|rings| {
+            rings.into_iter().filter(|it| !it.is_empty()).enumerate().filter_map(finish).collect()
+        })
+        .filter(|rings: &Vec<Ring>| !rings.is_empty())
+        .collect();
+    Ok(match &polygons[..] {
         [] => Value::Null,
         [one] => json!({ "type": "Polygon", "coordinates": one }),
         several => json!({ "type": "MultiPolygon", "coordinates": several }),

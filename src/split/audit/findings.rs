@@ -6,9 +6,9 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::shapes::Shape;
+use super::Shown;
+use crate::dataset::Dataset;
 use crate::error::listing;
-use crate::geometry::{Grid, Ring};
 use crate::survey::{PRINTED_CLASSES, write_other_classes};
 
 /// What the parts of a split, or folders of chips, share. It prints as a report.
@@ -24,11 +24,9 @@ pub struct Audit {
     /// Each pair of parts.
     pub pairs: Vec<AuditPair>,
     #[serde(skip)]
-    pub(super) shapes: Vec<Vec<Shape>>,
+    pub(in crate::split) datasets: Vec<Dataset>,
     #[serde(skip)]
-    pub(super) offenders: Vec<Ring>,
-    #[serde(skip)]
-    pub(super) frame: Grid,
+    pub(in crate::split) shared: Vec<Shown>,
 }
 
 /// One part of an [`Audit`].
@@ -99,7 +97,7 @@ impl fmt::Display for Audit {
             }
             write_other_classes(f, classes.len())?;
         }
-        f.write_str(match (self.has_leak, self.offenders.is_empty()) {
+        f.write_str(match (self.has_leak, self.shared.is_empty()) {
             (true, _) => "\nLEAK: parts share ground.",
             (false, false) => "\nParts share ground, on different dates only.",
             (false, true) => "\nNo leak: parts share no ground.",

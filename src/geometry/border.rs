@@ -1,0 +1,136 @@
+//! The borders of a zone, and the ground that is kept clear along them.
+
+use rstar::RTree;
+use rstar::primitives::{GeomWithData, Rectangle};
+
+use super::scale::reach;
+use super::{Bounds, Crs, Point, Ring, Wrap, between, copies, distance, edges};
+use crate::error::Result;
+
+/// An edge is halved while that shortens the reach of a half by more than this factor,
+const UNEVEN: f64 = 1.1;
+/// but no more often than this.
+const MAX_HALVINGS: usize = 8;
+
+/// A stretch of border, and how far along x and y the ground beside it is kept clear.
+#[derive(Clone, Copy)]
+pub(super) struct Border {
+    ends: [Point; 2],
+    reach: [f64; 2],
+}
+
+/// The edges of rings that have other ground beyond them. A pole has none, nor has the edge of a
+/// map where the rings go on at its other edge.
+pub(super) fn of_rings(crs: Option<&Crs>, rings: &[Ring]) -> Vec<[Point; 2]> {
+    let mut all: Vec<[Point; 2]> = rings.iter().flat_map(|ring| edges(ring)).collect();
+    let bounds = Bounds::around(rings.iter().flatten().copied());
+    let Some((wrap, bounds)) = crs.and_then(Crs::wrap).zip(bounds) else { return all };
+    let tolerance = wrap.period * 1e-8;
+    all.retain(|edge| !wrap.is_on_pole(*edge));
+    if (bounds.size()[0] - wrap.period).abs() > 2.0 * tolerance {
+        return all;
+    }
+    let is_on_seam = |edge: &[Point; 2]| {
+        let lies_on = |x: f64| edge.iter().all(|end| (end[0] - x).abs() <= tolerance);
+        lies_on(bounds.min[0]) || lies_on(bounds.max[0])
+    };
+    // Where both sides of the seam have an edge, the two cancel.
+    let (seam, mut kept): (Vec<_>, Vec<_>) = all.into_iter().partition(is_on_seam);
+    let mut ends: Vec<f64> = seam.iter().flatten().map(|end| end[1]).collect();
+    ends.sort_by(f64::total_cmp);
+    let stretches = ends.as_chunks().0.iter().filter(|[a, b]| b - a > tolerance);
+    kept.extend(stretches.map(|stretch| stretch.map(|y| [bounds.min[0], y])));
+    kept
+}
+
+/// The stretches of `edges` that lie in reach of the `others`, each with half of that reach.
+pub(super) fn facing(crs: Option<&Crs>, edges: &[[Point; 2]], others: &[Border]) -> Vec<Border> {
+    let wrap = crs.and_then(Crs::wrap);
+    let Some(own) = Bounds::around(edges.iter().flatten().copied()) else { return Vec::new() };
+    let mut near = Vec::new();
+    for other in others {
+        let around = other.bounds(wrap);
+        let reach = other.reach.map(|reach| reach / 2.0);
+        let turned = copies(wrap, &around, &own).map(|x| around.shifted(x).envelope());
+        near.extend(turned.map(|around| GeomWithData::new(Rectangle::from(around), reach)));
+    }
+    let near = RTree::bulk_load(near);
+    let mut borders = Vec::new();
+    for &[a, b] in edges {
+        for other in near.locate_in_envelope_intersecting(rstar::AABB::from_corners(a, b)) {
+            let around = Bounds { min: other.geom().lower(), max: other.geom().upper() };
+            borders
+                .extend(around.clip_segment(a, b).map(|ends| Border { ends, reach: other.data }));
+        }
+    }
+    borders
+}
+
+impl Border {
+    /// Edges with the ground within `metres` of them, cut where the map's scale changes.
+    pub(super) fn around(
+        crs: Option<&Crs>,
+        edges: &[[Point; 2]],
+        metres: f64,
+    ) -> Result<Vec<Self>> {
+        let measured = |ends: [Point; 2]| -> Result<Self> {
+            let bounds = Bounds::around(ends).unwrap_or(Bounds { min: ends[0], max: ends[0] });
+            Ok(Self { ends, reach: reach(crs, &bounds, metres)? })
+        };
+        let mut borders = Vec::new();
+        for &ends in edges.iter().filter(|_| metres > 0.0) {
+            let mut waiting = vec![(measured(ends)?, 0)];
+            while let Some((whole, halvings)) = waiting.pop() {
+                let [a, b] = whole.ends;
+                let is_short = distance(a, b) < whole.reach[1] / 4.0;
+                // The scale of no map changes much over this distance.
+                let is_even = distance(a, b) * crs.map_or(0.0, Crs::nominal_metres) < 1e4;
+                if halvings < MAX_HALVINGS
+                    && !is_short
+                    && (!is_even || whole.reach[0] > whole.reach[1])
+                {
+                    let middle = between(a, b, 0.5);
+                    let halves = [measured([a, middle])?, measured([middle, b])?];
+                    let gains = |half: &Self| {
+                        (0..2).any(|axis| half.reach[axis] * UNEVEN < whole.reach[axis])
+                    };
+                    if halves.iter().any(gains) {
+                        waiting.extend(halves.map(|half| (half, halvings + 1)));
+                        continue;
+                    }
+                }
+                borders.push(whole);
+            }
+        }
+        Ok(borders)
+    }
+
+    /// Bounds around the ground in reach. Near a pole they go round the Earth.
+    fn bounds(&self, wrap: Option<Wrap>) -> Bounds {
+        let [a, b] = self.ends.map(|end| Bounds { min: end, max: end });
+        let round = wrap.map_or(f64::MAX, |wrap| wrap.period * 0.51);
+        a.hull(&b).grown_by([self.reach[0].min(round), self.reach[1]])
+    }
+
+    /// A ring around the ground in reach.
+    pub(super) fn outline(&self, wrap: Option<Wrap>) -> Ring {
+        let [across, down] = self.reach;
+        if wrap.is_some_and(|wrap| across > wrap.period / 2.0) {
+            return self.bounds(wrap).corners().to_vec();
+        }
+        // A rectangle, in a plane that is scaled so that the reach is 1 in every direction.
+        let [a, b] = self.ends;
+        let along = [(b[0] - a[0]) / across, (b[1] - a[1]) / down];
+        let [dx, dy] = match distance(along, [0.0; 2]) {
+            0.0 => [1.0, 0.0],
+            length => along.map(|step| step / length),
+        };
+        let corner = |end: Point, x: f64, y: f64| [end[0] + x * across, end[1] + y * down];
+        vec![
+            corner(a, -dx - dy, dx - dy),
+            corner(b, dx - dy, dx + dy),
+            corner(b, dx + dy, dy - dx),
+            corner(a, dy - dx, -dx - dy),
+        ]
+    }
+}

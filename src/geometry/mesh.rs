@@ -1,0 +1,206 @@
+//! Cuts a grid into patches on which the map to another CRS is affine.
+//!
+//! A shape can have no image on a grid, or several: it may cross the edge of the map, hold a pole,
+//! or lie behind the Earth. But each pixel has one place at most. So pixels are taken to the shape's
+//! CRS, patch by patch, and the shape comes back through the inverse of each patch's own map.
+//! Patches are cut from a fixed lattice, so no answer depends on the window that was asked about.
+
+use super::{
+    Affine, Bounds, CURVE_TOLERANCE, Grid, Point, Probe, Projection, Region, Ring, Window, X, Y,
+    copies, distance,
+};
+use crate::error::Result;
+
+/// The side of the largest square that is taken for flat.
+pub(crate) const LATTICE: i64 = 512;
+/// A square of which no point has a place is searched down to this many pixels,
+pub(crate) const SMALLEST_LOST: i64 = 16;
+/// or to this many metres if nothing around it has a place either.
+const LOST_METRES: f64 = 1e6;
+/// Breaks ties between a border and the centre of a pixel, in spite of rounding.
+const NUDGE: f64 = 1e-7;
+
+/// Pixels, and where they lie in the other CRS on one turn of longitude.
+pub(crate) struct Patch {
+    pub window: Window,
+    /// It holds the pixels, and the margin around them.
+    pub image: Bounds,
+    /// A point of the image. For a single pixel it is the centre's, which may be NaN.
+    pub centre: Point,
+    /// What is added to the CRS's x, and then the map from the pixels to it. A patch without one
+    /// has no border near it, or is a single pixel.
+    map: Option<(f64, Affine)>,
+}
+
+impl Patch {
+    pub(crate) fn is_flat(&self) -> bool {
+        self.map.is_some()
+    }
+
+    /// Points of the other CRS as pixels. The patch must be flat.
+    pub(crate) fn pixels_of(&self, points: &[Point]) -> Ring {
+        let (shift, map) = self.map.expect("only flat patches are asked");
+        points.iter().map(|&[x, y]| map.undo([x + shift, y])).collect()
+    }
+}
+
+impl Projection<'_> {
+    /// Visits the squares of `side` pixels that meet `area`, and the quarters of those for which
+    /// `visit` returns true. Squares are one pixel deep.
+    pub(crate) fn descend(
+        &self,
+        area: &Window,
+        side: i64,
+        mut visit: impl FnMut(&Window, &Probe) -> Result<bool>,
+    ) -> Result<()> {
+        let flat = area.at_depths(&Window::of_shape([1; 3]));
+        let mut waiting = vec![Vec::from_iter(flat.tiles([1, side, side]))];
+        while let Some(squares) = waiting.pop() {
+            let probes = self.probes(&Vec::from_iter(squares.iter().map(Bounds::of_window)))?;
+            let mut quarters = Vec::new();
+            for (square, probe) in squares.iter().zip(&probes) {
+                let half = square.shape()[X] / 2;
+                if visit(square, probe)? && half > 0 {
+                    quarters.extend(square.intersection(&flat).tiles([1, half, half]));
+                }
+            }
+            // Depth first, so that neighbours come together and few squares wait.
+            waiting.extend(quarters.chunks(64).rev().map(<[Window]>::to_vec));
+        }
+        Ok(())
+    }
+}
+
+/// A question about shapes in a CRS.
+pub(crate) struct Search<'a, F> {
+    /// The CRS, as a grid.
+    pub plane: &'a Grid,
+    /// Bounds around all of the shapes.
+    pub extent: Bounds,
+    /// The pixels around a patch that matter to it.
+    pub margin: f64,
+    /// Whether any border may pass through the given bounds.
+    pub has_border: F,
+}
+
+impl<F: Fn(&Bounds) -> bool> Search<'_, F> {
+    /// Patches of the pixels of `within`, on `grid`, that may lie in the extent. Pixels that meet
+    /// it on several turns of longitude come once for each.
+    pub(crate) fn patches(&self, grid: &Grid, within: &Window) -> Result<Vec<Patch>> {
+        let projection = Projection::new(grid, self.plane);
+        let mut patches = Vec::new();
+        if within.is_empty() {
+            return Ok(patches);
+        }
+        if projection.is_affine() {
+            let around = Bounds::of_window(within).grown(self.margin + 2.0);
+            if let Some(image) = projection.smooth_bounds(&around)? {
+                let centre = image.centre();
+                self.add(&projection, *within, image, centre, Some(grid.affine), &mut patches);
+            }
+            return Ok(patches);
+        }
+        for area in self.areas(&projection, within)? {
+            let side = (area.len(X).max(area.len(Y)).next_power_of_two() as i64).max(LATTICE);
+            projection.descend(&area, side, |square, probe| {
+                let window = square.at_depths(&area).intersection(&area);
+                self.visit(&projection, square, probe, window, &mut patches)
+            })?;
+        }
+        Ok(patches)
+    }
+
+    /// The parts of a large window that the extent can lie on.
+    fn areas(&self, projection: &Projection, within: &Window) -> Result<Vec<Window>> {
+        let is_large = within.len(X).max(within.len(Y)) > LATTICE as usize;
+        let (grid, own) = (projection.from, Grid::of_crs(projection.from.crs.clone()));
+        let image = is_large.then(|| Projection::new(self.plane, &own).smooth_bounds(&self.extent));
+        let Some(image) = image.transpose()?.flatten() else { return Ok(vec![*within]) };
+        let around = Bounds::of_window(within).grown(self.margin + 2.0).mapped(&grid.affine);
+        let area = |shift: f64| {
+            let pixels = image.shifted(shift).unmapped(&grid.affine).grown(self.margin + 2.0);
+            Region::from(pixels.to_window(within).intersection(within))
+        };
+        Ok(Region::union_of(copies(grid.wrap(), &image, &around).map(area)).windows().collect())
+    }
+
+    /// Adds the patches of a square, unless it must be cut further.
+    fn visit(
+        &self,
+        projection: &Projection,
+        square: &Window,
+        probe: &Probe,
+        window: Window,
+        patches: &mut Vec<Patch>,
+    ) -> Result<bool> {
+        let (side, bounds) = (square.shape()[X], Bounds::of_window(square));
+        if probe.is_lost() {
+            let is_far = || -> Result<bool> {
+                let around = bounds.grown(side as f64 / 2.0);
+                Ok(projection.metres(&bounds) < LOST_METRES
+                    && projection.probes(&[around])?[0].is_lost())
+            };
+            return Ok(side > SMALLEST_LOST && !is_far()?);
+        }
+        let Some(image) = self.image(projection, probe, side) else { return Ok(true) };
+        let map = (side <= LATTICE).then(|| affine_map(&bounds, probe)).flatten();
+        let mut turned = copies(projection.wrap(), &image, &self.extent);
+        if map.is_none() && side > 1 && turned.any(|x| (self.has_border)(&image.shifted(x))) {
+            return Ok(true);
+        }
+        self.add(projection, window, image, probe.points[4], map, patches);
+        Ok(false)
+    }
+
+    /// Bounds around the image of a square and its margin, if they can be told.
+    fn image(&self, projection: &Projection, probe: &Probe, side: i64) -> Option<Bounds> {
+        let smooth = probe.smooth_bounds();
+        let mut image = smooth.or(Bounds::around(probe.points).filter(|_| side == 1))?;
+        let spare = (self.margin + CURVE_TOLERANCE) / side as f64;
+        let growth = [0, 1].map(|axis| {
+            let bends = probe.middles().map(|[own, flat]| (own[axis] - flat[axis]).abs());
+            let bend: f64 = bends.iter().filter(|bend| bend.is_finite()).sum();
+            // A curve leaves the three points that it has a quarter as far as it leaves its chord.
+            image.size()[axis] * spare + if side == 1 { bend / 4.0 } else { bend }
+        });
+        if let Some(wrap) = projection.wrap().filter(|_| smooth.is_none())
+            && projection.from.wrap().is_none()
+            && image.size()[0] > wrap.period / 2.0
+        {
+            // The pixel holds a pole.
+            let [x, y] = image.centre();
+            let pole = wrap.pole_near(y).clamp(-wrap.period, wrap.period);
+            let half = wrap.period / 2.0;
+            image = image.hull(&Bounds { min: [x - half, pole], max: [x + half, pole] });
+        }
+        Some(image.grown_by(growth))
+    }
+
+    fn add(
+        &self,
+        projection: &Projection,
+        window: Window,
+        image: Bounds,
+        [x, y]: Point,
+        map: Option<Affine>,
+        patches: &mut Vec<Patch>,
+    ) {
+        patches.extend(copies(projection.wrap(), &image, &self.extent).map(|shift| Patch {
+            window,
+            image: image.shifted(shift),
+            centre: [x + shift, y],
+            map: map.map(|map| (-shift, map)),
+        }));
+    }
+}
+
+/// The affine map that puts the probe's points where they are, if one does.
+fn affine_map(square: &Bounds, probe: &Probe) -> Option<Affine> {
+    let [_, up, _, left, centre, right, _, down, _] = probe.points;
+    let [a, d] = [0, 1].map(|axis| (right[axis] - left[axis]) / square.size()[0]);
+    let [b, e] = [0, 1].map(|axis| (down[axis] - up[axis]) / square.size()[1]);
+    let to_centre = Affine::translation(square.centre().map(|at| NUDGE - at));
+    let map = Affine([a, b, centre[0], d, e, centre[1]]).after(&to_centre);
+    let fits = |(own, image)| distance(map.undo(image), own) < CURVE_TOLERANCE / 2.0;
+    (map.is_invertible() && square.lattice(2).zip(probe.points).all(fits)).then_some(map)
+}

@@ -1,0 +1,103 @@
+//! The ground that a split by file remembers of each file, for jobs that do not have them all.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::dataset::{AbsentFile, Dataset, Site};
+use crate::error::Result;
+use crate::geometry::{Affine, Bounds, Depth, Grid, Index, Projection, Window};
+
+/// Pixels of a grid. Where files have spaces of their own, it lies in the file's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct FileGround {
+    #[serde(flatten)]
+    pub grid: Grid,
+    pub start: Index,
+    pub end: Index,
+    /// Whether it is a whole file as that has it, rather than a crop or the bounds of an outline.
+    pub is_whole: bool,
+}
+
+fn moved(grid: &Grid, by: [f64; 2]) -> Grid {
+    Grid { affine: Affine::translation(by).after(&grid.affine), ..grid.clone() }
+}
+
+impl FileGround {
+    pub(super) fn of_site(dataset: &Dataset, site: &Site) -> Self {
+        let (scene, asset) = (dataset.scene(site), dataset.asset(site));
+        let is_whole = dataset.core.manifest.is_none() || site.ground == site.window;
+        let (grid, Window { start, end }) =
+            if is_whole { (asset.grid(), asset.extent()) } else { (&scene.grid, site.ground) };
+        Self { grid: moved(grid, scene.shift.map(|at| -at)), start, end, is_whole }
+    }
+
+    /// Bounds in a plane, at all depths.
+    pub(super) fn of_bounds(plane: &Grid, bounds: &Bounds) -> Self {
+        let ([x, y], [width, height]) = (bounds.min, bounds.size());
+        let grid = Grid {
+            affine: Affine([width, 0.0, x, 0.0, height, y]),
+            crs: plane.crs.clone(),
+            depth: Depth { origin: -1e12, step: 2e12 },
+        };
+        Self { grid, start: [0; 3], end: [1; 3], is_whole: false }
+    }
+
+    pub(super) fn window(&self) -> Window {
+        Window { start: self.start, end: self.end }
+    }
+
+    pub(super) fn is_sound(&self) -> bool {
+        let numbers =
+            self.grid.affine.0.into_iter().chain([self.grid.depth.origin, self.grid.depth.step]);
+        let indices = self.start.into_iter().chain(self.end).map(|at| at as f64);
+        numbers.chain(indices).all(|number| number.abs() < 1e15)
+            && self.grid.affine.is_invertible()
+            && self.grid.depth.step.is_normal()
+            && !self.window().is_empty()
+    }
+
+    /// Whether a site's file can be the one that was here. It may have lost ground since.
+    pub(super) fn fits(&self, dataset: &Dataset, site: &Site) -> Result<bool> {
+        let asset = dataset.asset(site);
+        let grid = moved(asset.grid(), dataset.scene(site).shift.map(|at| -at));
+        if grid.crs.is_some() != self.grid.crs.is_some() {
+            return Ok(false);
+        }
+        let (now, then) = (Bounds::of_window(&asset.extent()), Bounds::of_window(&self.window()));
+        if grid == self.grid && now == then {
+            return Ok(true);
+        }
+        let outwards = Projection::new(&self.grid, &grid).near(now.centre());
+        if !self.is_whole {
+            return Ok(now.holds(outwards.point(then.centre())?));
+        }
+        let mut points = Vec::from_iter(now.grown(-0.5).lattice(4));
+        outwards.reversed().near(then.centre()).apply(&mut points)?;
+        Ok(Bounds::around(points).is_some_and(|now| then.grown(1.0).contains(&now)))
+    }
+}
+
+/// The ground of files that are in other parts and that the dataset does not show, or no longer
+/// all of. Each comes with its source, and with the site that has it now.
+pub(super) fn absent<'a>(
+    dataset: &Dataset,
+    sources: &HashMap<&str, &Site>,
+    others: impl Iterator<Item = (&'a str, &'a FileGround, Option<&'a Site>)>,
+) -> Vec<AbsentFile> {
+    let has_crs = dataset.core.scenes[0].grid.crs.is_some();
+    let place = |(source, ground, site): (&str, &FileGround, Option<&Site>)| {
+        let is_shown = site.is_some_and(|site| FileGround::of_site(dataset, site) == *ground);
+        if is_shown || ground.grid.crs.is_some() != has_crs {
+            return None;
+        }
+        let window = ground.window();
+        if !dataset.has_own_spaces() {
+            return Some(AbsentFile { grid: ground.grid.clone(), window, space: None });
+        }
+        let host = sources.get(source)?;
+        let grid = moved(&ground.grid, dataset.scene(host).shift);
+        Some(AbsentFile { grid, window, space: Some(dataset.asset(host).address().clone()) })
+    };
+    others.filter_map(place).collect()
+}

@@ -1,0 +1,90 @@
+//! The area of pixels on the ground.
+
+use crate::dataset::{Dataset, Scene};
+use crate::error::Result;
+use crate::geometry::{Bounds, Crs, Grid, Region, Window, X, Y};
+
+/// Pixels are counted as being alike while their areas differ by no more than this factor.
+const UNEVEN: f64 = 1.25;
+/// A scene of fewer nominal metres has one scale all over.
+const LARGE_METRES: f64 = 2e5;
+/// A large scene is measured in this many steps along each side.
+const STEPS: i64 = 64;
+/// At the rim of a disc a pixel's ground has no bound. It counts for at most this many nominal ones.
+const MAX_ENLARGEMENT: f64 = 10.0;
+
+fn nominal_metres(grid: &Grid, window: &Window) -> f64 {
+    Bounds::of_window(window).mapped(&grid.affine).longest_side()
+        * grid.crs.as_ref().map_or(0.0, Crs::nominal_metres)
+}
+
+pub(super) fn is_large(scene: &Scene) -> bool {
+    nominal_metres(&scene.grid, &scene.hull) > LARGE_METRES
+}
+
+/// Whether the ground under pixels strays from their nominal size by different amounts in
+/// different places, or some have no ground.
+pub(super) fn is_uneven(scenes: &[&Scene]) -> Result<bool> {
+    let (mut least, mut most) = (f64::MAX, 0.0f64);
+    for scene in scenes.iter().filter(|scene| scene.grid.crs.is_some()) {
+        let bounds = Bounds::of_window(&scene.hull).grown(-0.5);
+        let points =
+            if is_large(scene) { bounds.lattice(4).collect() } else { vec![bounds.centre()] };
+        for scale in scene.grid.scales(&points)? {
+            let ratio = scale.map_or(0.0, |scale| scale.area() / scene.pixel_size().powi(2));
+            (least, most) = (least.min(ratio), most.max(ratio));
+        }
+    }
+    Ok(most > least * UNEVEN)
+}
+
+/// The square metres under pixels that lie in `hull`, or the plane's units, times their slices.
+pub(super) fn measured(grid: &Grid, hull: &Window, pixels: &Region) -> Result<f64> {
+    let steps = if nominal_metres(grid, hull) > LARGE_METRES { STEPS } else { 1 };
+    let [height, width] = [Y, X].map(|axis| hull.len(axis).div_ceil(steps as usize).max(1) as i64);
+    let pieces = pixels.hull().tiles([i64::from(i32::MAX), height, width]);
+    let pieces: Vec<Region> = pieces.map(|tile| pixels.clipped(&tile)).collect();
+    let pieces = || pieces.iter().filter(|piece| !piece.is_empty());
+    let centres = Vec::from_iter(pieces().map(|piece| Bounds::of_window(&piece.hull()).centre()));
+    let unit = grid.crs.as_ref().map_or(1.0, Crs::nominal_metres);
+    let most = MAX_ENLARGEMENT * grid.affine.determinant().abs() * unit * unit;
+    let areas =
+        grid.scales(&centres)?.into_iter().map(|it| it.map_or(0.0, |it| it.area().min(most)));
+    Ok(pieces().zip(areas).map(|(piece, area)| piece.volume() as f64 * area).sum())
+}
+
+/// Weighs the pixels of one dataset.
+#[derive(Clone, Copy)]
+pub(super) struct Weights {
+    pub is_uneven: bool,
+}
+
+impl Weights {
+    pub(super) fn of(dataset: &Dataset) -> Result<Self> {
+        let is_uneven = || is_uneven(&Vec::from_iter(&dataset.core.scenes));
+        Ok(Self { is_uneven: *dataset.memo("uneven", is_uneven)? })
+    }
+
+    /// The area of pixels of a scene, or the volume of voxels.
+    pub(super) fn area(&self, scene: &Scene, pixels: &Region) -> Result<f64> {
+        Ok(match self.is_uneven {
+            true => measured(&scene.grid, &scene.hull, pixels)? * scene.grid.depth.step.abs(),
+            false => pixels.volume() as f64 * scene.pixel_volume(),
+        })
+    }
+}
+
+/// For each site, the area of its usable pixels, if it has any. Unless `each_date` counts, ground
+/// that a later site has too is left to that.
+pub(super) fn of_sites(dataset: &Dataset, each_date: bool) -> Result<Vec<Option<f64>>> {
+    let (weights, sites) = (Weights::of(dataset)?, &dataset.core.sites);
+    crate::runtime::parallel_map("measuring", sites.len(), |number| {
+        let site = &sites[number];
+        let usable = dataset.usable(site, &site.ground)?;
+        if usable.is_empty() {
+            return Ok(None);
+        }
+        let counted = if each_date { usable } else { dataset.distinct_ground(number, usable)? };
+        weights.area(dataset.scene(site), &counted).map(Some)
+    })
+}
