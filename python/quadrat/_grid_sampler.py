@@ -17,7 +17,8 @@ class GridSampler(Sampler):
         stride: The step from one window to the next; by default the smallest layer's size.
         shuffle: Gives the windows in a new order each epoch, for training.
         seed: Decides the shuffle and the flips.
-        pad: Pads windows where a scene is too small for them, or a wider layer runs out.
+        pad: Pads windows with invalid pixels where no whole one fits. It is on by default, unless
+            the stride leaves gaps, or the dataset has a target, which describes a whole window.
         min_valid: Leaves out windows with less than this share of valid pixels.
         valid_in: The layers in which a pixel must be valid to count; all images by default.
     """
@@ -30,7 +31,7 @@ class GridSampler(Sampler):
         stride: Size | None = None,
         shuffle: bool = False,
         seed: int = 0,
-        pad: bool = False,
+        pad: bool | None = None,
         min_valid: float | None = None,
         valid_in: Names | None = None,
     ) -> None:

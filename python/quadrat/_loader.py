@@ -34,6 +34,7 @@ class SampleOptions(TypedDict, total=False):
     transform: Transform | None
     valid: bool
     counted: bool
+    once: bool | None
     ragged: bool
     attributes: bool
 
@@ -68,6 +69,9 @@ class Loader:
             It runs last, on the calling thread. Take all randomness from `seed`.
         valid: Adds `LAYER_valid` for each layer: whether each pixel is valid.
         counted: Adds `counted`, which is true just once for each pixel over a grid's epoch.
+        once: Gives each label just once over an epoch of all ranks, so that a plain metric is
+            right. Where a grid's pixel comes again or is padding, masks hold `ignore`, and a sample
+            with boxes or instances is blank. Lightning's validation and test have it by default.
         ragged: Lets samples differ in shape, and pads them to the largest of their batch.
         attributes: Puts the attributes of each sample's file into its `meta`.
     """
@@ -93,6 +97,7 @@ class Loader:
         transform: Transform | None = None,
         valid: bool = False,
         counted: bool = False,
+        once: bool | None = None,
         ragged: bool = False,
         attributes: bool = False,
     ) -> None:
@@ -207,7 +212,7 @@ class Loader:
     def _seek(self, state: Mapping[str, Any], epoch: int) -> None:
         self.load_state_dict(state)
         if self.epoch != epoch:
-            self.set_epoch(epoch)
+            self._core.set_epoch(epoch)
 
     def __repr__(self) -> str:
         return describe(self, self.sampler, **self._settings)

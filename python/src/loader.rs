@@ -79,6 +79,11 @@ impl Loader {
         Ok(Self(Detached::new(loader)))
     }
 
+    #[staticmethod]
+    fn needs_ignore(py: Python<'_>, sampler: &Sampler, settings: &str) -> PyResult<bool> {
+        call(py, || Ok(json::parse::<LoaderOptions>(settings)?.needs_ignore(&sampler.0)))
+    }
+
     fn iter(&self, py: Python<'_>) -> PyResult<Batches> {
         call(py, || self.0.get()?.iter()).map(|batches| Batches(Detached::new(batches)))
     }

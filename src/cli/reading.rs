@@ -39,6 +39,9 @@ pub(super) struct Reading {
     /// Add `counted`, which marks each pixel in just one window of the grid
     #[arg(long)]
     counted: bool,
+    /// Give each label just once: masks get the --ignore value where windows overlap
+    #[arg(long)]
+    once: bool,
 }
 
 fn remapped(text: &str) -> Result<(String, i64, i64), &'static str> {
@@ -68,7 +71,8 @@ impl Reading {
             .flips(self.flips)
             .turns(self.turns)
             .valid(self.valid)
-            .counted(self.counted);
+            .counted(self.counted)
+            .once(self.once);
         let options = given(options, self.threads, LoaderOptions::threads);
         let options = given(options, self.max_open_files, LoaderOptions::max_open_files);
         let mut options = given(options, self.ignore, LoaderOptions::ignore);

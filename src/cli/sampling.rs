@@ -65,9 +65,12 @@ pub(super) struct Sampling {
     /// The layers in which pixels must be valid [default: all images]
     #[arg(long, value_name = "LAYER", value_delimiter = ',')]
     valid_in: Vec<String>,
-    /// Pad windows where the data is too small for them
+    /// Pad windows where no whole one fits, as a grid does by default
     #[arg(long)]
     pad: bool,
+    /// Keep only a grid's whole windows
+    #[arg(long, conflicts_with = "pad")]
+    no_pad: bool,
     /// Spread windows evenly by `position`, `area` or `file` [default: position]
     #[arg(long)]
     weight: Option<Weight>,
@@ -115,12 +118,6 @@ impl Sampling {
         };
         let sampler = self.sampler(&part(self.part.as_deref())?)?;
         console::warn(sampler.warnings());
-        if let Some((missed @ 1.., all)) = sampler.unreached() {
-            console::warn(&[format!(
-                "no window reaches {missed} of the {all} pixels ({:.2}%)",
-                missed as f64 / all as f64 * 100.0
-            )]);
-        }
 
         let stats = |name: &str| part(Some(name).filter(|name| *name != "all"))?.stats();
         let options = self.reading.options(stats)?.batch_size(batch_size).ragged(batch_size > 1);
@@ -160,9 +157,9 @@ impl Sampling {
         if self.sampler == Method::Grid {
             let grid = GridSampler::new(self.size.clone())
                 .seed(self.seed)
-                .pad(self.pad)
                 .min_valid(self.min_valid)
                 .valid_in(&self.valid_in);
+            let grid = given(grid, (self.pad || self.no_pad).then_some(self.pad), GridSampler::pad);
             return given(grid.shuffle(self.shuffle), self.stride.clone(), GridSampler::stride)
                 .build(dataset);
         }

@@ -7,7 +7,7 @@ use std::array::from_fn;
 
 use smallvec::SmallVec;
 
-use super::{Dataset, Overlap, Site};
+use super::{Dataset, Kind, Overlap, Site};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Size, Window, X, Y, Z};
 
@@ -107,6 +107,11 @@ impl Shape {
 }
 
 impl Dataset {
+    /// Whether a sample has a layer of this kind.
+    pub(crate) fn has(&self, kind: Kind) -> bool {
+        self.core.layers.iter().any(|layer| layer.kind == kind)
+    }
+
     /// Whether each file of the primary layer gives samples of its own.
     pub(crate) fn is_separate(&self) -> bool {
         self.core.config.overlap == Overlap::Separate && self.primary().options.dates.is_none()

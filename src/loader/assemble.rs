@@ -7,6 +7,8 @@ use indexmap::IndexMap;
 
 use super::convert::Conversion;
 use super::fields::{Extent, Field, Role};
+use super::shard::Slot;
+use super::view::View;
 use super::{Job, Meta, Orientation, Sample, SampleBoxes};
 use crate::data_type::DataType;
 use crate::dataset::{Content, Kind};
@@ -19,8 +21,7 @@ pub(super) struct Plan {
     pub patch: Patch,
     pub extents: Vec<Extent>,
     epoch: u64,
-    index: u64,
-    is_padding: bool,
+    slot: Slot,
     seed: u64,
     orientation: Orientation,
 }
@@ -51,13 +52,8 @@ impl Worker {
         Self { reader: Reader::new(resources, Cancel::default()), values, states, fitness, best }
     }
 
-    pub(super) fn plan(
-        &mut self,
-        job: &Job,
-        epoch: u64,
-        index: u64,
-        is_padding: bool,
-    ) -> Result<Plan> {
+    pub(super) fn plan(&mut self, job: &Job, epoch: u64, slot: Slot) -> Result<Plan> {
+        let index = slot.index;
         let (dataset, sampler) = (job.dataset(), &job.sampler);
         self.reader.serve(None);
         let (place, mut random) =
@@ -80,6 +76,8 @@ impl Worker {
             dates,
             |layer, core, assets| {
                 sampler.filter().map_or(Ok(true), |filter| {
+                    let ground = sampler.ground(epoch, index)?;
+                    let core = (core, ground.as_ref());
                     filter.passes_date(dataset, &mut self.reader, layer, site, core, assets)
                 })
             },
@@ -88,8 +86,7 @@ impl Worker {
             extents: Extent::all_of(dataset, &patch)?,
             patch,
             epoch,
-            index,
-            is_padding,
+            slot,
             seed,
             orientation,
         })
@@ -104,8 +101,14 @@ impl Worker {
         mut arrays: Vec<&mut [u8]>,
     ) -> Result<Extras> {
         let layers = &job.dataset().core.layers;
+        let view = View::new(job, &plan.patch, plan.epoch, plan.slot)?;
         if job.options.ignore.is_some() {
-            self.fitness.bytes(plan.patch.stamps.hull().volume())?.fill(VALID);
+            let hull = plan.patch.stamps.hull().shifted(plan.patch.position);
+            let fitness = self.fitness.bytes(hull.volume())?;
+            match view.counted.as_ref().filter(|_| job.repeats.are_ignored) {
+                Some(counted) => mark(fitness, &hull, counted),
+                None => fitness.fill(VALID),
+            }
         }
         // Images come first, as labels over their invalid pixels are ignored.
         for wants_images in [true, false] {
@@ -117,11 +120,11 @@ impl Worker {
                             .first_mut()
                             .filter(|_| job.options.valid)
                             .map(|flags| &mut **flags);
-                        self.layer(job, plan, field, extents[field.layer], out[0], flags)?;
+                        self.layer(job, (plan, &view), field, extents[field.layer], out[0], flags)?;
                     }
                     Role::Target if wants_images => target(job, plan, field, out[0])?,
                     Role::Counted if wants_images => {
-                        self.counted(job, plan, extents[field.layer], out[0])?
+                        self.counted(plan, &view, extents[field.layer], out[0])?
                     }
                     _ => {}
                 }
@@ -130,18 +133,25 @@ impl Worker {
 
         let with_boxes = layers.iter().enumerate().filter(|(_, layer)| layer.kind == Kind::Boxes);
         let boxes = with_boxes
-            .map(|(number, layer)| Ok((layer.name.as_str(), boxes(job, plan, number)?)))
+            .map(|(number, layer)| Ok((layer.name.as_str(), boxes(job, plan, &view, number)?)))
             .collect::<Result<IndexMap<_, _>>>()?;
         let meta = Meta {
-            is_padding: plan.is_padding,
-            ..Meta::new(job, &plan.patch, &plan.extents, plan.index, plan.seed, plan.orientation)?
+            is_padding: plan.slot.is_padding,
+            ..Meta::new(
+                job,
+                &plan.patch,
+                &plan.extents,
+                plan.slot.index,
+                plan.seed,
+                plan.orientation,
+            )?
         };
         let mut sample = Sample { fields: &job.fields, extents, arrays, boxes, meta };
         if let Some(transform) = &job.options.transform {
             let outcome = catch_unwind(AssertUnwindSafe(|| transform.0(&mut sample)));
             outcome
                 .unwrap_or_else(|_| Err(error!(Transform, "the transform panicked")))
-                .map_err(|error| error.at(format_args!("sample {}", plan.index)))?;
+                .map_err(|error| error.at(format_args!("sample {}", plan.slot.index)))?;
         }
         Ok((sample.boxes.into_values().collect(), sample.meta))
     }
@@ -149,7 +159,7 @@ impl Worker {
     fn layer(
         &mut self,
         job: &Job,
-        plan: &Plan,
+        (plan, view): (&Plan, &View),
         field: &Field,
         room: Extent,
         out: &mut [u8],
@@ -161,7 +171,9 @@ impl Worker {
         let (pixels, size, hull) =
             (window.volume(), format.data_type.size(), patch.stamps.hull().shifted(patch.position));
         let ignores = job.options.ignore.is_some();
-        let lowers = ignores && dataset.core.layers[layer].kind == Kind::Image;
+        let is_image = dataset.core.layers[layer].kind == Kind::Image;
+        let hidden = if is_image { &view.hidden_images } else { &view.hidden };
+        let lowers = ignores && is_image;
         if lowers {
             self.best.bytes(pixels)?.fill(EMPTY);
         }
@@ -183,9 +195,7 @@ impl Worker {
                     read::burn(dataset, layer, &patch.site, &window, values, states.as_deref_mut())?
                 }
             }
-            for span in
-                patch.forbidden.clipped(&window).windows().flat_map(|part| window.spans(&part))
-            {
+            for span in hidden.clipped(&window).windows().flat_map(|part| window.spans(&part)) {
                 let bytes = span.start * size..span.end * size;
                 values.chunks_exact_mut(pixels * size).for_each(|band| {
                     format.data_type.fill(&mut band[bytes.clone()], format.nodata.unwrap_or(0.0))
@@ -249,23 +259,20 @@ impl Worker {
         Ok(())
     }
 
-    fn counted(&mut self, job: &Job, plan: &Plan, room: Extent, out: &mut [u8]) -> Result<()> {
+    fn counted(&mut self, plan: &Plan, view: &View, room: Extent, out: &mut [u8]) -> Result<()> {
         let core = plan.patch.core();
-        let region = if plan.is_padding {
-            Region::default()
-        } else {
-            job.sampler.counted(plan.epoch, plan.index)?
-        };
         let states = self.states.bytes(core.volume())?;
-        states.fill(EMPTY);
-        region
-            .windows()
-            .flat_map(|part| core.spans(&part))
-            .for_each(|span| states[span].fill(VALID));
+        view.counted.iter().for_each(|counted| mark(states, &core, counted));
         plan.orientation.apply(DataType::U8, states, core.shape());
         put_flags(states, Extent { bands: 1, shape: core.shape() }, room, out);
         Ok(())
     }
+}
+
+/// Makes the states of a window valid in `region`, and nowhere else.
+fn mark(states: &mut [u8], window: &Window, region: &Region) {
+    states.fill(EMPTY);
+    region.windows().flat_map(|part| window.spans(&part)).for_each(|span| states[span].fill(VALID));
 }
 
 /// Where the pixels of one band are, and where they go in a band that may be larger.
@@ -326,9 +333,10 @@ fn target(job: &Job, plan: &Plan, field: &Field, out: &mut [u8]) -> Result<()> {
     Ok(())
 }
 
-fn boxes(job: &Job, plan: &Plan, layer: usize) -> Result<SampleBoxes> {
+fn boxes(job: &Job, plan: &Plan, view: &View, layer: usize) -> Result<SampleBoxes> {
     let (window, mut boxes) = (plan.patch.window(layer), SampleBoxes::default());
     for (bounds, class) in read::feature_boxes(job.dataset(), layer, &plan.patch.site, &window)? {
+        let Some(bounds) = view.shown(bounds, &window) else { continue };
         let corner = |[x, y]: [f64; 2]| {
             plan.orientation
                 .point([x - window.start[X] as f64, y - window.start[Y] as f64], window.shape())

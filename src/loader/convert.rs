@@ -6,13 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use super::LoaderOptions;
 use crate::data_type::{DataType, Value, for_type};
-use crate::dataset::{Dataset, Format, Kind, OpenLayer};
+use crate::dataset::{Format, Kind, OpenLayer};
 use crate::error::{Result, bail};
-use crate::read::VALID;
+use crate::read::{EMPTY, VALID};
+use crate::sampler::Sampler;
 use crate::setting;
 
 /// Classes below this are remapped through a table.
 const TABLE: i64 = 1 << 16;
+/// The padding of a mask that names no value for it. PyTorch's cross-entropy leaves it out.
+const NO_CLASS: i64 = -100;
 
 /// Gives `(value - mean) / std`, with one number for all bands or one for each.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,21 +54,35 @@ impl Normalize {
 pub(super) enum Conversion {
     Keep,
     Floats(Normalize),
-    Classes { table: Vec<i64>, others: BTreeMap<i64, i64>, ignore: Option<i64> },
+    Classes {
+        table: Vec<i64>,
+        others: BTreeMap<i64, i64>,
+        /// The value of pixels whose state is below `least`.
+        ignore: Option<i64>,
+        least: u8,
+    },
 }
 
 impl Conversion {
-    pub(super) fn for_layers(dataset: &Dataset, options: &LoaderOptions) -> Result<Vec<Self>> {
+    pub(super) fn for_layers(sampler: &Sampler, options: &LoaderOptions) -> Result<Vec<Self>> {
+        let dataset = sampler.dataset();
         options
             .normalize
             .keys()
             .chain(options.remap.keys())
             .try_for_each(|name| dataset.layer_number(name).map(drop))?;
         let layers = dataset.core.layers.iter().zip(dataset.formats()?);
-        layers.map(|(layer, format)| Self::new(layer, format, options)).collect()
+        layers
+            .map(|(layer, format)| Self::new(layer, format, options, sampler.has_padding()))
+            .collect()
     }
 
-    fn new(layer: &OpenLayer, format: &Format, options: &LoaderOptions) -> Result<Self> {
+    fn new(
+        layer: &OpenLayer,
+        format: &Format,
+        options: &LoaderOptions,
+        is_padded: bool,
+    ) -> Result<Self> {
         let (name, is_image) = (&layer.name, layer.kind == Kind::Image);
         let is_measured = format.data_type.is_complex()
             || (layer.kind == Kind::Target && !format.data_type.is_integer());
@@ -90,10 +107,20 @@ impl Conversion {
                 let others = remap.cloned().unwrap_or_default();
                 let end = others.range(0..TABLE).next_back().map_or(0, |(class, _)| class + 1);
                 let table = (0..end).map(|class| others.get(&class).copied().unwrap_or(class));
-                Self::Classes { table: table.collect(), others, ignore: options.ignore }
+                let lacks_value = is_padded && layer.kind == Kind::Mask && format.nodata.is_none();
+                let (ignore, least) = match options.ignore {
+                    None if lacks_value => (Some(NO_CLASS), EMPTY + 1),
+                    ignore => (ignore, VALID),
+                };
+                Self::Classes { table: table.collect(), others, ignore, least }
             }
             _ => Self::Keep,
         })
+    }
+
+    /// Whether it treats pixels by their state.
+    pub(super) fn needs_states(&self) -> bool {
+        matches!(self, Self::Floats(_) | Self::Classes { ignore: Some(_), .. })
     }
 
     pub(super) fn data_type(&self, own: DataType) -> DataType {
@@ -160,7 +187,7 @@ impl Conversion {
                     }
                 });
             }
-            Self::Classes { others, ignore, .. } => {
+            Self::Classes { others, ignore, least, .. } => {
                 let out = bytemuck::cast_slice_mut::<_, i64>(out);
                 for_type!(data_type, T => out
                     .iter_mut()
@@ -171,7 +198,7 @@ impl Conversion {
                 }
                 if let Some((ignore, states)) = ignore.zip(states) {
                     out.iter_mut().zip(states).for_each(|(class, &state)| {
-                        *class = if state == VALID { *class } else { ignore }
+                        *class = if state >= *least { *class } else { ignore }
                     });
                 }
             }

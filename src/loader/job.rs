@@ -5,6 +5,7 @@ use std::array::from_fn;
 use super::LoaderOptions;
 use super::convert::Conversion;
 use super::fields::{self, Extent, Field};
+use super::once::Repeats;
 use super::shard::Shard;
 use crate::dataset::{Dataset, Kind};
 use crate::error::{Result, bail};
@@ -27,6 +28,7 @@ pub(super) struct Job {
     /// The largest that each layer, and last of all the core, can be.
     pub largest: Vec<Extent>,
     pub demand: Demand,
+    pub repeats: Repeats,
 }
 
 impl Job {
@@ -61,7 +63,7 @@ impl Job {
                 Budget::new(memory.unwrap_or(dataset.config().memory)).max_open_files(count)
             }
         };
-        let conversions = Conversion::for_layers(dataset, &options)?;
+        let conversions = Conversion::for_layers(&sampler, &options)?;
         let (largest, differs) = fields::largest(&sampler)?;
         if let Some(layer) = differs.filter(|_| *batch_size > 1 && !options.ragged) {
             bail!(
@@ -95,6 +97,7 @@ impl Job {
         let demand = Demand::new(dataset, &shapes.collect::<Vec<Index>>())?;
         let job = Self {
             fields: fields::list(&sampler, &options, &conversions)?,
+            repeats: Repeats::checked(&options, &sampler)?,
             options,
             sampler,
             budget,
@@ -131,26 +134,33 @@ impl Job {
         ))
     }
 
+    /// Says so if a mask keeps its file's type, and that has no value to spare for padding.
+    pub(super) fn unmarked_padding(&self) -> Option<String> {
+        if !self.sampler.has_padding() || self.options.valid || self.options.counted {
+            return None;
+        }
+        let layers = self.dataset().core.layers.iter().zip(self.dataset().formats().ok()?);
+        let ((layer, _), _) =
+            layers.zip(&self.conversions).find(|((layer, format), conversion)| {
+                layer.kind == Kind::Mask && conversion.nodata(format.nodata).is_none()
+            })?;
+        Some(format!(
+            "some windows are padded, and layer `{}` has no nodata value, so its padding is 0; \
+             set `cast`, `ignore` or `valid` to tell that from a class",
+            layer.name
+        ))
+    }
+
     /// This rank's share of an epoch of which `consumed` samples are done.
     pub(super) fn shard(&self, consumed: u64) -> Shard {
-        let LoaderOptions { batch_size, rank, world_size, drop_last, .. } = self.options;
-        let drops_last = drop_last.unwrap_or(world_size > 1 && !self.sampler.is_fixed());
-        Shard {
-            count: self.sampler.len(),
-            consumed,
-            rank,
-            world_size,
-            batch_size: batch_size as u64,
-            drops_last,
-        }
+        Shard::new(&self.options, &self.sampler, consumed)
     }
 
     /// Whether the states of a layer's pixels are needed.
     pub(super) fn needs_states(&self, layer: usize) -> bool {
-        let is_image = self.dataset().core.layers[layer].kind == Kind::Image;
         self.options.valid
             || self.options.ignore.is_some()
-            || (is_image && !matches!(self.conversions[layer], Conversion::Keep))
+            || self.conversions[layer].needs_states()
     }
 
     /// The most that one sample's arrays take.

@@ -8,6 +8,7 @@ mod convert;
 mod fields;
 mod job;
 mod meta;
+mod once;
 mod options;
 mod orient;
 mod queue;
@@ -15,6 +16,7 @@ mod shard;
 mod staff;
 mod state;
 mod tensor;
+mod view;
 
 use std::sync::{Arc, Mutex, Weak};
 
@@ -65,7 +67,7 @@ struct Local {
 
 impl Loader {
     fn new(job: Job) -> Result<Self> {
-        let warnings = job.too_few_lanes().into_iter().collect();
+        let warnings = job.too_few_lanes().into_iter().chain(job.unmarked_padding()).collect();
         let loader =
             Self { job: Arc::new(job), local: PerProcess::new(), cursor: Arc::default(), warnings };
         loader.local()?;
@@ -129,9 +131,9 @@ impl Loader {
     pub(crate) fn indices(&self) -> impl Iterator<Item = u64> {
         let shard = self.job.shard(0);
         (0..shard.samples())
-            .map(move |number| shard.index(number))
-            .filter(|(_, is_padding)| !is_padding)
-            .map(|(index, _)| index)
+            .map(move |number| shard.slot(number))
+            .filter(|slot| !slot.is_padding)
+            .map(|slot| slot.index)
     }
 
     /// The value that marks invalid pixels in one of its arrays, if any does.

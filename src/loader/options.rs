@@ -45,6 +45,7 @@ pub struct LoaderOptions {
     pub(super) turns: bool,
     pub(super) valid: bool,
     pub(super) counted: bool,
+    pub(super) once: bool,
     pub(super) ragged: bool,
     pub(super) attributes: bool,
     #[serde(skip)]
@@ -71,6 +72,7 @@ impl Default for LoaderOptions {
             turns: false,
             valid: false,
             counted: false,
+            once: false,
             ragged: false,
             attributes: false,
             budget: None,
@@ -116,6 +118,10 @@ impl LoaderOptions {
         valid: bool,
         /// Adds `counted`, which is 1 just once for each pixel of the part over a grid's epoch.
         counted: bool,
+        /// Gives each label just once over an epoch of all ranks, so that a plain metric is right.
+        /// Where a grid's pixel comes again or is padding, masks hold [`ignore`](Self::ignore), and
+        /// a sample with boxes or instances is blank. Ranks drop no sample and add none.
+        once: bool,
         /// Lets samples differ in shape, and pads them to the largest of their batch.
         ragged: bool,
         /// Puts the attributes of each sample's file into its [`Meta`](super::Meta).

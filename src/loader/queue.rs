@@ -10,7 +10,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock};
 use super::Job;
 use super::assemble::{Extras, Plan, Worker};
 use super::fields::Extent;
-use super::shard::Shard;
+use super::shard::{Shard, Slot};
 use super::tensor::Buffer;
 use crate::error::{Result, error};
 use crate::read::{Announcement, Fetches, Resources};
@@ -163,8 +163,8 @@ impl Queue {
             return Some(Task::Plan(lists.next_read + planned));
         }
 
-        let tray =
-            lists.trays.get_mut((lists.next_read / batch_size - lists.next_batch) as usize)?;
+        let (batch, _) = self.shard.batch_of(lists.next_read);
+        let tray = lists.trays.get_mut((batch - lists.next_batch) as usize)?;
         lists.plans.front()?.as_ref()?;
         if tray.extents.is_none() {
             let plans = lists
@@ -214,8 +214,7 @@ impl Queue {
                 lists
             }
             Task::Read(number, planned, buffers, extents) => {
-                let (batch, place) =
-                    (number / self.shard.batch_size, (number % self.shard.batch_size) as usize);
+                let (batch, place) = self.shard.batch_of(number);
                 let result = planned.and_then(|planned| {
                     worker.reader.serve(Some(&planned.announcement));
                     // SAFETY: each sample is handed out once, and its batch only after all are
@@ -238,8 +237,7 @@ impl Queue {
     }
 
     fn plan(&self, worker: &mut Worker, number: u64) -> Result<Arc<Planned>> {
-        let (index, is_padding) = self.shard.index(number);
-        let plan = worker.plan(&self.job, self.epoch, index, is_padding)?;
+        let plan = worker.plan(&self.job, self.epoch, self.shard.slot(number))?;
         let announcement = Announcement::new(
             &self.resources,
             plan.reads(&self.job),
@@ -293,7 +291,7 @@ unsafe fn fill(
 
 /// A tray of one sample, filled on the calling thread.
 pub(super) fn read_alone(worker: &mut Worker, job: &Job, epoch: u64, index: u64) -> Result<Tray> {
-    let plan = worker.plan(job, epoch, index, false)?;
+    let plan = worker.plan(job, epoch, Slot::of(index))?;
     let (resources, extents) = (job.budget.resources(), &plan.extents);
     // Remote blocks are then fetched together rather than one after the other.
     let announced =

@@ -1,19 +1,31 @@
 //! What to tell the user when windows do not suit the data.
 
 use super::draws::Draws;
+use super::{Method, Tiling};
 use crate::dataset::{Dataset, Shape, Site};
 use crate::error::{Error, error, listing};
 use crate::geometry::{Index, Size};
 use crate::text::{counted, dimensions};
 
-pub(super) fn warnings(dataset: &Dataset, shape: &Shape, draws: Option<&Draws>) -> Vec<String> {
+pub(super) fn warnings(dataset: &Dataset, shape: &Shape, method: &Method) -> Vec<String> {
     let unused = too_small(dataset, shape).map(|files| {
         format!("no samples come from {files}, smaller than the window; set `pad` to use them")
     });
-    unused
-        .into_iter()
-        .chain(draws.and_then(|draws| too_few_places(dataset, shape, draws)))
-        .collect()
+    let of_method = match method {
+        Method::Random(draws) => too_few_places(dataset, shape, draws),
+        Method::Grid { tiling, .. } => unreached(dataset, tiling),
+    };
+    unused.into_iter().chain(of_method).collect()
+}
+
+fn unreached(dataset: &Dataset, Tiling { unreached, pixels, .. }: &Tiling) -> Option<String> {
+    (*unreached > 0).then(|| {
+        format!(
+            "no window reaches {unreached} of the {pixels} pixels ({:.2}%) of {}",
+            *unreached as f64 / *pixels as f64 * 100.0,
+            dataset.title()
+        )
+    })
 }
 
 /// The pixels that a site's windows can spread over.

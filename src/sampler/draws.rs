@@ -110,7 +110,7 @@ impl Draws {
         reader.cancel().check()?;
         match (place, &self.filter) {
             (Some(place), Some(filter)) => {
-                Ok(filter.passes(dataset, shape, reader, place)?.then_some(place))
+                Ok(filter.passes(dataset, shape, reader, place, None)?.then_some(place))
             }
             _ => Ok(place),
         }

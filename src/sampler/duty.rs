@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::dataset::{Dataset, Shape, Stamps};
+use crate::dataset::{Dataset, Shape, Site, Stamps};
 use crate::error::Result;
 use crate::geometry::{Region, Window};
 
@@ -24,6 +24,12 @@ pub(super) fn groups(dataset: &Dataset, shape: &Shape) -> Vec<Range<usize>> {
         .collect()
 }
 
+/// One pixel, which sees the files that a window of `shape` sees.
+pub(super) fn pixel_stamps(dataset: &Dataset, shape: &Shape, site: &Site) -> Result<Stamps> {
+    let is_solo = dataset.stamps(site, shape)?.is_solo;
+    Ok(Stamps { is_solo, ..dataset.stamps(site, &Shape::pixel(dataset))? })
+}
+
 /// The pixels of `within` that a site's windows are there to cover.
 pub(super) fn duty(
     dataset: &Dataset,
@@ -32,9 +38,7 @@ pub(super) fn duty(
     within: &Window,
 ) -> Result<Region> {
     let site = &dataset.core.sites[site];
-    let stamps = dataset.stamps(site, shape)?;
-    let pixel = dataset.stamps(site, &Shape::pixel(dataset))?;
-    dataset.own_positions(site, &Stamps { is_solo: stamps.is_solo, ..pixel }, within)
+    dataset.own_positions(site, &pixel_stamps(dataset, shape, site)?, within)
 }
 
 pub(super) fn duty_of(dataset: &Dataset, shape: &Shape, group: Range<usize>) -> Result<Region> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Place;
 use crate::dataset::{Asset, Dataset, Shape, Site};
 use crate::error::{Result, bail};
-use crate::geometry::Window;
+use crate::geometry::{Region, Window};
 use crate::read::{Mosaic, Reader, VALID, stack_dates};
 use crate::survey::{Measure, Tally, reading_tile};
 
@@ -27,15 +27,17 @@ impl Filter {
             .transpose()
     }
 
-    /// Whether enough of the core is valid, and on enough dates of each stack.
+    /// Whether enough of the core is valid, and on enough dates of each stack. Of a padded
+    /// window, only its `ground` can be.
     pub(super) fn passes(
         &self,
         dataset: &Dataset,
         shape: &Shape,
         reader: &mut Reader,
         place: Place,
+        ground: Option<&Region>,
     ) -> Result<bool> {
-        if !self.has_enough(dataset, shape, reader, place)? {
+        if !self.has_enough(dataset, shape, reader, place, ground)? {
             return Ok(false);
         }
         let site = &dataset.core.sites[place.site];
@@ -44,7 +46,9 @@ impl Filter {
             let stamps = dataset.stamps(site, shape)?;
             let core = stamps.core.shifted(place.position);
             for assets in stack_dates(dataset, site, &stamps, layer, place.position)? {
-                if lacking > 0 && self.passes_date(dataset, reader, layer, site, &core, &assets)? {
+                if lacking > 0
+                    && self.passes_date(dataset, reader, layer, site, (&core, ground), &assets)?
+                {
                     lacking -= 1;
                 }
             }
@@ -62,7 +66,7 @@ impl Filter {
         reader: &mut Reader,
         layer: usize,
         site: &Site,
-        core: &Window,
+        (core, ground): (&Window, Option<&Region>),
         assets: &[&Asset],
     ) -> Result<bool> {
         if !self.measure.layers().contains(&layer) {
@@ -71,9 +75,7 @@ impl Filter {
         let mut valid = 0;
         for part in core.tiles(reading_tile(dataset)?).map(|tile| tile.intersection(core)) {
             let mosaic = Mosaic::new(dataset, layer, site, &part, assets)?;
-            valid +=
-                reader.mosaic(dataset, &mosaic)?.1.iter().filter(|&&state| state == VALID).count()
-                    as u64;
+            valid += count_valid(reader.mosaic(dataset, &mosaic)?.1, &part, ground);
         }
         Ok(valid >= self.needed(core))
     }
@@ -89,14 +91,17 @@ impl Filter {
         shape: &Shape,
         reader: &mut Reader,
         place: Place,
+        ground: Option<&Region>,
     ) -> Result<bool> {
         let site = &dataset.core.sites[place.site];
         let stamps = dataset.stamps(site, shape)?;
         let core = stamps.core.shifted(place.position);
         let (all, mut certain) = (core.volume() as u64, [0; 2]);
         let needed = self.needed(&core);
-        // The survey saw a mosaic, which is not what a whole file shows alone.
-        if stamps.is_solo == dataset.is_separate() {
+        if let Some(ground) = ground {
+            certain[0] = all - ground.volume();
+        } else if stamps.is_solo == dataset.is_separate() {
+            // The survey saw a mosaic, which is not what a whole file shows alone.
             let near = if site.ground.contains(&core) && dataset.scene(site).sites.len() == 1 {
                 vec![(place.site, site)]
             } else {
@@ -124,8 +129,15 @@ impl Filter {
                 };
                 worst.iter_mut().zip(states).for_each(|(worst, &state)| *worst = state.min(*worst));
             }
-            valid += worst.iter().filter(|&&state| state == VALID).count() as u64;
+            valid += count_valid(&worst, &part, ground);
         }
         Ok(valid >= needed)
     }
+}
+
+/// How many of a window's pixels are valid, and on `ground` if there is one.
+fn count_valid(states: &[u8], window: &Window, ground: Option<&Region>) -> u64 {
+    let count = |states: &[u8]| states.iter().filter(|&&state| state == VALID).count() as u64;
+    let Some(ground) = ground.map(|ground| ground.clipped(window)) else { return count(states) };
+    ground.windows().flat_map(|part| window.spans(&part)).map(|span| count(&states[span])).sum()
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tiling::Tiling;
 use super::{Filter, Method, Sampler, nothing_fits};
-use crate::dataset::{Dataset, Shape};
+use crate::dataset::{Dataset, Kind, Shape};
 use crate::error::{Result, bail};
 use crate::geometry::Size;
 use crate::setting::{self, setters, text_setters};
@@ -12,8 +12,9 @@ use crate::stored::changed_settings;
 
 /// The settings of a [`Sampler`] that covers every pixel, scene by scene and row by row.
 ///
-/// Windows step by the stride, and the last of each row and column lies flush with the edge. With a
-/// size of [`Size::all`], each file is one sample.
+/// Windows step by the stride, and the last of each row and column lies flush with the edge.
+/// Pixels that no whole window reaches get padded ones. With a size of [`Size::all`], each file is
+/// one sample.
 ///
 /// ```
 /// # let data = quadrat::Config::load("data/quadrat.toml")?.open()?;
@@ -28,7 +29,7 @@ pub struct GridSampler {
     stride: Option<Size>,
     shuffle: bool,
     seed: u64,
-    pad: bool,
+    pad: Option<bool>,
     min_valid: f64,
     #[serde(deserialize_with = "setting::texts")]
     valid_in: Vec<String>,
@@ -48,7 +49,7 @@ impl GridSampler {
             stride: None,
             shuffle: false,
             seed: 0,
-            pad: false,
+            pad: None,
             min_valid: 0.0,
             valid_in: Vec::new(),
         }
@@ -64,7 +65,8 @@ impl GridSampler {
         shuffle: bool,
         /// Decides the shuffle and the flips.
         seed: u64,
-        /// Pads windows where a scene is too small for them, or a wider layer runs out.
+        /// Pads windows with invalid pixels where no whole one fits. It is on by default, unless
+        /// the stride leaves gaps, or the dataset has a target, which describes a whole window.
         pad: bool,
         /// Leaves out windows with less than this share of valid pixels.
         min_valid: f64,
@@ -79,7 +81,7 @@ impl GridSampler {
 
     /// Lays the windows over a dataset or a part. It fails if none fits.
     pub fn build(&self, dataset: &Dataset) -> Result<Sampler> {
-        let shape = Shape::new(dataset, &self.size, self.pad)?;
+        let mut shape = Shape::new(dataset, &self.size, false)?;
         let mut stride = self
             .stride
             .as_ref()
@@ -94,6 +96,9 @@ impl GridSampler {
         {
             bail!(Config, "the stride can be `all` only where the size is; give it in pixels");
         }
+        let leaves_gaps =
+            stride.iter().zip(shape.core()).any(|(&step, side)| side != Size::WHOLE && step > side);
+        shape.pad = self.pad.unwrap_or(!leaves_gaps && !dataset.has(Kind::Target));
         dataset.formats()?;
         let mut tiling = Tiling::new(dataset, &shape, stride)?;
         if tiling.len() == 0 {
@@ -117,7 +122,9 @@ impl GridSampler {
         tiling.measure(dataset, &shape)?;
         // The stride as it is meant, however it was spelt.
         let [z, y, x] = stride;
-        let others = changed_settings(&Self { stride: None, ..self.clone() });
+        // Stored states spell `pad` only where it was asked for.
+        let pad = self.pad.filter(|&pad| pad);
+        let others = changed_settings(&Self { stride: None, pad, ..self.clone() });
         let settings = format!("grid {z},{y},{x} {others}");
         Ok(Sampler::new(
             dataset,

@@ -8,6 +8,7 @@ mod filter;
 mod focus;
 mod grid;
 mod lottery;
+mod padding;
 mod proposals;
 mod random;
 mod runs;
@@ -73,7 +74,7 @@ impl Sampler {
         let mut digest = Digest::new();
         digest.add(dataset.layout_fingerprint()).add(dataset.lineage()).add(seed).add(settings);
         shape.layers.iter().flatten().for_each(|side| _ = digest.add(side));
-        let warnings = doubts::warnings(dataset, &shape, method.draws());
+        let warnings = doubts::warnings(dataset, &shape, &method);
         let (dataset, fingerprint) = (dataset.clone(), digest.finish());
         Self(Arc::new(Inner { dataset, shape, seed, method, warnings, fingerprint }))
     }
@@ -108,6 +109,11 @@ impl Sampler {
     /// For a grid, the pixels of the dataset that no window reaches, and all of its pixels.
     pub fn unreached(&self) -> Option<(u64, u64)> {
         self.tiling().map(|tiling| (tiling.unreached, tiling.pixels))
+    }
+
+    /// Whether it is a grid with windows that run past the part or the data.
+    pub(crate) fn has_padding(&self) -> bool {
+        self.tiling().is_some_and(|tiling| tiling.has_padding)
     }
 
     /// The lanes of a pooled order.
@@ -195,6 +201,14 @@ impl Sampler {
             ),
             Method::Grid { tiling, .. } => Ok(tiling.place(self.tile(epoch, index))),
         }
+    }
+
+    /// If a grid's sample is padded, the pixels of its core that are not padding.
+    pub(crate) fn ground(&self, epoch: u64, index: u64) -> Result<Option<Region>> {
+        let Some(tiling) = self.tiling().filter(|tiling| tiling.has_padding) else {
+            return Ok(None);
+        };
+        tiling.ground(self.dataset(), self.shape(), self.tile(epoch, index))
     }
 
     /// The pixels of a grid's sample that no other sample counts.

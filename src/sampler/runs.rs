@@ -4,13 +4,14 @@ use std::array::from_fn;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::duty::duty_of;
-use crate::dataset::{Dataset, Shape};
+use super::duty::{duty, duty_of};
+use super::padding::{self, uncovered};
+use crate::dataset::{Dataset, Kind, Shape};
 use crate::error::{Result, bail};
-use crate::geometry::{Index, Region, Window, X, Y, Z};
+use crate::geometry::{Index, Region, Size, Window, X, Y, Z};
 
 /// Along a slanting border every step would need a window of its own, so a tile of it gets this
-/// many.
+/// many, and padded windows take the rest.
 const MAX_EXTRA_ON_SLANT: usize = 4;
 /// A gap of more boxes than this is taken for such a border.
 const SLANT_BOXES: usize = 16;
@@ -26,6 +27,8 @@ pub(super) struct Run {
     pub first: Index,
     /// The windows in all earlier runs.
     pub before: u64,
+    /// Whether their cores may run past the part or the data.
+    pub is_padded: bool,
 }
 
 impl Run {
@@ -81,7 +84,10 @@ pub(super) fn lay_out(
     stride: Index,
 ) -> Result<Vec<Run>> {
     let sites = &dataset.core.sites;
-    let core = dataset.stamps(&sites[group.start], shape)?.core;
+    let stamps = dataset.stamps(&sites[group.start], shape)?;
+    let core = stamps.core;
+    let is_padded = !stamps.guarded.contains(&core);
+    let run = |site, count, first| Run { site, count, first, before: 0, is_padded };
     let duty = duty_of(dataset, shape, group.clone())?;
     let useful = duty.swept(&Window::of_shape([1; 3]).origins_meeting(&core));
     // Where files of a scene overlap, a position goes to the top one.
@@ -146,7 +152,7 @@ pub(super) fn lay_out(
         for (z, y) in along(Z, &window).flat_map(|z| along(Y, &window).map(move |y| (z, y))) {
             let starts =
                 (count > 0).then_some((x, count as u32)).into_iter().chain(flush.map(|x| (x, 1)));
-            runs.extend(starts.map(|(x, count)| Run { site, count, first: [z, y, x], before: 0 }));
+            runs.extend(starts.map(|(x, count)| run(site, count, [z, y, x])));
         }
     }
     if !leaves_gaps {
@@ -165,10 +171,40 @@ pub(super) fn lay_out(
                 .filter(|(site, _)| group.contains(site))
                 .map(|(site, _)| &by_site[site - group.start])
                 .find(holds);
-            runs.extend(owner.map(|&(site, _)| Run { site, count: 1, first, before: 0 }));
+            runs.extend(owner.map(|&(site, _)| run(site, 1, first)));
         }
     }
+    // A target describes a whole window, and may lie in what a padded one must not show.
+    if shape.pad && !leaves_gaps && !dataset.has(Kind::Target) {
+        let gaps = duty.without(&spanned(&runs, stride[X], &core));
+        runs.extend(padded_runs(dataset, shape, &group, &gaps, &duty)?);
+    }
     runs.sort_unstable_by_key(|run| run.first);
+    Ok(runs)
+}
+
+/// Padded windows over the gaps in a group's `whole` duty.
+fn padded_runs(
+    dataset: &Dataset,
+    shape: &Shape,
+    group: &Range<usize>,
+    gaps: &Region,
+    whole: &Region,
+) -> Result<Vec<Run>> {
+    let site = &dataset.core.sites[group.start];
+    let core = dataset.stamps(site, shape)?.core;
+    let given =
+        from_fn(|axis| (shape.size[axis] == Size::WHOLE).then_some(site.window.start[axis]));
+    let mut runs = Vec::new();
+    for (first, pixel) in padding::cover(gaps, whole, &core, given) {
+        let pixel = Window::new(pixel, [1; 3]);
+        for (owner, _) in dataset.sites_near(&dataset.scene(site).grid, &pixel)? {
+            if group.contains(&owner) && !duty(dataset, shape, owner, &pixel)?.is_empty() {
+                runs.push(Run { site: owner as u32, count: 1, first, before: 0, is_padded: true });
+                break;
+            }
+        }
+    }
     Ok(runs)
 }
 
@@ -177,15 +213,10 @@ fn fill_gaps(gaps: &Region, positions: &Region, core: &Window) -> Vec<Index> {
     let tiles: BTreeSet<Window> = gaps.windows().flat_map(|gap| gap.tiles(core.end)).collect();
     let mut added = BTreeSet::<Index>::new();
     for tile in tiles {
-        let reach = tile.origins_meeting(core);
-        let near = added
-            .range([reach.start[Z], reach.start[Y], i64::MIN]..)
-            .filter(|at| reach.contains(&Window::new(**at, [1; 3])));
-        let mut left =
-            gaps.clipped(&tile).without(&Region::union_of(near.map(|&at| core.shifted(at).into())));
+        let mut left = uncovered(gaps.clipped(&tile), &added, core);
         let most =
             if left.windows().nth(SLANT_BOXES).is_some() { MAX_EXTRA_ON_SLANT } else { usize::MAX };
-        let candidates = positions.clipped(&reach);
+        let candidates = positions.clipped(&tile.origins_meeting(core));
         for _ in 0..most {
             // Gaps further on along x and y are yet to be filled, so windows reach for them.
             let corners = [left.windows().next(), Some(left.hull())]

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::duty::{duty, duty_of, group_of, groups};
 use super::runs::{Run, lay_out, reached};
-use super::{Filter, Place};
+use super::{Filter, Place, padding};
 use crate::dataset::{Dataset, Shape};
 use crate::error::Result;
 use crate::geometry::{Index, Region, X, Y, Z};
@@ -17,6 +17,9 @@ pub(crate) struct Tiling {
     step: i64,
     pub unreached: u64,
     pub pixels: u64,
+    /// The pixels of all windows that are padding, or an earlier window's.
+    pub uncounted: u64,
+    pub has_padding: bool,
 }
 
 impl Tiling {
@@ -37,7 +40,8 @@ impl Tiling {
         let mut before = 0;
         runs.iter_mut()
             .for_each(|run| (run.before, before) = (before, before + u64::from(run.count)));
-        Self { runs, step, unreached: 0, pixels: 0 }
+        let has_padding = runs.iter().any(|run| run.is_padded);
+        Self { runs, step, unreached: 0, pixels: 0, uncounted: 0, has_padding }
     }
 
     pub(crate) fn len(&self) -> u64 {
@@ -51,6 +55,17 @@ impl Tiling {
     pub(crate) fn place(&self, number: u64) -> Place {
         let run = &self.runs[self.run_of(number)];
         Place { site: run.site as usize, position: run.at(number - run.before, self.step) }
+    }
+
+    /// The pixels of a window's core that are not padding, or `None` if it has no padding.
+    pub(crate) fn ground(
+        &self,
+        dataset: &Dataset,
+        shape: &Shape,
+        number: u64,
+    ) -> Result<Option<Region>> {
+        let is_padded = self.has_padding && self.runs[self.run_of(number)].is_padded;
+        is_padded.then(|| padding::ground(dataset, shape, self.place(number))).transpose()
     }
 
     /// The inverse of [`place`](Self::place).
@@ -100,12 +115,12 @@ impl Tiling {
             |reader, run| {
                 let (run, mut kept) = (self.runs[run], Vec::<Run>::new());
                 for position in (0..run.count).map(|step| run.at(step.into(), self.step)) {
-                    if filter.passes(
-                        dataset,
-                        shape,
-                        reader,
-                        Place { site: run.site as usize, position },
-                    )? {
+                    let place = Place { site: run.site as usize, position };
+                    let ground = run
+                        .is_padded
+                        .then(|| padding::ground(dataset, shape, place))
+                        .transpose()?;
+                    if filter.passes(dataset, shape, reader, place, ground.as_ref())? {
                         match kept
                             .last_mut()
                             .filter(|last| last.at(last.count.into(), self.step) == position)
@@ -127,17 +142,19 @@ impl Tiling {
         bound(group.start)..bound(group.end)
     }
 
-    /// Counts the pixels that there are, and those that no window reaches.
+    /// Counts the pixels that there are, those that no window reaches, and those that windows add.
     pub(super) fn measure(&mut self, dataset: &Dataset, shape: &Shape) -> Result<()> {
         let groups = groups(dataset, shape);
         let counts = parallel_map("placing windows", groups.len(), |group| {
             let (group, duty) = (&groups[group], duty_of(dataset, shape, groups[group].clone())?);
             let core = dataset.stamps(&dataset.core.sites[group.start], shape)?.core;
             let reached = reached(&self.runs[self.runs_of(group)], self.step, &core, &duty);
-            Ok([duty.volume() - reached, duty.volume()])
+            let numbers = self.numbers(group);
+            let shown = (numbers.end - numbers.start).saturating_mul(core.volume() as u64);
+            Ok([duty.volume() - reached, duty.volume(), shown.saturating_sub(reached)])
         })?;
-        [self.unreached, self.pixels] =
-            [0, 1].map(|kind| counts.iter().map(|count| count[kind]).sum());
+        [self.unreached, self.pixels, self.uncounted] = [0, 1, 2]
+            .map(|kind| counts.iter().map(|count| count[kind]).fold(0, u64::saturating_add));
         Ok(())
     }
 

@@ -181,3 +181,20 @@ fn a_state_fits_only_the_order_that_it_was_saved_from() {
     }
     assert_says(&refusal(ErrorKind::Config, "{\"version\":1".parse::<State>()), &["loader state"]);
 }
+
+#[test]
+fn ranks_that_give_each_sample_once_take_equally_many_steps() {
+    let sampler = training();
+    let alone = epoch(&sampler, 0);
+    for (world_size, batch_size) in [(2, 2), (2, 17), (3, 2), (4, 5), (5, 64), (60, 2), (103, 1)] {
+        let loaders = ranks(&sampler, options().once(true).batch_size(batch_size), world_size);
+        let mut samples = Vec::new();
+        for batches in loaders.iter().map(all) {
+            assert_eq!(batches.len() as u64, 103u64.div_ceil(world_size * batch_size as u64));
+            assert!(batches.iter().all(|batch| (1..=batch_size).contains(&batch.meta.len())));
+            samples.extend(record(&batches));
+        }
+        samples.sort_unstable();
+        assert_eq!(samples, alone, "{world_size} ranks, batches of {batch_size}");
+    }
+}

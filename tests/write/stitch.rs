@@ -7,7 +7,7 @@ use gdal::raster::GdalType;
 use ndarray::{Array, Array3, Array4, ArrayD, Axis, s};
 use quadrat::{
     Batch, Blend, Bytes, Config, Dataset, Element, ErrorKind, GridSampler, Layer, LoaderOptions,
-    Meta, RandomSampler, Result, Sampler, StitchOptions, WriteOptions,
+    Meta, RandomSampler, Result, Sampler, Splitter, StitchOptions, WriteOptions,
 };
 use tempfile::tempdir;
 
@@ -324,6 +324,32 @@ fn nodata_stays_nodata_whatever_the_model_says() {
 }
 
 /// Three dates of one place, and one of them in the next UTM zone. Each holds its own number.
+#[test]
+fn the_maps_of_parts_make_up_the_scene_and_have_nothing_of_each_other() {
+    let folder = tempdir().unwrap();
+    let input = folder.path().join("input.tif");
+    let values = Array3::from_shape_fn((1, 70, 83), |(_, y, x)| (1 + 83 * y + x) as u16);
+    SCENE.write(&input, values.view());
+    let splitter = Splitter::cells("60,40".parse().unwrap()).cell_size("13px".parse().unwrap());
+    let split = splitter.split(&open(&input)).unwrap();
+    for (number, blend) in BLENDS.into_iter().enumerate() {
+        let mut sum = Array3::<f32>::zeros(values.dim());
+        for name in split.names() {
+            let sampler =
+                GridSampler::new(20).stride(15).build(&split.part(name).unwrap()).unwrap();
+            let path = folder.path().join(format!("{name}{number}.tif"));
+            let mut stitcher = StitchOptions::new().blend(blend).build(&sampler, &path).unwrap();
+            for batch in load(&sampler, LoaderOptions::new().flips(true)) {
+                let outputs = identity::<u16>(&batch).mapv(|value| f32::from(value) + 0.5);
+                stitcher.add_parts(&batch.meta, outputs.view(), None).unwrap();
+            }
+            stitcher.finish().unwrap();
+            sum += &read::<f32>(&path).mapv(|value| if value.is_nan() { 0.0 } else { value });
+        }
+        assert_eq!(sum, values.mapv(|value| f32::from(value) + 0.5));
+    }
+}
+
 fn dated_scenes(folder: &Path) -> Config {
     let scenes = [
         ("a_2019", 32615, 60),

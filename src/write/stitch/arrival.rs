@@ -3,11 +3,11 @@
 use std::array::from_fn;
 use std::collections::HashMap;
 
-use ndarray::{ArrayView, ArrayView4, Axis, Dimension};
+use ndarray::{Array4, ArrayView, ArrayView4, Axis, Dimension, s};
 use smallvec::SmallVec;
 
 use crate::error::{Result, bail, error};
-use crate::geometry::Window;
+use crate::geometry::{Window, X, Y, Z};
 use crate::loader::{Meta, Orientation};
 use crate::sampler::{Place, Sampler, Tiling};
 use crate::write::piece::with_four_axes;
@@ -50,6 +50,20 @@ impl Windows {
             site.scene as usize,
             dataset.stamps(site, self.sampler.shape())?.core.shifted(position),
         ))
+    }
+
+    /// If a window is padded, flags that are 0 on its padding.
+    pub(super) fn ground(&self, number: u64) -> Result<Option<Array4<u8>>> {
+        let ground = self.tiling().ground(self.sampler.dataset(), self.sampler.shape(), number)?;
+        let Some(ground) = ground else { return Ok(None) };
+        let (_, core) = self.get(number)?;
+        let mut flags = Array4::zeros((1, core.len(Z), core.len(Y), core.len(X)));
+        for part in ground.windows().map(|part| part.relative_to(core.start)) {
+            let [z, y, x] =
+                [Z, Y, X].map(|axis| part.start[axis] as usize..part.end[axis] as usize);
+            flags.slice_mut(s![.., z, y, x]).fill(1);
+        }
+        Ok(Some(flags))
     }
 
     /// It goes by the sample's place, as its index depends on the order and on the scenes loaded.

@@ -216,6 +216,12 @@ impl State {
             _ => valid.fold_axis(Axis(0), 0, |any, flag| any | flag).insert_axis(Axis(0)).into(),
         });
 
+        // Outputs for padding would land on the ground of other parts.
+        let valid = match (self.windows.ground(number)?, valid) {
+            (Some(ground), Some(valid)) => Some(CowArray::from(ground * &valid)),
+            (ground, valid) => ground.map(CowArray::from).or(valid),
+        };
+
         let bands = values.dim().0;
         let (easel, product) = match &mut self.work {
             Some(work) => work,
