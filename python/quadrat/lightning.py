@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from lightning.pytorch import LightningDataModule, Trainer
+from lightning.pytorch import LightningDataModule
 
 from ._budget import Budget
 from ._loader import SampleOptions
 from ._sampler import Sampler
-from ._settings import describe
-from ._types import Batch, Bytes
+from ._settings import describe, given
+from ._types import Bytes
 from .errors import ConfigError
 from .torch import Loader
 from .torch._ranks import share_of_cores
+from .torch._trainer import Stage, Use
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -22,6 +23,12 @@ if TYPE_CHECKING:
 __all__ = ["DataModule"]
 
 _AUGMENTATIONS = ("flips", "turns", "transform")
+_STAGES: dict[str, Stage] = {
+    "train": "train",
+    "val": "score",
+    "test": "score",
+    "predict": "predict",
+}
 
 
 class DataModule(LightningDataModule):
@@ -30,9 +37,13 @@ class DataModule(LightningDataModule):
     The loaders shard themselves, so Lightning adds no distributed sampler, and a checkpoint holds
     the place in the epoch. Images are float32 and masks int64 unless `cast` is false.
 
+    Validation and test have the same windows every time, and give each label `once`: where a pixel
+    comes again or is padding, masks hold the task's `ignore_index`. A task that lacks one is
+    refused, unless `ignore` names the value that it leaves out, or it weighs pixels by `counted`.
+
     Args:
         train: The sampler to train on.
-        val: The sampler to validate on: a grid, or a random one that is `fixed`.
+        val: The sampler to validate on. A random one gives the windows of its first epoch.
         test: The sampler to test on.
         predict: The sampler to predict on.
         batch_size: The samples in a batch, for each rank.
@@ -78,27 +89,29 @@ class DataModule(LightningDataModule):
     def _loader(self, stage: str) -> Loader:
         if stage not in self.samplers:
             raise ConfigError(f"the data module has no `{stage}` sampler; give it one")
-        options = {**(self._training if stage == "train" else self._evaluation)}
-        options["batch_size"] = self.batch_size
+        use = Use(self.trainer, _STAGES[stage])
+        options = given(self._training if stage == "train" else self._evaluation)
+        options |= {"batch_size": self.batch_size, **use.ranks()}
         if self.trainer:
-            options["rank"] = self.trainer.global_rank
-            options["world_size"] = self.trainer.world_size
-            options["threads"] = options["threads"] or share_of_cores(self.trainer.num_devices)
+            options.setdefault("threads", share_of_cores(self.trainer.num_devices))
+        options = use.settings(self.samplers[stage], options)
         # Lightning asks again while it holds the old loader, and two would take twice the memory.
         if stage not in self._loaders or self._loaders[stage][0] != options:
             self._loaders.pop(stage, None)
-            self._loaders[stage] = (
-                options,
-                Loader(self.samplers[stage], budget=self.budget, **options),
-            )
+            loader = Loader(self.samplers[stage], budget=self.budget, **options)
+            loader._is_for_scores = use.stage == "score"
+            self._loaders[stage] = (options, loader)
         return self._loaders[stage][1]
 
-    def train_dataloader(self) -> Loader | _Epochs:
+    def train_dataloader(self) -> Loader:
         loader = self._loader("train")
         if self._state is not None:
             loader.load_state_dict(self._state)
             self._state = None
-        return _Epochs(loader, self.trainer) if self.trainer else loader
+        elif self.trainer:
+            # It catches up with this trainer, whatever another one has read.
+            loader._core.set_epoch(0)
+        return loader
 
     def val_dataloader(self) -> Loader | list[Loader]:
         return self._loader("val") if "val" in self.samplers else []
@@ -124,24 +137,3 @@ class DataModule(LightningDataModule):
         return describe(self, **self.samplers, batch_size=self.batch_size, budget=self.budget)
 
     __str__ = __repr__
-
-
-class _Epochs:
-    """A loader whose epoch is the trainer's, however often Lightning makes an iterator."""
-
-    def __init__(self, loader: Loader, trainer: Trainer) -> None:
-        self.loader, self._trainer = loader, trainer
-
-    def __iter__(self) -> Iterator[Batch]:
-        # A generator, as a resumed trainer knows its epoch only when it wants the first batch.
-        self.loader.set_epoch(self._trainer.current_epoch)
-        yield from self.loader
-
-    def __len__(self) -> int:
-        return len(self.loader)
-
-    def state_dict(self) -> dict[str, Any]:
-        return self.loader.state_dict()
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.loader.load_state_dict(state)

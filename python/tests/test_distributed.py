@@ -1,4 +1,4 @@
-"""Four ranks under torchrun, with gloo on loopback. One job serves all of these tests."""
+"""Ranks under torchrun, with gloo on loopback. One job of four serves most of these tests."""
 
 import pickle
 from itertools import islice
@@ -10,6 +10,7 @@ import pytest
 
 import quadrat as q
 from support import PROGRAMS, coordinates, corners, read, torchrun
+from training import numbered_parts
 
 RANKS, BATCH, COUNT = 4, 4, 204
 STEPS = COUNT // (RANKS * BATCH)
@@ -61,10 +62,24 @@ def test_ranks_resume_the_run_of_one_process(ranks: Noted, train: q.Sampler) -> 
     assert resumed == corners(q.Loader(train))[28:]
 
 
-def test_validation_is_padded_and_marked(ranks: Noted) -> None:
-    assert [len(rank["validated"]) for rank in ranks] == [2 * 3] * RANKS
-    real = [index for rank in ranks for index, is_padding in rank["validated"] if not is_padding]
-    assert sorted(real) == sorted([*range(10)] * 2)
+def test_each_validation_has_each_window_once(ranks: Noted) -> None:
+    validated = [sample for rank in ranks for sample in rank["validated"]]
+    assert sorted(validated) == sorted([(index, False) for index in range(10)] * 2)
+
+
+def test_a_score_has_each_pixel_once_for_each_copy_of_the_model(tmp_path: Path) -> None:
+    split, numbers = numbered_parts(tmp_path)
+    grid = q.GridSampler(split["test"], 16)
+    assert len(grid) == 7
+    (tmp_path / "grid.pickle").write_bytes(pickle.dumps(grid))
+    torchrun(2, PROGRAMS / "scoring_ranks.py", tmp_path)
+    ranks = [pickle.loads((tmp_path / f"{rank}.pickle").read_bytes()) for rank in range(2)]
+    for way in ("module", "loader"):
+        for batch_size in (1, 2):
+            (first, loss), (second, _) = (rank[way, batch_size] for rank in ranks)
+            assert sorted(first + second) == numbers
+            assert np.isfinite(loss)
+        assert [sorted(rank[way, "one model"]) for rank in ranks] == [numbers] * 2
 
 
 def test_ranks_share_the_scenes_to_predict(ranks: Noted, folder: Path) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pytest
 import torch
-from torch.utils.data import DataLoader
+from torch.utils.data import ConcatDataset, DataLoader, DistributedSampler, Subset
 from torch.utils.data._utils.pin_memory import pin_memory
 
 import quadrat as q
@@ -69,6 +69,60 @@ def test_ranks_are_followed_when_they_appear(
     monkeypatch.setenv("WORLD_SIZE", "3")
     assert corners(loader) == corners(reference)[1::3]
     assert len(Loader(sampler, 4, world_size=1)) == 12
+
+
+@pytest.mark.parametrize(
+    ("variables", "share"),
+    [
+        ({"SLURM_STEP_NUM_TASKS": "3", "SLURM_PROCID": "2"}, slice(2, None, 3)),
+        ({"SLURM_PROCID": "0"}, slice(None)),
+        ({"SLURM_STEP_NUM_TASKS": "3", "SLURM_PROCID": "0", "SLURM_PTY_PORT": "1"}, slice(None)),
+        (
+            {"SLURM_STEP_NUM_TASKS": "3", "SLURM_PROCID": "0", "RANK": "1", "WORLD_SIZE": "6"},
+            slice(1, None, 6),
+        ),
+    ],
+    ids=["srun", "sbatch", "shell", "torchrun"],
+)
+def test_only_the_tasks_of_srun_are_ranks(
+    sampler: q.Sampler, monkeypatch: pytest.MonkeyPatch, variables: dict[str, str], share: slice
+) -> None:
+    for name, value in {"SLURM_NTASKS": "3", **variables}.items():
+        monkeypatch.setenv(name, value)
+    assert corners(Loader(sampler, 4)) == corners(q.Loader(sampler))[share]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"num_workers": 2}, {"num_workers": 2, "persistent_workers": True}],
+    ids=["alone", "workers", "persistent"],
+)
+def test_each_pass_over_a_dataset_is_the_next_epoch(sampler: q.Sampler, options: Any) -> None:
+    reference = q.Loader(sampler)
+    epochs = [corners(reference) for _ in range(6)]
+    dataset = Dataset(sampler)
+    loader = DataLoader(dataset, 5, shuffle=True, **options)
+    assert sorted(corners(loader)) == epochs[0]
+    assert set(corners(islice(loader, 1))) < set(epochs[1])
+    assert sorted(corners(loader)) == epochs[2]
+    wrapped = DataLoader(Subset(ConcatDataset([dataset, dataset]), range(48, 60)), **options)
+    assert (corners(wrapped), dataset.epoch) == (epochs[3][:12], 3)
+    dataset.set_epoch(5)
+    assert sorted(corners(loader)) == sorted(corners(loader)) == epochs[5]
+
+
+def test_ranks_with_a_distributed_sampler_agree_on_the_epoch(sampler: q.Sampler) -> None:
+    loaders = []
+    for rank in range(3):
+        dataset = Dataset(sampler)
+        loaders.append(DataLoader(dataset, 4, sampler=DistributedSampler(dataset, 3, rank)))
+    reference = q.Loader(sampler)
+    for epoch in (0, 1, 7, 8):
+        reference.set_epoch(epoch)
+        if epoch == 7:
+            for loader in loaders:
+                loader.sampler.set_epoch(epoch)
+        assert sorted(each for loader in loaders for each in corners(loader)) == corners(reference)
 
 
 class WithBudget(Dataset):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, cast
 
 import torch
 
@@ -13,9 +13,10 @@ from .._batches import Batches
 from .._budget import Budget
 from .._sampler import Sampler
 from .._types import Batch, Bytes
-from ..errors import ConfigError
+from ..errors import ConfigError, Error
 from ._device import BatchesAhead, Copier
 from ._ranks import local_ranks, rank_and_world_size, share_of_cores
+from ._trainer import Use, use_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -24,8 +25,12 @@ if TYPE_CHECKING:
 class Loader(_loader.Loader):
     """A `quadrat.Loader` that yields tensors. It takes the place of a `DataLoader`.
 
-    Rank and world size come from `torch.distributed` unless they are given, and the default
-    threads are divided among a machine's ranks. A `transform` gets and returns tensors.
+    Unless they are given, rank and world size are those of Lightning's strategy,
+    `torch.distributed`, `torchrun` or `srun`. The default threads are divided among a machine's
+    ranks. A `transform` gets and returns tensors.
+
+    Under Lightning it keeps up with the trainer's epoch, unless you call `set_epoch`. In validation
+    and test it has the same windows every time, and gives each label `once`.
 
     Args:
         device: Where batches are delivered. Each is copied while the one before is in use; for
@@ -54,6 +59,9 @@ class Loader(_loader.Loader):
         if self.device.type == "cuda" and not torch.cuda.is_available():
             raise ConfigError(f"device is {device}, but PyTorch finds no GPU; leave it out")
         self._delivered: str | None = None
+        self._for_lightning: dict[str, Any] | None = None
+        self._chosen_epoch: int | None = None
+        self._is_for_scores = False
         super().__init__(
             sampler,
             batch_size,
@@ -69,20 +77,31 @@ class Loader(_loader.Loader):
 
     def _resolved(self) -> dict[str, Any]:
         self._place = rank, world_size = rank_and_world_size()
+        settings = self._for_lightning or self._settings
         # A world of one, as in a validation that rank 0 runs alone, has no other rank.
         if self._settings.get("world_size") == 1:
-            rank = 0
+            settings = settings | {"rank": self._settings.get("rank", 0)}
         found = {"rank": rank, "world_size": world_size, "threads": share_of_cores(local_ranks())}
-        return found | self._settings
+        return found | settings
 
-    def _follow_ranks(self) -> None:
-        """Lightning starts its process group after a script has made its loaders."""
-        if self._place != rank_and_world_size():
-            state, epoch = self.state_dict(), self.epoch
-            # Its share of a common budget must be free for the new one.
-            del self._core
+    def _follow(self, use: Use | None) -> None:
+        """A script makes its loaders before Lightning starts the ranks and puts them to use."""
+        built = self._for_lightning or self._settings
+        wanted = use.settings(self.sampler, use.ranks() | self._settings) if use else self._settings
+        if (built, self._place) == (wanted, rank_and_world_size()):
+            return
+        state, epoch = self.state_dict(), self.epoch
+        # Its share of a common budget must be free for the new one.
+        del self._core
+        try:
+            self._for_lightning = wanted
+            self._build()
+        except Error:
+            self._for_lightning = built
             self._build()
             self._seek(state, epoch)
+            raise
+        self._seek(state, epoch)
 
     def _converted(self, batch: Batch) -> Batch:
         for name, values in batch.items():
@@ -96,7 +115,22 @@ class Loader(_loader.Loader):
         return torch.utils.data.default_collate(values)
 
     def __iter__(self) -> Batches:
-        self._follow_ranks()
+        use = use_of(self)
+        self._follow(use)
+        if use and use.stage == "train":
+            return cast(Batches, self._train(use.trainer))
+        if self._is_for_scores or (use and use.stage == "score"):
+            self._core.set_epoch(self._chosen_epoch or 0)
+        return self._begin()
+
+    def _train(self, trainer: Any) -> Iterator[Batch]:
+        # A generator, as Lightning makes iterators that it never uses, and a resumed trainer knows
+        # its epoch only when it wants the first batch.
+        if self._chosen_epoch is None and self.epoch < trainer.current_epoch:
+            self._core.set_epoch(trainer.current_epoch)
+        yield from self._begin()
+
+    def _begin(self) -> Batches:
         batches, self._delivered = super().__iter__(), None
         if self.device.type == "cpu":
             return batches
@@ -108,12 +142,15 @@ class Loader(_loader.Loader):
             self._delivered = state
 
     def __len__(self) -> int:
-        self._follow_ranks()
+        # A hook may ask in the middle of one of Lightning's epochs.
+        if (use := use_of(self)) or self._place != rank_and_world_size():
+            self._follow(use)
         return super().__len__()
 
     def set_epoch(self, epoch: int) -> None:
         super().set_epoch(epoch)
         self._delivered = None
+        self._chosen_epoch = epoch
 
     def state_dict(self) -> dict[str, Any]:
         return dict(json.loads(self._delivered)) if self._delivered else super().state_dict()

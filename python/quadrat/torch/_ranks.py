@@ -14,6 +14,10 @@ def rank_and_world_size() -> tuple[int, int]:
     # torchrun sets these before there is a process group.
     if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
         return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    # Only srun sets this. A job's own shell has SLURM_NTASKS too, but is just one process, and so
+    # is a shell from `srun --pty`.
+    if "SLURM_STEP_NUM_TASKS" in os.environ and "SLURM_PTY_PORT" not in os.environ:
+        return int(os.environ["SLURM_PROCID"]), int(os.environ["SLURM_STEP_NUM_TASKS"])
     return 0, 1
 
 
