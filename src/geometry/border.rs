@@ -19,27 +19,41 @@ pub(super) struct Border {
     reach: [f64; 2],
 }
 
+/// The x of the two edges of the map, if the rings reach both, and how exact those are.
+fn seam(wrap: Wrap, rings: &[Ring]) -> Option<([f64; 2], f64)> {
+    let bounds = Bounds::around(rings.iter().flatten().copied())?;
+    let tolerance = wrap.period * 1e-8;
+    let is_round = (bounds.size()[0] - wrap.period).abs() <= 2.0 * tolerance;
+    is_round.then_some(([bounds.min[0], bounds.max[0]], tolerance))
+}
+
+/// Rings that hold what lies right on a pole or on the edge of the map, in spite of rounding.
+pub(super) fn without_gaps(wrap: Option<Wrap>, mut rings: Vec<Ring>) -> Vec<Ring> {
+    let Some(wrap) = wrap else { return rings };
+    if let Some(([west, _], tolerance)) = seam(wrap, &rings) {
+        let on_seam = rings.iter_mut().flatten().filter(|[x, _]| *x <= west + tolerance);
+        on_seam.for_each(|[x, _]| *x -= 4.0 * tolerance);
+    }
+    rings.iter().map(|ring| wrap.past_poles(ring)).collect()
+}
+
 /// The edges of rings that have other ground beyond them. A pole has none, nor has the edge of a
 /// map where the rings go on at its other edge.
 pub(super) fn of_rings(crs: Option<&Crs>, rings: &[Ring]) -> Vec<[Point; 2]> {
     let mut all: Vec<[Point; 2]> = rings.iter().flat_map(|ring| edges(ring)).collect();
-    let bounds = Bounds::around(rings.iter().flatten().copied());
-    let Some((wrap, bounds)) = crs.and_then(Crs::wrap).zip(bounds) else { return all };
-    let tolerance = wrap.period * 1e-8;
+    let Some(wrap) = crs.and_then(Crs::wrap) else { return all };
     all.retain(|edge| !wrap.is_on_pole(*edge));
-    if (bounds.size()[0] - wrap.period).abs() > 2.0 * tolerance {
-        return all;
-    }
+    let Some(([west, east], tolerance)) = seam(wrap, rings) else { return all };
     let is_on_seam = |edge: &[Point; 2]| {
         let lies_on = |x: f64| edge.iter().all(|end| (end[0] - x).abs() <= tolerance);
-        lies_on(bounds.min[0]) || lies_on(bounds.max[0])
+        lies_on(west) || lies_on(east)
     };
     // Where both sides of the seam have an edge, the two cancel.
     let (seam, mut kept): (Vec<_>, Vec<_>) = all.into_iter().partition(is_on_seam);
     let mut ends: Vec<f64> = seam.iter().flatten().map(|end| end[1]).collect();
     ends.sort_by(f64::total_cmp);
     let stretches = ends.as_chunks().0.iter().filter(|[a, b]| b - a > tolerance);
-    kept.extend(stretches.map(|stretch| stretch.map(|y| [bounds.min[0], y])));
+    kept.extend(stretches.map(|stretch| stretch.map(|y| [west, y])));
     kept
 }
 

@@ -17,6 +17,8 @@ pub(crate) const LATTICE: i64 = 512;
 pub(crate) const SMALLEST_LOST: i64 = 16;
 /// or to this many metres if nothing around it has a place either.
 const LOST_METRES: f64 = 1e6;
+/// A single pixel whose map is wrong by more pixels than this goes by its bounds instead.
+const MAX_PIXEL_ERROR: f64 = 0.5;
 /// Breaks ties between a border and the centre of a pixel, in spite of rounding.
 const NUDGE: f64 = 1e-7;
 
@@ -27,9 +29,18 @@ pub(crate) struct Patch {
     pub image: Bounds,
     /// A point of the image. For a single pixel it is the centre's, which may be NaN.
     pub centre: Point,
-    /// What is added to the CRS's x, and then the map from the pixels to it. A patch without one
-    /// has no border near it, or is a single pixel.
-    map: Option<(f64, Affine)>,
+    /// A patch without one has no border near it, or is a single pixel.
+    map: Option<Map>,
+    /// The turns that were added to the map's x.
+    shift: f64,
+}
+
+/// From a patch's pixels to the other CRS.
+#[derive(Clone, Copy)]
+struct Map {
+    affine: Affine,
+    /// How many pixels it may be wrong by, on the patch and its margin.
+    error: f64,
 }
 
 impl Patch {
@@ -39,8 +50,13 @@ impl Patch {
 
     /// Points of the other CRS as pixels. The patch must be flat.
     pub(crate) fn pixels_of(&self, points: &[Point]) -> Ring {
-        let (shift, map) = self.map.expect("only flat patches are asked");
-        points.iter().map(|&[x, y]| map.undo([x + shift, y])).collect()
+        let map = self.map.expect("only flat patches are asked");
+        points.iter().map(|&[x, y]| map.affine.undo([x - self.shift, y])).collect()
+    }
+
+    /// How many pixels those may be wrong by.
+    pub(crate) fn error(&self) -> f64 {
+        self.map.map_or(0.0, |map| map.error)
     }
 }
 
@@ -96,7 +112,8 @@ impl<F: Fn(&Bounds) -> bool> Search<'_, F> {
             let around = Bounds::of_window(within).grown(self.margin + 2.0);
             if let Some(image) = projection.smooth_bounds(&around)? {
                 let centre = image.centre();
-                self.add(&projection, *within, image, centre, Some(grid.affine), &mut patches);
+                let map = Map { affine: grid.affine, error: 0.0 };
+                self.add(&projection, *within, image, centre, Some(map), &mut patches);
             }
             return Ok(patches);
         }
@@ -143,7 +160,7 @@ impl<F: Fn(&Bounds) -> bool> Search<'_, F> {
             return Ok(side > SMALLEST_LOST && !is_far()?);
         }
         let Some(image) = self.image(projection, probe, side) else { return Ok(true) };
-        let map = (side <= LATTICE).then(|| affine_map(&bounds, probe)).flatten();
+        let map = (side <= LATTICE).then(|| affine_map(&bounds, probe, self.margin)).flatten();
         let mut turned = copies(projection.wrap(), &image, &self.extent);
         if map.is_none() && side > 1 && turned.any(|x| (self.has_border)(&image.shifted(x))) {
             return Ok(true);
@@ -182,25 +199,35 @@ impl<F: Fn(&Bounds) -> bool> Search<'_, F> {
         window: Window,
         image: Bounds,
         [x, y]: Point,
-        map: Option<Affine>,
+        map: Option<Map>,
         patches: &mut Vec<Patch>,
     ) {
         patches.extend(copies(projection.wrap(), &image, &self.extent).map(|shift| Patch {
             window,
             image: image.shifted(shift),
             centre: [x + shift, y],
-            map: map.map(|map| (-shift, map)),
+            map,
+            shift,
         }));
     }
 }
 
 /// The affine map that puts the probe's points where they are, if one does.
-fn affine_map(square: &Bounds, probe: &Probe) -> Option<Affine> {
+fn affine_map(square: &Bounds, probe: &Probe, margin: f64) -> Option<Map> {
     let [_, up, _, left, centre, right, _, down, _] = probe.points;
     let [a, d] = [0, 1].map(|axis| (right[axis] - left[axis]) / square.size()[0]);
     let [b, e] = [0, 1].map(|axis| (down[axis] - up[axis]) / square.size()[1]);
     let to_centre = Affine::translation(square.centre().map(|at| NUDGE - at));
-    let map = Affine([a, b, centre[0], d, e, centre[1]]).after(&to_centre);
-    let fits = |(own, image)| distance(map.undo(image), own) < CURVE_TOLERANCE / 2.0;
-    (map.is_invertible() && square.lattice(2).zip(probe.points).all(fits)).then_some(map)
+    let affine = Affine([a, b, centre[0], d, e, centre[1]]).after(&to_centre);
+    let errors =
+        square.lattice(2).zip(probe.points).map(|(own, image)| distance(affine.undo(image), own));
+    let error =
+        errors.max_by(|a, b| a.abs().total_cmp(&b.abs())).filter(|_| affine.is_invertible())?;
+    if error < CURVE_TOLERANCE / 2.0 {
+        return Some(Map { affine, error: CURVE_TOLERANCE });
+    }
+    // A pixel cannot be cut further. The error grows with the square of the distance from it.
+    let error = 1.5 * error * (1.0 + 2.0 * margin).powi(2);
+    (square.size()[0] == 1.0 && error < MAX_PIXEL_ERROR * (1.0 + margin))
+        .then_some(Map { affine, error })
 }

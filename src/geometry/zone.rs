@@ -4,10 +4,7 @@ use rstar::RTree;
 use rstar::primitives::{GeomWithData, Rectangle};
 
 use super::border::{self, Border};
-use super::{
-    Bounds, CURVE_TOLERANCE, Crs, Grid, Patch, Point, Region, Ring, Search, Window, edges,
-    encloses, scan,
-};
+use super::{Bounds, Crs, Grid, Patch, Point, Region, Ring, Search, Window, edges, encloses, scan};
 use crate::error::Result;
 
 type Indexed<T> = GeomWithData<Rectangle<Point>, T>;
@@ -71,9 +68,7 @@ impl Zone {
         clearances: Vec<Border>,
     ) -> Self {
         let plane = Grid::of_crs(crs);
-        let past_poles =
-            |ring: Ring| plane.wrap().map(|wrap| wrap.past_poles(&ring)).unwrap_or(ring);
-        let rings: Vec<Ring> = rings.into_iter().map(past_poles).collect();
+        let rings = border::without_gaps(plane.wrap(), rings);
         let outlines = clearances.iter().map(|border| border.outline(plane.wrap()));
         let borders: Vec<Ring> = edges.into_iter().map(Ring::from).chain(outlines).collect();
         let extent = Bounds::around(rings.iter().chain(&borders).flatten().copied());
@@ -100,7 +95,6 @@ impl Zone {
             Search { plane: &self.plane, extent, margin, has_border }.patches(grid, within)?;
         if let Some(around) = hull(&patches) {
             let rings = self.rings.locate_in_envelope_intersecting(around.envelope());
-            let margin = margin + if grid.crs == self.plane.crs { 0.0 } else { CURVE_TOLERANCE };
             self.scan(
                 &patches,
                 &clipped(rings.map(|ring| &ring.data), &around),
@@ -131,7 +125,10 @@ impl Zone {
         };
         let window = &patch.window;
         let mut borders = self.borders_near(&patch.image).peekable();
-        if borders.peek().is_none() {
+        // The edge of the map is no border, but what lies beyond it is another patch's to judge.
+        let crosses_edge =
+            patch.is_flat() && !self.extent.is_some_and(|it| it.contains(&patch.image));
+        if borders.peek().is_none() && !crosses_edge {
             if encloses(rings.iter().flat_map(|ring| edges(ring)), patch.centre) {
                 found.inside.push((*window).into());
             }
@@ -139,7 +136,11 @@ impl Zone {
             let rings: Vec<Ring> = rings.iter().map(|ring| patch.pixels_of(ring)).collect();
             found.inside.push(scan::fill(&rings, window));
             for border in borders.map(|border| patch.pixels_of(border)) {
-                found.near_border.push(scan::stroke(edges(&border), margin, window));
+                found.near_border.push(scan::stroke(
+                    edges(&border),
+                    margin + patch.error(),
+                    window,
+                ));
                 if border.len() > 2 {
                     found.near_border.push(scan::fill(&[border], window));
                 }

@@ -15,8 +15,8 @@ use crate::geometry::{
 
 /// The corners of the polygon that stands for a round buffer.
 const PEN_CORNERS: usize = 64;
-/// A radius on the ground is turned into pixels anew after this many along a line.
-const PEN_STRETCH: f64 = 8.0;
+/// A radius on the ground is turned into pixels anew after this many nominal metres along a line.
+const PEN_STRETCH: f64 = 20_000.0;
 /// A polygon must reach this many pixels into a window to meet it.
 const SLIVER: f64 = 1e-6;
 
@@ -123,7 +123,8 @@ impl<'a> Scene<'a> {
     /// The outlines that a pen covers on its way from `a` to `b`.
     fn strokes(&self, usual: &[Point], a: Point, b: Point) -> Vec<Ring> {
         let Some(metres) = self.metres else { return vec![stroke(usual, a, b)] };
-        let count = (distance(a, b) / PEN_STRETCH).ceil().max(1.0);
+        let [_, pixel] = self.grid.pixel_size(a);
+        let count = (distance(a, b) / (PEN_STRETCH / pixel).max(0.25)).ceil().max(1.0);
         let Some(inside) = self.area.clip_segment(a, b) else { return Vec::new() };
         let [first, last] = inside.map(|end| (distance(a, end) / distance(a, b) * count) as u64);
         let at = |step: f64| between(a, b, step / count);

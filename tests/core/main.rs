@@ -2,6 +2,7 @@
 //! GDAL, brute force or arithmetic judges.
 #![cfg(feature = "cli")]
 
+mod anywhere;
 mod audit;
 mod budget;
 mod command;
@@ -9,9 +10,11 @@ mod convert;
 mod deals;
 mod epochs;
 mod files;
+mod globe;
 mod golden;
 mod grid;
 mod index;
+mod leaks;
 mod loader;
 mod parts;
 mod pixels;

@@ -48,7 +48,7 @@ pub fn polygons(field: &str, rectangles: &[(&str, Patch)]) -> String {
     json!({ "type": "FeatureCollection", "crs": crs, "features": features }).to_string()
 }
 
-fn crs(definition: &str) -> SpatialRef {
+pub(super) fn crs(definition: &str) -> SpatialRef {
     let mut crs = SpatialRef::from_definition(definition).unwrap();
     crs.set_axis_mapping_strategy(AxisMappingStrategy::TraditionalGisOrder);
     crs

@@ -1,12 +1,14 @@
 //! What the topics share.
 
 mod chance;
+mod earth;
 mod folder;
 mod ground;
 mod raster;
 mod samples;
 
 pub use chance::{Dice, assert_even};
+pub use earth::{Map, numbers_shown, transformed};
 pub use folder::{Folder, alone, entries};
 pub use ground::{assert_apart, cells, features, ground_of, outlines, polygons};
 use quadrat::{Config, Dataset, Fractions, Length};
