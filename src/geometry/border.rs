@@ -8,7 +8,7 @@ use super::{Bounds, Crs, Point, Ring, Wrap, between, copies, distance, edges};
 use crate::error::Result;
 
 /// An edge is halved while that shortens the reach of a half by more than this factor,
-const UNEVEN: f64 = 1.1;
+const UNEVEN: f64 = 1.2;
 /// but no more often than this.
 const MAX_HALVINGS: usize = 8;
 
@@ -70,14 +70,58 @@ pub(super) fn facing(crs: Option<&Crs>, edges: &[[Point; 2]], others: &[Border])
     }
     let near = RTree::bulk_load(near);
     let mut borders = Vec::new();
-    for &[a, b] in edges {
+    for &[a, b] in edges.iter().filter(|[a, b]| a != b) {
+        let mut stretches = Vec::new();
         for other in near.locate_in_envelope_intersecting(rstar::AABB::from_corners(a, b)) {
             let around = Bounds { min: other.geom().lower(), max: other.geom().upper() };
-            borders
-                .extend(around.clip_segment(a, b).map(|ends| Border { ends, reach: other.data }));
+            let shares = |ends: [Point; 2]| ends.map(|end| distance(a, end) / distance(a, b));
+            stretches.extend(around.clip_segment(a, b).map(|ends| (shares(ends), other.data)));
         }
+        let border =
+            |(shares, reach): Stretch| Border { ends: shares.map(|it| between(a, b, it)), reach };
+        borders.extend(disjoint(&stretches).into_iter().map(border));
     }
     borders
+}
+
+/// Where a stretch starts and ends along a line, and its reach.
+type Stretch = ([f64; 2], [f64; 2]);
+
+/// Stretches that do not overlap, each with the longest reach of those that it stands for.
+fn disjoint(stretches: &[Stretch]) -> Vec<Stretch> {
+    let mut ends: Vec<f64> = stretches.iter().flat_map(|(ends, _)| *ends).collect();
+    ends.sort_by(f64::total_cmp);
+    ends.dedup();
+    let mut reaches = vec![[0.0f64; 2]; ends.len()];
+    for (own, reach) in stretches {
+        let [first, end] = own.map(|share| ends.partition_point(|end| *end < share));
+        for longest in reaches.iter_mut().take(end).skip(first) {
+            *longest = [0, 1].map(|axis| longest[axis].max(reach[axis]));
+        }
+    }
+    let mut joined = Vec::<Stretch>::new();
+    for (ends, reach) in ends.windows(2).zip(reaches).filter(|(_, reach)| reach[1] > 0.0) {
+        match joined.last_mut().filter(|last| last.0[1] == ends[0] && last.1 == reach) {
+            Some(last) => last.0[1] = ends[1],
+            None => joined.push(([ends[0], ends[1]], reach)),
+        }
+    }
+    joined
+}
+
+/// Rings around the ground in reach of the borders. Those that go round the Earth become one band.
+pub(super) fn outlines(wrap: Option<Wrap>, borders: &[Border]) -> Vec<Ring> {
+    let goes_round = |it: &&Border| wrap.is_some_and(|wrap| it.reach[0] > wrap.period / 2.0);
+    let mut bands: Vec<Bounds> =
+        borders.iter().filter(goes_round).map(|it| it.bounds(wrap)).collect();
+    bands.sort_by(|a, b| a.min[1].total_cmp(&b.min[1]));
+    bands.dedup_by(|next, band| {
+        let overlaps = next.min[1] <= band.max[1];
+        *band = if overlaps { band.hull(next) } else { *band };
+        overlaps
+    });
+    let others = borders.iter().filter(|border| !goes_round(border)).map(Border::outline);
+    bands.iter().map(|band| band.corners().to_vec()).chain(others).collect()
 }
 
 impl Border {
@@ -126,12 +170,8 @@ impl Border {
         a.hull(&b).grown_by([self.reach[0].min(round), self.reach[1]])
     }
 
-    /// A ring around the ground in reach.
-    pub(super) fn outline(&self, wrap: Option<Wrap>) -> Ring {
+    fn outline(&self) -> Ring {
         let [across, down] = self.reach;
-        if wrap.is_some_and(|wrap| across > wrap.period / 2.0) {
-            return self.bounds(wrap).corners().to_vec();
-        }
         // A rectangle, in a plane that is scaled so that the reach is 1 in every direction.
         let [a, b] = self.ends;
         let along = [(b[0] - a[0]) / across, (b[1] - a[1]) / down];

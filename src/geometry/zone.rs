@@ -69,7 +69,7 @@ impl Zone {
     ) -> Self {
         let plane = Grid::of_crs(crs);
         let rings = border::without_gaps(plane.wrap(), rings);
-        let outlines = clearances.iter().map(|border| border.outline(plane.wrap()));
+        let outlines = border::outlines(plane.wrap(), &clearances);
         let borders: Vec<Ring> = edges.into_iter().map(Ring::from).chain(outlines).collect();
         let extent = Bounds::around(rings.iter().chain(&borders).flatten().copied());
         Self { plane, rings: indexed(rings), borders: indexed(borders), extent }
@@ -90,7 +90,7 @@ impl Zone {
     fn find(&self, grid: &Grid, within: &Window, margin: f64) -> Result<Found> {
         let mut found = Found::default();
         let Some(extent) = self.extent else { return Ok(found) };
-        let has_border = |image: &Bounds| self.borders_near(image).next().is_some();
+        let has_border = |image: &Bounds| self.borders_in(image).is_some_and(|it| !it.is_empty());
         let patches =
             Search { plane: &self.plane, extent, margin, has_border }.patches(grid, within)?;
         if let Some(around) = hull(&patches) {
@@ -105,12 +105,17 @@ impl Zone {
         Ok(found)
     }
 
-    fn borders_near<'a>(&'a self, image: &'a Bounds) -> impl Iterator<Item = &'a Ring> {
-        let near = self.borders.locate_in_envelope_intersecting(image.envelope());
-        near.map(|border| &border.data).filter(|border| {
-            edges(border).any(|[a, b]| image.clip_segment(a, b).is_some())
-                || encloses(edges(border), image.centre())
-        })
+    /// The edges and the outlines that pass through bounds, or `None` if one outline holds them all.
+    fn borders_in(&self, image: &Bounds) -> Option<Vec<&Ring>> {
+        let mut crossing = Vec::new();
+        for border in self.borders.locate_in_envelope_intersecting(image.envelope()) {
+            if edges(&border.data).any(|[a, b]| image.clip_segment(a, b).is_some()) {
+                crossing.push(&border.data);
+            } else if encloses(edges(&border.data), image.centre()) {
+                return None;
+            }
+        }
+        Some(crossing)
     }
 
     /// Rings are cut down as the patches are halved, so that each patch sees few of their points.
@@ -124,27 +129,25 @@ impl Zone {
             return;
         };
         let window = &patch.window;
-        let mut borders = self.borders_near(&patch.image).peekable();
+        let Some(borders) = self.borders_in(&patch.image) else {
+            return found.near_border.push((*window).into());
+        };
         // The edge of the map is no border, but what lies beyond it is another patch's to judge.
         let crosses_edge =
             patch.is_flat() && !self.extent.is_some_and(|it| it.contains(&patch.image));
-        if borders.peek().is_none() && !crosses_edge {
+        if borders.is_empty() && !crosses_edge {
             if encloses(rings.iter().flat_map(|ring| edges(ring)), patch.centre) {
                 found.inside.push((*window).into());
             }
         } else if patch.is_flat() {
             let rings: Vec<Ring> = rings.iter().map(|ring| patch.pixels_of(ring)).collect();
             found.inside.push(scan::fill(&rings, window));
-            for border in borders.map(|border| patch.pixels_of(border)) {
-                found.near_border.push(scan::stroke(
-                    edges(&border),
-                    margin + patch.error(),
-                    window,
-                ));
-                if border.len() > 2 {
-                    found.near_border.push(scan::fill(&[border], window));
-                }
+            let mut near = Vec::new();
+            for border in borders.into_iter().map(|border| patch.pixels_of(border)) {
+                near.push(scan::stroke(edges(&border), margin + patch.error(), window));
+                near.extend((border.len() > 2).then(|| scan::fill(&[border], window)));
             }
+            found.near_border.push(Region::union_of(near));
         } else {
             found.near_border.push((*window).into());
         }

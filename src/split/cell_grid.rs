@@ -101,15 +101,20 @@ impl CellSize {
 
 /// The side, in the plane's units, at which the data makes about a given number of cells.
 fn side_for_count(dataset: &Dataset, plane: &Grid) -> Result<impl Fn(f64) -> f64> {
-    let (mut area, mut volume) = (0.0, 0.0);
-    for (ground, site) in dataset.distinct_pixels()?.into_iter().zip(&dataset.core.sites) {
-        let pixel = dataset.scene(site).pixel_size();
-        area += ground as f64 / site.ground.len(Z) as f64 * pixel * pixel;
-        volume += ground as f64 * pixel.powi(3);
-    }
-    let is_volume = dataset.core.is_volume;
+    let (is_volume, is_uneven) = (dataset.core.is_volume, Weights::of(dataset)?.is_uneven);
     let is_own = dataset.core.scenes.iter().all(|scene| scene.grid.crs == plane.crs);
-    if !is_own && !is_volume && Weights::of(dataset)?.is_uneven {
+    let (mut area, mut volume) = (0.0, 0.0);
+    for (pixels, site) in dataset.distinct_pixels()?.into_iter().zip(&dataset.core.sites) {
+        let scene = dataset.scene(site);
+        let share = match is_own && is_uneven && ground_area::is_large(scene) {
+            true => ground_area::share_with_ground(&scene.grid, &site.ground)?,
+            false => 1.0,
+        };
+        let (pixels, side) = (pixels as f64 * share, scene.pixel_size());
+        area += pixels / site.ground.len(Z) as f64 * side * side;
+        volume += pixels * side.powi(3);
+    }
+    if !is_own && !is_volume && is_uneven {
         area = ground_area::of_sites(dataset, false)?.into_iter().flatten().sum();
     }
     let units = units_per_metre(plane);

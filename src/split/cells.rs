@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::cell_grid::CellSize;
 use super::deal::{self, Unit};
-use super::ground_area::Weights;
+use super::ground_area::{self, Weights};
 use super::record::{Pieces, Record};
 use super::{lengths, outline, slivers};
 use crate::dataset::{Dataset, Limit, Slab};
@@ -58,6 +58,11 @@ pub(super) fn areas(dataset: &Dataset, cells: &CellGrid) -> Result<Areas> {
             }
             if areas.len() > MAX_CELLS { too_many() } else { Ok(()) }
         })?;
+        for (cell, area) in areas.clone().into_iter().filter(|_| weights.is_uneven) {
+            if area.distinct == 0.0 && !ground_area::has_ground(&scene.grid, &area.hull)? {
+                areas.remove(&cell);
+            }
+        }
         Ok(areas)
     };
     parallel_map("measuring cells", dataset.core.sites.len(), measure)

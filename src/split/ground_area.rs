@@ -53,6 +53,19 @@ pub(super) fn measured(grid: &Grid, hull: &Window, pixels: &Region) -> Result<f6
     Ok(pieces().zip(areas).map(|(piece, area)| piece.volume() as f64 * area).sum())
 }
 
+/// Whether any of a window is on the Earth, as the corners of a disc or an oval map are not.
+pub(super) fn has_ground(grid: &Grid, window: &Window) -> Result<bool> {
+    let bounds = Bounds::of_window(window).grown(-0.5);
+    Ok(grid.scales(&[bounds.centre()])?[0].is_some()
+        || grid.scales(&Vec::from_iter(bounds.lattice(16)))?.iter().any(Option::is_some))
+}
+
+/// The share of a window that is on the Earth.
+pub(super) fn share_with_ground(grid: &Grid, window: &Window) -> Result<f64> {
+    let points = Vec::from_iter(Bounds::of_window(window).grown(-0.5).lattice(STEPS as usize));
+    Ok(grid.scales(&points)?.iter().flatten().count() as f64 / points.len() as f64)
+}
+
 /// Weighs the pixels of one dataset.
 #[derive(Clone, Copy)]
 pub(super) struct Weights {

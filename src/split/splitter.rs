@@ -259,19 +259,20 @@ impl Splitter {
     fn complaint(&self, parts: &IndexMap<String, Dataset>) -> Result<Option<String>> {
         for (name, part) in parts {
             match &self.size {
+                Some(size) if part.holds_a_window(size)? => {}
                 _ if !part.has_ground()? => {
                     return Ok(Some(format!(
                         "part `{name}` has no ground of its own; use a smaller buffer or fewer \
                          parts, or check what decides it"
                     )));
                 }
-                Some(size) if !part.holds_a_window(size)? => {
+                Some(size) => {
                     return Ok(Some(format!(
                         "part `{name}` cannot hold a window of size {size}; use a smaller size or \
                          buffer, or fewer parts"
                     )));
                 }
-                _ => {}
+                None => {}
             }
         }
         Ok(None)

@@ -58,7 +58,7 @@ pub(super) fn crs(definition: &str) -> SpatialRef {
 /// thousandth of a pixel too small, so that neighbours do not touch.
 pub fn outlines(part: &Dataset, size: usize, epsg: u32) -> Vec<Polygon> {
     let mut windows = metas(&RandomSampler::new(size).count(120).build(part).unwrap());
-    windows.extend(metas(&GridSampler::new(size).build(part).unwrap()));
+    windows.extend(metas(&GridSampler::new(size).pad(false).build(part).unwrap()));
     let (mut transforms, mut outlines) = (BTreeMap::new(), Vec::new());
     for meta in windows {
         let ([a, b, c, d, e, f], near, far) = (meta.transform, 1e-3, size as f64 - 1e-3);
