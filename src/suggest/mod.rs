@@ -13,16 +13,16 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use self::extent::Extent;
-use self::points::Sampling;
+use self::points::{MORE_TILES, Sampling, TILES};
 use self::proposal::{FEWEST_CELLS, Proposal};
 use self::space::Space;
 use self::suggestion::spelt;
 pub use self::suggestion::{Dependence, Suggestion, Variogram};
-use self::tiles::Ground;
+use self::tiles::{Ground, Tile};
 pub use self::variogram::Lag;
 use crate::dataset::{Dataset, Kind, Shape};
 use crate::error::{Result, bail};
-use crate::geometry::Size;
+use crate::geometry::{Size, X};
 use crate::setting::{self, setters, text_setters};
 
 /// The settings of a [`Suggestion`].
@@ -67,7 +67,7 @@ impl Suggest {
     }
 
     /// Measures a dataset or a part, within its budget. It reads up to 512 tiles of each layer,
-    /// and more only where most have no valid pixel.
+    /// and more only if the range is longer than a tile, or most have no valid pixel.
     pub fn run(&self, dataset: &Dataset) -> Result<Suggestion> {
         let numbers = self.layer_numbers(dataset)?;
         let window = self.window(dataset)?;
@@ -77,12 +77,12 @@ impl Suggest {
         if ground.shares.is_empty() {
             bail!(Data, "{} has no ground to measure; check its region", dataset.title());
         }
+        let extent = Extent::of(&space, &ground)?;
         let mut layers = IndexMap::new();
         for layer in numbers {
-            let sample =
-                Sampling { space: &space, ground: &ground, layer, seed: self.seed }.take()?;
-            let lags = variogram::measure(&space, sample, self.seed)?;
-            layers.insert(dataset.core.layers[layer].name.clone(), Variogram::new(lags));
+            let sampling =
+                Sampling { space: &space, ground: &ground, layer, tiles: TILES, seed: self.seed };
+            layers.insert(dataset.core.layers[layer].name.clone(), measure(sampling, &extent)?);
         }
         if layers.values().all(|layer| layer.dependence == Dependence::Unknown) {
             bail!(
@@ -96,7 +96,7 @@ impl Suggest {
         let range = layers.values().filter_map(|layer| layer.range).fold(0.0, f64::max);
         // A buffer counts slices as it counts pixels, so thin slices need a wider one.
         let reach = range / space.pixels_per_slice.min(1.0);
-        let proposal = Proposal::new(reach, window, &Extent::of(&space, &ground)?);
+        let proposal = Proposal::new(reach, window, &extent);
         let warnings = warnings(&space, &layers, &proposal, range);
         let in_metres = |length: f64| space.is_in_metres.then_some(length);
         let in_pixels = |length: f64| (!space.is_in_metres).then_some(length);
@@ -136,6 +136,22 @@ impl Suggest {
         let shape = Shape::new(dataset, size, false)?;
         Ok(shape.layers.iter().chain([&shape.size]).flatten().max().map(|&side| side as f64))
     }
+}
+
+fn measure(sampling: Sampling, extent: &Extent) -> Result<Variogram> {
+    let Sampling { space, ground, layer, tiles, seed } = sampling;
+    let sample = sampling.take()?;
+    let has_classes = sample.has_classes;
+    let found = Variogram::new(variogram::measure(space, sample, seed)?, has_classes);
+    // Long lags have only pairs of tiles to go by, which are far fewer than pairs of pixels.
+    let dataset = space.dataset;
+    let tile =
+        Tile::shape(dataset)[X].min(dataset.core.sites[ground.shares[0].site].ground.shape()[X]);
+    let needs_more = found.dependence == Dependence::LevelsOff
+        && found.range > Some(tile as f64 * extent.pixel)
+        && dataset.core.layers[layer].has_pixels()
+        && (tiles as u64) < ground.tiles().min(MORE_TILES as u64);
+    if needs_more { measure(Sampling { tiles: MORE_TILES, ..sampling }, extent) } else { Ok(found) }
 }
 
 fn warnings(

@@ -12,7 +12,11 @@ use crate::read::{Mosaic, Reader, VALID, with_readers};
 use crate::runtime::{Purpose, Random};
 use crate::survey::spots;
 
-const TILES: usize = 512;
+/// The tiles that are read at first, and those for a range that reaches from one to the next.
+pub(super) const TILES: usize = 512;
+pub(super) const MORE_TILES: usize = 2048;
+/// The most tiles that are searched for valid pixels.
+const SEARCHED_TILES: u64 = 1 << 18;
 const POINTS: usize = 1 << 16;
 /// Pixels are drawn in clusters of this many, which give the short lags.
 const CLUSTER: usize = 4;
@@ -40,6 +44,7 @@ pub(super) struct Sampling<'a> {
     pub space: &'a Space<'a>,
     pub ground: &'a Ground,
     pub layer: usize,
+    pub tiles: usize,
     pub seed: u64,
 }
 
@@ -68,20 +73,22 @@ impl Sampling<'_> {
         let sites = &dataset.core.sites;
         let mut found: Vec<(usize, Index, [f64; BANDS])> = Vec::new();
         if let Content::Values(columns) = &dataset.core.layers[self.layer].content {
-            for share in &self.ground.shares {
-                let site = &sites[share.site];
+            let mut numbers: Vec<usize> = self.ground.shares.iter().map(|own| own.site).collect();
+            thin(&mut numbers, self.seed);
+            for number in numbers {
+                let site = &sites[number];
                 let row = dataset.asset(site).row.unwrap_or(0) as usize;
                 let values = of_bands(columns.len(), |column| columns[column][row]);
-                found.extend(values.map(|values| (share.site, middle(site), values)));
+                found.extend(values.map(|values| (number, middle(site), values)));
             }
         } else {
-            for spot in spots(dataset, self.layer)? {
+            let mut spots = spots(dataset, self.layer)?;
+            thin(&mut spots, self.seed);
+            for spot in spots {
                 let values = of_bands(1, |_| spot.value);
                 found.extend(values.map(|values| (spot.site as usize, spot.pixel, values)));
             }
         }
-        Random::new(Purpose::Order, self.seed, 0, 0).shuffle(&mut found);
-        found.truncate(POINTS);
         found.sort_by_key(|target| target.0);
         let mut points = Vec::new();
         for same in found.chunk_by(|a, b| a.0 == b.0) {
@@ -98,12 +105,13 @@ impl Sampling<'_> {
 
     fn pixels(&self) -> Result<Vec<Point>> {
         let mut random = Random::new(Purpose::Position, self.seed, 0, 0);
-        let mut tiles = self.ground.choose(TILES, &mut random);
+        let mut tiles = self.ground.choose(self.tiles, &mut random);
         let mut points = self.draw(&tiles)?;
         let mut filled = points.chunk_by(|a, b| a.origin == b.origin).count();
         // Where labels are sparse, or most of the ground is nodata, more has to be searched.
         let mut searched = tiles.len();
-        while filled < TILES / 4 && (searched as u64) < self.ground.tiles() && searched < 1 << 18 {
+        while filled < self.tiles / 4 && (searched as u64) < self.ground.tiles().min(SEARCHED_TILES)
+        {
             searched *= 8;
             let wider = self.ground.choose(searched, &mut random);
             let has_any = self.read(&wider, |_, pixels| Ok(!pixels.valid.is_empty()))?;
@@ -111,9 +119,9 @@ impl Sampling<'_> {
             tiles = kept.map(|(tile, _)| tile).collect();
             filled = tiles.len();
         }
-        if searched > TILES {
+        if searched > self.tiles {
             points.clear();
-            points = self.draw(&self.ground.only(&tiles).choose(TILES, &mut random))?;
+            points = self.draw(&self.ground.only(&tiles).choose(self.tiles, &mut random))?;
         }
         Ok(points)
     }
@@ -177,7 +185,11 @@ impl Sampling<'_> {
         };
         let mut valid = Vec::with_capacity(window.volume());
         for span in usable.windows().flat_map(|piece| window.spans(&piece)) {
-            valid.extend(span.filter(|&offset| states[offset] == VALID).map(|at| at as u32));
+            let offsets = span.start as u32..span.end as u32;
+            match states[span].iter().min() {
+                Some(&VALID) => valid.extend(offsets),
+                _ => valid.extend(offsets.filter(|&offset| states[offset as usize] == VALID)),
+            }
         }
         valid.sort_unstable();
         let values = |offset: usize| {
@@ -190,6 +202,11 @@ impl Sampling<'_> {
         };
         work(&Pixels { window, valid, values: &values })
     }
+}
+
+fn thin<T>(targets: &mut Vec<T>, seed: u64) {
+    Random::new(Purpose::Order, seed, 0, 0).shuffle(targets);
+    targets.truncate(POINTS);
 }
 
 /// The values of the bands that are taken, and zeros after them, if all are finite.

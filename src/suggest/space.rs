@@ -4,11 +4,8 @@ use std::array::from_fn;
 
 use crate::dataset::{Dataset, Site};
 use crate::error::Result;
-use crate::geometry::{Bounds, Crs, Index, Point, X, Y, Z};
+use crate::geometry::{Bounds, Index, Point, X, Y, Z};
 
-/// The equatorial radius and the squared eccentricity of WGS 84.
-const EQUATORIAL_RADIUS: f64 = 6_378_137.0;
-const ECCENTRICITY: f64 = 0.006_694_379_990_14;
 const MEAN_RADIUS: f64 = 6_371_008.8;
 
 /// Three coordinates from the Earth's centre, or two in a plane and a 0; then the depth.
@@ -47,13 +44,11 @@ impl<'a> Space<'a> {
                 pixels_per_slice: if is_volume { slice / pixel } else { 1.0 },
             });
         };
-        let middle = scenes[0].grid.affine.apply(Bounds::of_window(&scenes[0].hull).centre());
         Ok(Self {
             dataset,
             is_in_metres: true,
-            is_round: crs.full_turn().is_some()
-                || crs.transform(&Crs::lon_lat()?, &mut [middle]).is_ok(),
-            unit: 1.0 / crs.metres_per_unit().unwrap_or(1.0),
+            is_round: crs.is_on_earth(),
+            unit: 1.0 / crs.nominal_metres(),
             // A CRS says nothing of the unit of z, so a slice counts as a pixel, as in a split.
             depth: if is_volume { pixel / slice } else { 0.0 },
             pixels_per_slice: 1.0,
@@ -63,20 +58,12 @@ impl<'a> Space<'a> {
     /// Where the centres of a site's pixels are. Those that are off the Earth have no place.
     pub(super) fn places(&self, site: &Site, pixels: &[Index]) -> Result<Vec<Option<Place>>> {
         let grid = &self.dataset.scene(site).grid;
-        let mut points: Vec<Point> =
-            pixels.iter().map(|pixel| grid.affine.apply(centre(*pixel))).collect();
-        match grid.crs.as_ref().filter(|_| self.is_round).map(|crs| (crs, crs.full_turn())) {
-            Some((_, Some(turn))) => {
-                points.iter_mut().for_each(|point| *point = point.map(|at| at * 360.0 / turn));
-            }
-            Some((crs, None)) => crs.transform(&Crs::lon_lat()?, &mut points)?,
-            None => {}
-        }
-        let place = |(point, pixel): (Point, &Index)| {
-            let [a, b, c] = match self.is_round {
-                true => from_the_centre(point),
-                false => [point[0] / self.unit, point[1] / self.unit, 0.0],
-            };
+        let points = pixels.iter().map(|pixel| grid.affine.apply(centre(*pixel)));
+        let points = match grid.crs.as_ref().filter(|_| self.is_round) {
+            Some(crs) => crs.in_space(points.collect())?,
+            None => points.map(|[x, y]| [x / self.unit, y / self.unit, 0.0]).collect(),
+        };
+        let place = |([a, b, c], pixel): ([f64; 3], &Index)| {
             let place = [a, b, c, grid.depth.apply(pixel[Z] as f64 + 0.5) * self.depth];
             place.iter().all(|at| at.is_finite()).then_some(place)
         };
@@ -112,16 +99,6 @@ pub(super) fn middle(site: &Site) -> Index {
 
 pub(super) fn centre(pixel: Index) -> Point {
     [pixel[X] as f64 + 0.5, pixel[Y] as f64 + 0.5]
-}
-
-fn from_the_centre(degrees: Point) -> [f64; 3] {
-    let [longitude, latitude] = degrees.map(f64::to_radians);
-    let radius = EQUATORIAL_RADIUS / (1.0 - ECCENTRICITY * latitude.sin().powi(2)).sqrt();
-    [
-        radius * latitude.cos() * longitude.cos(),
-        radius * latitude.cos() * longitude.sin(),
-        radius * (1.0 - ECCENTRICITY) * latitude.sin(),
-    ]
 }
 
 /// Opposite corners of the box around places.

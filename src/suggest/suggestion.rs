@@ -73,14 +73,14 @@ impl Variogram {
     const FEWEST_LAGS: usize = 5;
 
     /// `lags` is `None` for a constant layer.
-    pub(super) fn new(lags: Option<Vec<Lag>>) -> Self {
+    pub(super) fn new(lags: Option<Vec<Lag>>, has_classes: bool) -> Self {
         let plain =
             |dependence, range, nugget, lags| Self { dependence, range, nugget, lags, curve: None };
         let Some(lags) = lags else { return plain(Dependence::Constant, None, None, Vec::new()) };
         if lags.len() < Self::FEWEST_LAGS {
             return plain(Dependence::Unknown, None, None, lags);
         }
-        let Some(curve) = Curve::fit(&lags) else {
+        let Some(curve) = Curve::fit(&lags, has_classes) else {
             return plain(Dependence::Independent, Some(0.0), Some(1.0), lags);
         };
         let longest = lags[lags.len() - 1].distance;
