@@ -8,6 +8,7 @@
 //! | Split the ground | [`Splitter`] | a [`Split`], whose parts are datasets |
 //! | Choose windows | [`RandomSampler`], [`GridSampler`] | a [`Sampler`] |
 //! | Read them | [`LoaderOptions`], [`Budget`] | a [`Loader`] of [`Batch`]es |
+//! | Score a predicted map | [`Evaluate`] | an [`Evaluation`] |
 //!
 //! ```
 //! use quadrat::{Bytes, Config, Layer, LoaderOptions, RandomSampler, Splitter};
@@ -35,6 +36,7 @@ pub mod cli;
 mod data_type;
 mod dataset;
 mod error;
+mod evaluate;
 mod format;
 mod geometry;
 mod inputs;
@@ -65,6 +67,7 @@ pub use dataset::{
     Summary,
 };
 pub use error::{Error, ErrorKind, Result};
+pub use evaluate::{ClassScores, Evaluate, Evaluation, Holds, Missing, Score};
 #[cfg(all(any(fuzzing, test), feature = "hdf5", feature = "zarr"))]
 pub use format::fuzzing;
 pub use geometry::{Length, Size};

@@ -23,6 +23,15 @@ const DISTINCT: [Rgb; 9] = [
     [0x88, 0x22, 0x55],
 ];
 
+/// From light to dark in even steps, for quantities.
+pub(crate) const RAMP: [Rgb; 5] = [
+    [0xf3, 0xe3, 0x8a],
+    [0x9c, 0xcf, 0x8f],
+    [0x45, 0xa3, 0x9c],
+    [0x2b, 0x6a, 0x96],
+    [0x2a, 0x2f, 0x6b],
+];
+
 /// The colour of the `n`th category. Past the first few, they return lighter or darker.
 pub(crate) fn category(n: usize) -> Rgb {
     let (round, colour) = (n / DISTINCT.len(), DISTINCT[n % DISTINCT.len()]);

@@ -19,6 +19,7 @@ from ._budget import Budget
 from ._convert import Converted, convert
 from ._core import VERSION
 from ._dataset import Dataset
+from ._evaluate import ClassScores, Evaluation, Score, evaluate
 from ._grid_sampler import GridSampler
 from ._layers import Boxes, Image, Instances, Layer, Mask, Quality, Target
 from ._loader import Loader
@@ -52,13 +53,13 @@ from .errors import (
 __version__ = VERSION
 __all__ = [
     "Audit", "AuditPair", "AuditPart", "BandStats", "Batch", "BatchMeta", "Batches", "Boxes",
-    "Budget", "BudgetError", "CancelledError", "ConfigError", "Converted", "DataError", "Dataset",
-    "Error", "GridSampler", "Image", "Instances", "Lag", "Layer", "LayerStats", "LayerSummary",
-    "Loader", "Mask", "Meta", "NotFoundError", "PartSummary", "QuadratWarning", "Quality",
-    "RandomSampler", "ReadError", "Remote", "Sample", "Sampler", "Split", "SplitSummary", "Stac",
-    "Stats", "Stitched", "Stitcher", "Suggestion", "Summary", "Target", "Transform",
-    "TransformError", "Variogram", "WriteError", "WriteOptions", "Writer", "audit", "convert",
-    "split", "stitch",
+    "Budget", "BudgetError", "CancelledError", "ClassScores", "ConfigError", "Converted",
+    "DataError", "Dataset", "Error", "Evaluation", "GridSampler", "Image", "Instances", "Lag",
+    "Layer", "LayerStats", "LayerSummary", "Loader", "Mask", "Meta", "NotFoundError", "PartSummary",
+    "QuadratWarning", "Quality", "RandomSampler", "ReadError", "Remote", "Sample", "Sampler",
+    "Score", "Split", "SplitSummary", "Stac", "Stats", "Stitched", "Stitcher", "Suggestion",
+    "Summary", "Target", "Transform", "TransformError", "Variogram", "WriteError", "WriteOptions",
+    "Writer", "audit", "convert", "evaluate", "split", "stitch",
 ]  # fmt: skip
 
 if TYPE_CHECKING:

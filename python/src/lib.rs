@@ -4,6 +4,7 @@
 mod batch;
 mod call;
 mod dataset;
+mod evaluate;
 mod exit;
 mod json;
 mod loader;
@@ -23,6 +24,8 @@ mod _core {
     use crate::batch::transform_of;
     #[pymodule_export]
     use crate::dataset::{Dataset, load_config};
+    #[pymodule_export]
+    use crate::evaluate::Evaluation;
     #[pymodule_export]
     use crate::exit::{end_hooks, forget_hooks};
     #[pymodule_export]

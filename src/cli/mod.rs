@@ -6,6 +6,7 @@ mod console;
 mod convert;
 mod data;
 mod doctor;
+mod evaluate;
 mod info;
 mod names;
 mod reading;
@@ -51,6 +52,7 @@ enum Command {
     Audit(audit::Audit),
     Bench(bench::Bench),
     Stitch(stitch::Stitch),
+    Evaluate(evaluate::Evaluate),
     Convert(convert::Convert),
     Doctor(doctor::Doctor),
     /// Print a script that completes this command in a shell
@@ -96,6 +98,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Audit(audit) => audit.run(),
         Command::Bench(bench) => bench.run(),
         Command::Stitch(stitch) => stitch.run(),
+        Command::Evaluate(evaluate) => evaluate.run(),
         Command::Convert(convert) => convert.run(),
         Command::Doctor(doctor) => doctor.run(),
         Command::Completions { shell } => {

@@ -7,7 +7,7 @@ use tiny_skia::{FillRule, Mask, Path, PathBuilder, Transform};
 use super::canvas::{Canvas, LINE, Legend, MARGIN, Pixel, Type, closed, paint};
 use crate::error::{Result, error};
 use crate::geometry::{Affine, Bounds, Ring};
-use crate::palette::{INK, PALE, RED, WHITE, category, mix};
+use crate::palette::{INK, PALE, RED, Rgb, WHITE, category, mix};
 
 const WIDTH: usize = 1000;
 /// The most room that the ground takes.
@@ -31,6 +31,8 @@ pub(crate) struct Map {
     /// Drawn in red, over all else.
     pub offenders: Vec<Ring>,
     pub legend: Vec<String>,
+    /// For each entry of the legend, in place of the colours of categories.
+    pub colours: Vec<Rgb>,
     /// Whether y grows down the page, as rows do.
     pub y_down: bool,
     /// Without it there is no scale bar.
@@ -47,16 +49,19 @@ impl Map {
     pub(crate) fn to_png(&self) -> Result<Vec<u8>> {
         let frame = self.frame();
         let bar = self.metres_per_unit.and_then(|unit| scale_bar(unit / frame.to_page.steps()[0]));
-        let entries = self.legend.iter().enumerate().map(|(n, name)| (category(n), name.clone()));
+        let entries =
+            self.legend.iter().enumerate().map(|(n, name)| (self.colour(n), name.clone()));
         let legend = Legend::new(entries, if bar.is_some() { ROOM[0] * 2 / 3 } else { ROOM[0] });
         let foot = frame.bottom + LINE;
         let size = [WIDTH, foot + legend.height().max(LINE) + MARGIN / 2];
         let mut canvas = Canvas::new(size)?;
 
         let footprints = frame.distinct(&self.footprints);
-        let areas =
-            self.areas.iter().filter_map(|(entry, rings)| Some((*entry, frame.path(rings)?)));
-        let areas: Vec<(usize, Path)> = areas.collect();
+        let areas = self
+            .areas
+            .iter()
+            .filter_map(|(entry, rings)| Some((self.colour(*entry), frame.path(rings)?)));
+        let areas: Vec<(Rgb, Path)> = areas.collect();
         fill(&mut canvas, size, &areas, &footprints)?;
         outline(&mut canvas, areas.iter().map(|(_, path)| path), |canvas, path| {
             canvas.stroke(path, 1.0, WHITE, 90);
@@ -75,6 +80,10 @@ impl Map {
             canvas.text(&words, [start, foot], ROOM[0], &style, INK);
         }
         canvas.into_png()
+    }
+
+    fn colour(&self, entry: usize) -> Rgb {
+        self.colours.get(entry).copied().unwrap_or(category(entry))
     }
 
     pub(super) fn frame(&self) -> Frame {
@@ -136,16 +145,16 @@ fn dot(path: &Path) -> (Pixel, Pixel) {
 fn fill(
     canvas: &mut Canvas,
     size: Pixel,
-    areas: &[(usize, Path)],
+    areas: &[(Rgb, Path)],
     footprints: &[Path],
 ) -> Result<()> {
     let (rule, still) = (FillRule::EvenOdd, Transform::identity());
-    for (entry, path) in areas {
+    for (colour, path) in areas {
         if is_under(path, DOT) {
             let (at, size) = dot(path);
-            canvas.rectangle(at, size, category(*entry));
+            canvas.rectangle(at, size, *colour);
         } else {
-            let paint = tiny_skia::Paint { anti_alias: false, ..paint(category(*entry), 255) };
+            let paint = tiny_skia::Paint { anti_alias: false, ..paint(*colour, 255) };
             canvas.pixmap().fill_path(path, &paint, rule, still, None);
         }
     }

@@ -3,6 +3,7 @@
 mod features;
 mod figures;
 mod moments;
+mod runs;
 mod scan;
 mod stats;
 mod tally;
@@ -10,5 +11,7 @@ mod tally;
 pub(crate) use features::{Spot, spots};
 pub use figures::{BandStats, LayerStats, Stats};
 pub(crate) use figures::{PRINTED_CLASSES, write_other_classes};
+pub(crate) use moments::Moments;
+pub(crate) use runs::Runs;
 pub(crate) use scan::{Measure, ordering_tile, reading_tile};
 pub(crate) use tally::{Count, Tally};

@@ -6,7 +6,7 @@ const FRACTION_BITS: u32 = 12;
 const BINS: usize = 1 << FRACTION_BITS;
 
 #[derive(Clone, Copy)]
-pub(super) struct Moments {
+pub(crate) struct Moments {
     pub count: u64,
     pub mean: f64,
     squares: f64,
@@ -15,10 +15,10 @@ pub(super) struct Moments {
 }
 
 impl Moments {
-    pub(super) const NONE: Self =
+    pub(crate) const NONE: Self =
         Self { count: 0, mean: 0.0, squares: 0.0, min: f64::INFINITY, max: f64::NEG_INFINITY };
 
-    pub(super) fn of(numbers: &[f64]) -> Self {
+    pub(crate) fn of(numbers: &[f64]) -> Self {
         let mean = numbers.iter().sum::<f64>() / numbers.len().max(1) as f64;
         let start = Self { count: numbers.len() as u64, mean, ..Self::NONE };
         numbers.iter().fold(start, |all, &number| Self {
@@ -29,7 +29,7 @@ impl Moments {
         })
     }
 
-    pub(super) fn joined(self, other: Self) -> Self {
+    pub(crate) fn joined(self, other: Self) -> Self {
         let (count, gap) = (self.count + other.count, other.mean - self.mean);
         let share = other.count as f64 / count.max(1) as f64;
         Self {
@@ -41,7 +41,7 @@ impl Moments {
         }
     }
 
-    pub(super) fn deviation(&self) -> f64 {
+    pub(crate) fn deviation(&self) -> f64 {
         (self.squares / self.count.max(1) as f64).sqrt()
     }
 }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::figures::{BandStats, LayerStats, MAX_CLASSES, Stats};
 use super::moments::{Histogram, Moments};
-use super::{Measure, reading_tile, spots};
+use super::{Measure, Runs, reading_tile, spots};
 use crate::data_type::{Value, for_type};
 use crate::dataset::{Dataset, Kind, Shape, Site};
 use crate::error::Result;
@@ -16,8 +16,6 @@ use crate::read::{Mosaic, Reader, VALID, with_readers};
 use crate::runtime::lock;
 
 const PERCENTILES: [u32; 9] = [1, 2, 5, 25, 50, 75, 95, 98, 99];
-/// Sums are kept for this many runs of tiles, and joined in order so that timing cannot show.
-const RUNS: usize = 1024;
 
 /// What all threads add to for one layer. Whole numbers add up alike in any order.
 struct Totals {
@@ -45,58 +43,47 @@ impl Dataset {
         };
         let totals: Vec<Totals> = bands.iter().map(totals).collect();
         let sites = self.core.sites.iter().filter(|site| self.includes(site));
-        // Tiles are numbered rather than listed, as a header may claim any number of them.
-        let (mut areas, mut count) = (Vec::new(), 0usize);
+        let mut runs = Runs::new(tile);
         for site in sites {
-            let mut add = |window: Window, only| {
-                areas.push((count, site, window.tile_numbers(tile), only));
-                count = count.saturating_add(window.tile_numbers(tile).volume());
-            };
             match self.whole_arrays(site)? {
-                None => add(site.ground, None),
-                Some(arrays) => arrays.iter().for_each(|&(layer, array)| add(array, Some(layer))),
+                None => runs.add(&site.ground, (site, None)),
+                Some(arrays) => {
+                    arrays.iter().for_each(|(layer, array)| runs.add(array, (site, Some(*layer))))
+                }
             }
         }
-        let numbered = |number: usize| {
-            let (first, site, tiles, only) =
-                areas[areas.partition_point(|area| area.0 <= number) - 1];
-            (site, tiles.tile_at(number - first, tile), only)
-        };
-        let run_len = count.div_ceil(RUNS).max(1);
 
         let needs =
             (&vec![tile; layers.len()][..], bands.iter().sum::<usize>() * Histogram::USUAL_BYTES);
-        let moments =
-            with_readers(self, "measuring", count.div_ceil(run_len), needs, |reader, run| {
-                let mut moments: Vec<Vec<Moments>> =
-                    bands.iter().map(|&bands| vec![Moments::NONE; bands]).collect();
-                for (site, tile, only) in (run * run_len..count).take(run_len).map(numbered) {
-                    let region =
-                        if only.is_some() { tile.into() } else { self.usable(site, &tile)? };
-                    for (number, layer) in layers
-                        .iter()
-                        .enumerate()
-                        .filter(|(number, _)| only.is_none_or(|only| only == *number))
-                        .filter(|(_, layer)| is_wanted(layer.kind) && !region.is_empty())
-                    {
-                        match layer.kind {
-                            Kind::Image => self.add_bands(
-                                reader,
-                                number,
-                                site,
-                                &region,
-                                &totals[number],
-                                &mut moments[number],
-                            )?,
-                            Kind::Mask => {
-                                self.add_classes(reader, number, site, &region, &totals[number])?
-                            }
-                            _ => {}
+        let moments = with_readers(self, "measuring", runs.count(), needs, |reader, run| {
+            let mut moments: Vec<Vec<Moments>> =
+                bands.iter().map(|&bands| vec![Moments::NONE; bands]).collect();
+            for (tile, (site, only)) in runs.tiles(run) {
+                let region = if only.is_some() { tile.into() } else { self.usable(site, &tile)? };
+                for (number, layer) in layers
+                    .iter()
+                    .enumerate()
+                    .filter(|(number, _)| only.is_none_or(|only| only == *number))
+                    .filter(|(_, layer)| is_wanted(layer.kind) && !region.is_empty())
+                {
+                    match layer.kind {
+                        Kind::Image => self.add_bands(
+                            reader,
+                            number,
+                            site,
+                            &region,
+                            &totals[number],
+                            &mut moments[number],
+                        )?,
+                        Kind::Mask => {
+                            self.add_classes(reader, number, site, &region, &totals[number])?
                         }
+                        _ => {}
                     }
                 }
-                Ok(moments)
-            })?;
+            }
+            Ok(moments)
+        })?;
 
         let mut stats = Stats { layers: IndexMap::new() };
         for (number, (layer, totals)) in

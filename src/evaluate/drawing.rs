@@ -1,0 +1,63 @@
+//! A map of the score of each cell.
+
+use std::collections::BTreeMap;
+
+use super::Evaluation;
+use super::interval::decimals;
+use crate::error::Result;
+use crate::geometry::{Crs, Ring, X, Y};
+use crate::palette::RAMP;
+use crate::picture::Map;
+
+impl Evaluation {
+    /// A PNG map of each cell's accuracy, or of its RMSE; darker is worse. The cells of a volume
+    /// that lie above each other are scored together.
+    pub fn to_png(&self) -> Result<Vec<u8>> {
+        let has_classes = self.accuracy.is_some();
+        let mut columns = BTreeMap::<[i64; 2], (&Ring, [f64; 2])>::new();
+        for (cell, outline, terms) in &self.layout.cells {
+            let (_, sums) = columns.entry([cell[Y], cell[X]]).or_insert((outline, [0.0; 2]));
+            *sums = [sums[0] + terms[0], sums[1] + terms[1]];
+        }
+        let score =
+            |[sum, count]: [f64; 2]| if has_classes { sum / count } else { (sum / count).sqrt() };
+        let scores = || columns.values().map(|(_, sums)| score(*sums));
+        let least = scores().fold(f64::INFINITY, f64::min);
+        let most = scores().fold(0.0, f64::max);
+        let steps = if most > least { RAMP.len() } else { 1 };
+        let width = (most - least) / steps as f64;
+        let step = |sums| (((score(sums) - least) / width) as usize).min(steps - 1);
+        let digits = decimals(most).max(decimals(width).saturating_sub(1));
+        let span = |step: usize| {
+            let [from, to] = [step, step + 1].map(|step| least + width * step as f64);
+            if steps > 1 {
+                format!("{from:.digits$} to {to:.digits$}")
+            } else {
+                format!("{from:.digits$}")
+            }
+        };
+        let mut colours = RAMP[..steps].to_vec();
+        if has_classes {
+            colours.reverse();
+        }
+        let overall =
+            self.overall().map(|(name, score)| format!("{name} {score:.*}", decimals(score.value)));
+        let crs = self.layout.plane.crs.as_ref();
+        let map = Map {
+            title: format!(
+                "{} of each cell of {}",
+                if has_classes { "Accuracy" } else { "RMSE" },
+                self.layout.title
+            ),
+            subtitle: overall.collect::<Vec<_>>().join(", "),
+            areas: columns.values().map(|&(ring, sums)| (step(sums), vec![ring.clone()])).collect(),
+            legend: (0..steps).map(span).collect(),
+            colours,
+            y_down: crs.is_none(),
+            // A map of the world has no one scale.
+            metres_per_unit: crs.filter(|crs| crs.wrap().is_none()).and_then(Crs::metres_per_unit),
+            ..Map::default()
+        };
+        map.to_png()
+    }
+}

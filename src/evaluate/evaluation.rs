@@ -1,0 +1,219 @@
+//! The scores of a map, as data and as a table.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Serialize;
+
+use super::holds::Holds;
+use super::interval::{FEWEST_CELLS, Scale, Score, decimals};
+use super::pass::Pass;
+use super::totals::Totals;
+use super::{Missing, values};
+use crate::error::listing;
+use crate::geometry::{Grid, Index, Ring};
+use crate::survey::{PRINTED_CLASSES, write_other_classes};
+use crate::text::counted;
+
+/// The most classes whose confusion matrix is printed.
+const PRINTED_COLUMNS: usize = 12;
+
+/// The scores of a map on a part. It prints as a table.
+///
+/// A map of classes has no RMSE, MAE or R², and a map of values has only those.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// The pixels that were scored.
+    pub pixels: u64,
+    /// The labelled pixels that have no prediction. They are among `pixels` if they count as wrong.
+    pub missing: u64,
+    /// The cells that have scored pixels.
+    pub cells: usize,
+    /// The share of the pixels that have the right class.
+    pub accuracy: Option<Score>,
+    /// The mean of the IoUs of `classes`.
+    pub mean_iou: Option<Score>,
+    /// Each class that is labelled or predicted on a scored pixel.
+    pub classes: BTreeMap<i64, ClassScores>,
+    /// Pixels, with a row for each true class and a column for each predicted one, in the order of
+    /// `classes`.
+    pub confusion: Vec<Vec<u64>>,
+    /// The root of the mean squared error.
+    pub rmse: Option<Score>,
+    /// The mean absolute error.
+    pub mae: Option<Score>,
+    /// The share of the labels' variance that the map explains.
+    pub r2: Option<Score>,
+    /// What the scores leave out or cannot tell. Show it to the user.
+    pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub(super) layout: Layout,
+}
+
+/// The scores of one class.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ClassScores {
+    /// Its name, if the labels have names.
+    pub name: Option<String>,
+    /// The scored pixels that are labelled as it.
+    pub pixels: u64,
+    /// Those of them that have no prediction, and count as wrong.
+    pub missing: u64,
+    /// The pixels that are both labelled and predicted as it, over those that are either.
+    pub iou: Score,
+    /// The share of the pixels predicted as it that are right.
+    pub precision: Score,
+    /// The share of the pixels labelled as it that are right.
+    pub recall: Score,
+    /// The harmonic mean of precision and recall.
+    pub f1: Score,
+}
+
+/// What a map of the cells is drawn from.
+#[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "pictures"), allow(dead_code))]
+pub(super) struct Layout {
+    pub title: String,
+    pub plane: Grid,
+    /// Each cell's outline, and the sums whose ratio is its accuracy or its mean squared error.
+    pub cells: Vec<(Index, Ring, [f64; 2])>,
+}
+
+impl Evaluation {
+    pub(super) fn new(pass: &Pass, totals: &Totals) -> Self {
+        let counts = &totals.counts;
+        let has_classes = pass.decoder.holds != Holds::Values;
+        let by_cell = totals.errors();
+        let errors: Vec<_> = by_cell.values().copied().collect();
+        let terms = match has_classes {
+            true => counts.hits(),
+            false => by_cell.iter().map(|(&cell, errors)| (cell, errors.squares())).collect(),
+        };
+        let scores = |&class: &i64| (class, counts.scores(class, pass.labels.name_of(class)));
+        let is_skipped = pass.settings.missing == Missing::Skip;
+        let mut evaluation = Self {
+            pixels: totals.labelled - if is_skipped { totals.missing } else { 0 },
+            missing: totals.missing,
+            cells: terms.len(),
+            accuracy: has_classes.then(|| Score::ratio(Scale::Share, terms.values().copied())),
+            mean_iou: has_classes.then(|| counts.mean_iou()),
+            classes: counts.classes.iter().map(scores).collect(),
+            confusion: counts.matrix(),
+            rmse: (!has_classes).then(|| values::rmse(&errors)),
+            mae: (!has_classes).then(|| values::mae(&errors)),
+            r2: (!has_classes).then(|| values::r2(&errors)),
+            warnings: pass.maps.warnings.clone(),
+            layout: Layout {
+                title: pass.dataset.title(),
+                plane: pass.cells.plane(),
+                cells: terms.iter().map(|(&at, &own)| (at, pass.cells.outline(at), own)).collect(),
+            },
+        };
+        if totals.missing > 0 {
+            evaluation.warnings.push(format!(
+                "{} of {} labelled pixels have no prediction, and {}",
+                totals.missing,
+                totals.labelled,
+                if is_skipped {
+                    "are left out, which may flatter the map"
+                } else {
+                    "count as wrong"
+                }
+            ));
+        }
+        evaluation.warnings.extend(evaluation.lack_of_cells());
+        evaluation
+    }
+
+    fn lack_of_cells(&self) -> Option<String> {
+        let need = format!("which takes {FEWEST_CELLS} cells that each have a fair share");
+        if self.overall().any(|(_, score)| score.lacks_interval()) {
+            return Some(format!(
+                "the scores rest on {}, too few for an interval, {need}; score more ground, or if \
+                 `suggest` finds a short range, set a smaller `cell_size`",
+                counted(self.cells, "cell")
+            ));
+        }
+        let is_rare = |(_, class): &(&i64, &ClassScores)| {
+            [class.iou, class.precision, class.recall].iter().any(Score::lacks_interval)
+        };
+        let rare: Vec<_> = self.classes.iter().filter(is_rare).map(|(class, _)| class).collect();
+        (!rare.is_empty()).then(|| {
+            format!(
+                "some classes ({}) lie in too few cells for an interval, {need}",
+                listing(&rare, 10)
+            )
+        })
+    }
+
+    pub(super) fn overall(&self) -> impl Iterator<Item = (&'static str, Score)> {
+        let scores = [
+            ("accuracy", self.accuracy),
+            ("mean IoU", self.mean_iou),
+            ("RMSE", self.rmse),
+            ("MAE", self.mae),
+            ("R²", self.r2),
+        ];
+        scores.into_iter().filter_map(|(name, score)| Some((name, score?)))
+    }
+
+    fn class_names(&self) -> impl Iterator<Item = String> {
+        self.classes.iter().map(|(number, class)| match &class.name {
+            Some(name) => format!("{number} {name}"),
+            None => number.to_string(),
+        })
+    }
+}
+
+/// Each row on a new line, with the first column to the left and the others to the right.
+fn write_table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result {
+    let widest = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let widths: Vec<usize> = (0..rows[0].len()).filter_map(widest).collect();
+    for row in rows {
+        write!(f, "\n{:width$}", row[0], width = widths[0])?;
+        row.iter()
+            .zip(&widths)
+            .skip(1)
+            .try_for_each(|(text, width)| write!(f, "  {text:>width$}"))?;
+    }
+    Ok(())
+}
+
+impl fmt::Display for Evaluation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cells = counted(self.cells, "cell");
+        write!(
+            f,
+            "{} pixels of {} in {cells}, with 95% intervals",
+            self.pixels, self.layout.title
+        )?;
+        for (name, score) in self.overall() {
+            write!(f, "\n{name:8}  {score:.*}", decimals(score.value))?;
+        }
+        if self.classes.is_empty() {
+            return Ok(());
+        }
+        let titles = ["class", "pixels", "IoU", "precision", "recall", "F1"];
+        let mut rows = vec![titles.map(String::from).to_vec()];
+        for (name, class) in self.class_names().zip(self.classes.values()).take(PRINTED_CLASSES) {
+            let scores = [class.iou, class.precision, class.recall, class.f1];
+            let scores = scores.map(|score| score.to_string());
+            rows.push([name, class.pixels.to_string()].into_iter().chain(scores).collect());
+        }
+        writeln!(f)?;
+        write_table(f, &rows)?;
+        writeln!(f)?;
+        write_other_classes(f, self.classes.len())?;
+        if self.classes.len() > PRINTED_COLUMNS {
+            return write!(f, "\nThe JSON has the confusion matrix.");
+        }
+        let numbers = self.classes.keys().map(i64::to_string);
+        let mut rows = vec![["true \\ predicted".into()].into_iter().chain(numbers).collect()];
+        for (name, row) in self.class_names().zip(&self.confusion) {
+            rows.push([name].into_iter().chain(row.iter().map(u64::to_string)).collect());
+        }
+        write_table(f, &rows)
+    }
+}

@@ -1,0 +1,162 @@
+//! What a map's numbers mean, and the class or value that they give each pixel.
+
+use super::labels::{Labels, widen};
+use super::maps::Maps;
+use super::{Evaluate, Missing};
+use crate::data_type::{DataType, Value, for_type};
+use crate::dataset::Kind;
+use crate::error::{Result, bail};
+use crate::read::VALID;
+use crate::setting::keywords;
+use crate::text::counted;
+
+keywords! {
+    /// What the numbers of a predicted map are.
+    Holds {
+        /// The class of each pixel.
+        Classes = "classes",
+        /// A band for each class, of which the highest wins; or one band for two classes.
+        Scores = "scores",
+        /// A quantity, such as a height.
+        Values = "values",
+    }
+}
+
+pub(super) struct Decoder {
+    pub holds: Holds,
+    /// For scores, the classes that they can give.
+    pub classes: Vec<i64>,
+    threshold: Option<f64>,
+    data_type: DataType,
+    bands: usize,
+    title: String,
+}
+
+impl Decoder {
+    pub(super) fn new(settings: &Evaluate, labels: &Labels, maps: &Maps) -> Result<Self> {
+        let title = &maps.title;
+        let bands = maps.format.bands;
+        let data_type = maps.format.data_type;
+        if data_type.is_complex() {
+            bail!(Data, "{title}: holds complex values, which cannot be scored; write real ones");
+        }
+        let is_for_scores = settings.threshold.is_some() || !settings.classes.is_empty();
+        let holds = match settings.holds {
+            Some(holds) => holds,
+            None if is_for_scores => Holds::Scores,
+            None => evident(labels, maps)?,
+        };
+        let count = bands.max(2);
+        match holds {
+            Holds::Classes | Holds::Values if bands > 1 => bail!(
+                Data,
+                "{title}: has {bands} bands, but a map of {holds} has one; write a map of one band"
+            ),
+            Holds::Classes | Holds::Values if is_for_scores => {
+                bail!(
+                    Config,
+                    "`threshold` and `classes` apply to scores, not to {holds}; remove them"
+                )
+            }
+            Holds::Values if settings.missing == Missing::Wrong => bail!(
+                Config,
+                "`missing` is `wrong`, but a missing value has no error to count; use `skip`"
+            ),
+            Holds::Scores if bands > 1 && settings.threshold.is_some() => {
+                bail!(Config, "`threshold` applies to one band, but {title} has {bands}; remove it")
+            }
+            Holds::Scores if ![0, count].contains(&settings.classes.len()) => bail!(
+                Config,
+                "`classes` lists {}, but the {} of {title} tell {count} apart; list that many",
+                settings.classes.len(),
+                counted(bands, "band")
+            ),
+            _ if settings.threshold.is_some_and(|threshold| !threshold.is_finite()) => {
+                bail!(Config, "`threshold` must be a finite number")
+            }
+            _ => {}
+        }
+        let classes = match settings.classes.is_empty() && holds == Holds::Scores {
+            true => (0..count as i64).collect(),
+            false => settings.classes.clone(),
+        };
+        let threshold = settings.threshold;
+        Ok(Self { holds, classes, threshold, data_type, bands, title: title.clone() })
+    }
+
+    /// Fills `out` with each pixel's class or value, or NaN where it has none.
+    pub(super) fn decode(
+        &self,
+        (values, states): (&[u8], &[u8]),
+        scaling: impl Fn(usize) -> [f64; 2],
+        best: &mut Vec<f64>,
+        out: &mut Vec<f64>,
+    ) -> Result<()> {
+        out.clear();
+        out.resize(states.len(), f64::NAN);
+        if self.holds != Holds::Scores {
+            widen(self.data_type, (values, states), scaling(0), out);
+            return Ok(());
+        }
+        // One band has to beat the threshold, as a band of the first class would.
+        let is_binary = self.bands == 1;
+        best.clear();
+        best.resize(
+            states.len(),
+            if is_binary { self.threshold.unwrap_or(0.5) } else { f64::NEG_INFINITY },
+        );
+        for (class, _) in out.iter_mut().zip(states).filter(|(_, state)| **state == VALID) {
+            *class = self.classes[0] as f64;
+        }
+        let needs_chances = is_binary && self.threshold.is_none();
+        let planes = values.chunks_exact(states.len() * self.data_type.size());
+        for (band, plane) in planes.enumerate() {
+            let [scale, offset] = scaling(band);
+            let class = self.classes[band + usize::from(is_binary)] as f64;
+            for_type!(self.data_type, T => {
+                let pixels = out.iter_mut().zip(best.iter_mut()).zip(bytemuck::cast_slice::<_, T>(plane));
+                for ((winner, best), score) in pixels.filter(|((winner, _), _)| !winner.is_nan()) {
+                    let score = score.to_f64() * scale + offset;
+                    if needs_chances && !(-1e-3..=1.0 + 1e-3).contains(&score) {
+                        bail!(
+                            Config,
+                            "{}: has scores that are not from 0 to 1; set `threshold`, which is 0 \
+                             for logits",
+                            self.title
+                        );
+                    }
+                    if score > *best {
+                        *winner = class;
+                        *best = score;
+                    }
+                }
+            });
+        }
+        Ok(())
+    }
+}
+
+/// What the types alone tell. Labels that turn out not to fit are refused once they are read.
+fn evident(labels: &Labels, maps: &Maps) -> Result<Holds> {
+    let title = &maps.title;
+    let data_type = maps.format.data_type;
+    let has_names = labels.layer.labels().is_some_and(|labels| !labels.classes.is_empty());
+    let has_classes = labels.layer.kind == Kind::Mask || has_names;
+    match maps.format.bands {
+        2..=4 if data_type == DataType::U8 => bail!(
+            Config,
+            "{title}: its bands of bytes may be colours or scores; set `holds` to `scores`, or \
+             give a map of class numbers"
+        ),
+        2.. => Ok(Holds::Scores),
+        _ if has_classes && data_type.is_integer() => Ok(Holds::Classes),
+        _ if labels.layer.kind == Kind::Image || !labels.data_type.is_integer() => {
+            Ok(Holds::Values)
+        }
+        _ => bail!(
+            Config,
+            "{title}: its one band of {data_type} may be classes, scores or values; say which with \
+             `holds`"
+        ),
+    }
+}

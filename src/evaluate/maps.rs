@@ -1,0 +1,234 @@
+//! The predicted maps, and which of them belongs to a pixel.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use super::Evaluate;
+use super::holds::Decoder;
+use crate::dataset::{Asset, Dataset, Format, Kind, Layer, Period, Resampling, Site, own_name};
+use crate::error::{Result, bail};
+use crate::geometry::{Index, Region, Window, footprint};
+use crate::read::{Demand, Mosaic, Reader};
+use crate::storage::redact;
+
+/// What stands for a pixel that no map has predicted yet.
+const UNCLAIMED: u8 = u8::MAX;
+
+pub(super) struct Maps<'a> {
+    dataset: &'a Dataset,
+    /// The same data with the maps as one more layer, which places and pairs them as any other.
+    /// It lacks the sites that they miss.
+    joint: Dataset,
+    layer: usize,
+    /// Its sites, by their asset and date.
+    sites: HashMap<(u32, Option<Period>), usize>,
+    /// The dates of the data, by their [`plain`] spelling.
+    dates: BTreeMap<String, Period>,
+    pub format: Format,
+    /// What to call them in a message.
+    pub title: String,
+    pub warnings: Vec<String>,
+}
+
+/// The predictions for a window, with the room that working them out takes.
+#[derive(Default)]
+pub(super) struct Predicted {
+    /// NaN where there is none.
+    pub values: Vec<f64>,
+    ranks: Vec<u8>,
+    one_map: Vec<f64>,
+    best: Vec<f64>,
+}
+
+impl Predicted {
+    pub(super) const PIXEL_BYTES: usize = 3 * size_of::<f64>() + 1;
+}
+
+impl<'a> Maps<'a> {
+    pub(super) fn open(dataset: &'a Dataset, settings: &Evaluate) -> Result<Self> {
+        let mut name = String::from("prediction");
+        while dataset.layer_number(&name).is_ok() {
+            name.push('_');
+        }
+        let mut config = dataset.config().clone();
+        config.region = None;
+        // Features have a say in the scenes only by giving dates to a stack.
+        if dataset.primary().options.dates.is_none() {
+            let layers = &dataset.core.layers;
+            let has_rasters =
+                |name: &str| layers.iter().any(|own| own.name == name && !own.assets().is_empty());
+            config.layers.retain(|name, _| has_rasters(name));
+        }
+        // The paths start from the working folder, not from the config's.
+        let is_elsewhere = config.base != Path::new("");
+        let here = |path: &String| match std::path::absolute(path) {
+            Ok(absolute) if is_elsewhere && !path.contains("://") => absolute,
+            _ => path.into(),
+        };
+        let layer = Layer {
+            pattern: settings.date_pattern.clone(),
+            nodata: settings.nodata.clone(),
+            resampling: Some(Resampling::Nearest),
+            ..Layer::new(Kind::Image, settings.prediction.iter().map(here))
+        };
+        let title = redact(&crate::error::listing(&settings.prediction, 3)).to_string();
+        let joint = config.layer(&name, layer).open().map_err(|error| error.at(&title))?;
+        let has_crs = |dataset: &Dataset| dataset.core.scenes[0].grid.crs.is_some();
+        if has_crs(&joint) != has_crs(dataset) {
+            bail!(Data, "{title}: has a CRS, but the data has none; give it with assume_crs");
+        }
+
+        let layer = joint.layer_number(&name)?;
+        let sites = joint.core.sites.iter().enumerate();
+        let sites = sites.map(|(number, site)| ((site.asset, joint.scene(site).time), number));
+        let dates = dataset.core.scenes.iter().filter_map(|scene| scene.time);
+        let is_about_maps = |warning: &&String| {
+            (warning.starts_with(&format!("layer `{name}`")) || warning.starts_with("skipped"))
+                && !dataset.warnings().contains(warning)
+        };
+        Ok(Self {
+            dataset,
+            layer,
+            sites: sites.collect(),
+            dates: dates.map(|date| (plain(&date.to_string()), date)).collect(),
+            format: joint.formats()?[layer],
+            title,
+            warnings: joint.warnings().iter().filter(is_about_maps).cloned().collect(),
+            joint,
+        })
+    }
+
+    pub(super) fn refuse_to_replace(&self, output: &Path) -> Result<()> {
+        self.joint.refuse_to_replace(output)
+    }
+
+    /// What a reader needs for windows of this shape.
+    pub(super) fn demand(&self, shape: Index) -> Result<usize> {
+        let mut shapes = vec![[0; 3]; self.joint.core.layers.len()];
+        shapes[self.layer] = shape;
+        let demand = Demand::new(&self.joint, &shapes)?;
+        Ok(demand.reader.saturating_add(demand.shared))
+    }
+
+    /// Whether any map marks its gaps with this value.
+    pub(super) fn has_nodata(&self, value: f64) -> bool {
+        let assets = self.joint.core.layers[self.layer].assets();
+        assets.iter().any(|asset| asset.main().opened().nodata == Some(value))
+    }
+
+    /// The date that a map has itself, or that its name is or ends in.
+    fn date_of(&self, map: &Asset) -> Option<Period> {
+        let name = own_name(map.address());
+        let stem = Path::new(name.split('/').next()?).file_stem()?.to_str()?;
+        map.time.or(self.dates.get(&plain(stem.rsplit('_').next()?)).copied())
+    }
+
+    /// The maps for a window, each with its rank. The first is the one named as the site's file,
+    /// then come those on its lattice, then the rest: neighbours' maps may reach over it.
+    fn ranked(&self, site: &Site, window: &Window) -> Result<Vec<(u8, &Asset)>> {
+        let scene = self.joint.scene(site);
+        let mut all = self.joint.visible(self.layer, site, window, false)?;
+        let named = self.joint.visible(self.layer, site, window, true)?;
+        let has_twin = named.len() < all.len();
+        if has_twin && self.joint.is_separate() {
+            all.clone_from(&named);
+        }
+        all.retain(|map| self.date_of(map).zip(scene.time).is_none_or(|(a, b)| a.overlaps(&b)));
+        let rank = |map: &Asset| match scene.grid.offset_of(map.grid(), &map.extent()) {
+            _ if has_twin && named.iter().any(|twin| std::ptr::eq(*twin, map)) => 0,
+            Some(_) => 1,
+            None => 2,
+        };
+        let mut ranked: Vec<_> = all.into_iter().map(|map| (rank(map), map)).collect();
+        ranked.sort_by_key(|(rank, _)| *rank);
+        Ok(ranked)
+    }
+
+    /// Fails if the part shows some of this ground on another date too.
+    fn refuse_other_dates(&self, map: &Asset, site: &Site, region: &Region) -> Result<()> {
+        let dataset = self.dataset;
+        let scene = dataset.scene(site);
+        let Some(date) = scene.time else { return Ok(()) };
+        for (_, other) in dataset.sites_near(&scene.grid, &region.hull())? {
+            let theirs = dataset.scene(other);
+            if let Some(their_date) = theirs.time.filter(|their_date| *their_date != date)
+                && dataset.includes(other)
+                && !footprint(&theirs.grid, &other.ground, &scene.grid, &region.hull())?
+                    .intersection(region)
+                    .is_empty()
+            {
+                bail!(
+                    Config,
+                    "{}: has no date, but {} shows its ground on {date} and on {their_date}; end \
+                     each map's name in its date, as in map_{}.tif, or find the date in its name \
+                     with `date_pattern`",
+                    map.address(),
+                    dataset.title(),
+                    date.to_string().replace(':', "")
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Works out the predictions for the pixels of a region's hull that have `labels`.
+    pub(super) fn read(
+        &self,
+        reader: &mut Reader,
+        decoder: &Decoder,
+        (site, region, labels): (&Site, &Region, &[f64]),
+        out: &mut Predicted,
+    ) -> Result<()> {
+        let window = region.hull();
+        out.values.clear();
+        out.values.resize(window.volume(), f64::NAN);
+        out.ranks.clear();
+        out.ranks.resize(window.volume(), UNCLAIMED);
+        let scene = self.dataset.scene(site);
+        let Some(&own) = self.sites.get(&(site.asset, scene.time)) else { return Ok(()) };
+        let own = &self.joint.core.sites[own];
+        if own.window != site.window || self.joint.scene(own).grid != scene.grid {
+            bail!(Read, "the data's files have changed since it was opened; open it again");
+        }
+        for (rank, map) in self.ranked(own, &window)? {
+            let covered = map.footprint(&scene.grid, &window)?.intersection(region);
+            let mut pixels = covered.windows().flat_map(|piece| window.spans(&piece)).flatten();
+            if !pixels.any(|at| !labels[at].is_nan() && out.ranks[at] >= rank) {
+                continue;
+            }
+            if self.date_of(map).is_none() && rank > 0 {
+                self.refuse_other_dates(map, site, &covered)?;
+            }
+            let part = covered.hull();
+            let mosaic = Mosaic::new(&self.joint, self.layer, own, &part, &[map])?;
+            let scaling = |band| mosaic.scaling(&self.joint, band);
+            let pixels = reader.mosaic(&self.joint, &mosaic)?;
+            decoder.decode(pixels, scaling, &mut out.best, &mut out.one_map)?;
+            let spans = |piece: Window| window.spans(&piece).zip(part.spans(&piece));
+            for (to, from) in covered.windows().flat_map(spans) {
+                for (at, &value) in to.zip(&out.one_map[from]) {
+                    if value.is_nan() || labels[at].is_nan() || out.ranks[at] < rank {
+                        continue;
+                    }
+                    if out.ranks[at] == rank && out.values[at] != value {
+                        bail!(
+                            Data,
+                            "{}: overlaps another map, and they disagree; name only one in \
+                             `prediction`, join chips with `quadrat stitch`, or tell dates apart \
+                             with `date_pattern`",
+                            map.address()
+                        );
+                    }
+                    out.values[at] = value;
+                    out.ranks[at] = rank;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A date without what separates its parts, which file names drop or keep.
+fn plain(date: &str) -> String {
+    date.replace(['-', ':'], "")
+}
