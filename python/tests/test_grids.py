@@ -38,8 +38,6 @@ def test_a_grid_counts_all_of_its_part_and_shows_no_more(
     path = write_raster(tmp_path / "numbers.tif", numbers, **PLACES[place])
     data = q.Dataset(image=q.Image(path), mask=q.Mask(path))
     split = q.split.grid_cells(data, [0.5, 0.3, 0.2], cells_across=4, buffer=buffer)
-    # A border in another CRS is drawn for each window, to a fiftieth of a pixel.
-    doubtful = 3 if place == "lon/lat" else 0
     taken: set[int] = set()
     for name in split.names:
         # Windows of one pixel need no padding.
@@ -48,8 +46,8 @@ def test_a_grid_counts_all_of_its_part_and_shows_no_more(
         for size, stride in [(16, 16), (24, 10), (50, 50), ("all", None)]:
             counted, shown = numbers_in(split[name], size, stride=stride)
             assert len(counted) == len(set(counted))
-            assert len(own ^ set(counted)) <= doubtful
-            assert len(own ^ shown) <= doubtful
+            assert set(counted) == own
+            assert shown == own
             ever_shown |= shown
         assert not ever_shown & taken
         taken |= ever_shown

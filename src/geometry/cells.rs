@@ -20,7 +20,7 @@ impl CellGrid {
     }
 
     /// The part of the plane that has ground, if the plane repeats.
-    fn world(&self) -> Option<Bounds> {
+    pub(crate) fn world(&self) -> Option<Bounds> {
         self.grid.wrap().zip(self.west).map(|(wrap, west)| wrap.world(west))
     }
 

@@ -2,7 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::{Bounds, Grid, Index, Region, Search, Window, X, Y, Z, scan};
+use super::{
+    Bounds, CURVE_TOLERANCE, Grid, Index, Projection, Region, Search, Window, X, Y, Z, copies, scan,
+};
 use crate::error::Result;
 
 /// The pixels of `within`, on `grid`, whose centres lie in `extent` of the grid `own`.
@@ -24,6 +26,35 @@ pub(crate) fn footprint(
     within.start[Z] = within.start[Z].max((ends[0].min(ends[1]) - 0.5).ceil() as i64);
     within.end[Z] = within.end[Z].min((ends[0].max(ends[1]) - 0.5).ceil() as i64);
 
+    match by_outline(own, extent, grid, &within)? {
+        Some(covered) => Ok(covered),
+        None => by_patches(own, extent, grid, &within),
+    }
+}
+
+/// Where the map between two CRSs is nearly flat both ways, the outline is simply projected.
+fn by_outline(own: &Grid, extent: &Window, grid: &Grid, within: &Window) -> Result<Option<Region>> {
+    let (bounds, around) = (Bounds::of_window(extent), Bounds::of_window(within).grown(2.0));
+    let inwards = Projection::new(grid, own).near(bounds.centre());
+    let nearby = (!inwards.is_affine()).then(|| inwards.smooth_bounds(&around));
+    let Some(nearby) = nearby.transpose()?.flatten() else { return Ok(None) };
+    if bounds.contains(&nearby) {
+        return Ok(Some((*within).into()));
+    }
+    let [here, all] = [nearby, bounds].map(|bounds| bounds.mapped(&own.affine));
+    let outwards = inwards.reversed().near(around.centre());
+    match copies(own.wrap(), &here, &all).count() {
+        0 => Ok(Some(Region::default())),
+        // Only the part that is near is projected: the rest may have no place in the other CRS.
+        1 if outwards.smooth_bounds(&nearby.intersection(&bounds))?.is_some() => {
+            let ring = outwards.ring(&nearby.clip_ring(&bounds.corners()), CURVE_TOLERANCE)?;
+            Ok(Some(scan::fill(&[ring], within)))
+        }
+        _ => Ok(None),
+    }
+}
+
+fn by_patches(own: &Grid, extent: &Window, grid: &Grid, within: &Window) -> Result<Region> {
     // A raster that goes round the Earth leaves no gap between its ends, whatever the rounding.
     let spare = if own.goes_round(extent).is_some() { 1.0 } else { 0.0 };
     let bounds = Bounds::of_window(extent).grown_by([spare, 0.0]);
@@ -36,7 +67,7 @@ pub(crate) fn footprint(
     let search =
         Search { plane: &plane, extent: bounds.mapped(&own.affine), margin: 0.0, has_border };
     let mut covered = Vec::new();
-    for patch in search.patches(grid, &within)? {
+    for patch in search.patches(grid, within)? {
         if patch.is_flat() && has_border(&patch.image) {
             covered.push(scan::fill(&[patch.pixels_of(&ring)], &patch.window));
         } else if bounds.holds(own.affine.undo(patch.centre)) {

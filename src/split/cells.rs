@@ -2,71 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::cell_areas::{Areas, MAX_CELLS, too_many};
 use super::cell_grid::CellSize;
 use super::deal::{self, Unit};
-use super::ground_area::{self, Weights};
 use super::record::{Pieces, Record};
 use super::{lengths, outline, slivers};
 use crate::dataset::{Dataset, Limit, Slab};
-use crate::error::{Result, bail};
-use crate::geometry::{CellGrid, Index, Region, Ring, Window, X, Y, Z, Zone};
-use crate::runtime::parallel_map;
-
-pub(super) const MAX_CELLS: usize = 1_000_000;
-
-fn too_many<T>() -> Result<T> {
-    bail!(Config, "the split would have more than {MAX_CELLS} cells; make them larger")
-}
-
-/// What one site has in one cell.
-#[derive(Clone, Copy)]
-pub(super) struct Area {
-    pub pixels: u64,
-    pub hull: Window,
-    /// The ground that no other site counts.
-    pub distinct: f64,
-}
-
-/// For each site, the cells that it has ground in.
-pub(super) type Areas = Vec<BTreeMap<Index, Area>>;
-
-pub(super) fn areas(dataset: &Dataset, cells: &CellGrid) -> Result<Areas> {
-    let weights = Weights::of(dataset)?;
-    let cell =
-        cells.grid.affine.determinant().abs() / lengths::units_per_metre(&cells.grid).powi(2);
-    let measure = |number: usize| {
-        let site = &dataset.core.sites[number];
-        let scene = dataset.scene(site);
-        let usable = dataset.usable(site, &site.ground)?;
-        let hull = usable.hull();
-        let ground = weights.area(scene, &Region::from(hull))? / cells.grid.depth.step.abs();
-        if ground / cell > 4.0 * MAX_CELLS as f64 {
-            return too_many();
-        }
-        let distinct = dataset.distinct_ground(number, usable.clone())?;
-        let mut areas = BTreeMap::<Index, Area>::new();
-        cells.visit(&scene.grid, &hull, |cell, inside| {
-            let around = inside.hull();
-            let own = usable.clipped(&around).intersection(&inside);
-            if !own.is_empty() {
-                let empty = Area { pixels: 0, hull: own.hull(), distinct: 0.0 };
-                let area = areas.entry(cell).or_insert(empty);
-                area.pixels += own.volume();
-                area.hull = area.hull.hull(&empty.hull);
-                area.distinct +=
-                    weights.area(scene, &distinct.clipped(&around).intersection(&own))?;
-            }
-            if areas.len() > MAX_CELLS { too_many() } else { Ok(()) }
-        })?;
-        for (cell, area) in areas.clone().into_iter().filter(|_| weights.is_uneven) {
-            if area.distinct == 0.0 && !ground_area::has_ground(&scene.grid, &area.hull)? {
-                areas.remove(&cell);
-            }
-        }
-        Ok(areas)
-    };
-    parallel_map("measuring cells", dataset.core.sites.len(), measure)
-}
+use crate::error::Result;
+use crate::geometry::{CellGrid, Index, Ring, Window, X, Y, Z, Zone};
 
 /// The cell in the middle of a site's window.
 pub(super) fn cell_at(
@@ -79,7 +22,7 @@ pub(super) fn cell_at(
 }
 
 /// Deals the cells that have no part yet, in squares of `together` a side. Given the `automatic`
-/// size that they were made by, squares that are too thin for its window join a neighbour.
+/// size that they were made by, squares that are too thin for its window may join a neighbour.
 pub(super) fn deal(
     dataset: &Dataset,
     record: &mut Record,
@@ -98,25 +41,32 @@ pub(super) fn deal(
     }
     let square = |cell: Index| cell.map(|at| at.div_euclid(together));
     let squares: BTreeSet<Index> = parts.keys().map(|&cell| square(cell)).collect();
-    let joined = automatic.map(|size| slivers::joined(dataset, &cells, size, areas, square));
-    let joined = joined.transpose()?.filter(|it| squares.len() - it.len() >= record.parts.len());
-    let joined = joined.unwrap_or_default();
-    let numbers: BTreeMap<Index, usize> =
-        squares.into_iter().filter(|square| !joined.contains_key(square)).zip(0..).collect();
-    let unit_of =
-        |cell: Index| numbers.get(joined.get(&square(cell)).unwrap_or(&square(cell))).copied();
-    let unit = |cell: Index| unit_of(cell).expect("every cell with ground has a unit");
-
-    let mut units = vec![Unit::default(); numbers.len()];
-    parts.iter().for_each(|(&cell, &part)| units[unit(cell)].part = part);
-    areas.iter().flatten().for_each(|(&cell, area)| units[unit(cell)].area += area.distinct);
-    deal::survey(dataset, record, &mut units, |site, window| {
-        Ok(cell_at(dataset, &cells, site, window)?.and_then(unit_of))
-    })?;
-
-    let dealt = deal::deal(&units, record, attempt, "cells")?;
+    let deal_with = |joined: &BTreeMap<Index, Index>| -> Result<BTreeMap<Index, usize>> {
+        let own = squares.iter().copied().filter(|square| !joined.contains_key(square));
+        let numbers: BTreeMap<Index, usize> = own.zip(0..).collect();
+        let unit = |square: Index| numbers[joined.get(&square).unwrap_or(&square)];
+        let mut units = vec![Unit::default(); numbers.len()];
+        parts.iter().for_each(|(&cell, &part)| units[unit(square(cell))].part = part);
+        for (&cell, area) in areas.iter().flatten() {
+            units[unit(square(cell))].area += area.distinct;
+        }
+        deal::survey(dataset, record, &mut units, |site, window| {
+            let square = cell_at(dataset, &cells, site, window)?.map(square);
+            Ok(square.filter(|square| squares.contains(square)).map(unit))
+        })?;
+        let dealt = deal::deal(&units, record, attempt, "cells")?;
+        Ok(squares.iter().map(|&square| (square, dealt[unit(square)])).collect())
+    };
+    let mut dealt = deal_with(&BTreeMap::new())?;
+    if let Some(size) = automatic {
+        let slivers = slivers::find(dataset, &cells, size, areas, square)?;
+        let joined = slivers.joined();
+        if slivers.cost_a_part(&dealt) && squares.len() - joined.len() >= record.parts.len() {
+            dealt = deal_with(&joined)?;
+        }
+    }
     let new = parts.into_iter().filter(|(_, part)| part.is_none());
-    let new = new.map(|(cell, _)| (cell, dealt[unit(cell)]));
+    let new = new.map(|(cell, _)| (cell, dealt[&square(cell)]));
     record.pieces = Pieces::Cells(known.iter().copied().chain(new).collect());
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Deals ground to parts, so that no window of one touches a window of another.
 
 mod audit;
+mod cell_areas;
 mod cell_grid;
 mod cells;
 mod deal;
@@ -136,7 +137,7 @@ impl Split {
         let mut record = self.record.clone();
         match &record.pieces {
             Pieces::Cells(_) => {
-                let areas = cells::areas(&self.dataset, &record.cells())?;
+                let areas = cell_areas::areas(&self.dataset, &record.cells())?;
                 cells::deal(&self.dataset, &mut record, &areas, 1, None, 0)?
             }
             Pieces::Files(_) => files::deal(&self.dataset, &mut record, 0)?,

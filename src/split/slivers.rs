@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::cell_areas::Areas;
 use super::cell_grid::CellSize;
-use super::cells::Areas;
 use super::lengths::units_per_ground_metre;
 use crate::dataset::Dataset;
 use crate::error::Result;
@@ -12,14 +12,23 @@ use crate::geometry::{CellGrid, Crs, Index, Window, Z};
 /// Where no window size is given, a cell is thin if it has less than this share of its side.
 const THIN: f64 = 0.25;
 
-/// For each thin group of cells, the group beside it that it joins. `group` gives a cell's.
-pub(super) fn joined(
+/// A part may have this share of its ground in thin cells that stand alone, which padding covers.
+const TOLERATED: f64 = 0.01;
+
+/// Groups of cells with their ground, and those of them that can hold a window.
+pub(super) struct Slivers {
+    ground: BTreeMap<Index, f64>,
+    roomy: BTreeSet<Index>,
+}
+
+/// `group` gives the group of a cell.
+pub(super) fn find(
     dataset: &Dataset,
     cells: &CellGrid,
     size: &CellSize,
     areas: &Areas,
     group: impl Fn(Index) -> Index,
-) -> Result<BTreeMap<Index, Index>> {
+) -> Result<Slivers> {
     let mut in_scenes = BTreeMap::<(Index, u32), (u64, Window)>::new();
     let mut ground = BTreeMap::<Index, f64>::new();
     for (site, areas) in dataset.core.sites.iter().zip(areas) {
@@ -45,22 +54,48 @@ pub(super) fn joined(
     let roomy =
         in_scenes.iter().filter(|((_, scene), (pixels, hull))| is_roomy(*scene, *pixels, hull));
     let roomy: BTreeSet<Index> = roomy.map(|((group, _), _)| *group).collect();
+    Ok(Slivers { ground, roomy })
+}
 
-    // Sides join in the first round, corners in the second, and those of a volume in the third.
-    let mut joined = BTreeMap::<Index, Index>::new();
-    for _ in 0..3 {
-        let host = |group: Index| roomy.get(&group).or(joined.get(&group)).copied();
-        let best = |thin: Index| {
-            let beside = (0..3).flat_map(|axis| {
-                [-1, 1]
-                    .map(|step| std::array::from_fn(|at| thin[at] + step * i64::from(at == axis)))
-            });
-            let hosts = beside.filter_map(|other| Some((ground.get(&other)?, host(other)?)));
-            Some((thin, hosts.max_by(|a, b| a.0.total_cmp(b.0))?.1))
-        };
-        let waiting = ground.keys().copied().filter(|&group| host(group).is_none());
-        let found: Vec<_> = waiting.filter_map(best).collect();
-        joined.extend(found);
+impl Slivers {
+    /// For each thin group, the roomy one that it joins.
+    pub(super) fn joined(&self) -> BTreeMap<Index, Index> {
+        self.joined_where(|_, _| true)
     }
-    Ok(joined)
+
+    /// Whether a deal leaves a part with much ground that has no roomy cell of its own beside it.
+    pub(super) fn cost_a_part(&self, parts: &BTreeMap<Index, usize>) -> bool {
+        let joined = self.joined_where(|thin, other| parts.get(&thin) == parts.get(&other));
+        let mut totals = BTreeMap::<usize, [f64; 2]>::new();
+        for (group, area) in &self.ground {
+            let [all, alone] = totals.entry(parts[group]).or_default();
+            *all += area;
+            *alone +=
+                if self.roomy.contains(group) || joined.contains_key(group) { 0.0 } else { *area };
+        }
+        totals.values().any(|[all, alone]| *alone > TOLERATED * all)
+    }
+
+    fn joined_where(&self, may_join: impl Fn(Index, Index) -> bool) -> BTreeMap<Index, Index> {
+        // Sides join in the first round, corners in the second, and those of a volume in the third.
+        let mut joined = BTreeMap::<Index, Index>::new();
+        for _ in 0..3 {
+            let host = |group: Index| self.roomy.get(&group).or(joined.get(&group)).copied();
+            let best = |thin: Index| {
+                let beside = (0..3).flat_map(|axis| {
+                    [-1, 1].map(|step| {
+                        std::array::from_fn(|at| thin[at] + step * i64::from(at == axis))
+                    })
+                });
+                let beside = beside.filter(|other| may_join(thin, *other));
+                let hosts =
+                    beside.filter_map(|other| Some((self.ground.get(&other)?, host(other)?)));
+                Some((thin, hosts.max_by(|a, b| a.0.total_cmp(b.0))?.1))
+            };
+            let waiting = self.ground.keys().copied().filter(|&group| host(group).is_none());
+            let found: Vec<_> = waiting.filter_map(best).collect();
+            joined.extend(found);
+        }
+        joined
+    }
 }

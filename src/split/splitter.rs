@@ -9,7 +9,9 @@ use super::cell_grid::{CellSize, widest_window};
 use super::frame::Frame;
 use super::record::{Pieces, Record, Rules, Span};
 use super::spacing::Spacing;
-use super::{Fractions, Split, cells, check_apart, deal, files, lengths, names, polygons};
+use super::{
+    Fractions, Split, cell_areas, cells, check_apart, deal, files, lengths, names, polygons,
+};
 use crate::dataset::Dataset;
 use crate::error::{Result, bail};
 use crate::geometry::{Length, Size};
@@ -203,7 +205,7 @@ impl Splitter {
                 // Cells that are too small for a window are dealt in squares of several.
                 let least = size.least_side(dataset, &frame.plane)?.unwrap_or(0.0);
                 let together = (least / cells.grid.affine.steps()[0] - 1e-9).ceil().max(1.0) as i64;
-                let areas = cells::areas(dataset, &cells)?;
+                let areas = cell_areas::areas(dataset, &cells)?;
                 let blank = Record { frame: cells.grid, ..blank(frame, Pieces::Cells(Vec::new())) };
                 let is_automatic =
                     !matches!(self.cell_size, Some(Spacing::Of(_))) && self.cells_across.is_none();

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::deal::{self, Unit};
 use super::record::{Pieces, Record};
-use super::{SplitBy, cells, files, ground_area, lengths, polygons};
+use super::{SplitBy, cell_areas, cells, files, ground_area, lengths, polygons};
 use crate::dataset::Dataset;
 use crate::error::Result;
 use crate::text::counted;
@@ -192,7 +192,7 @@ fn reached(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Reach
     match &record.pieces {
         Pieces::Cells(cells) => {
             parts_of_cells.extend(cells.iter().copied());
-            for (site, areas) in cells::areas(dataset, &grid)?.iter().enumerate() {
+            for (site, areas) in cell_areas::areas(dataset, &grid)?.iter().enumerate() {
                 for (cell, area) in areas {
                     add(site, parts_of_cells.get(cell).copied(), area.distinct);
                 }

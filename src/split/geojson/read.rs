@@ -15,7 +15,7 @@ use crate::geometry::{Affine, Bounds, Depth, Grid, Index, Point, Projection, Rin
 use crate::split::file_ground::FileGround;
 use crate::split::fractions::MAX_PARTS;
 use crate::split::record::{FileKey, FilePiece, Pieces, Record, Span};
-use crate::split::{SplitBy, cells, files, names};
+use crate::split::{SplitBy, cell_areas, files, names};
 use crate::{stored, text};
 
 const WHAT: &str = "split file";
@@ -78,7 +78,7 @@ pub(in crate::split) fn parse(text: &str, dataset: &Dataset) -> Result<Reading> 
     let damaged =
         |cause| error!(Config, "is not a whole {WHAT} ({cause}); split again, or restore it");
     let head: Head = serde_json::from_str(text).map_err(damaged)?;
-    let is_few = head.features.map_or(0, |features| features.len()) <= cells::MAX_CELLS;
+    let is_few = head.features.map_or(0, |features| features.len()) <= cell_areas::MAX_CELLS;
     let Some(member) = head.quadrat else { return Ok(Reading::Drawn { buffer: None }) };
     let member: Member = stored::from_json(member.to_string().as_bytes(), VERSION, WHAT)?;
     let Member { version, by, parts, buffer, rules, crs, transform, depth, west, layout } = member;
