@@ -58,44 +58,44 @@ pub(super) fn find(
 }
 
 impl Slivers {
+    /// The groups with ground that share a side with a group.
+    fn beside(&self, group: Index) -> impl Iterator<Item = Index> {
+        let moved =
+            move |axis, step| std::array::from_fn(|at| group[at] + step * i64::from(at == axis));
+        let all = (0..3).flat_map(move |axis| [-1, 1].map(|step| moved(axis, step)));
+        all.filter(|other| self.ground.contains_key(other))
+    }
+
     /// For each thin group, the roomy one that it joins.
     pub(super) fn joined(&self) -> BTreeMap<Index, Index> {
-        self.joined_where(|_, _| true)
-    }
-
-    /// Whether a deal leaves a part with much ground that has no roomy cell of its own beside it.
-    pub(super) fn cost_a_part(&self, parts: &BTreeMap<Index, usize>) -> bool {
-        let joined = self.joined_where(|thin, other| parts.get(&thin) == parts.get(&other));
-        let mut totals = BTreeMap::<usize, [f64; 2]>::new();
-        for (group, area) in &self.ground {
-            let [all, alone] = totals.entry(parts[group]).or_default();
-            *all += area;
-            *alone +=
-                if self.roomy.contains(group) || joined.contains_key(group) { 0.0 } else { *area };
-        }
-        totals.values().any(|[all, alone]| *alone > TOLERATED * all)
-    }
-
-    fn joined_where(&self, may_join: impl Fn(Index, Index) -> bool) -> BTreeMap<Index, Index> {
         // Sides join in the first round, corners in the second, and those of a volume in the third.
         let mut joined = BTreeMap::<Index, Index>::new();
         for _ in 0..3 {
             let host = |group: Index| self.roomy.get(&group).or(joined.get(&group)).copied();
             let best = |thin: Index| {
-                let beside = (0..3).flat_map(|axis| {
-                    [-1, 1].map(|step| {
-                        std::array::from_fn(|at| thin[at] + step * i64::from(at == axis))
-                    })
-                });
-                let beside = beside.filter(|other| may_join(thin, *other));
                 let hosts =
-                    beside.filter_map(|other| Some((self.ground.get(&other)?, host(other)?)));
-                Some((thin, hosts.max_by(|a, b| a.0.total_cmp(b.0))?.1))
+                    self.beside(thin).filter_map(|other| Some((self.ground[&other], host(other)?)));
+                Some((thin, hosts.max_by(|a, b| a.0.total_cmp(&b.0))?.1))
             };
             let waiting = self.ground.keys().copied().filter(|&group| host(group).is_none());
             let found: Vec<_> = waiting.filter_map(best).collect();
             joined.extend(found);
         }
         joined
+    }
+
+    /// Whether a deal leaves a part with much ground that has no room of its own beside it.
+    pub(super) fn cost_a_part(&self, parts: &BTreeMap<Index, usize>) -> bool {
+        let mut totals = BTreeMap::<usize, [f64; 2]>::new();
+        for (&group, area) in &self.ground {
+            let is_own = |other: &Index| parts[other] == parts[&group];
+            let has_room = self.roomy.contains(&group)
+                || self.beside(group).any(|other| is_own(&other) && self.roomy.contains(&other))
+                || self.beside(group).all(|other| is_own(&other));
+            let [all, alone] = totals.entry(parts[&group]).or_default();
+            *all += area;
+            *alone += if has_room { 0.0 } else { *area };
+        }
+        totals.values().any(|[all, alone]| *alone > TOLERATED * all)
     }
 }

@@ -72,6 +72,52 @@ fn split_files_open_whole() {
 }
 
 #[test]
+fn split_files_of_version_2_open_as_they_were_written() {
+    let tiles = Config::load("tests/stored/v1/quadrat.toml").unwrap().open().unwrap();
+    // Of four tiles of 32 by 32 pixels of a metre, on two dates.
+    let splits: [(&str, &Dataset, &[u64]); 5] = [
+        ("by-cells", &tiles, &[]),
+        ("by-file", &tiles, &[(3 * 1024 - 2 * 4 * 32 - 16) * 2, 28 * 28 * 2]),
+        ("by-polygons", &tiles, &[]),
+        ("by-time", &tiles, &[4096, 4096]),
+        ("globe", &globe(), &[]),
+    ];
+    for (name, data, pixels) in splits {
+        let path = format!("tests/stored/v2/{name}.geojson");
+        let split = Split::load(&path, data).unwrap();
+        let found = split.names().map(|part| split.part(part).unwrap().summary(1).unwrap().pixels);
+        assert!(pixels.is_empty() || found.eq(pixels.iter().copied()), "{name}");
+        let [stored, again]: [Value; 2] =
+            [std::fs::read_to_string(&path).unwrap(), split.to_geojson().unwrap()]
+                .map(|text| text.parse().unwrap());
+        assert!(holds(&again, &stored), "{name}: {again}");
+        let apart = split.audit().unwrap().pairs[0].distance.unwrap();
+        assert!(apart >= split.summary().buffer * 0.999, "{name}");
+    }
+}
+
+fn globe() -> Dataset {
+    Config::new()
+        .layer("image", quadrat::Layer::image(["tests/stored/v1/globe.tif"]))
+        .open()
+        .unwrap()
+}
+
+#[test]
+fn the_cells_of_a_globe_of_version_1_keep_their_parts() {
+    let path = "tests/stored/v1/globe.geojson";
+    let stored: Value = std::fs::read_to_string(path).unwrap().parse().unwrap();
+    let split = Split::load(path, &globe()).unwrap();
+    let properties =
+        |features: &[Value]| Value::from_iter(features.iter().map(|it| it["properties"].clone()));
+    assert!(holds(
+        &properties(&features(&split)),
+        &properties(stored["features"].as_array().unwrap())
+    ));
+    assert!(!split.audit().unwrap().has_leak);
+}
+
+#[test]
 fn a_config_keeps_every_key() {
     let path = "tests/stored/v1/every-key.toml";
     let mut stored: Value = toml::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
