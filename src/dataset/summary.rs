@@ -115,10 +115,12 @@ impl Dataset {
             .map(|scene| (&scene.grid, Some(Bounds::of_window(&scene.hull))));
         let wrap =
             |x: f64| if x.abs() > 180.0 + 1e-9 { (x + 180.0).rem_euclid(360.0) - 180.0 } else { x };
-        Ok(hull(scenes, Some(Crs::lon_lat()?))
-            .ok()
-            .flatten()
-            .map(|[west, south, east, north]| [wrap(west), south, wrap(east), north]))
+        let within_the_map = |[west, south, east, north]: [f64; 4]| {
+            let [west, east] =
+                if east - west >= 360.0 - 1e-6 { [-180.0, 180.0] } else { [west, east] };
+            [wrap(west), south.max(-90.0), wrap(east), north.min(90.0)]
+        };
+        Ok(hull(scenes, Some(Crs::lon_lat()?)).ok().flatten().map(within_the_map))
     }
 
     fn summarise(&self, layer: &OpenLayer, format: &Format, size: Index) -> Result<LayerSummary> {

@@ -1,6 +1,6 @@
 //! The names of parts, as people type them.
 
-use icu_normalizer::ComposingNormalizerBorrowed;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::error::{Result, bail};
 
@@ -9,7 +9,7 @@ const USUAL: [&str; 6] = ["train", "training", "val", "valid", "validation", "te
 
 /// One spelling for all that look the same: an `é` may be stored as one character or as two.
 pub(super) fn composed(text: &str) -> String {
-    ComposingNormalizerBorrowed::new_nfc().normalize(text).into_owned()
+    text.nfc().collect()
 }
 
 pub(super) fn is_usual(name: &str) -> bool {

@@ -95,10 +95,8 @@ fn column(path: &Path, field: &str) -> Result<Features> {
 /// The buffer that a copy of a split file has in a column.
 fn stored_buffer(dataset: &Dataset, path: &Path, fields: &[String]) -> Result<f64> {
     let fields = Vec::from_iter(fields.iter().map(|it| it.to_lowercase()).filter(|it| it != "fid"));
-    let units: [(_, fn(f64) -> Length); 2] =
-        [("buffer_m", Length::Metres), ("buffer_px", Length::Pixels)];
-    let Some((name, unit)) = units.into_iter().find(|(name, _)| fields.contains(&name.to_string()))
-    else {
+    let has = |name: &&str| fields.iter().any(|field| field == name);
+    let Some(name) = ["buffer_m", "buffer_px"].into_iter().find(has) else {
         if OWN_COLUMNS.iter().any(|own| fields == *own) {
             bail!(
                 Config,
@@ -109,6 +107,7 @@ fn stored_buffer(dataset: &Dataset, path: &Path, fields: &[String]) -> Result<f6
         }
         return Ok(0.0);
     };
+    let unit = if name == "buffer_m" { Length::Metres } else { Length::Pixels };
     let mut widest = 0.0f64;
     for label in column(path, name)?.labels().iter().filter(|label| **label != Label::Missing) {
         let Ok(number) = label.to_string().parse() else {

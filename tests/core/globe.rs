@@ -170,6 +170,10 @@ fn shares_of_a_globe_are_of_its_ground_and_its_cells_tile_the_earth() {
         let folder = Folder::new();
         globe.numbered(folder.at("image/a.tif"));
         let split = Splitter::cells(shares("70,15,15")).size(4).split(&folder.open()).unwrap();
+        assert_eq!(
+            split.dataset().summary(1).unwrap().lon_lat_bounds,
+            Some([-180.0, -90.0, 180.0, 90.0])
+        );
         split.save(folder.at("split.geojson"), false).unwrap();
         let file = gdal::Dataset::open(folder.at("split.geojson")).unwrap();
         for (name, wanted) in split.names().zip([0.7, 0.15, 0.15]) {
