@@ -159,7 +159,7 @@ impl<F: Fn(&Bounds) -> bool> Search<'_, F> {
             };
             return Ok(side > SMALLEST_LOST && !is_far()?);
         }
-        let Some(image) = self.image(projection, probe, side) else { return Ok(true) };
+        let Some(image) = self.image(projection, probe, &bounds)? else { return Ok(true) };
         let map = (side <= LATTICE).then(|| affine_map(&bounds, probe, self.margin)).flatten();
         let mut turned = copies(projection.wrap(), &image, &self.extent);
         if map.is_none() && side > 1 && turned.any(|x| (self.has_border)(&image.shifted(x))) {
@@ -170,9 +170,18 @@ impl<F: Fn(&Bounds) -> bool> Search<'_, F> {
     }
 
     /// Bounds around the image of a square and its margin, if they can be told.
-    fn image(&self, projection: &Projection, probe: &Probe, side: i64) -> Option<Bounds> {
-        let smooth = probe.smooth_bounds();
-        let mut image = smooth.or(Bounds::around(probe.points).filter(|_| side == 1))?;
+    fn image(
+        &self,
+        projection: &Projection,
+        probe: &Probe,
+        square: &Bounds,
+    ) -> Result<Option<Bounds>> {
+        let (smooth, side) = (probe.smooth_bounds(), square.size()[0] as i64);
+        let image = match smooth {
+            None if side == 1 => projection.lattice_bounds(square, 2)?,
+            _ => smooth,
+        };
+        let Some(mut image) = image else { return Ok(None) };
         let spare = (self.margin + CURVE_TOLERANCE) / side as f64;
         let growth = [0, 1].map(|axis| {
             let bends = probe.middles().map(|[own, flat]| (own[axis] - flat[axis]).abs());
@@ -190,7 +199,7 @@ impl<F: Fn(&Bounds) -> bool> Search<'_, F> {
             let half = wrap.period / 2.0;
             image = image.hull(&Bounds { min: [x - half, pole], max: [x + half, pole] });
         }
-        Some(image.grown_by(growth))
+        Ok(Some(image.grown_by(growth)))
     }
 
     fn add(

@@ -176,12 +176,17 @@ impl<'a> Projection<'a> {
         Ok(on_plane.and_then(|it| Bounds::around(it.corners().map(|at| self.to.affine.undo(at)))))
     }
 
-    fn curved_bounds(&self, bounds: &Bounds) -> Result<Option<Bounds>> {
-        let mut points: Vec<Point> = bounds.lattice(LATTICE).collect();
-        points.extend(self.rim(&points)?);
+    /// The bounds of the images of a lattice with `steps` along each side, up to where the map ends.
+    pub(super) fn lattice_bounds(&self, bounds: &Bounds, steps: usize) -> Result<Option<Bounds>> {
+        let mut points: Vec<Point> = bounds.lattice(steps).collect();
+        points.extend(self.rim(&points, steps + 1)?);
         let placed = self.placed(&points)?;
-        self.join(&mut points, &placed, (LATTICE + 1).pow(2) / 2);
-        let Some(image) = Bounds::around(points) else { return Ok(None) };
+        self.join(&mut points, &placed, (steps + 1).pow(2) / 2);
+        Ok(Bounds::around(points))
+    }
+
+    fn curved_bounds(&self, bounds: &Bounds) -> Result<Option<Bounds>> {
+        let Some(image) = self.lattice_bounds(bounds, LATTICE)? else { return Ok(None) };
         let grown = image.grown(image.longest_side() / 16.0);
         let Some(wrap) = self.wrap() else { return Ok(Some(grown)) };
         let mut image = grown.intersection(&wrap.world(image.centre()[0] - wrap.period / 2.0));
@@ -199,10 +204,10 @@ impl<'a> Projection<'a> {
 
     /// The last points that have a place, between those of a lattice that have one and those that
     /// have none. Towards the rim of a disc, a small step covers much ground.
-    fn rim(&self, lattice: &[Point]) -> Result<Vec<Point>> {
+    fn rim(&self, lattice: &[Point], width: usize) -> Result<Vec<Point>> {
         let placed = self.placed(lattice)?;
-        let across = (1..lattice.len()).filter(|at| at % (LATTICE + 1) > 0).map(|at| [at - 1, at]);
-        let down = (LATTICE + 1..lattice.len()).map(|at| [at - LATTICE - 1, at]);
+        let across = (1..lattice.len()).filter(|at| at % width > 0).map(|at| [at - 1, at]);
+        let down = (width..lattice.len()).map(|at| [at - width, at]);
         let mut steps: Vec<[Point; 2]> = across
             .chain(down)
             .flat_map(|[a, b]| [[a, b], [b, a]])

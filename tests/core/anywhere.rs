@@ -208,10 +208,10 @@ fn trial(seed: u64) -> bool {
         let is_inside = (2..width - 2).contains(&column) && (2..height - 2).contains(&row);
         let is_deep =
             is_inside && beside.clone().all(|part| part.is_some() && part == by_file.get(&number));
-        assert!(
-            !is_deep || shown.contains_key(&number) || map.crs == SINUSOIDAL,
-            "{case}: {number}"
-        );
+        // The corner of a cell can reach between the centres of pixels that are thin or sheared.
+        let latitude = map.corner[1] - f64::from(row) * map.pixel;
+        let is_thin = map.crs == SINUSOIDAL || (map.crs == "EPSG:4326" && latitude.abs() > 70.0);
+        assert!(!is_deep || is_thin || shown.contains_key(&number), "{case}: {number}");
     }
     true
 }
