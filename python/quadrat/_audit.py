@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from functools import partial
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from typing import ClassVar
 
 from . import _core
 from ._dataset import Dataset, core_of
+from ._drawn import Drawn
 from ._record import Record, by_name, by_number, each
 
 
@@ -29,8 +29,11 @@ class AuditPair(Record):
     offenders: list[list[str]]
 
 
-class Audit(Record):
-    """What parts share. Distances are in `unit`, and areas in its square."""
+class Audit(Drawn):
+    """What parts share. Distances are in `unit`, and areas in its square.
+
+    Its picture is a map of the parts, with the ground that they share in red.
+    """
 
     has_leak: bool
     unit: str
@@ -38,22 +41,6 @@ class Audit(Record):
     pairs: list[AuditPair]
 
     _converters: ClassVar = {"parts": by_name(AuditPart), "pairs": each(AuditPair)}
-    _draw: Callable[[], bytes]
-
-    @classmethod
-    def _around(cls, core: _core.Audit) -> Audit:
-        made = cls._of(core.report())
-        made._draw = core.to_png
-        return made
-
-    def to_png(self) -> bytes:
-        """A map of the parts, with the ground that they share in red."""
-        return self._draw()
-
-    _repr_png_ = to_png
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_draw": partial(bytes, self.to_png())}
 
 
 def audit(parts: Mapping[str, Dataset]) -> Audit:

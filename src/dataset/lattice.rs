@@ -4,11 +4,13 @@ use super::Config;
 use super::asset::Asset;
 use crate::error::{Result, bail, error};
 use crate::geometry::{
-    Affine, Bounds, Crs, Depth, Grid, Index, Projection, Window, X, Y, Z, distance,
+    Affine, Bounds, Crs, Depth, Grid, Index, Point, Projection, Window, X, Y, Z, distance,
 };
 
 /// A finer grid is a mistake of units, and an outline on it would take a run for each of its rows.
 const MAX_ENLARGEMENT: f64 = 10_000.0;
+/// A map that is taller than the way round the Earth would show some ground twice.
+const MAX_HEIGHT_METRES: f64 = 4.1e7;
 
 /// Spreads a setting over z, y and x. There is no z if it gives none.
 pub(super) fn per_axis(
@@ -36,12 +38,27 @@ fn target_crs(config: &Config, own: &Grid) -> Result<Option<Crs>> {
     }
 }
 
-/// The size of the middle pixel in the units of `crs`, as z, y and x.
+/// The size of the middle pixel in the units of `crs`, as z, y and x. If that is far from typical,
+/// as it is on a pole, it is the median.
 fn pixel_in(own: &Grid, shape: Index, crs: Option<Crs>) -> Result<[f64; 3]> {
-    let [x, y] = Bounds::of_window(&Window::of_shape(shape)).centre();
-    let mut points = [[x, y], [x, y + 1.0], [x + 1.0, y]];
-    Projection::new(own, &Grid::of_crs(crs)).apply(&mut points)?;
-    Ok([own.depth.step.abs(), distance(points[0], points[1]), distance(points[0], points[2])])
+    let plane = Grid::of_crs(crs);
+    let size = |[x, y]: Point| -> Result<[f64; 2]> {
+        let mut points = [[x, y], [x, y + 1.0], [x + 1.0, y]];
+        Projection::new(own, &plane).apply_together(&mut points)?;
+        Ok([distance(points[0], points[1]), distance(points[0], points[2])])
+    };
+    let bounds = Bounds::of_window(&Window::of_shape(shape));
+    let around = bounds.grown_by(bounds.size().map(|side| -side / 4.0)).lattice(2);
+    let mut sizes =
+        around.filter(|_| own.crs != plane.crs).map(size).collect::<Result<Vec<_>>>()?;
+    let area = |[height, width]: &[f64; 2]| height * width;
+    sizes.retain(|size| area(size).is_normal());
+    sizes.sort_by(|a, b| area(a).total_cmp(&area(b)));
+    let middle = size(bounds.centre())?;
+    let is_typical = |median: &[f64; 2]| (0.25..=4.0).contains(&(area(&middle) / area(median)));
+    let [height, width] =
+        sizes.get(sizes.len() / 2).copied().filter(|it| !is_typical(it)).unwrap_or(middle);
+    Ok([own.depth.step.abs(), height, width])
 }
 
 /// How many of a file's pixels make one of the resolution asked for, on each axis.
@@ -54,6 +71,16 @@ pub(super) fn reduction(
     let wanted = per_axis("resolution", &config.resolution, is_volume)?.unwrap_or_default();
     let pixel = pixel_in(own, shape, target_crs(config, own)?)?;
     Ok([Z, Y, X].map(|axis| wanted[axis].map_or(1.0, |wanted| wanted / pixel[axis])))
+}
+
+/// Mercator has the poles at infinity, so its map ends where it is square, at 85°.
+fn within_the_map(grid: &Grid, bounds: Bounds) -> Bounds {
+    let Some(wrap) = grid.wrap().filter(|wrap| wrap.poles[1].is_infinite()) else { return bounds };
+    let square = Bounds { min: [f64::MIN, -wrap.period / 2.0], max: [f64::MAX, wrap.period / 2.0] };
+    let on_map = bounds.mapped(&grid.affine);
+    let is_cut =
+        on_map.size()[1] > wrap.period / 2.0 && on_map.meets(&square) && !square.contains(&on_map);
+    if is_cut { on_map.intersection(&square).unmapped(&grid.affine) } else { bounds }
 }
 
 /// Hands out a lattice for each asset, the same for all that share a CRS if one is common.
@@ -87,6 +114,7 @@ impl<'a> Lattices<'a> {
         }
         let bounds =
             Projection::new(asset.grid(), &grid).bounds(&Bounds::of_window(&asset.extent()))?;
+        let bounds = bounds.map(|bounds| within_the_map(&grid, bounds));
         let bounds = bounds.filter(|bounds| bounds.longest_side() < f64::from(i32::MAX));
         let bounds = bounds.ok_or_else(|| {
             error!(
@@ -94,6 +122,15 @@ impl<'a> Lattices<'a> {
                 "does not fit the common grid; check crs, and that resolution is in its units"
             )
         })?;
+        let is_own = grid.crs == asset.grid().crs;
+        let metres = grid.crs.as_ref().filter(|_| !is_own).map_or(0.0, Crs::nominal_metres);
+        if bounds.mapped(&grid.affine).size()[1] * metres > MAX_HEIGHT_METRES {
+            bail!(
+                Data,
+                "covers more of the Earth than the common CRS can show; choose a `crs` that is made \
+                 for that much, such as EPSG:6933"
+            );
+        }
         if bounds.longest_side()
             > MAX_ENLARGEMENT * Bounds::of_window(&asset.extent()).longest_side()
         {

@@ -79,18 +79,30 @@ impl Dataset {
             let inside = match &**limit {
                 Limit::Time(_) => continue,
                 Limit::Region(zone) => zone.pixels(grid, within, 0.0)?,
-                Limit::Ground { slabs, clearance, .. } => inside_slabs(
-                    slabs,
-                    *clearance,
-                    grid,
-                    within,
-                    self.margins(site, stamps, within)?,
-                )?,
-                Limit::Files(files) => files.allowed(self, site, stamps, within)?,
+                Limit::Ground { slabs, clearance, .. } => {
+                    self.by_margins(site, stamps, within, |tile, margins| {
+                        inside_slabs(slabs, *clearance, grid, tile, margins)
+                    })?
+                }
+                Limit::Files(files) => self.by_margins(site, stamps, within, |tile, margins| {
+                    files.allowed(self, site, stamps, tile, margins)
+                })?,
             };
             allowed = Some(allowed.map_or(inside.clone(), |allowed| allowed.intersection(&inside)));
         }
         Ok(allowed)
+    }
+
+    fn by_margins(
+        &self,
+        site: &Site,
+        stamps: &Stamps,
+        within: &Window,
+        allowed: impl Fn(&Window, [f64; 2]) -> Result<Region>,
+    ) -> Result<Region> {
+        let tiles = self.margins(site, stamps, within)?.into_iter();
+        let each = tiles.map(|(tile, margins)| allowed(&tile, margins));
+        Ok(Region::union_of(each.collect::<Result<Vec<_>>>()?))
     }
 
     /// The cells of the last split by cells that it is a part of.

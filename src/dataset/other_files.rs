@@ -56,12 +56,10 @@ impl FileLimit {
         site: &Site,
         stamps: &Stamps,
         within: &Window,
+        margin: [f64; 2],
     ) -> Result<Region> {
         let (grid, own) = (&dataset.scene(site).grid, dataset.asset(site));
-        let gap = Gap {
-            margin: dataset.margins(site, stamps, within)?,
-            pixels: self.buffer_in_pixels(dataset, site)?,
-        };
+        let gap = Gap { margin, pixels: self.buffer_in_pixels(dataset, site)? };
         // A crop's wider windows reach beyond its ground; those of a file stay on it.
         let wider = if own.row.is_some() { stamps.hull().start.map(i64::abs) } else { [0; 3] };
         let around = Bounds::of_window(&within.grown(wider)).grown(gap.margin[1] + 1.0);

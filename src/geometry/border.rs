@@ -7,10 +7,10 @@ use super::scale::reach;
 use super::{Bounds, Crs, Point, Ring, Wrap, between, copies, distance, edges};
 use crate::error::Result;
 
-/// An edge is halved while that shortens the reach of a half by more than this factor,
+/// An edge is halved while that shortens the reach of a part of it by more than this factor,
 const UNEVEN: f64 = 1.2;
 /// but no more often than this.
-const MAX_HALVINGS: usize = 8;
+const MAX_HALVINGS: usize = 16;
 
 /// A stretch of border, and how far along x and y the ground beside it is kept clear.
 #[derive(Clone, Copy)]
@@ -149,10 +149,12 @@ impl Border {
                 {
                     let middle = between(a, b, 0.5);
                     let halves = [measured([a, middle])?, measured([middle, b])?];
-                    let gains = |half: &Self| {
-                        (0..2).any(|axis| half.reach[axis] * UNEVEN < whole.reach[axis])
+                    // The two halves of a meridian can be alike, and still far from its middle.
+                    let parts = [halves[0], halves[1], measured([middle; 2])?];
+                    let gains = |part: &Self| {
+                        (0..2).any(|axis| part.reach[axis] * UNEVEN < whole.reach[axis])
                     };
-                    if halves.iter().any(gains) {
+                    if parts.iter().any(gains) {
                         waiting.extend(halves.map(|half| (half, halvings + 1)));
                         continue;
                     }

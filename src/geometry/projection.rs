@@ -58,6 +58,10 @@ impl<'a> Projection<'a> {
         Self { near: Some(pixel), ..self }
     }
 
+    pub(crate) fn grids(&self) -> (&Grid, &Grid) {
+        (self.from, self.to)
+    }
+
     pub(crate) fn reversed(self) -> Self {
         Self::new(self.to, self.from)
     }
@@ -268,8 +272,10 @@ impl<'a> Projection<'a> {
         let rings = rings.iter().map(|ring| self.ring(ring, tolerance));
         let rings = rings.collect::<Result<Vec<_>>>()?;
         let bounds = |ring: &Ring| Bounds::around(ring.iter().copied());
+        // Rounding can leave this much of a ring beyond the edge of the map.
+        let hair = self.wrap().map_or(0.0, |wrap| wrap.period * 1e-12);
         let is_whole =
-            |ring: &Ring| bounds(ring).is_some_and(|it| it.size()[0].min(it.size()[1]) > 0.0);
+            |ring: &Ring| bounds(ring).is_some_and(|it| it.size()[0].min(it.size()[1]) > hair);
         let cut = |ring: &Ring, world: Bounds| -> Vec<Ring> {
             let shifts = bounds(ring).into_iter().flat_map(|own| copies(self.wrap(), &own, &world));
             let moved = |shift: f64| Vec::from_iter(ring.iter().map(|&[x, y]| [x + shift, y]));

@@ -87,6 +87,11 @@ impl Zone {
         Ok(Region::union_of(inside.into_iter().chain(near_border)))
     }
 
+    /// The pixels of `within`, on `grid`, whose centres lie inside the rings.
+    pub(crate) fn centres(&self, grid: &Grid, within: &Window) -> Result<Region> {
+        Ok(Region::union_of(self.find(grid, within, 0.0)?.inside))
+    }
+
     fn find(&self, grid: &Grid, within: &Window, margin: f64) -> Result<Found> {
         let mut found = Found::default();
         let Some(extent) = self.extent else { return Ok(found) };
@@ -135,11 +140,11 @@ impl Zone {
         // The edge of the map is no border, but what lies beyond it is another patch's to judge.
         let crosses_edge =
             patch.is_flat() && !self.extent.is_some_and(|it| it.contains(&patch.image));
-        if borders.is_empty() && !crosses_edge {
-            if encloses(rings.iter().flat_map(|ring| edges(ring)), patch.centre) {
-                found.inside.push((*window).into());
-            }
-        } else if patch.is_flat() {
+        if !patch.is_flat() || (borders.is_empty() && !crosses_edge) {
+            let is_inside = encloses(rings.iter().flat_map(|ring| edges(ring)), patch.centre);
+            found.inside.extend(is_inside.then(|| (*window).into()));
+            found.near_border.extend((!borders.is_empty()).then(|| (*window).into()));
+        } else {
             let rings: Vec<Ring> = rings.iter().map(|ring| patch.pixels_of(ring)).collect();
             found.inside.push(scan::fill(&rings, window));
             let mut near = Vec::new();
@@ -148,8 +153,6 @@ impl Zone {
                 near.extend((border.len() > 2).then(|| scan::fill(&[border], window)));
             }
             found.near_border.push(Region::union_of(near));
-        } else {
-            found.near_border.push((*window).into());
         }
     }
 }

@@ -43,14 +43,15 @@ pub(super) fn keys(dataset: &Dataset) -> Vec<FileKey> {
 
 /// Of the ends of a site's path, the longest that `find` knows.
 fn by_path<T>(dataset: &Dataset, site: &Site, find: impl Fn(&str) -> Option<T>) -> Option<T> {
-    let path = names::composed(&dataset.asset(site).address().to_string());
+    let path = names::composed_path(&dataset.asset(site).address().to_string());
     let mut starts = [0].into_iter().chain(path.match_indices('/').map(|(slash, _)| slash + 1));
     starts.find_map(|start| find(&path[start..]))
 }
 
 /// For each site, the number of the piece whose key matches the most of the end of its path.
 pub(super) fn pieces_of_sites(dataset: &Dataset, pieces: &[FilePiece]) -> Vec<Option<usize>> {
-    let sources = Vec::from_iter(pieces.iter().map(|piece| names::composed(&piece.key.source)));
+    let sources =
+        Vec::from_iter(pieces.iter().map(|piece| names::composed_path(&piece.key.source)));
     let keys = sources.iter().zip(pieces).map(|(source, piece)| (source.as_str(), piece.key.crop));
     let numbers: HashMap<(&str, Option<Index>), usize> = keys.zip(0..).collect();
     let number =

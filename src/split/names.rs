@@ -9,7 +9,17 @@ const USUAL: [&str; 6] = ["train", "training", "val", "valid", "validation", "te
 
 /// One spelling for all that look the same: an `é` may be stored as one character or as two.
 pub(super) fn composed(text: &str) -> String {
-    text.nfc().collect()
+    text.nfkc().collect()
+}
+
+/// The same for a path, in which doubled and final slashes mean nothing either.
+pub(super) fn composed_path(path: &str) -> String {
+    path.split('/')
+        .filter(|step| !["", "."].contains(step))
+        .collect::<Vec<_>>()
+        .join("/")
+        .nfc()
+        .collect()
 }
 
 pub(super) fn is_usual(name: &str) -> bool {

@@ -10,12 +10,14 @@ use super::record::{Pieces, Record, Rules};
 use super::{SplitBy, lengths, names};
 use crate::dataset::{Dataset, Limit, Slab};
 use crate::error::{Result, bail};
-use crate::geometry::{Bounds, Grid, Length, Projection, Ring, Zone, overlay};
+use crate::geometry::{Bounds, Crs, Grid, Length, Projection, Ring, Zone, overlay};
 use crate::storage::Address;
 use crate::vector::{Features, Label, Request};
 
 /// How closely, in pixels, an edge follows its true curve in the frame.
 const CURVE_TOLERANCE: f64 = 0.01;
+/// An image that is wider than this has come near to where its map is cut.
+const MAX_IMAGE_METRES: f64 = 1.2e7;
 /// The columns that a split file gives its features, beside that of the buffer.
 const OWN_COLUMNS: [&[&str]; 4] = [
     &["part", "row", "column"],
@@ -78,9 +80,18 @@ pub(super) fn read(
     }
     let pixel = dataset.core.scenes[0].pixel_size() * lengths::units_per_metre(&frame.plane);
     let projection = Projection::new(&from, &frame.plane);
+    // A split file's corners lie on lines that are straight in the frame, and not in degrees.
+    let is_copy = frame.west.is_none() && features.fields().iter().any(|field| field == "column");
+    let is_copy = is_copy && features.fields().iter().any(|field| field == "buffer_m");
     let mut polygons = Vec::new();
-    for (rings, part) in drawn {
-        let pieces = projection.polygon(&rings, CURVE_TOLERANCE * pixel, frame.west)?;
+    for (mut rings, part) in drawn {
+        let pieces = if is_copy {
+            rings.iter_mut().try_for_each(|ring| projection.apply(ring))?;
+            rings.iter_mut().for_each(|ring| ring.retain(|point| point[0].is_finite()));
+            vec![rings]
+        } else {
+            projection.polygon(&rings, CURVE_TOLERANCE * pixel, frame.west)?
+        };
         polygons.extend(pieces.into_iter().map(|rings| (rings, part)));
     }
     let parts = parts.into_keys().map(|name| (name, None)).collect();
@@ -123,7 +134,16 @@ fn stored_buffer(dataset: &Dataset, path: &Path, fields: &[String]) -> Result<f6
 fn all_fit(projection: &Projection, polygons: &[(Vec<Ring>, usize)]) -> Result<bool> {
     let bounds = |(rings, _): &(Vec<Ring>, usize)| Bounds::around(rings.iter().flatten().copied());
     for bounds in polygons.iter().filter_map(bounds).filter(|it| it.longest_side() > 0.0) {
-        if projection.smooth_bounds(&bounds)?.is_none() {
+        if projection.smooth_bounds(&bounds)?.is_some() {
+            continue;
+        }
+        // Around a pole a map is far from flat, and holds a polygon all the same.
+        let mut points = Vec::from_iter(bounds.lattice(16));
+        projection.apply(&mut points)?;
+        let crs = projection.grids().1.crs.as_ref();
+        let metres = |image: Bounds| image.longest_side() * crs.map_or(0.0, Crs::nominal_metres);
+        let is_lost = points.iter().any(|point| point[0].is_nan()) || crs.is_some_and(Crs::is_oval);
+        if is_lost || Bounds::around(points).is_none_or(|image| metres(image) > MAX_IMAGE_METRES) {
             return Ok(false);
         }
     }

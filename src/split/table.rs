@@ -10,7 +10,7 @@ use super::deal::{self, Unit};
 use super::record::{Pieces, Record};
 use super::{SplitBy, cell_areas, cells, files, ground_area, lengths, polygons};
 use crate::dataset::Dataset;
-use crate::error::Result;
+use crate::error::{Result, listing};
 use crate::text::counted;
 
 /// A part with fewer cells or files than this says little of the ground as a whole.
@@ -77,9 +77,9 @@ impl SplitSummary {
             }
             _ => None,
         };
-        let kept = match record.buffer > 0.0 {
-            true => kept(dataset, record)?.into_iter().map(Some).collect(),
-            false => vec![None; areas.len()],
+        let (kept, unused) = match record.buffer > 0.0 {
+            true => kept(dataset, record, &sites)?,
+            false => (Vec::new(), Vec::new()),
         };
         let parts = record.parts.iter().enumerate().map(|(part, (name, &requested))| {
             let files = sites[part]
@@ -89,7 +89,8 @@ impl SplitSummary {
                 .collect::<std::collections::HashSet<_>>()
                 .len();
             let share = areas[part] / total;
-            let after_buffer = kept[part].map(|kept| share * (kept / footprints[part]).min(1.0));
+            let after_buffer =
+                kept.get(part).map(|kept| share * (kept / footprints[part]).min(1.0));
             (
                 name.clone(),
                 PartSummary { cells: count(part), files, share, after_buffer, requested },
@@ -112,6 +113,10 @@ impl SplitSummary {
             warnings: Vec::new(),
         };
         summary.warn(dataset, record, left_out / (total + left_out));
+        if !unused.is_empty() {
+            let (count, names) = (counted(unused.len(), "file"), listing(&unused, 3));
+            summary.warnings.push(format!("the buffer leaves nothing of {count} ({names})"));
+        }
         Ok(summary)
     }
 
@@ -165,11 +170,21 @@ impl SplitSummary {
     }
 }
 
-/// The area that each part's windows can show.
-fn kept(dataset: &Dataset, record: &Record) -> Result<Vec<f64>> {
-    let area =
-        |part| Ok(ground_area::of_sites(part, false)?.into_iter().flatten().sum::<f64>() + 0.0);
-    record.each_part(dataset, true)?.values().map(area).collect()
+/// The area that each part's windows can show, and the files of the `dealt` sites that none shows.
+fn kept(
+    dataset: &Dataset,
+    record: &Record,
+    dealt: &[BTreeSet<usize>],
+) -> Result<(Vec<f64>, Vec<String>)> {
+    let mut unused: BTreeSet<usize> = dealt.iter().flatten().copied().collect();
+    let mut kept = Vec::new();
+    for part in record.each_part(dataset, true)?.values() {
+        let areas = ground_area::of_sites(part, false)?;
+        unused.retain(|&site| areas[site].is_none());
+        kept.push(areas.into_iter().flatten().fold(0.0, |sum, area| sum + area));
+    }
+    let file = |site: usize| dataset.asset(&dataset.core.sites[site]).address().to_string();
+    Ok((kept, unused.into_iter().map(file).collect()))
 }
 
 fn reached(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Reached> {

@@ -117,7 +117,13 @@ impl<'a> Scene<'a> {
         // Bresenham's line strays over a pixel from the true one.
         let area = Bounds::of_window(window).grown(across.max(down) + 2.0);
         let pen = (across > 0.0 && down > 0.0).then(|| pen(&Affine::scaling([across, down])));
-        Ok(Self { grid, metres: style.metres, view: View::new(features, grid, &area)?, area, pen })
+        Ok(Self {
+            grid,
+            metres: style.metres,
+            view: View::new(features, grid, &area, style.all_touched)?,
+            area,
+            pen,
+        })
     }
 
     /// The outlines that a pen covers on its way from `a` to `b`.

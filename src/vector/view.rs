@@ -8,9 +8,16 @@ use super::Features;
 use super::paths::Kind;
 use crate::error::{Result, error};
 use crate::geometry::{
-    Affine, Bounds, CURVE_TOLERANCE, Grid, Point, Projection, Window, X, Y, copies, edges,
+    Affine, Bounds, Grid, Point, Projection, Ring, Window, X, Y, Zone, distance,
 };
 use crate::runtime::with_gdal;
+
+/// Corner by corner, a shape of fewer nominal metres can be taken to any CRS that it stays on.
+const SMALL_METRES: f64 = 2e5;
+/// An edge that grows by this factor, and to more than that length, has crossed the edge of a map.
+const JUMP: f64 = 20.0;
+/// How far inside its pixels a box stays, so that it touches no others.
+const INSET: f64 = 1e-3;
 
 /// Paths in file order. They are true within the area asked for, and coarse beyond it.
 #[derive(Default)]
@@ -19,17 +26,22 @@ pub(super) struct View {
     points: Vec<Point>,
 }
 
+#[derive(Clone)]
 pub(super) struct Placed {
     pub kind: Kind,
     pub feature: usize,
     /// Equal for the rings of one polygon.
     pub part: (u32, i8),
-    number: u32,
     points: Range<usize>,
 }
 
 impl View {
-    pub(super) fn new(features: &Features, grid: &Grid, area: &Bounds) -> Result<Self> {
+    pub(super) fn new(
+        features: &Features,
+        grid: &Grid,
+        area: &Bounds,
+        all_touched: bool,
+    ) -> Result<Self> {
         let (own, paths) = (features.grid(), features.paths());
         let (turns, areas): (Vec<i8>, Vec<Bounds>) = areas(own, grid, area)?.into_iter().unzip();
         let mut hits = Vec::new();
@@ -47,11 +59,14 @@ impl View {
             paths.outline(path, &areas, &mut view.points);
             let (feature, points) = (path.feature as usize, start..view.points.len());
             let part = (part, turns);
-            view.paths.push(Placed { kind: path.kind, feature, part, number, points });
+            view.paths.push(Placed { kind: path.kind, feature, part, points });
         }
         if !view.paths.is_empty() {
+            let unprojected = (own.crs != grid.crs).then(|| view.points.clone());
             view.project(features, grid, area)?;
-            view.mend(features, grid, area, &areas)?;
+            if let Some(points) = unprojected {
+                view.mend(&Projection::new(own, grid), &points, area, all_touched)?;
+            }
         }
         Ok(view)
     }
@@ -98,41 +113,75 @@ impl View {
         Ok(())
     }
 
-    /// Replaces each ring that leaves the domain of the grid's CRS, or crosses the edge of its map,
-    /// by its part near the window.
+    /// Mends the shapes that could not be taken corner by corner, from their `own` points. Lines are
+    /// broken at the edge of the map, and polygons become boxes of the pixels that they hold.
     fn mend(
         &mut self,
-        features: &Features,
-        grid: &Grid,
+        projection: &Projection,
+        own: &[Point],
         area: &Bounds,
-        areas: &[Bounds],
+        all_touched: bool,
     ) -> Result<()> {
-        let plane = Grid::of_crs(grid.crs.clone());
-        let window = area.mapped(&grid.affine);
-        let outwards = Projection::new(features.grid(), &plane).near(window.centre());
-        let tolerance = CURVE_TOLERANCE * grid.affine.steps()[0].min(grid.affine.steps()[1]);
-        let wrap = grid.wrap().filter(|_| features.grid().wrap().is_none());
-        let half_turn =
-            wrap.map_or(f64::INFINITY, |wrap| wrap.period / 2.0 / grid.affine.steps()[0]);
-        for path in self.paths.iter_mut().filter(|path| path.kind == Kind::Ring) {
-            if edges(&self.points[path.points.clone()])
-                .all(|[a, b]| (a[0] - b[0]).abs() < half_turn)
-            {
+        let (from, grid) = projection.grids();
+        let metres = |grid: &Grid| grid.pixel_size([0.0; 2])[1];
+        let (their_metres, our_metres) = (metres(from), metres(grid));
+        let jumps = |points: &[Point], at: usize| {
+            let length = distance(points[at - 1], points[at]) * our_metres;
+            let before = distance(own[at - 1], own[at]) * their_metres;
+            length.is_nan() || length > SMALL_METRES.max(JUMP * before)
+        };
+        let paths = std::mem::take(&mut self.paths);
+        for shape in paths.chunk_by(|a, b| a.part.0 == b.part.0) {
+            let steps = |path: &Placed| path.points.start + 1..path.points.end;
+            let is_broken = shape.iter().flat_map(steps).any(|at| jumps(&self.points, at));
+            if shape[0].kind != Kind::Ring {
+                for path in shape {
+                    let start = self.points.len();
+                    for at in path.points.clone().filter(|_| is_broken) {
+                        let gap = (at > path.points.start && jumps(&self.points, at))
+                            .then_some([f64::NAN; 2]);
+                        self.points.extend(gap.into_iter().chain([self.points[at]]));
+                    }
+                    let points =
+                        if is_broken { start..self.points.len() } else { path.points.clone() };
+                    self.paths.push(Placed { points, ..*path });
+                }
                 continue;
             }
-            let (mut ring, start) = (Vec::new(), self.points.len());
-            features.paths().outline(features.paths().get(path.number), areas, &mut ring);
-            for area in areas {
-                let piece = outwards.ring(&area.clip_ring(&ring), tolerance)?;
-                let Some(bounds) = Bounds::around(piece.iter().copied()) else { continue };
-                for shift in copies(wrap, &bounds, &window) {
-                    // Pieces are joined there and back, which encloses nothing.
-                    let closed = piece.iter().chain(piece.first());
-                    self.points.extend(closed.map(|&[x, y]| grid.affine.undo([x + shift, y])));
-                    self.points.extend(self.points.get(start).copied());
-                }
+            let bounds = Bounds::around(
+                shape.iter().flat_map(|path| own[path.points.clone()].iter().copied()),
+            );
+            let large = bounds.filter(|bounds| bounds.longest_side() * their_metres > SMALL_METRES);
+            if !is_broken
+                && large
+                    .map_or(Ok(true), |it| projection.smooth_bounds(&it).map(|it| it.is_some()))?
+            {
+                self.paths.extend_from_slice(shape);
+                continue;
             }
-            path.points = start..self.points.len();
+            // A ring comes once for each turn on which it is near, and a zone repeats by itself.
+            let on_map = |path: &Placed| {
+                own[path.points.clone()].iter().map(|at| from.affine.apply(*at)).collect()
+            };
+            let mut rings: Vec<Ring> = Vec::new();
+            for ring in shape.iter().map(on_map) {
+                let is_new =
+                    shape[0].part.1 == shape[shape.len() - 1].part.1 || !rings.contains(&ring);
+                rings.extend(is_new.then_some(ring));
+            }
+            let zone = Zone::new(from.crs.clone(), rings);
+            let window = area.to_window(&Window::of_shape([1; 3]));
+            let pixels = if all_touched {
+                zone.touched(grid, &window, 0.0)?
+            } else {
+                zone.centres(grid, &window)?
+            };
+            for pixels in pixels.windows() {
+                let (start, corners) =
+                    (self.points.len(), Bounds::of_window(&pixels).grown(-INSET).corners());
+                self.points.extend(corners.into_iter().chain([corners[0]]));
+                self.paths.push(Placed { points: start..self.points.len(), ..shape[0] });
+            }
         }
         Ok(())
     }

@@ -165,6 +165,97 @@ fn regions_and_drawn_parts_hold_across_the_edges_of_the_map_and_the_poles() {
 }
 
 #[test]
+fn labels_are_burnt_where_they_lie_on_any_map() {
+    let oval = Map::new("ESRI:54009", [-18.1e6, 9.1e6], 2e5, [181, 91]);
+    let ring = |[w, s, e, n]: [f64; 4]| [[w, s], [e, s], [e, n], [w, n], [w, s]];
+    // Each is a box with a hole.
+    let shapes = [
+        [[-180.0, -90.0, 180.0, 90.0], [-100.3, -80.3, 175.3, 80.3]],
+        [[100.3, -90.0, 260.3, 90.0], [170.3, -10.3, 181.3, 10.3]],
+    ];
+    for (scene, [outer, hole]) in
+        scenes().into_iter().chain([oval]).flat_map(|it| shapes.map(|shape| (it.clone(), shape)))
+    {
+        let holds = |[w, s, e, n]: [f64; 4], [lon, lat]: [f64; 2]| {
+            (lon - w).rem_euclid(360.0) <= e - w && (s..=n).contains(&lat)
+        };
+        let is_inside = |place: [f64; 2]| holds(outer, place) && !holds(hole, place);
+        let places = [[0.5, 0.5], [0.45, 0.45], [0.55, 0.55]].map(|share| scene.places(share));
+        if !places[0].iter().flatten().any(|place| is_inside(*place)) {
+            continue;
+        }
+        let folder = Folder::new();
+        scene.numbered(folder.at("image/a.tif"));
+        let geometry = json!({ "type": "Polygon", "coordinates": [ring(outer), ring(hole)] });
+        folder.put("sea.geojson", json!({ "type": "Feature", "geometry": geometry }).to_string());
+        let data = folder.config().layer("mask", Layer::mask(["sea.geojson"])).open().unwrap();
+        for (number, class) in beside(&data, "mask") {
+            let wanted = places.each_ref().map(|it| it[number as usize - 1].is_some_and(is_inside));
+            assert!(wanted.contains(&(class == 1.0)), "{scene:?} {outer:?} {number}");
+        }
+    }
+}
+
+#[test]
+fn hemispheres_keep_a_buffer_and_little_more() {
+    let halves = [("west", [-180.0, -90.0, 0.0, 90.0]), ("east", [0.0, -90.0, 180.0, 90.0])];
+    let folder = Folder::new();
+    globes()[0].numbered(folder.at("image/a.tif"));
+    let splitter = Splitter::polygons(folder.put("halves.geojson", rectangles("part", &halves)));
+    let split = splitter.buffer(length("500km")).split(&folder.open()).unwrap();
+    // Half of the buffer is 3.9% of a hemisphere. Whole pixels of 2° and the poles cost more.
+    assert!((0.4..0.4805).contains(&split.summary().parts["west"].after_buffer.unwrap()));
+    assert!(split.audit().unwrap().pairs[0].distance >= Some(5e5));
+}
+
+#[test]
+fn a_copy_of_a_polar_split_has_the_same_parts() {
+    let folder = Folder::new();
+    Map::around("EPSG:3031", [0.0, -90.0], 4e4, [60, 60]).numbered(folder.at("image/a.tif"));
+    let splitter = Splitter::cells(shares("60,40")).cells_across(5).buffer(length("100km"));
+    let split = splitter.split(&folder.open()).unwrap();
+    split.save(folder.at("split.geojson"), false).unwrap();
+    folder.run("ogr2ogr copy.gpkg split.geojson");
+    let copy = Split::load(folder.at("copy.gpkg"), &folder.open()).unwrap();
+    for name in split.names() {
+        let [own, copied] =
+            [&split, &copy].map(|split| numbers_shown(&split.part(name).unwrap(), 1));
+        assert_eq!(own, copied, "{name}");
+    }
+}
+
+#[test]
+fn a_common_crs_gives_a_globe_or_a_pole_pixels_of_a_like_size() {
+    let cases = [
+        (globes()[1].clone(), "EPSG:6933"),
+        (globes()[0].clone(), "EPSG:3857"),
+        (Map::around("EPSG:3031", [0.0, -90.0], 4e4, [100, 100]), "EPSG:4326"),
+    ];
+    for (map, crs) in cases {
+        let folder = Folder::new();
+        map.numbered(folder.at("image/a.tif"));
+        let pixels = folder.config().crs(crs).open().unwrap().summary(1).unwrap().pixels;
+        assert!((0.5..3.0).contains(&(pixels as f64 / map.len() as f64)), "{crs}: {pixels}");
+    }
+    let folder = Folder::new();
+    globes()[0].numbered(folder.at("image/a.tif"));
+    let in_a_zone = folder.config().crs("EPSG:32633").resolution([5e5]).open();
+    assert_says(&refusal(quadrat::ErrorKind::Data, in_a_zone), &["a.tif", "more of the Earth"]);
+}
+
+#[test]
+fn no_pixel_of_a_mask_on_an_oval_map_reaches_two_parts() {
+    let folder = Folder::new();
+    globes()[0].numbered(folder.at("image/a.tif"));
+    Map::new("ESRI:54009", [-18.1e6, 9.1e6], 2e5, [181, 91]).numbered(folder.at("mask/a.tif"));
+    let split = Splitter::cells(shares("1,1")).cells_across(6).split(&folder.open()).unwrap();
+    let [train, val] = ["train", "val"].map(|name| {
+        BTreeSet::from_iter(beside(&split.part(name).unwrap(), "mask").iter().map(|it| it.1 as i32))
+    });
+    assert!(train.is_disjoint(&val) && train.len().min(val.len()) > 3000);
+}
+
+#[test]
 fn shares_of_a_globe_are_of_its_ground_and_its_cells_tile_the_earth() {
     for globe in globes() {
         let folder = Folder::new();
@@ -269,7 +360,11 @@ fn an_audit_finds_ground_that_is_shared_under_another_longitude_or_projection() 
     assert_near(audit(&across_the_pole[0], &across_the_pole[1]).distance.unwrap(), 223_380.0, 50.0);
     let disc = Map::around(GEOSTATIONARY, [140.7, 0.0], 19e4, [60, 60]);
     assert!(audit(&disc, &Map::degrees([-150.0, 5.0], 1.0, [5, 5])).shared_area > 0.0);
-    assert_eq!(audit(&disc, &Map::degrees([-100.0, 5.0], 1.0, [5, 5])).shared_area, 0.0);
+    // The rim is 81.3° from the middle, and the last whole pixel can be 20° short of it.
+    let behind = audit(&disc, &Map::degrees([-100.0, 5.0], 1.0, [5, 5]));
+    assert!(
+        behind.shared_area == 0.0 && (38.0..62.0).contains(&(behind.distance.unwrap() / across))
+    );
 }
 
 #[test]

@@ -5,7 +5,7 @@ use rstar::primitives::{GeomWithData, Line};
 
 use super::shown::{Position, Shown, TOUCHING, between, positions};
 use crate::error::Result;
-use crate::geometry::{self, Bounds, Point, distance};
+use crate::geometry::{self, Bounds, Point, Region, distance};
 use crate::runtime::{parallel_map, report};
 
 /// Each line comes with the depths of its pixels.
@@ -48,14 +48,36 @@ impl Outline {
     }
 }
 
+/// The pixels that lie wholly on the Earth.
+fn on_earth(shown: &Shown) -> Result<Region> {
+    let (mut waiting, mut found) = (vec![shown.pixels.clone()], Vec::new());
+    while let Some(pixels) = waiting.pop() {
+        let window = pixels.hull();
+        let points = positions(&shown.grid, Bounds::of_window(&window).lattice(2))?;
+        match points.iter().filter(|point| point[0].is_nan()).count() {
+            0 => found.push(pixels),
+            9 if window.volume() <= (shown.hull.volume() / 1024).max(1) => {}
+            _ if window.volume() <= 1 => {}
+            _ => waiting.extend(window.halves().map(|half| pixels.clipped(&half))),
+        }
+    }
+    Ok(Region::union_of(found))
+}
+
 /// The sides of the pixels that have no neighbour there, all running the same way round, in lines
 /// that are short enough to be straight.
 fn edges(shown: &Shown) -> Result<Vec<Edge>> {
     let mut waiting: Vec<[Point; 2]> = Vec::new();
-    for (side, inwards) in [[0, 1, 0], [0, 0, -1], [0, -1, 0], [0, 0, 1]].into_iter().enumerate() {
-        for window in shown.pixels.without(&shown.pixels.shifted(inwards)).windows() {
-            let corners = Bounds::of_window(&window).corners();
-            waiting.push([corners[side], corners[(side + 1) % 4]]);
+    // The outline of a whole disc is off the Earth, so its rim stands in for that.
+    let on_earth = Some(on_earth(shown)?).filter(|pixels| *pixels != shown.pixels);
+    for pixels in on_earth.iter().chain([&shown.pixels]) {
+        for (side, inwards) in
+            [[0, 1, 0], [0, 0, -1], [0, -1, 0], [0, 0, 1]].into_iter().enumerate()
+        {
+            for window in pixels.without(&pixels.shifted(inwards)).windows() {
+                let corners = Bounds::of_window(&window).corners();
+                waiting.push([corners[side], corners[(side + 1) % 4]]);
+            }
         }
     }
     let tolerance = TOUCHING / 2.0 * shown.pixel();

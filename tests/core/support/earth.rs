@@ -91,7 +91,7 @@ impl Map {
         let back = transformed("EPSG:4326", &self.crs, &back);
         // PROJ finds ground beyond the edge of a sinusoidal map too.
         let is_on_map = |at: usize| {
-            !self.crs.contains("sinu")
+            !(self.crs.contains("sinu") || self.crs == "ESRI:54009")
                 || back[at].is_some_and(|it| (it[0] - points[at][0]).abs() < 1.0)
         };
         let place = |at: usize| places[at].filter(|place| place[1].abs() <= 90.0 && is_on_map(at));
