@@ -322,7 +322,8 @@ fn a_window_sees_little_of_a_long_ring() {
     let features = load(&[format!("POLYGON(({}))", list(ring))], None);
     for (start, filled) in [([0, 0, 0], 64), ([0, -32, 9968], 32), ([0, 9000, 9000], 0)] {
         let window = WHOLE.shifted(start);
-        let view = View::new(&features, features.grid(), &Bounds::of_window(&window)).unwrap();
+        let view =
+            View::new(&features, features.grid(), &Bounds::of_window(&window), false).unwrap();
         assert!(view.points(&view.paths[0]).len() < 400);
         let pixels = burnt(&features, features.grid(), &window, &Style::default());
         assert_eq!(pixels.iter().sum::<u32>(), filled * 64);
