@@ -11,6 +11,7 @@ from ._record import Record, by_number
 from ._settings import given, to_json
 from ._types import Length, Paths
 from ._warn import warn
+from .errors import ConfigError
 
 
 class Score(Record):
@@ -104,8 +105,11 @@ def evaluate(
         date_pattern: A regular expression whose group `date` finds the date in a map's name. Maps
             that are named as `predict` names them need none.
         cell_size: The side of the cells that are resampled for the intervals. By default they are
-            those of the part's split, or else those that a split would have.
+            the cells, files or groups of the part's split, or else the cells that a split would
+            have.
     """
+    if getattr(prediction, "ndim", 0) > 1:
+        raise ConfigError("`prediction` is an array; write it as a map, and give its path")
     settings = to_json(given(locals(), "dataset"))
     evaluation = Evaluation._around(_core.Evaluation(core_of(dataset), settings))
     warn(evaluation.warnings)

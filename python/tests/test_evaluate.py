@@ -80,7 +80,8 @@ def assert_values(found: q.Evaluation, labels: Array, predictions: Array) -> Non
 
 def test_classes_that_are_only_labelled_or_only_predicted() -> None:
     predictions = np.where(CLASSES == 2, 7, CLASSES)
-    assert_classes(q.evaluate(labelled(), write("map.tif", predictions)), LABELS, predictions)
+    with pytest.warns(q.QuadratWarning, match="only the map has class 7.*`remap`"):
+        assert_classes(q.evaluate(labelled(), write("map.tif", predictions)), LABELS, predictions)
 
 
 def test_values_far_from_zero() -> None:
@@ -248,6 +249,9 @@ def test_each_date_has_its_own_map(output: str) -> None:
     late = q.split.time(data, {"train": 2020, "test": 2021})["test"]
     assert_classes(q.evaluate(late, undated), LABELS, CLASSES)
     assert_classes(q.evaluate(late, "maps"), LABELS, images[1])
+    for name in ["a_20200101_model7.tif", "2020-01-01-map.tif"]:
+        with pytest.raises(q.DataError, match="of its dates"):
+            q.evaluate(late, write(name, CLASSES))
     write("years/2020-a.tif", images[0])
     write("years/2021-a.tif", images[1])
     assert_classes(q.evaluate(late, "years", date_pattern=r"(?P<date>\d{4})"), LABELS, images[1])
@@ -325,6 +329,44 @@ def test_intervals_cover_the_score_of_all_the_ground() -> None:
             covered.append([score.low <= truth <= score.high for score, truth in scores])
     assert np.mean(covered, axis=0).min() >= 0.88
     assert 0.92 <= np.mean(covered) <= 0.99
+
+
+@pytest.mark.parametrize("place", [{}, {"crs": None, "transform": None}])
+def test_files_that_were_dealt_whole_are_resampled_whole(place: dict[str, Any]) -> None:
+    wrong_rows = np.random.default_rng(0).integers(1, 30, 24)
+    for number, rows in enumerate(wrong_rows):
+        corner = {"transform": from_origin(LEFT + number * 64 * PIXEL, TOP, PIXEL, PIXEL)}
+        name, labels = f"patient{number // 2}_{number}.tif", np.zeros((64, 64), np.uint8)
+        write(f"images/{name}", labels, **corner | place)
+        labels[:rows] = 1
+        write(f"maps/{name}", labels, **corner | place)
+    data = q.Dataset(image=q.Image("images"), mask=q.Mask("images"))
+    halves = {"train": 0.5, "test": 0.5}
+    by_file = q.evaluate(q.split.files(data, halves)["test"], "maps")
+    by_group = q.evaluate(q.split.groups(data, halves, group=r"patient\d+")["test"], "maps")
+    assert (by_file.cells, by_group.cells) == (12, 6)
+    assert "in 6 groups" in str(by_group)
+    assert by_group.to_png().startswith(b"\x89PNG")
+    # Student's 97.5% point for 11 degrees of freedom is 2.2.
+    width = 2 * 2.2 * np.std(wrong_rows / 64, ddof=1) / np.sqrt(12)
+    assert by_file["accuracy"].high - by_file["accuracy"].low == pytest.approx(width, rel=0.3)
+
+
+def test_an_alpha_band_marks_gaps() -> None:
+    alpha = np.full(SHAPE, 255, np.uint8)
+    alpha[:10] = 0
+    path = write("map.tif", np.stack([CLASSES, alpha]), alpha="yes")
+    with pytest.warns(q.QuadratWarning, match="left out"):
+        assert_classes(q.evaluate(labelled(), path, missing="skip"), LABELS[10:], CLASSES[10:])
+
+
+def test_packed_maps_and_arrays_are_refused() -> None:
+    with rasterio.open(write("packed.tif", (GUESSES * 100).astype(np.int16)), "r+") as packed:
+        packed.scales = (0.01,)
+    with pytest.raises(q.DataError, match="stored with a scale"):
+        q.evaluate(labelled(HEIGHTS), "packed.tif", holds="values")
+    with pytest.raises(q.ConfigError, match="is an array"):
+        q.evaluate(labelled(), CLASSES)
 
 
 def test_the_command() -> None:

@@ -210,6 +210,20 @@ def test_a_trend_gets_what_the_data_can_afford(tmp_path: Path) -> None:
     assert list(split) == ["train", "val", "test"]
 
 
+def test_automatic_cells_suit_a_buffer_that_is_given(tmp_path: Path) -> None:
+    data = image(tmp_path, field(SHAPE, 4, 0))
+    split = q.split.grid_cells(data, cell_size="auto", buffer="30px", size=8)
+    assert split.summary().cell_size >= 4 * 30 * PIXEL
+
+
+def test_a_wide_buffer_leaves_the_low_latitudes(tmp_path: Path) -> None:
+    place = {"crs": "EPSG:4326", "transform": from_origin(0, 90, 1, 1)}
+    data = image(tmp_path, np.zeros((180, 360), np.uint8), **place)
+    split = q.split.grid_cells(data, cell_size="5200km", buffer="1300km")
+    # Cells of four buffers keep (3/4)² of their ground, and 0.71 of the Earth lies below 45°.
+    assert sum(part.after_buffer for part in split.summary().parts.values()) > 0.4
+
+
 def test_refusals(tmp_path: Path) -> None:
     empty = image(tmp_path, np.zeros((64, 64), np.uint8), nodata=0)
     with pytest.raises(q.DataError, match="too few valid pixels"):

@@ -105,6 +105,16 @@ impl Dataset {
         Ok(Region::union_of(each.collect::<Result<Vec<_>>>()?))
     }
 
+    /// How files were dealt to it, unless it was split by cells since.
+    pub(crate) fn dealt_files(&self) -> Option<&FileLimit> {
+        let last = self.limits.iter().rev().find_map(|limit| match &**limit {
+            Limit::Files(files) => Some(Some(files)),
+            Limit::Ground { cells: Some(_), .. } => Some(None),
+            _ => None,
+        });
+        last.flatten()
+    }
+
     /// The cells of the last split by cells that it is a part of.
     pub(crate) fn cells(&self) -> Option<&CellGrid> {
         self.limits.iter().rev().find_map(|limit| match &**limit {

@@ -24,6 +24,8 @@ pub(crate) struct AbsentFile {
 pub(crate) struct FileLimit {
     /// For each asset of the primary layer.
     pub(super) included: Vec<bool>,
+    /// The column or the pattern by which files were dealt together.
+    pub group: Option<String>,
     /// Along z, and across.
     buffer: [f64; 2],
     absent: Vec<AbsentFile>,
@@ -41,12 +43,13 @@ struct Gap {
 impl FileLimit {
     pub(crate) fn new(
         included: Vec<bool>,
+        group: Option<String>,
         buffer: [f64; 2],
         absent: Vec<AbsentFile>,
     ) -> Result<Self> {
         let places = absent.iter().map(|file| (&file.grid, Some(Bounds::of_window(&file.window))));
         let footprints = Footprints::new(&Vec::from_iter(places), None)?;
-        Ok(Self { included, buffer, absent, footprints })
+        Ok(Self { included, group, buffer, absent, footprints })
     }
 
     /// The pixels of `within` that are far enough from all other files.

@@ -14,7 +14,7 @@ impl Evaluation {
     /// that lie above each other are scored together.
     pub fn to_png(&self) -> Result<Vec<u8>> {
         let has_classes = self.accuracy.is_some();
-        let mut columns = BTreeMap::<[i64; 2], (&Ring, [f64; 2])>::new();
+        let mut columns = BTreeMap::<[i64; 2], (&Vec<Vec<Ring>>, [f64; 2])>::new();
         for (cell, outline, terms) in &self.layout.cells {
             let (_, sums) = columns.entry([cell[Y], cell[X]]).or_insert((outline, [0.0; 2]));
             *sums = [sums[0] + terms[0], sums[1] + terms[1]];
@@ -45,12 +45,18 @@ impl Evaluation {
         let crs = self.layout.plane.crs.as_ref();
         let map = Map {
             title: format!(
-                "{} of each cell of {}",
+                "{} of each {} of {}",
                 if has_classes { "Accuracy" } else { "RMSE" },
+                self.layout.noun,
                 self.layout.title
             ),
             subtitle: overall.collect::<Vec<_>>().join(", "),
-            areas: columns.values().map(|&(ring, sums)| (step(sums), vec![ring.clone()])).collect(),
+            areas: columns
+                .values()
+                .flat_map(|&(polygons, sums)| {
+                    polygons.iter().map(move |rings| (step(sums), rings.clone()))
+                })
+                .collect(),
             legend: (0..steps).map(span).collect(),
             colours,
             y_down: crs.is_none(),

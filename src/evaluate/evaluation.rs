@@ -10,7 +10,7 @@ use super::interval::{FEWEST_CELLS, Scale, Score, decimals};
 use super::pass::Pass;
 use super::totals::Totals;
 use super::{Missing, values};
-use crate::error::listing;
+use crate::error::{Result, listing};
 use crate::geometry::{Grid, Index, Ring};
 use crate::survey::{PRINTED_CLASSES, write_other_classes};
 use crate::text::counted;
@@ -28,7 +28,7 @@ pub struct Evaluation {
     pub pixels: u64,
     /// The labelled pixels that have no prediction. They are among `pixels` if they count as wrong.
     pub missing: u64,
-    /// The cells that have scored pixels.
+    /// The cells that have scored pixels, or the files or groups if those are resampled.
     pub cells: usize,
     /// The share of the pixels that have the right class.
     pub accuracy: Option<Score>,
@@ -76,13 +76,15 @@ pub struct ClassScores {
 #[cfg_attr(not(feature = "pictures"), allow(dead_code))]
 pub(super) struct Layout {
     pub title: String,
+    /// What a cell is: a cell, a file or a group.
+    pub noun: &'static str,
     pub plane: Grid,
-    /// Each cell's outline, and the sums whose ratio is its accuracy or its mean squared error.
-    pub cells: Vec<(Index, Ring, [f64; 2])>,
+    /// Each cell's polygons, and the sums whose ratio is its accuracy or its mean squared error.
+    pub cells: Vec<(Index, Vec<Vec<Ring>>, [f64; 2])>,
 }
 
 impl Evaluation {
-    pub(super) fn new(pass: &Pass, totals: &Totals) -> Self {
+    pub(super) fn new(pass: &Pass, totals: &Totals) -> Result<Self> {
         let counts = &totals.counts;
         let has_classes = pass.decoder.holds != Holds::Values;
         let by_cell = totals.errors();
@@ -93,6 +95,7 @@ impl Evaluation {
         };
         let scores = |&class: &i64| (class, counts.scores(class, pass.labels.name_of(class)));
         let is_skipped = pass.settings.missing == Missing::Skip;
+        let outlines = pass.units.outlines(pass.dataset, terms.keys().copied())?;
         let mut evaluation = Self {
             pixels: totals.labelled - if is_skipped { totals.missing } else { 0 },
             missing: totals.missing,
@@ -107,8 +110,9 @@ impl Evaluation {
             warnings: pass.maps.warnings.clone(),
             layout: Layout {
                 title: pass.dataset.title(),
-                plane: pass.cells.plane(),
-                cells: terms.iter().map(|(&at, &own)| (at, pass.cells.outline(at), own)).collect(),
+                noun: pass.units.noun,
+                plane: pass.units.cells.plane(),
+                cells: outlines.into_iter().map(|(at, own)| (at, own, terms[&at])).collect(),
             },
         };
         if totals.missing > 0 {
@@ -123,17 +127,37 @@ impl Evaluation {
                 }
             ));
         }
+        evaluation.warnings.extend(evaluation.other_numbering());
         evaluation.warnings.extend(evaluation.lack_of_cells());
-        evaluation
+        Ok(evaluation)
+    }
+
+    /// A map of 0 and 255 against labels of 0 and 1 looks like a poor model.
+    fn other_numbering(&self) -> Option<String> {
+        let is_predicted = |column: usize| self.confusion.iter().any(|row| row[column] > 0);
+        let [mut unlabelled, mut unpredicted] = [Vec::<&i64>::new(), Vec::new()];
+        for (column, (number, class)) in self.classes.iter().enumerate() {
+            unlabelled.extend((class.pixels == 0).then_some(number));
+            unpredicted.extend((!is_predicted(column)).then_some(number));
+        }
+        (!unlabelled.is_empty() && !unpredicted.is_empty()).then(|| {
+            format!(
+                "only the map has class {}, and only the labels have {}; if they number classes \
+                 differently, change the labels with `remap`",
+                listing(&unlabelled, 5),
+                listing(&unpredicted, 5)
+            )
+        })
     }
 
     fn lack_of_cells(&self) -> Option<String> {
-        let need = format!("which takes {FEWEST_CELLS} cells that each have a fair share");
+        let noun = self.layout.noun;
+        let need = format!("which takes {FEWEST_CELLS} {noun}s that each have a fair share");
         if self.overall().any(|(_, score)| score.lacks_interval()) {
             return Some(format!(
                 "the scores rest on {}, too few for an interval, {need}; score more ground, or if \
-                 `suggest` finds a short range, set a smaller `cell_size`",
-                counted(self.cells, "cell")
+                 `suggest` finds a short range, set a small `cell_size`",
+                counted(self.cells, noun)
             ));
         }
         let is_rare = |(_, class): &(&i64, &ClassScores)| {
@@ -142,7 +166,7 @@ impl Evaluation {
         let rare: Vec<_> = self.classes.iter().filter(is_rare).map(|(class, _)| class).collect();
         (!rare.is_empty()).then(|| {
             format!(
-                "some classes ({}) lie in too few cells for an interval, {need}",
+                "some classes ({}) lie in too few {noun}s for an interval, {need}",
                 listing(&rare, 10)
             )
         })
@@ -183,7 +207,7 @@ fn write_table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result 
 
 impl fmt::Display for Evaluation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let cells = counted(self.cells, "cell");
+        let cells = counted(self.cells, self.layout.noun);
         write!(
             f,
             "{} pixels of {} in {cells}, with 95% intervals",

@@ -76,6 +76,9 @@ impl Decoder {
             }
             _ => {}
         }
+        if holds == Holds::Values || settings.threshold.is_some() {
+            maps.refuse_scaling()?;
+        }
         let classes = match settings.classes.is_empty() && holds == Holds::Scores {
             true => (0..count as i64).collect(),
             false => settings.classes.clone(),

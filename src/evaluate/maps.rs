@@ -5,11 +5,13 @@ use std::path::Path;
 
 use super::Evaluate;
 use super::holds::Decoder;
-use crate::dataset::{Asset, Dataset, Format, Kind, Layer, Period, Resampling, Site, own_name};
+use crate::dataset::{
+    Asset, Dataset, Format, Kind, Layer, Marker, Opened, Period, Resampling, Site, own_name,
+};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Region, Window, footprint};
 use crate::read::{Demand, Mosaic, Reader};
-use crate::storage::redact;
+use crate::storage::{Storage, redact};
 
 /// What stands for a pixel that no map has predicted yet.
 const UNCLAIMED: u8 = u8::MAX;
@@ -24,6 +26,8 @@ pub(super) struct Maps<'a> {
     sites: HashMap<(u32, Option<Period>), usize>,
     /// The dates of the data, by their [`plain`] spelling.
     dates: BTreeMap<String, Period>,
+    /// Those that are long enough to be known anywhere in a name, and their days, by their digits.
+    long_dates: BTreeMap<String, Period>,
     pub format: Format,
     /// What to call them in a message.
     pub title: String,
@@ -72,13 +76,21 @@ impl<'a> Maps<'a> {
             ..Layer::new(Kind::Image, settings.prediction.iter().map(here))
         };
         let title = redact(&crate::error::listing(&settings.prediction, 3)).to_string();
-        let joint = config.layer(&name, layer).open().map_err(|error| error.at(&title))?;
+        let open = |layer| config.clone().layer(&name, layer).open().map_err(|it| it.at(&title));
+        let mut joint = open(layer.clone())?;
+        let number = joint.layer_number(&name)?;
+        // An alpha band marks the gaps, and is no prediction.
+        if joint.formats()?[number].bands == 2
+            && matches!(first_map(&joint, number).marker, Some(Marker::Band(1)))
+        {
+            joint = open(layer.bands([1]))?;
+        }
         let has_crs = |dataset: &Dataset| dataset.core.scenes[0].grid.crs.is_some();
         if has_crs(&joint) != has_crs(dataset) {
             bail!(Data, "{title}: has a CRS, but the data has none; give it with assume_crs");
         }
 
-        let layer = joint.layer_number(&name)?;
+        let layer = number;
         let sites = joint.core.sites.iter().enumerate();
         let sites = sites.map(|(number, site)| ((site.asset, joint.scene(site).time), number));
         let dates = dataset.core.scenes.iter().filter_map(|scene| scene.time);
@@ -90,6 +102,7 @@ impl<'a> Maps<'a> {
             dataset,
             layer,
             sites: sites.collect(),
+            long_dates: long_dates(dates.clone()),
             dates: dates.map(|date| (plain(&date.to_string()), date)).collect(),
             format: joint.formats()?[layer],
             title,
@@ -116,11 +129,34 @@ impl<'a> Maps<'a> {
         assets.iter().any(|asset| asset.main().opened().nodata == Some(value))
     }
 
-    /// The date that a map has itself, or that its name is or ends in.
+    /// Fails if the map's numbers stand for others, since a file's own scale is not applied.
+    pub(super) fn refuse_scaling(&self) -> Result<()> {
+        let raster = &first_map(&self.joint, self.layer).values.raster;
+        if raster.metadata(&Storage::new(1, 8 << 20))?.scaling.is_some() {
+            bail!(
+                Data,
+                "{}: is stored with a scale or an offset; write the values that it stands for, as \
+                 `gdal_translate -unscale -ot Float32` does, and give labels theirs with `scale`",
+                self.title
+            );
+        }
+        Ok(())
+    }
+
+    /// The date that a map has itself, that its name ends in, or the only one in its name.
     fn date_of(&self, map: &Asset) -> Option<Period> {
         let name = own_name(map.address());
         let stem = Path::new(name.split('/').next()?).file_stem()?.to_str()?;
-        map.time.or(self.dates.get(&plain(stem.rsplit('_').next()?)).copied())
+        let last = self.dates.get(&plain(stem.rsplit('_').next()?)).copied();
+        map.time.or(last).or_else(|| {
+            let numbers = Vec::from_iter(numbers(stem));
+            let longest_from = |start: usize| {
+                let mut ends = (start + 1..=numbers.len()).rev();
+                ends.find_map(|end| self.long_dates.get(&numbers[start..end].concat()).copied())
+            };
+            let mut found = (0..numbers.len()).filter_map(longest_from);
+            found.next().filter(|first| found.all(|other| other == *first))
+        })
     }
 
     /// The maps for a window, each with its rank. The first is the one named as the site's file,
@@ -231,4 +267,22 @@ impl<'a> Maps<'a> {
 /// A date without what separates its parts, which file names drop or keep.
 fn plain(date: &str) -> String {
     date.replace(['-', ':'], "")
+}
+
+fn numbers(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_digit()).filter(|number| !number.is_empty())
+}
+
+fn long_dates(dates: impl Iterator<Item = Period>) -> BTreeMap<String, Period> {
+    let mut known = BTreeMap::new();
+    for date in dates.filter(|date| !date.is_step()) {
+        let digits: String = numbers(&date.to_string()).collect();
+        known.extend(digits.get(..8).map(|day| (day.into(), date.days_until(date))));
+        known.insert(digits, date);
+    }
+    known
+}
+
+fn first_map(joint: &Dataset, layer: usize) -> &Opened {
+    joint.core.layers[layer].assets()[0].main().opened()
 }

@@ -11,6 +11,7 @@ mod labels;
 mod maps;
 mod pass;
 mod totals;
+mod units;
 mod values;
 
 use std::collections::BTreeMap;
@@ -24,11 +25,11 @@ pub use self::interval::Score;
 use self::labels::Labels;
 use self::maps::Maps;
 use self::pass::Pass;
+use self::units::Units;
 use crate::dataset::Dataset;
 use crate::error::{Result, bail};
 use crate::geometry::Length;
 use crate::setting::{self, keywords, setters, text_setters};
-use crate::split::CellGrid;
 
 keywords! {
     /// What becomes of labelled pixels for which the map has no prediction.
@@ -115,8 +116,8 @@ impl Evaluate {
         ignore: i64,
         /// What becomes of labelled pixels that have no prediction. By default they are refused.
         missing: Missing,
-        /// The side of the cells that are resampled. By default they are those of the part's
-        /// split, or else those that a split would have.
+        /// The side of the cells that are resampled. By default they are the cells, files or
+        /// groups of the part's split, or else the cells that a split would have.
         cell_size: Length,
     }
 
@@ -148,11 +149,8 @@ impl Evaluate {
         let maps = Maps::open(dataset, self)?;
         output.into_iter().try_for_each(|output| maps.refuse_to_replace(output))?;
         let decoder = holds::Decoder::new(self, &labels, &maps)?;
-        let cells = match self.cell_size {
-            Some(size) => CellGrid::with_size(dataset, size)?,
-            None => CellGrid::of(dataset)?,
-        };
-        Pass { dataset, settings: self, labels, maps, decoder, cells }.run()
+        let units = Units::new(dataset, self.cell_size)?;
+        Pass { dataset, settings: self, labels, maps, decoder, units }.run()
     }
 }
 

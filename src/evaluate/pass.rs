@@ -8,6 +8,7 @@ use super::holds::{Decoder, Holds};
 use super::labels::{Labels, is_whole};
 use super::maps::{Maps, Predicted};
 use super::totals::Totals;
+use super::units::Units;
 use super::values::Errors;
 use super::{Evaluate, Missing};
 use crate::dataset::{Dataset, Site};
@@ -15,7 +16,6 @@ use crate::error::{Result, bail};
 use crate::geometry::{Index, Region, Window};
 use crate::read::{Reader, with_readers};
 use crate::runtime::lock;
-use crate::split::CellGrid;
 use crate::survey::{Runs, reading_tile};
 
 /// More distinct numbers than this are not classes.
@@ -32,7 +32,7 @@ pub(super) struct Pass<'a> {
     pub labels: Labels<'a>,
     pub maps: Maps<'a>,
     pub decoder: Decoder,
-    pub cells: CellGrid,
+    pub units: Units,
 }
 
 /// A tile whose labels and predictions have been read.
@@ -64,7 +64,7 @@ impl Pass<'_> {
         })?;
         let totals = std::mem::take(&mut *lock(&totals));
         self.check(&totals)?;
-        Ok(Evaluation::new(self, &totals))
+        Evaluation::new(self, &totals)
     }
 
     /// A reading tile, halved while that many pixels of the map would be large.
@@ -104,7 +104,7 @@ impl Pass<'_> {
             }
             self.maps.read(reader, &self.decoder, (site, &region, &labels), &mut predicted)?;
             let tile = Tile { run, site, window, labels: &labels, predictions: &predicted.values };
-            for (cell, pixels) in self.by_cell(site, &region)? {
+            for (cell, pixels) in self.units.divide(self.dataset, site, &region)? {
                 match self.decoder.holds {
                     Holds::Values => self.add_values(&tile, cell, &pixels, totals),
                     _ => self.add_classes(&tile, cell, &pixels, totals)?,
@@ -113,17 +113,6 @@ impl Pass<'_> {
             }
         }
         Ok(())
-    }
-
-    fn by_cell(&self, site: &Site, region: &Region) -> Result<Vec<(Index, Region)>> {
-        let mut cells = self.cells.pixels(&self.dataset.scene(site).grid, &region.hull())?;
-        cells.iter_mut().for_each(|(_, pixels)| *pixels = pixels.intersection(region));
-        // Pixels beside the Earth's disc have no cell, but count if they have labels.
-        if cells.iter().map(|(_, pixels)| pixels.volume()).sum::<u64>() < region.volume() {
-            let placed = Region::union_of(cells.iter().map(|(_, pixels)| pixels.clone()));
-            cells.push((cells.first().map_or([0; 3], |cell| cell.0), region.without(&placed)));
-        }
-        Ok(cells)
     }
 
     fn add_values(&self, tile: &Tile, cell: Index, pixels: &Region, totals: &Mutex<Totals>) {

@@ -294,6 +294,15 @@ impl<'a> Projection<'a> {
         Ok(cut(outer, wrap.world(west)).into_iter().map(with_holes).collect())
     }
 
+    /// A window as a map shows it, in two rings if it crosses the edge at `west`.
+    pub(crate) fn outline(&self, window: &super::Window, west: Option<f64>) -> Result<Vec<Ring>> {
+        let (from, to) = self.grids();
+        let bounds = Bounds::of_window(window);
+        let unit = |grid: &Grid| grid.crs.as_ref().map_or(1.0, super::Crs::nominal_metres);
+        let tolerance = bounds.mapped(&from.affine).longest_side() * unit(from) / unit(to) / 2000.0;
+        Ok(self.polygon(&[bounds.corners().to_vec()], tolerance, west)?.concat())
+    }
+
     /// The points of a ring and enough between them, each with its place in the other CRS.
     fn refined(&self, ring: &[Point], tolerance: f64) -> Result<Vec<[Point; 2]>> {
         let mut source = ring.to_vec();

@@ -1,12 +1,16 @@
 //! Lengths and areas on the ground, where a map stretches them.
 
-use super::{Affine, Bounds, Crs, Grid, Point};
+use std::f64::consts::TAU;
+
+use super::{Affine, Bounds, Crs, Grid, Point, Wrap};
 use crate::error::Result;
 
 /// A map whose metres are this close to those on the ground, as UTM's are, counts as true.
 const TRUE_WITHIN: f64 = 0.01;
 /// A reach is the same along both axes unless that makes it this many times too long on one.
 const MAX_EXCESS: f64 = 3.0;
+/// A reach of more metres than this is never lengthened so, as that would cost whole regions.
+const MAX_SQUARE: f64 = 1e5;
 const MAX_ROUNDS: usize = 16;
 
 /// How the ground lies under one point of a grid: the products of the steps, in metres, that a
@@ -111,13 +115,29 @@ pub(crate) fn reach(crs: Option<&Crs>, bounds: &Bounds, metres: f64) -> Result<[
         }
     }
     if let Some(wrap) = crs.wrap() {
-        let around = bounds.grown_by(reach);
-        let has_pole = around.min[1] <= wrap.poles[0] || around.max[1] >= wrap.poles[1];
-        if has_pole || reach[0] >= wrap.period {
+        reach[0] = reach_along_parallels(&plane, wrap, bounds, metres)?;
+        if reach[0] >= wrap.period {
             return Ok([f64::INFINITY, reach[1]]);
         }
     }
     let longest = reach[0].max(reach[1]);
-    let is_square = longest <= MAX_EXCESS * reach[0].min(reach[1]);
+    let is_square = metres <= MAX_SQUARE && longest <= MAX_EXCESS * reach[0].min(reach[1]);
     Ok(if is_square { [longest.max(nominal); 2] } else { reach })
+}
+
+/// The reach along x on the shortest parallel that lies within `metres` of `bounds`.
+fn reach_along_parallels(plane: &Grid, wrap: Wrap, bounds: &Bounds, metres: f64) -> Result<f64> {
+    let [south, north] = wrap.poles;
+    let rows = [bounds.min[1], bounds.max[1], south.midpoint(north)];
+    let scales = plane.scales(&rows.map(|y| [bounds.min[0], y]))?;
+    let spare = wrap.period * 1e-7;
+    let has_pole = bounds.min[1] <= south + spare || bounds.max[1] >= north - spare;
+    let (&[Some(low), Some(high), Some(equator)], false) = (&scales[..], has_pole) else {
+        return Ok(f64::INFINITY);
+    };
+    let [low, high, equator] = [low, high, equator].map(|scale| scale.steps()[0]);
+    // No planet that is mapped so is flatter than this allows for.
+    let way = 1.01 * metres / (equator * wrap.period / TAU);
+    let from_pole = (low.min(high) / equator).min(1.0).asin() - way;
+    Ok(metres / (equator * from_pole.max(0.0).sin()))
 }

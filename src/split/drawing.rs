@@ -4,7 +4,7 @@ use super::frame::{Frame, Needs};
 use super::record::Pieces;
 use super::{Audit, Split, files};
 use crate::error::Result;
-use crate::geometry::{Bounds, Crs, Grid, Projection, Ring, Window, Z, overlay};
+use crate::geometry::{Crs, Grid, Projection, Ring, Window, Z, overlay};
 use crate::picture::Map;
 
 fn blank(frame: &Frame, title: &str) -> Map {
@@ -15,14 +15,8 @@ fn blank(frame: &Frame, title: &str) -> Map {
     Map { title: title.into(), y_down: crs.is_none(), metres_per_unit, ..Map::default() }
 }
 
-/// A window in the frame, in two rings if it crosses the frame's edge.
 fn outline(grid: &Grid, window: &Window, frame: &Frame) -> Result<Vec<Ring>> {
-    let bounds = Bounds::of_window(window);
-    let unit = |crs: Option<&Crs>| crs.map_or(1.0, Crs::nominal_metres);
-    let size = bounds.mapped(&grid.affine).longest_side() * unit(grid.crs.as_ref());
-    let tolerance = size / unit(frame.plane.crs.as_ref()) / 2000.0;
-    let projection = Projection::new(grid, &frame.plane);
-    Ok(projection.polygon(&[bounds.corners().to_vec()], tolerance, frame.west)?.concat())
+    Projection::new(grid, &frame.plane).outline(window, frame.west)
 }
 
 impl Split {

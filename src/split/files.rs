@@ -115,7 +115,7 @@ pub(super) fn limit(
         others.filter_map(|(it, site)| Some((it.key.source.as_str(), it.ground.as_ref()?, site)));
     let absent = file_ground::absent(dataset, &sources, others);
     let buffer = [record.buffer * lengths::depth_per_length(dataset), record.buffer];
-    FileLimit::new(included, buffer, absent).map(Limit::Files)
+    FileLimit::new(included, record.rules.group.clone(), buffer, absent).map(Limit::Files)
 }
 
 fn piece(dataset: &Dataset, site: &Site, key: FileKey, part: usize) -> FilePiece {
@@ -123,10 +123,10 @@ fn piece(dataset: &Dataset, site: &Site, key: FileKey, part: usize) -> FilePiece
 }
 
 /// The group of each site, as the rules define it.
-fn groups(dataset: &Dataset, record: &Record, keys: &[FileKey]) -> Result<Vec<String>> {
+fn groups(dataset: &Dataset, group: Option<&str>) -> Result<Vec<String>> {
     let sites = dataset.core.sites.iter().map(|site| dataset.asset(site));
-    match (&record.rules.group, &dataset.core.manifest) {
-        (None, _) => Ok(keys.iter().map(|key| key.source.clone()).collect()),
+    match (group, &dataset.core.manifest) {
+        (None, _) => Ok(keys(dataset).into_iter().map(|key| key.source).collect()),
         (Some(column), Some(manifest))
             if manifest.has(column) || column.chars().all(|c| c.is_alphanumeric() || c == '_') =>
         {
@@ -179,7 +179,8 @@ fn twins(dataset: &Dataset) -> Result<Vec<Vec<usize>>> {
 }
 
 /// The unit of each site. Sites of one group are one unit, and so are twins.
-fn units_of_sites(groups: &[String], twins: &[Vec<usize>]) -> Vec<usize> {
+pub(crate) fn units_of_files(dataset: &Dataset, group: Option<&str>) -> Result<Vec<usize>> {
+    let (groups, twins) = (groups(dataset, group)?, twins(dataset)?);
     let mut leaders: Vec<usize> = (0..groups.len()).collect();
     fn lead(leaders: &mut [usize], mut site: usize) -> usize {
         while leaders[site] != site {
@@ -200,14 +201,14 @@ fn units_of_sites(groups: &[String], twins: &[Vec<usize>]) -> Vec<usize> {
         let next = numbers.len();
         *numbers.entry(lead(&mut leaders, site)).or_insert(next)
     };
-    (0..groups.len()).map(number).collect()
+    Ok((0..groups.len()).map(number).collect())
 }
 
 /// Deals the files that have no part yet.
 pub(super) fn deal(dataset: &Dataset, record: &mut Record, attempt: u64) -> Result<()> {
     let Pieces::Files(known) = &record.pieces else { return Ok(()) };
     let (keys, settled) = (keys(dataset), parts_of_sites(dataset, known));
-    let unit_of = units_of_sites(&groups(dataset, record, &keys)?, &twins(dataset)?);
+    let unit_of = units_of_files(dataset, record.rules.group.as_deref())?;
     let mut units = vec![Unit::default(); unit_of.iter().max().map_or(0, |last| last + 1)];
     for (number, area) in ground_area::of_sites(dataset, false)?.into_iter().enumerate() {
         let unit = &mut units[unit_of[number]];

@@ -29,6 +29,7 @@ use audit::Detail;
 pub use audit::{Audit, AuditPair, AuditPart};
 #[cfg(feature = "cli")]
 pub(crate) use files::column_of_parts;
+pub(crate) use files::units_of_files;
 pub use fractions::Fractions;
 use geojson::Reading;
 use indexmap::IndexMap;

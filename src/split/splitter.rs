@@ -170,10 +170,23 @@ impl Splitter {
         let is_auto = [self.cell_size, self.buffer].contains(&Some(Spacing::Auto));
         let suggest =
             self.size.iter().fold(Suggest::new(), |suggest, size| suggest.size(size.clone()));
-        let suggestion = is_auto.then(|| suggest.run(dataset)).transpose()?;
-        let mut split = self.split_with(dataset, suggestion.as_ref())?;
+        let suggestion = is_auto.then(|| suggest.run_for(dataset, self.chosen_buffer(dataset)?));
+        let suggestion = suggestion.transpose()?;
+        let mut split =
+            self.split_with(dataset, suggestion.as_ref()).map_err(|error| match &suggestion {
+                Some(it) => error.at(format_args!("`auto` proposes {}", it.flags())),
+                None => error,
+            })?;
         split.summary.warnings.extend(suggestion.into_iter().flat_map(|it| it.warnings));
         Ok(split)
+    }
+
+    /// In metres, or in pixels where there is no CRS. It is 0 unless a length was given.
+    fn chosen_buffer(&self, dataset: &Dataset) -> Result<f64> {
+        let Some(Spacing::Of(buffer)) = self.buffer else { return Ok(0.0) };
+        let scene = &dataset.core.scenes[0];
+        let unit = if scene.grid.crs.is_some() { 1.0 } else { scene.pixel_size() };
+        Ok(lengths::ground_length(dataset, buffer, "buffer")? / unit)
     }
 
     fn split_with(&self, dataset: &Dataset, suggestion: Option<&Suggestion>) -> Result<Split> {

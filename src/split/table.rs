@@ -142,6 +142,14 @@ impl SplitSummary {
                     requested * 100.0
                 ));
             }
+            if let Some(left) = part.after_buffer.filter(|left| *left < part.share / 10.0) {
+                self.warnings.push(format!(
+                    "the buffer leaves part `{name}` {:.1}% of the ground, of the {:.1}% that it \
+                     was given; use a smaller buffer, or larger cells",
+                    left * 100.0,
+                    part.share * 100.0
+                ));
+            }
             if let Pieces::Polygons(polygons) = &record.pieces
                 && polygons::shared_area(polygons, number) > pixel
             {

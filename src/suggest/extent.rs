@@ -17,7 +17,7 @@ pub(super) struct Extent {
     nearness: Vec<(f64, f64)>,
     /// The side of a cell in radii of a disc, or a ball, of its size.
     side_per_radius: f64,
-    /// The longest side of any pixel.
+    /// The longest side of a usual pixel of the coarsest file.
     pub pixel: f64,
 }
 
@@ -47,14 +47,18 @@ impl Extent {
             let site = &dataset.core.sites[share.site];
             let grid = &dataset.scene(site).grid;
             let pixels = draw(&dataset.usable(site, &site.ground)?, count, &mut random);
+            let mut sides = Vec::new();
             for (place, at) in space.places(site, &pixels)?.into_iter().zip(pixels) {
                 let Some(place) = place else { continue };
                 let [width, height] = grid.ground_steps(centre(at), [[1.0, 0.0], [0.0, 1.0]])?;
-                if space.is_in_metres {
-                    pixel = pixel.max(width).max(height);
-                }
+                sides.push(width.max(height));
                 let place = space.in_voxels(place);
                 probes.push(Probe { place, frame: space.frame(site), area: width * height });
+            }
+            // Pixels at the rim of a satellite's disc are of any length.
+            sides.sort_by(f64::total_cmp);
+            if let Some(side) = sides.get(sides.len() / 2).filter(|_| space.is_in_metres) {
+                pixel = pixel.max(*side);
             }
         }
         let side_per_radius =

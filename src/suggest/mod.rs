@@ -69,6 +69,11 @@ impl Suggest {
     /// Measures a dataset or a part, within its budget. It reads up to 512 tiles of each layer,
     /// and more only if the range is longer than a tile, or most have no valid pixel.
     pub fn run(&self, dataset: &Dataset) -> Result<Suggestion> {
+        self.run_for(dataset, 0.0)
+    }
+
+    /// The same with cells that also suit a `buffer` that was chosen, in metres or else pixels.
+    pub(crate) fn run_for(&self, dataset: &Dataset, buffer: f64) -> Result<Suggestion> {
         let numbers = self.layer_numbers(dataset)?;
         let window = self.window(dataset)?;
         dataset.formats()?;
@@ -96,7 +101,8 @@ impl Suggest {
         let range = layers.values().filter_map(|layer| layer.range).fold(0.0, f64::max);
         // A buffer counts slices as it counts pixels, so thin slices need a wider one.
         let reach = range / space.pixels_per_slice.min(1.0);
-        let proposal = Proposal::new(reach, window, &extent);
+        let mut proposal = Proposal::new(reach, window, &extent);
+        proposal.cell_size = Proposal::new(reach.max(buffer), window, &extent).cell_size;
         let warnings = warnings(&space, &layers, &proposal, range);
         let in_metres = |length: f64| space.is_in_metres.then_some(length);
         let in_pixels = |length: f64| (!space.is_in_metres).then_some(length);

@@ -132,7 +132,7 @@ impl Suggestion {
         length(self.buffer_m, self.buffer_px)
     }
 
-    fn flags(&self) -> String {
+    pub(crate) fn flags(&self) -> String {
         let spell =
             |metres: Option<f64>, pixels| spelt(metres.or(pixels).unwrap_or(0.0), metres.is_some());
         let cell_size = spell(self.cell_size_m, self.cell_size_px);

@@ -1,0 +1,80 @@
+//! What the jackknife leaves out in turn: cells, or whole files where those were dealt.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::interval::FEWEST_CELLS;
+use crate::dataset::{Dataset, Site};
+use crate::error::Result;
+use crate::geometry::{Index, Length, Projection, Region, Ring};
+use crate::split::{CellGrid, units_of_files};
+
+pub(super) struct Units {
+    pub cells: CellGrid,
+    /// The unit of each file of the first image layer, if units are not cells.
+    files: Option<BTreeMap<u32, Index>>,
+    /// What to call one.
+    pub noun: &'static str,
+}
+
+impl Units {
+    pub(super) fn new(dataset: &Dataset, cell_size: Option<Length>) -> Result<Self> {
+        let of_cells = |cells| Self { cells, files: None, noun: "cell" };
+        if let Some(size) = cell_size {
+            return CellGrid::with_size(dataset, size).map(of_cells);
+        }
+        let cells = CellGrid::of(dataset)?;
+        let dealt = dataset.dealt_files();
+        if dealt.is_none() && (dataset.cells().is_some() || !dataset.has_own_spaces()) {
+            return Ok(of_cells(cells));
+        }
+        let group = dealt.and_then(|files| files.group.as_deref());
+        let units = units_of_files(dataset, group).map_err(|it| it.at("the split's groups"))?;
+        let sites = dataset.core.sites.iter().zip(units).filter(|(site, _)| dataset.includes(site));
+        let files =
+            BTreeMap::from_iter(sites.map(|(site, unit)| (site.asset, [0, 0, unit as i64])));
+        if dealt.is_none() && BTreeSet::from_iter(files.values()).len() < FEWEST_CELLS {
+            return Ok(of_cells(cells));
+        }
+        Ok(Self { cells, files: Some(files), noun: if group.is_some() { "group" } else { "file" } })
+    }
+
+    /// The pixels of a site's region that each unit has.
+    pub(super) fn divide(
+        &self,
+        dataset: &Dataset,
+        site: &Site,
+        region: &Region,
+    ) -> Result<Vec<(Index, Region)>> {
+        if let Some(files) = &self.files {
+            return Ok(vec![(files[&site.asset], region.clone())]);
+        }
+        let mut cells = self.cells.pixels(&dataset.scene(site).grid, &region.hull())?;
+        cells.iter_mut().for_each(|(_, pixels)| *pixels = pixels.intersection(region));
+        // Pixels beside the Earth's disc have no cell, but count if they have labels.
+        if cells.iter().map(|(_, pixels)| pixels.volume()).sum::<u64>() < region.volume() {
+            let placed = Region::union_of(cells.iter().map(|(_, pixels)| pixels.clone()));
+            cells.push((cells.first().map_or([0; 3], |cell| cell.0), region.without(&placed)));
+        }
+        Ok(cells)
+    }
+
+    /// The polygons of each of these units, in the plane of the cells.
+    pub(super) fn outlines(
+        &self,
+        dataset: &Dataset,
+        units: impl Iterator<Item = Index>,
+    ) -> Result<BTreeMap<Index, Vec<Vec<Ring>>>> {
+        let Some(files) = &self.files else {
+            return Ok(units.map(|cell| (cell, vec![vec![self.cells.outline(cell)]])).collect());
+        };
+        let plane = self.cells.plane();
+        let mut outlines = BTreeMap::from_iter(units.map(|unit| (unit, Vec::new())));
+        for site in &dataset.core.sites {
+            if let Some(own) = files.get(&site.asset).and_then(|unit| outlines.get_mut(unit)) {
+                let projection = Projection::new(&dataset.scene(site).grid, &plane);
+                own.push(projection.outline(&site.ground, self.cells.west)?);
+            }
+        }
+        Ok(outlines)
+    }
+}
