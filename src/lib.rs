@@ -33,35 +33,27 @@ mod chips;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod data_type;
 mod dataset;
 mod error;
 mod evaluate;
 mod format;
 mod geometry;
-mod inputs;
 mod loader;
 mod output;
-mod palette;
-#[cfg(feature = "pictures")]
+mod parse;
 mod picture;
 mod read;
 mod runtime;
 mod sampler;
-mod setting;
 mod split;
 mod stac;
 mod storage;
-mod stored;
 mod suggest;
 mod survey;
-mod table;
-mod text;
 mod vector;
 mod write;
 
 pub use chips::{ChipFormat, Chips};
-pub use data_type::{DataType, Element};
 pub use dataset::{
     Config, Dataset, Kind, Layer, LayerSummary, Outside, Overlap, Preset, Quality, Resampling,
     Summary,
@@ -70,6 +62,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use evaluate::{ClassScores, Evaluate, Evaluation, Holds, Missing, Score};
 #[cfg(all(any(fuzzing, test), feature = "hdf5", feature = "zarr"))]
 pub use format::fuzzing;
+pub use format::{DataType, Element};
 pub use geometry::{Length, Size};
 pub use indexmap;
 pub use loader::{

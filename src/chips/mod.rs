@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Result, bail};
 use crate::loader::{Batch, Loader, Meta, Tensor};
 use crate::output::Output;
+use crate::parse::setting::{keywords, setters};
 use crate::runtime::report;
-use crate::setting::{keywords, setters};
 
 /// The table that every folder of chips has.
 pub(crate) const WINDOWS: &str = "windows.csv";
@@ -56,7 +56,7 @@ impl<'a> Chip<'a> {
     }
 
     fn numbers(&self) -> Vec<f64> {
-        use crate::data_type::{Value, for_type};
+        use crate::format::{Value, for_type};
         for_type!(self.tensor.data_type(), T => bytemuck::cast_slice::<_, T>(self.bytes)
             .iter()
             .map(|value| value.to_f64())
@@ -81,7 +81,7 @@ impl Chips {
     pub fn write(&self, loader: &Loader, folder: impl AsRef<Path>) -> Result<u64> {
         let (folder, dataset, has_depth) =
             (folder.as_ref(), loader.sampler().dataset(), loader.sampler().shape().has_depth);
-        let format = self.format.unwrap_or(if dataset.core.is_volume {
+        let format = self.format.unwrap_or(if dataset.is_volume() {
             ChipFormat::Npy
         } else {
             ChipFormat::Tif
@@ -123,7 +123,7 @@ impl Chips {
                     .map_err(|cause| output.failed(cause))?;
                 let [z, y, x] = meta.origin.map(|at| at.to_string());
                 let (z, time) = (
-                    if dataset.core.is_volume { z } else { String::new() },
+                    if dataset.is_volume() { z } else { String::new() },
                     meta.time.clone().unwrap_or_default(),
                 );
                 table

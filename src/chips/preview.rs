@@ -1,9 +1,9 @@
 //! A picture of the first samples of an epoch.
 
 use super::Chip;
-use crate::data_type::{DataType, Value, for_type};
 use crate::dataset::{Kind, OpenLayer, own_name};
 use crate::error::{Result, bail};
+use crate::format::{DataType, Value, for_type};
 use crate::loader::Loader;
 use crate::picture::{Content, Sheet, Tile};
 use crate::storage::Address;
@@ -26,7 +26,7 @@ impl Loader {
             dataset.title().replace('`', ""),
             self.epoch()
         ));
-        for layer in &dataset.core.layers {
+        for layer in dataset.layers() {
             let classes = layer.labels().into_iter().flat_map(|labels| &labels.classes);
             let names = classes.map(|(name, class)| (*class, name.clone()));
             sheet.name_classes(&layer.name, names.collect());
@@ -35,11 +35,11 @@ impl Loader {
             let batch = self.get(self.epoch(), index)?;
             let meta = &batch.meta[0];
             let mut name = own_name(&Address::local(&meta.source));
-            if dataset.core.is_volume {
+            if dataset.is_volume() {
                 name += &format!(", z {}", meta.origin[0] + meta.shape[0] as i64 / 2);
             }
             let (mut caption, mut tiles) = (format!("{index}"), Vec::new());
-            for layer in &dataset.core.layers {
+            for layer in dataset.layers() {
                 match (
                     batch.tensors.get(&layer.name).map(|tensor| Chip::of(&batch, tensor, 0)),
                     batch.boxes.get(&layer.name),

@@ -10,7 +10,7 @@ use gdal::DriverManager;
 use gdal_sys::{CPLErr, GDALDataType, GDALRWFlag};
 
 use super::Chip;
-use crate::data_type::DataType;
+use crate::format::DataType;
 use crate::geometry::{Affine, Crs};
 use crate::runtime::{gdal_message, with_gdal};
 

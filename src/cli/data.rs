@@ -6,10 +6,10 @@ use clap::Args;
 
 use super::{Failure, Outcome, console};
 use crate::dataset::{Config, Dataset, Kind, Layer, Overlap, Preset};
-use crate::inputs::Inputs;
+use crate::output::Inputs;
+use crate::parse::table::Table;
 use crate::runtime::Bytes;
 use crate::split::Split;
-use crate::table::Table;
 
 /// What people call the column that the tool knows as `mask`.
 const MASK_COLUMNS: [&str; 5] = ["masks", "label", "labels", "segmentation", "annotation"];

@@ -9,9 +9,9 @@ use super::sampling::Sampling;
 use super::{Outcome, console};
 use crate::chips::{ChipFormat, Chips};
 use crate::error::error;
-use crate::inputs::resolved;
+use crate::output::resolved;
 use crate::output::{Output, Outputs};
-use crate::text::counted;
+use crate::parse::text::counted;
 
 /// The samples on a preview sheet.
 const PREVIEWED: usize = 16;

@@ -35,7 +35,7 @@ pub(crate) struct Source {
 }
 
 /// Bands that are decoded and cached together.
-pub(crate) struct Channel {
+pub(crate) struct BandGroup {
     pub raster: Raster,
     /// From 0.
     pub bands: Vec<usize>,
@@ -45,11 +45,11 @@ pub(crate) struct Channel {
 pub(crate) enum Marker {
     /// One of the bands that are read anyway.
     Band(usize),
-    Channel(Box<Channel>),
+    BandGroup(Box<BandGroup>),
 }
 
 pub(crate) struct Opened {
-    pub values: Channel,
+    pub values: BandGroup,
     pub marker: Option<Marker>,
     pub nodata: Option<f64>,
     /// The pixels of the overview that is read, in those of the file.

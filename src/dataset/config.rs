@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Dataset, Layer};
 use crate::error::{Result, error};
+use crate::parse::setting::{self, keywords, setters};
+use crate::parse::stored::check_version;
+use crate::parse::text;
 use crate::runtime::{Bytes, container};
-use crate::setting::{self, keywords, setters};
 use crate::storage::Remote;
-use crate::stored::check_version;
-use crate::text;
 
 const VERSION: u64 = 1;
 

@@ -3,8 +3,8 @@
 use super::Source;
 use crate::format::Header;
 use crate::geometry::{Index, Size, X, Y, Z};
+use crate::parse::text::{counted, dimensions};
 use crate::runtime::Bytes;
-use crate::text::{counted, dimensions};
 
 pub(super) fn blocks(header: &Header) -> String {
     match header.block {
@@ -17,8 +17,8 @@ pub(super) fn blocks(header: &Header) -> String {
 }
 
 pub(super) fn cost(source: &Source, size: Index) -> String {
-    let channel = &source.opened().values;
-    let header = &channel.raster.header;
+    let band_group = &source.opened().values;
+    let header = &band_group.raster.header;
     let size = [Z, Y, X].map(|axis| {
         if size[axis] == Size::WHOLE {
             header.shape[axis]
@@ -26,7 +26,7 @@ pub(super) fn cost(source: &Source, size: Index) -> String {
             size[axis].min(header.shape[axis])
         }
     });
-    let pixel = (channel.bands.len() * header.data_type.size()) as f64;
+    let pixel = (band_group.bands.len() * header.data_type.size()) as f64;
     let own = size.iter().product::<i64>() as f64 * pixel;
     let window = format!("a {} window", dimensions(&size[usize::from(!header.is_volume)..]));
     if header.is_direct {

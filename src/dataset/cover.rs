@@ -3,7 +3,7 @@
 //! Regions are worked out on demand: a footprint in another CRS takes a run for each row, far more
 //! than the index may keep.
 
-use super::{Asset, Content, Dataset, LabelFile, Period, Shape, Site, Stamps};
+use super::{Asset, Content, Dataset, LabelFile, Period, Placement, SampleShape, SampleWindows};
 use crate::error::Result;
 use crate::geometry::{Index, Region, Size, Window, footprint};
 use crate::runtime::parallel_map;
@@ -17,16 +17,17 @@ fn times_meet(a: Option<Period>, b: Option<Period>) -> bool {
 }
 
 impl Dataset {
-    /// The numbers of a layer's assets that belong with a site and may meet a window, ascending.
-    fn candidates(&self, layer: usize, site: &Site, window: &Window) -> Result<Vec<u32>> {
-        let (scene, row, open) = (self.scene(site), self.asset(site).row, &self.core.layers[layer]);
+    /// The numbers of a layer's assets that belong with a placement and may meet a window, ascending.
+    fn candidates(&self, layer: usize, placement: &Placement, window: &Window) -> Result<Vec<u32>> {
+        let (scene, row, open) =
+            (self.scene(placement), self.asset(placement).row, &self.layers()[layer]);
         let is_stack = open.options.dates.is_some();
         let mut numbers = open.footprints.near(&scene.grid, window, row)?;
         numbers.retain(|&number| {
             let asset = &open.assets()[number as usize];
             let is_timely = match is_stack {
                 true => times_meet(asset.time, scene.time) && self.is_during(asset.time),
-                false if layer == self.core.primary => asset.time == scene.time,
+                false if layer == self.primary_number() => asset.time == scene.time,
                 false => times_meet(asset.time, scene.time),
             };
             is_timely && rows_meet(asset.row, row)
@@ -38,47 +39,47 @@ impl Dataset {
     pub(crate) fn visible(
         &self,
         layer: usize,
-        site: &Site,
+        placement: &Placement,
         window: &Window,
         is_solo: bool,
     ) -> Result<Vec<&Asset>> {
-        if is_solo && layer == self.core.primary {
-            return Ok(vec![self.asset(site)]);
+        if is_solo && layer == self.primary_number() {
+            return Ok(vec![self.asset(placement)]);
         }
-        let all = self.core.layers[layer].assets();
+        let all = self.layers()[layer].assets();
         let mut assets: Vec<&Asset> = self
-            .candidates(layer, site, window)?
+            .candidates(layer, placement, window)?
             .iter()
             .rev()
             .map(|&number| &all[number as usize])
             .collect();
-        if is_solo && assets.iter().any(|asset| asset.twin == Some(site.asset)) {
-            assets.retain(|asset| asset.twin == Some(site.asset));
-        } else if layer == self.core.primary && assets.len() > 1 {
+        if is_solo && assets.iter().any(|asset| asset.twin == Some(placement.asset)) {
+            assets.retain(|asset| asset.twin == Some(placement.asset));
+        } else if layer == self.primary_number() && assets.len() > 1 {
             // Pixels on the window's own lattice come before any that would be resampled.
-            let grid = &self.scene(site).grid;
+            let grid = &self.scene(placement).grid;
             assets.sort_by_key(|asset| grid.offset_of(asset.grid(), &asset.extent()).is_none());
         }
         Ok(assets)
     }
 
-    /// The files of a vector layer that belong with a site and may meet a window.
+    /// The files of a vector layer that belong with a placement and may meet a window.
     pub(crate) fn label_files(
         &self,
         layer: usize,
-        site: &Site,
+        placement: &Placement,
         window: &Window,
     ) -> Result<Vec<&LabelFile>> {
-        let (scene, open) = (self.scene(site), &self.core.layers[layer]);
+        let (scene, open) = (self.scene(placement), &self.layers()[layer]);
         let Some(labels) = open.labels() else { return Ok(Vec::new()) };
         let files = open
             .footprints
-            .near(&scene.grid, window, self.asset(site).row)?
+            .near(&scene.grid, window, self.asset(placement).row)?
             .into_iter()
             .map(|number| &labels.files[number as usize]);
         Ok(files
             .filter(|file| {
-                times_meet(file.time, scene.time) && rows_meet(file.row, self.asset(site).row)
+                times_meet(file.time, scene.time) && rows_meet(file.row, self.asset(placement).row)
             })
             .collect())
     }
@@ -86,7 +87,7 @@ impl Dataset {
     /// What a layer covers of `within` on each of its dates, in order of time.
     pub(crate) fn cover_by_date(
         &self,
-        site: &Site,
+        placement: &Placement,
         assets: &[&Asset],
         within: &Window,
     ) -> Result<Vec<(Option<Period>, Region)>> {
@@ -94,22 +95,32 @@ impl Dataset {
         assets.sort_by_key(|asset| asset.time);
         assets
             .chunk_by(|a, b| a.time == b.time)
-            .map(|same| Ok((same[0].time, self.cover_of(site, same, within)?)))
+            .map(|same| Ok((same[0].time, self.cover_of(placement, same, within)?)))
             .collect()
     }
 
-    /// The pixels of `within` that a file covers. The site's own does not come again a turn
+    /// The pixels of `within` that a file covers. The placement's own does not come again a turn
     /// further, so that its windows end at its edges.
-    pub(crate) fn footprint(&self, site: &Site, asset: &Asset, within: &Window) -> Result<Region> {
-        let is_own = std::ptr::eq(asset, self.asset(site));
-        let within = if is_own { within.intersection(&site.window) } else { *within };
-        asset.footprint(&self.scene(site).grid, &within)
+    pub(crate) fn footprint(
+        &self,
+        placement: &Placement,
+        asset: &Asset,
+        within: &Window,
+    ) -> Result<Region> {
+        let is_own = std::ptr::eq(asset, self.asset(placement));
+        let within = if is_own { within.intersection(&placement.window) } else { *within };
+        asset.footprint(&self.scene(placement).grid, &within)
     }
 
-    fn cover_of(&self, site: &Site, assets: &[&Asset], within: &Window) -> Result<Region> {
+    fn cover_of(
+        &self,
+        placement: &Placement,
+        assets: &[&Asset],
+        within: &Window,
+    ) -> Result<Region> {
         let mut parts = Vec::new();
         for asset in assets {
-            let footprint = self.footprint(site, asset, within)?;
+            let footprint = self.footprint(placement, asset, within)?;
             if footprint.volume() == within.volume() as u64 {
                 return Ok(footprint);
             }
@@ -118,25 +129,34 @@ impl Dataset {
         Ok(Region::union_of(parts))
     }
 
-    /// The positions in `within` at which every layer has the data that the stamps require.
-    fn covered_positions(&self, site: &Site, stamps: &Stamps, within: &Window) -> Result<Region> {
-        let mut positions = Region::from(within.intersection(&stamps.positions));
-        for (number, (layer, stamp)) in self.core.layers.iter().zip(&stamps.required).enumerate() {
+    /// The positions in `within` at which every layer has the data that the sample_windows require.
+    fn covered_positions(
+        &self,
+        placement: &Placement,
+        sample_windows: &SampleWindows,
+        within: &Window,
+    ) -> Result<Region> {
+        let mut positions = Region::from(within.intersection(&sample_windows.positions));
+        for (number, (layer, relative)) in
+            self.layers().iter().zip(&sample_windows.required).enumerate()
+        {
             if positions.is_empty() {
                 break;
             }
-            let needed = positions.hull().swept(stamp);
+            let needed = positions.hull().swept(relative);
             let holding = match (&layer.content, layer.options.dates) {
                 (Content::Rasters(_), None) => {
-                    let assets = self.visible(number, site, &needed, stamps.is_solo)?;
-                    self.cover_of(site, &assets, &needed)?.origins_holding(stamp)
+                    let assets =
+                        self.visible(number, placement, &needed, sample_windows.is_solo)?;
+                    self.cover_of(placement, &assets, &needed)?.origins_holding(relative)
                 }
                 (Content::Rasters(_), Some(dates)) => {
-                    let assets = self.visible(number, site, &needed, stamps.is_solo)?;
+                    let assets =
+                        self.visible(number, placement, &needed, sample_windows.is_solo)?;
                     let each = self
-                        .cover_by_date(site, &assets, &needed)?
+                        .cover_by_date(placement, &assets, &needed)?
                         .into_iter()
-                        .map(|(_, cover)| cover.origins_holding(stamp));
+                        .map(|(_, cover)| cover.origins_holding(relative));
                     in_at_least(dates, each)
                 }
                 // Features say something of all ground, but only at their own time.
@@ -144,7 +164,7 @@ impl Dataset {
                     if !labels
                         .files
                         .iter()
-                        .any(|file| times_meet(file.time, self.scene(site).time)) =>
+                        .any(|file| times_meet(file.time, self.scene(placement).time)) =>
                 {
                     Region::default()
                 }
@@ -158,52 +178,56 @@ impl Dataset {
     /// The positions in `within` whose windows have data and lie inside this part.
     pub(crate) fn positions(
         &self,
-        site: &Site,
-        stamps: &Stamps,
+        placement: &Placement,
+        sample_windows: &SampleWindows,
         within: &Window,
     ) -> Result<Region> {
-        if !self.includes(site) {
+        if !self.includes(placement) {
             return Ok(Region::default());
         }
-        let within = within.intersection(&stamps.positions);
+        let within = within.intersection(&sample_windows.positions);
         if within.is_empty() {
             return Ok(Region::default());
         }
-        match self.allowed(site, stamps, &within.swept(&stamps.guarded))? {
-            None => self.covered_positions(site, stamps, &within),
+        match self.allowed(placement, sample_windows, &within.swept(&sample_windows.guarded))? {
+            None => self.covered_positions(placement, sample_windows, &within),
             Some(allowed) => {
-                let inside = allowed.origins_holding(&stamps.guarded);
-                Ok(self.covered_positions(site, stamps, &inside.hull())?.intersection(&inside))
+                let inside = allowed.origins_holding(&sample_windows.guarded);
+                Ok(self
+                    .covered_positions(placement, sample_windows, &inside.hull())?
+                    .intersection(&inside))
             }
         }
     }
 
-    /// The positions in `within` that are the site's own, so that no other site offers them.
+    /// The positions in `within` that are the placement's own, so that no other placement offers them.
     pub(crate) fn own_positions(
         &self,
-        site: &Site,
-        stamps: &Stamps,
+        placement: &Placement,
+        sample_windows: &SampleWindows,
         within: &Window,
     ) -> Result<Region> {
-        let positions = self.positions(site, stamps, within)?;
-        if positions.is_empty() || stamps.is_solo {
+        let positions = self.positions(placement, sample_windows, within)?;
+        if positions.is_empty() || sample_windows.is_solo {
             return Ok(positions);
         }
-        Ok(positions.intersection(&self.owned(site, &positions.hull())?))
+        Ok(positions.intersection(&self.owned(placement, &positions.hull())?))
     }
 
-    /// The site that offers a position on a scene's grid, looking from one of its sites.
+    /// The placement that offers a position on a scene's grid, looking from one of its placements.
     pub(crate) fn owner(
         &self,
-        site: &Site,
-        shape: &Shape,
+        placement: &Placement,
+        shape: &SampleShape,
         position: Index,
     ) -> Result<Option<usize>> {
         let pixel = Window::new(position, [1; 3]);
-        for (number, other) in self.sites_near(&self.scene(site).grid, &pixel)? {
-            let is_here = other.scene == site.scene && other.window.contains(&pixel);
+        for (number, other) in self.placements_near(&self.scene(placement).grid, &pixel)? {
+            let is_here = other.scene == placement.scene && other.window.contains(&pixel);
             if is_here
-                && !self.own_positions(other, &self.stamps(other, shape)?, &pixel)?.is_empty()
+                && !self
+                    .own_positions(other, &self.sample_windows(other, shape)?, &pixel)?
+                    .is_empty()
             {
                 return Ok(Some(number));
             }
@@ -212,41 +236,52 @@ impl Dataset {
     }
 
     /// The pixels of `within` that every layer covers, whatever the part.
-    pub(crate) fn cover(&self, site: &Site, within: &Window) -> Result<Region> {
-        let cover =
-            self.covered_positions(site, &self.stamps(site, &Shape::pixel(self))?, within)?;
-        Ok(cover.intersection(&self.footprint(site, self.asset(site), within)?))
+    pub(crate) fn cover(&self, placement: &Placement, within: &Window) -> Result<Region> {
+        let cover = self.covered_positions(
+            placement,
+            &self.sample_windows(placement, &SampleShape::pixel(self))?,
+            within,
+        )?;
+        Ok(cover.intersection(&self.footprint(placement, self.asset(placement), within)?))
     }
 
-    /// The pixels of `within` on which the site's file lies on top of its mosaic.
-    pub(crate) fn owned(&self, site: &Site, within: &Window) -> Result<Region> {
-        let own = self.footprint(site, self.asset(site), within)?;
+    /// The pixels of `within` on which the placement's file lies on top of its mosaic.
+    pub(crate) fn owned(&self, placement: &Placement, within: &Window) -> Result<Region> {
+        let own = self.footprint(placement, self.asset(placement), within)?;
         if self.is_separate() {
             return Ok(own);
         }
         let above = self
-            .candidates(self.core.primary, site, within)?
+            .candidates(self.primary_number(), placement, within)?
             .into_iter()
-            .filter(|&number| number > site.asset);
+            .filter(|&number| number > placement.asset);
         let above: Vec<&Asset> =
             above.map(|number| &self.primary().assets()[number as usize]).collect();
-        Ok(own.without(&self.cover_of(site, &above, within)?))
+        Ok(own.without(&self.cover_of(placement, &above, within)?))
     }
 
-    /// The pixels of `within` that are the site's own, have data in every layer, and lie in this
+    /// The pixels of `within` that are the placement's own, have data in every layer, and lie in this
     /// part.
-    pub(crate) fn usable(&self, site: &Site, within: &Window) -> Result<Region> {
-        self.own_positions(site, &self.stamps(site, &Shape::pixel(self))?, within)
+    pub(crate) fn usable(&self, placement: &Placement, within: &Window) -> Result<Region> {
+        self.own_positions(
+            placement,
+            &self.sample_windows(placement, &SampleShape::pixel(self))?,
+            within,
+        )
     }
 
-    /// The pixels of a site that this part's windows may show, even from under another file.
-    pub(crate) fn shown(&self, site: &Site) -> Result<Region> {
-        self.positions(site, &self.stamps(site, &Shape::pixel(self))?, &site.ground)
+    /// The pixels of a placement that this part's windows may show, even from under another file.
+    pub(crate) fn shown(&self, placement: &Placement) -> Result<Region> {
+        self.positions(
+            placement,
+            &self.sample_windows(placement, &SampleShape::pixel(self))?,
+            &placement.ground,
+        )
     }
 
     pub(crate) fn has_ground(&self) -> Result<bool> {
-        for site in &self.core.sites {
-            if !self.usable(site, &site.ground)?.is_empty() {
+        for placement in self.placements() {
+            if !self.usable(placement, &placement.ground)?.is_empty() {
                 return Ok(true);
             }
         }
@@ -255,45 +290,55 @@ impl Dataset {
 
     /// Whether any window of this size fits.
     pub(crate) fn holds_a_window(&self, size: &Size) -> Result<bool> {
-        let shape = Shape::new(self, size, false)?;
-        for site in &self.core.sites {
-            if !self.own_positions(site, &self.stamps(site, &shape)?, &site.window)?.is_empty() {
+        let shape = SampleShape::new(self, size, false)?;
+        for placement in self.placements() {
+            if !self
+                .own_positions(
+                    placement,
+                    &self.sample_windows(placement, &shape)?,
+                    &placement.window,
+                )?
+                .is_empty()
+            {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// The usable pixels of each site.
+    /// The usable pixels of each placement.
     pub(crate) fn usable_pixels(&self) -> Result<Vec<u64>> {
-        let sites = &self.core.sites;
-        parallel_map("measuring", sites.len(), |site| {
-            Ok(self.usable(&sites[site], &sites[site].ground)?.volume())
+        let placements = self.placements();
+        parallel_map("measuring", placements.len(), |placement| {
+            Ok(self.usable(&placements[placement], &placements[placement].ground)?.volume())
         })
     }
 
     /// The same, with ground that several dates show counted once.
     pub(crate) fn distinct_pixels(&self) -> Result<Vec<u64>> {
-        let sites = &self.core.sites;
-        parallel_map("measuring", sites.len(), |site| {
+        let placements = self.placements();
+        parallel_map("measuring", placements.len(), |placement| {
             Ok(self
-                .distinct_ground(site, self.usable(&sites[site], &sites[site].ground)?)?
+                .distinct_ground(
+                    placement,
+                    self.usable(&placements[placement], &placements[placement].ground)?,
+                )?
                 .volume())
         })
     }
 
-    /// Those of a site's pixels whose ground no later site has, at any date.
+    /// Those of a placement's pixels whose ground no later placement has, at any date.
     pub(crate) fn distinct_ground(&self, number: usize, mut ground: Region) -> Result<Region> {
-        let (site, within) = (&self.core.sites[number], &ground.hull());
-        let grid = &self.scene(site).grid;
+        let (placement, within) = (&self.placements()[number], &ground.hull());
+        let grid = &self.scene(placement).grid;
         for (_, other) in self
-            .sites_near(grid, within)?
+            .placements_near(grid, within)?
             .into_iter()
             .rev()
             .filter(|(later, other)| *later > number && self.includes(other))
         {
-            let (own, theirs) = (self.asset(site), self.asset(other));
-            let is_another_view = self.scene(other).time != self.scene(site).time
+            let (own, theirs) = (self.asset(placement), self.asset(other));
+            let is_another_view = self.scene(other).time != self.scene(placement).time
                 || own.row != theirs.row
                 || self.is_separate();
             if is_another_view && !ground.is_empty() {

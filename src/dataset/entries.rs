@@ -10,10 +10,10 @@ use super::opening::Opening;
 use super::{Layer, Period, Preset, Quality};
 use crate::error::{Result, bail, error, listing, suggestion};
 use crate::geometry::{Grid, Index};
-use crate::setting;
+use crate::parse::setting;
+use crate::parse::text::counted;
 use crate::stac::{self, Stac};
-use crate::storage::{Address, Found, Stamp};
-use crate::text::counted;
+use crate::storage::{Address, FileVersion, Found};
 
 const GROUPS: [&str; 3] = ["band", "date", "scene"];
 
@@ -21,10 +21,10 @@ const GROUPS: [&str; 3] = ["band", "date", "scene"];
 #[derive(Clone)]
 pub(super) struct Listed {
     pub address: Address,
-    pub stamp: Option<Stamp>,
+    pub version: Option<FileVersion>,
     /// The bands to take from it, as the user spelt them; none means all.
     pub bands: Vec<String>,
-    pub placement: Option<(Grid, Index)>,
+    pub location: Option<(Grid, Index)>,
     pub nodata: Option<f64>,
     pub scaling: Option<[f64; 2]>,
 }
@@ -45,15 +45,15 @@ pub(super) struct Entries {
 }
 
 impl Listed {
-    fn new(address: Address, stamp: Option<Stamp>) -> Self {
-        Self { address, stamp, bands: Vec::new(), placement: None, nodata: None, scaling: None }
+    fn new(address: Address, version: Option<FileVersion>) -> Self {
+        Self { address, version, bands: Vec::new(), location: None, nodata: None, scaling: None }
     }
 }
 
 impl Entry {
     /// An acquisition that is all in one file.
-    pub(super) fn single(layer: &Layer, address: Address, stamp: Option<Stamp>) -> Self {
-        let file = |bands| Listed { bands, ..Listed::new(address.clone(), stamp.clone()) };
+    pub(super) fn single(layer: &Layer, address: Address, version: Option<FileVersion>) -> Self {
+        let file = |bands| Listed { bands, ..Listed::new(address.clone(), version.clone()) };
         let quality = layer.quality.as_ref().and_then(|quality| quality.band.clone());
         Self {
             files: vec![file(layer.bands.clone())],
@@ -99,7 +99,7 @@ impl Entries {
                 dates.map(|date| date.map_err(|error| error.at(format_args!("item {}", item.id))));
             let (start, end) = (start?, end?);
             let listed = |asset: stac::Asset| Listed {
-                placement: asset.placement,
+                location: asset.location,
                 nodata: asset.nodata,
                 scaling: asset.scaling,
                 ..Listed::new(asset.address, None)
@@ -126,7 +126,7 @@ impl Entries {
     ) -> Result<Self> {
         let Some(pattern) = layer.pattern.as_deref().or(layer.preset.map(Preset::pattern)) else {
             let entries =
-                files.into_iter().map(|file| Entry::single(layer, file.address, file.stamp));
+                files.into_iter().map(|file| Entry::single(layer, file.address, file.version));
             return Ok(Self::of_single_files(layer, entries.collect()));
         };
         let pattern = setting::regex("pattern", pattern)?;
@@ -171,7 +171,7 @@ impl Entries {
         }
         let entry = |(name, file): (Name, Found)| Entry {
             time: name.time,
-            ..Entry::single(layer, file.address, file.stamp)
+            ..Entry::single(layer, file.address, file.version)
         };
         Ok(Self::of_single_files(layer, matched.into_iter().map(entry).collect()))
     }
@@ -236,7 +236,7 @@ impl Entries {
                     scaling: layer
                         .preset
                         .and_then(|preset| preset.scaling(band, &file.address, time)),
-                    ..Listed::new(file.address.clone(), file.stamp.clone())
+                    ..Listed::new(file.address.clone(), file.version.clone())
                 })
             };
             let files = band_names.iter().map(pick).collect::<Result<_>>()?;

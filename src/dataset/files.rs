@@ -9,9 +9,9 @@ use super::opening::Opening;
 use super::{Kind, Layer};
 use crate::error::{Result, bail, listing};
 use crate::format::is_container_path;
-use crate::setting;
+use crate::parse::setting;
+use crate::parse::text::counted;
 use crate::storage::{self, Address, Found};
-use crate::text::counted;
 
 const RASTERS: &str = "tif tiff gtif gtiff geotiff cog jp2 j2k png jpg jpeg webp vrt img nc nc4 \
                        hgt asc bil bip bsq dem grb grib grib2 kea h5 hdf5 hdf zarr";

@@ -3,8 +3,8 @@
 use super::headers::Headers;
 use super::open_source::chosen_nodata;
 use super::{Asset, Content, Dataset, Kind, Labels, OpenLayer, Outside};
-use crate::data_type::DataType;
 use crate::error::{Result, bail};
+use crate::format::DataType;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Format {
@@ -24,20 +24,20 @@ impl Asset {
 impl Dataset {
     /// The format of each layer. The first call opens the files that a catalogue placed.
     pub(crate) fn formats(&self) -> Result<&[Format]> {
-        if let Some(formats) = self.core.formats.get() {
+        if let Some(formats) = self.index.formats.get() {
             return Ok(formats);
         }
-        let config = &self.core.config;
+        let config = &self.config();
         if config.layers.values().any(|layer| layer.stac.is_some()) {
             let mut headers = Headers::load(config)?;
-            self.core.layers.iter().try_for_each(|layer| {
+            self.layers().iter().try_for_each(|layer| {
                 layer.settings(config).open_rest(&mut headers, layer.assets())
             })?;
             headers.save()?;
         }
         let format = |layer: &OpenLayer| {
             let format = match &layer.content {
-                Content::Rasters(assets) => of_rasters(layer, assets, self.core.is_volume),
+                Content::Rasters(assets) => of_rasters(layer, assets, self.is_volume()),
                 Content::Labels(labels) => of_labels(layer, labels),
                 Content::Values(columns) => {
                     let are_whole = columns.iter().flatten().all(|value| value.fract() == 0.0);
@@ -50,8 +50,8 @@ impl Dataset {
             };
             format.map_err(|error| error.at(format_args!("layer `{}`", layer.name)))
         };
-        let formats = self.core.layers.iter().map(format).collect::<Result<_>>()?;
-        Ok(self.core.formats.get_or_init(|| formats))
+        let formats = self.layers().iter().map(format).collect::<Result<_>>()?;
+        Ok(self.index.formats.get_or_init(|| formats))
     }
 }
 

@@ -1,29 +1,32 @@
-//! The ground that all layers cover of each site.
+//! The ground that all layers cover of each placement.
 
-use super::{Asset, Dataset, Scene, Site};
+use super::{Asset, Dataset, Placement, Scene};
 use crate::error::{Result, bail, listing};
 use crate::geometry::{Bounds, Grid, Projection, Window};
+use crate::parse::text::counted;
 use crate::runtime::parallel_map;
-use crate::text::counted;
 
-/// Finds each site's ground, drops those that have none, and warns of what would hurt a model.
+/// Finds each placement's ground, drops those that have none, and warns of what would hurt a model.
 pub(super) fn measure(dataset: &mut Dataset, warnings: &mut Vec<String>) -> Result<()> {
-    let all = &dataset.core.sites;
+    let all = dataset.placements();
     let measured = parallel_map("indexing", all.len(), |number| {
-        let site = &all[number];
-        let (cover, owned) =
-            (dataset.cover(site, &site.window)?, dataset.owned(site, &site.window)?);
-        Ok((cover.hull(), owned.volume() < site.window.volume() as u64 / 10))
+        let placement = &all[number];
+        let (cover, owned) = (
+            dataset.cover(placement, &placement.window)?,
+            dataset.owned(placement, &placement.window)?,
+        );
+        Ok((cover.hull(), owned.volume() < placement.window.volume() as u64 / 10))
     })?;
     let names = |wanted: &dyn Fn(&(Window, bool)) -> bool| {
-        let sites = all.iter().zip(&measured).filter(|(_, measure)| wanted(measure));
-        let name = |asset: &Asset| match (&dataset.core.manifest, asset.row) {
+        let placements = all.iter().zip(&measured).filter(|(_, measure)| wanted(measure));
+        let name = |asset: &Asset| match (dataset.manifest(), asset.row) {
             (Some(manifest), Some(row)) => {
                 format!("{} in {}", asset.address(), manifest.place(row))
             }
             _ => asset.address().to_string(),
         };
-        let files: Vec<_> = sites.map(|(site, _)| name(dataset.asset(site))).collect();
+        let files: Vec<_> =
+            placements.map(|(placement, _)| name(dataset.asset(placement))).collect();
         (!files.is_empty())
             .then(|| format!("{} ({})", counted(files.len(), "file"), listing(&files, 3)))
     };
@@ -49,19 +52,27 @@ pub(super) fn measure(dataset: &mut Dataset, warnings: &mut Vec<String>) -> Resu
     }
 
     let assets = dataset.primary().assets().len();
-    let core = dataset.core_mut();
-    let (scenes, sites) = (std::mem::take(&mut core.scenes), std::mem::take(&mut core.sites));
-    core.sites_by_asset.resize(assets, Default::default());
+    let index = dataset.index_mut();
+    let (scenes, placements) =
+        (std::mem::take(&mut index.scenes), std::mem::take(&mut index.placements));
+    index.placements_by_asset.resize(assets, Default::default());
     for scene in scenes {
-        let (start, number) = (core.sites.len(), core.scenes.len() as u32);
-        for old in scene.sites.clone().filter(|&old| !measured[old].0.is_empty()) {
-            core.sites_by_asset[sites[old].asset as usize].push(core.sites.len() as u32);
-            core.sites.push(Site { scene: number, ground: measured[old].0, ..sites[old] });
+        let (start, number) = (index.placements.len(), index.scenes.len() as u32);
+        for old in scene.placements.clone().filter(|&old| !measured[old].0.is_empty()) {
+            index.placements_by_asset[placements[old].asset as usize]
+                .push(index.placements.len() as u32);
+            index.placements.push(Placement {
+                scene: number,
+                ground: measured[old].0,
+                ..placements[old]
+            });
         }
-        if let Some(hull) =
-            core.sites[start..].iter().map(|site| site.ground).reduce(|a, b| a.hull(&b))
+        if let Some(hull) = index.placements[start..]
+            .iter()
+            .map(|placement| placement.ground)
+            .reduce(|a, b| a.hull(&b))
         {
-            core.scenes.push(Scene { sites: start..core.sites.len(), hull, ..scene });
+            index.scenes.push(Scene { placements: start..placements().len(), hull, ..scene });
         }
     }
     warn_of_scale(dataset, warnings);
@@ -70,7 +81,7 @@ pub(super) fn measure(dataset: &mut Dataset, warnings: &mut Vec<String>) -> Resu
 
 fn warn_of_scale(dataset: &Dataset, warnings: &mut Vec<String>) {
     // Nobody enlarges a hundred times on purpose.
-    let first = &dataset.core.sites[0];
+    let first = &dataset.placements()[0];
     let (own, asked) = (dataset.asset(first).grid(), &dataset.scene(first).grid);
     let ([own_side, _], [asked_side, _]) = (own.affine.steps(), asked.affine.steps());
     if own.crs == asked.crs && own_side >= 100.0 * asked_side {
@@ -85,7 +96,7 @@ fn warn_of_scale(dataset: &Dataset, warnings: &mut Vec<String>) {
         ));
     }
 
-    let sizes = dataset.core.scenes.iter().map(Scene::pixel_size);
+    let sizes = dataset.scenes().iter().map(Scene::pixel_size);
     let (finest, coarsest) =
         sizes.fold((f64::MAX, 0.0f64), |(low, high), size| (low.min(size), high.max(size)));
     if coarsest > finest * 1.1 {
@@ -100,7 +111,7 @@ fn warn_of_scale(dataset: &Dataset, warnings: &mut Vec<String>) {
 fn whereabouts(dataset: &Dataset) -> Result<String> {
     let mut lines = Vec::new();
     for (layer, asset) in
-        dataset.core.layers.iter().filter_map(|layer| Some((layer, layer.assets().first()?)))
+        dataset.layers().iter().filter_map(|layer| Some((layer, layer.assets().first()?)))
     {
         let frame = Grid::of_crs(dataset.primary().assets()[0].grid().crs.clone());
         let bounds =

@@ -47,11 +47,11 @@ impl Headers {
     /// A remote file that no listing vouches for is checked when it is first read.
     fn remembered(&self, file: &Listed, hints: &Hints) -> Option<&Description> {
         let known = self.known.get(&self.key(file, hints)?)?;
-        let is_fresh = match &file.stamp {
+        let is_fresh = match &file.version {
             _ if !file.address.is_remote() => {
-                format::stamp(&file.address).is_ok_and(|now| now == known.stamp)
+                format::version(&file.address).is_ok_and(|now| now == known.version)
             }
-            Some(listed) => listed.len == known.stamp.len && listed.tag == known.stamp.tag,
+            Some(listed) => listed.len == known.version.len && listed.tag == known.version.tag,
             None => true,
         };
         (is_fresh && known.is_sound()).then_some(known)

@@ -8,9 +8,9 @@ use super::pairing::{self, Anchor};
 use super::{Dataset, Kind, Layer, Period};
 use crate::error::{Result, bail, error, listing};
 use crate::geometry::{Crs, Grid};
+use crate::parse::text::counted;
 use crate::runtime::Digest;
 use crate::storage::Address;
-use crate::text::counted;
 use crate::vector::{self, Features, Label, Request, Style};
 
 pub(crate) struct Labels {
@@ -253,19 +253,21 @@ pub(super) fn read_area(opening: &Opening, path: &str) -> Result<Features> {
 
 /// Labels that miss all imagery would train a model on nothing but background.
 pub(super) fn check_overlap(dataset: &Dataset, warnings: &mut Vec<String>) -> Result<()> {
-    for (number, layer) in dataset.core.layers.iter().enumerate() {
+    for (number, layer) in dataset.layers().iter().enumerate() {
         let Some(labels) = layer.labels() else { continue };
         let mut far = Vec::new();
         let mut meets = false;
-        for site in &dataset.core.sites {
-            let (grid, files) =
-                (&dataset.scene(site).grid, dataset.label_files(number, site, &site.window)?);
+        for placement in dataset.placements() {
+            let (grid, files) = (
+                &dataset.scene(placement).grid,
+                dataset.label_files(number, placement, &placement.window)?,
+            );
             if files.is_empty() {
-                far.push(dataset.asset(site).address());
+                far.push(dataset.asset(placement).address());
             }
             for file in files {
                 meets = meets
-                    || !file.features.boxes(grid, &site.window, &Style::default())?.is_empty();
+                    || !file.features.boxes(grid, &placement.window, &Style::default())?.is_empty();
             }
         }
         if !meets {

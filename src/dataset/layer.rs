@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Preset;
 use crate::geometry::{Length, Size};
-use crate::setting::{self, keywords, setters, text_setters};
+use crate::parse::setting::{self, keywords, setters, text_setters};
 use crate::stac::Stac;
 
 keywords! {

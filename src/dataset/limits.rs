@@ -1,6 +1,6 @@
 //! What keeps a part's windows off the ground of other parts.
 
-use super::{Dataset, FileLimit, Period, Site, Stamps};
+use super::{Dataset, FileLimit, Period, Placement, SampleWindows};
 use crate::error::{Result, bail};
 use crate::geometry::{CellGrid, Grid, PIXEL_TOLERANCE, Region, Window, X, Y, Z, Zone, overlay};
 use crate::vector::Features;
@@ -30,10 +30,10 @@ pub(crate) enum Limit {
 
 impl Limit {
     pub(super) fn region(dataset: &Dataset, features: &Features) -> Result<Self> {
-        let grid = match (&dataset.core.scenes[0].grid.crs, &features.grid().crs) {
+        let grid = match (&dataset.scenes()[0].grid.crs, &features.grid().crs) {
             (Some(_), None) => bail!(Data, "the region has no CRS; save it with one"),
             (Some(_), Some(_)) => features.grid().clone(),
-            (None, _) if dataset.core.scenes.len() == 1 => Grid::of_crs(None),
+            (None, _) if dataset.scenes().len() == 1 => Grid::of_crs(None),
             (None, _) => {
                 bail!(Data, "a region needs georeferenced files, or a single scene; remove it")
             }
@@ -48,13 +48,14 @@ impl Limit {
 }
 
 impl Dataset {
-    /// Whether the part has any of a site's windows, as far as files and times decide.
-    pub(crate) fn includes(&self, site: &Site) -> bool {
+    /// Whether the part has any of a placement's windows, as far as files and times decide.
+    pub(crate) fn includes(&self, placement: &Placement) -> bool {
         let has_file = |limit: &Limit| match limit {
-            Limit::Files(files) => files.included[site.asset as usize],
+            Limit::Files(files) => files.included[placement.asset as usize],
             _ => true,
         };
-        self.limits.iter().all(|limit| has_file(limit)) && self.is_during(self.scene(site).time)
+        self.limits.iter().all(|limit| has_file(limit))
+            && self.is_during(self.scene(placement).time)
     }
 
     pub(super) fn is_during(&self, time: Option<Period>) -> bool {
@@ -69,24 +70,26 @@ impl Dataset {
     /// The pixels of `within` that windows may show, or `None` if there are no limits.
     pub(crate) fn allowed(
         &self,
-        site: &Site,
-        stamps: &Stamps,
+        placement: &Placement,
+        sample_windows: &SampleWindows,
         within: &Window,
     ) -> Result<Option<Region>> {
-        let grid = &self.scene(site).grid;
+        let grid = &self.scene(placement).grid;
         let mut allowed: Option<Region> = None;
         for limit in &self.limits {
             let inside = match &**limit {
                 Limit::Time(_) => continue,
                 Limit::Region(zone) => zone.pixels(grid, within, 0.0)?,
                 Limit::Ground { slabs, clearance, .. } => {
-                    self.by_margins(site, stamps, within, |tile, margins| {
+                    self.by_margins(placement, sample_windows, within, |tile, margins| {
                         inside_slabs(slabs, *clearance, grid, tile, margins)
                     })?
                 }
-                Limit::Files(files) => self.by_margins(site, stamps, within, |tile, margins| {
-                    files.allowed(self, site, stamps, tile, margins)
-                })?,
+                Limit::Files(files) => {
+                    self.by_margins(placement, sample_windows, within, |tile, margins| {
+                        files.allowed(self, placement, sample_windows, tile, margins)
+                    })?
+                }
             };
             allowed = Some(allowed.map_or(inside.clone(), |allowed| allowed.intersection(&inside)));
         }
@@ -95,12 +98,12 @@ impl Dataset {
 
     fn by_margins(
         &self,
-        site: &Site,
-        stamps: &Stamps,
+        placement: &Placement,
+        sample_windows: &SampleWindows,
         within: &Window,
         allowed: impl Fn(&Window, [f64; 2]) -> Result<Region>,
     ) -> Result<Region> {
-        let tiles = self.margins(site, stamps, within)?.into_iter();
+        let tiles = self.margins(placement, sample_windows, within)?.into_iter();
         let each = tiles.map(|(tile, margins)| allowed(&tile, margins));
         Ok(Region::union_of(each.collect::<Result<Vec<_>>>()?))
     }

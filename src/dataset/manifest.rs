@@ -7,8 +7,8 @@ use super::Layer;
 use super::entries::{Entries, Entry};
 use super::opening::Opening;
 use crate::error::{Result, bail};
+use crate::parse::table::Table;
 use crate::storage::Address;
-use crate::table::Table;
 
 pub(crate) struct Manifest {
     table: Table,

@@ -1,12 +1,12 @@
 //! How far beyond a window resampling draws on source pixels.
 
-use super::{Asset, Dataset, Site, Source, Stamps};
+use super::{Asset, Dataset, Placement, SampleWindows, Source};
 use crate::error::Result;
 use crate::geometry::{Affine, Bounds, Grid, Point, Projection, Window, X, Y};
 
 /// A file's pixels count as having one size if none differs from the middle one by this factor.
 const UNEVEN: f64 = 1.1;
-/// Where they do, a site is measured in this many tiles along each side,
+/// Where they do, a placement is measured in this many tiles along each side,
 const TILES: usize = 32;
 /// but none of fewer pixels than this.
 const SMALLEST_TILE: usize = 2;
@@ -18,16 +18,16 @@ impl Dataset {
     /// The margins of `within`, which is cut into tiles if they differ from place to place.
     pub(super) fn margins(
         &self,
-        site: &Site,
-        stamps: &Stamps,
+        placement: &Placement,
+        sample_windows: &SampleWindows,
         within: &Window,
     ) -> Result<Vec<Margins>> {
-        let grid = &self.scene(site).grid;
-        let whole = Bounds::of_window(&site.window);
+        let grid = &self.scene(placement).grid;
+        let whole = Bounds::of_window(&placement.window);
         let (mut margins, mut uneven) = ([0.0f64; 2], Vec::new());
-        let layers = self.core.layers.iter().enumerate();
+        let layers = self.layers().iter().enumerate();
         for (number, layer) in layers.filter(|(_, layer)| !layer.assets().is_empty()) {
-            let assets = self.visible(number, site, within, stamps.is_solo)?;
+            let assets = self.visible(number, placement, within, sample_windows.is_solo)?;
             for source in assets.into_iter().flat_map(Asset::all_sources) {
                 if grid.offset_of(&source.grid, &Window::of_shape(source.shape)).is_some() {
                     continue;
@@ -42,7 +42,7 @@ impl Dataset {
                 let side = middle.filter(|middle| is_like(*middle));
                 uneven.extend(side.is_none().then_some((source, reach)));
                 let sides = [
-                    if self.core.is_volume { depth.max(1.0) } else { 0.0 },
+                    if self.is_volume() { depth.max(1.0) } else { 0.0 },
                     side.map_or(1.0, |it| it.max(1.0)),
                 ];
                 margins = [0, 1].map(|axis| margins[axis].max(reach * sides[axis]));
@@ -52,7 +52,7 @@ impl Dataset {
             return Ok(vec![(*within, margins)]);
         }
         let [height, width] =
-            [Y, X].map(|axis| (site.window.len(axis) / TILES).max(SMALLEST_TILE) as i64);
+            [Y, X].map(|axis| (placement.window.len(axis) / TILES).max(SMALLEST_TILE) as i64);
         let of_tile = |tile: Window| {
             let mut across = margins[1];
             for (source, reach) in &uneven {

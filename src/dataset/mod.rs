@@ -25,10 +25,10 @@ mod pairing;
 mod period;
 mod placing;
 mod preset;
+mod sample_windows;
 mod saved;
 mod scenes;
 mod sources;
-mod stamps;
 mod summary;
 
 use std::any::Any;
@@ -36,7 +36,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
-pub(crate) use asset::{Asset, Channel, Marker, Opened, Source};
+pub(crate) use asset::{Asset, BandGroup, Marker, Opened, Source};
 pub use config::{Config, Overlap};
 pub(crate) use files::{own_name, subject};
 pub(crate) use formats::Format;
@@ -48,9 +48,9 @@ pub(crate) use open_layer::{Content, OpenLayer};
 pub(crate) use other_files::{AbsentFile, FileLimit};
 pub(crate) use period::Period;
 pub use preset::Preset;
+pub(crate) use sample_windows::{SampleShape, SampleWindows};
 pub(crate) use saved::SavedIndex;
-pub(crate) use scenes::{Scene, Site};
-pub(crate) use stamps::{Shape, Stamps};
+pub(crate) use scenes::{Placement, Scene};
 pub use summary::{LayerSummary, Summary};
 
 use crate::error::{Result, error, suggestion};
@@ -64,14 +64,14 @@ use crate::vector::Features;
 /// It holds no open file and no pixel, and clones share one index.
 #[derive(Clone)]
 pub struct Dataset {
-    pub(crate) core: Arc<Core>,
+    index: Arc<DatasetIndex>,
     limits: Vec<Arc<Limit>>,
     part: Option<String>,
     lineage: String,
 }
 
 /// What all parts of a dataset share.
-pub(crate) struct Core {
+pub(crate) struct DatasetIndex {
     pub config: Config,
     pub layers: Vec<OpenLayer>,
     /// The first image layer.
@@ -81,9 +81,9 @@ pub(crate) struct Core {
     pub region: Option<Features>,
     pub scenes: Vec<Scene>,
     /// Scene by scene.
-    pub sites: Vec<Site>,
-    /// For each asset of the primary layer, its sites.
-    sites_by_asset: Vec<smallvec::SmallVec<[u32; 2]>>,
+    pub placements: Vec<Placement>,
+    /// For each asset of the primary layer, its placements.
+    placements_by_asset: Vec<smallvec::SmallVec<[u32; 2]>>,
     warnings: Vec<String>,
     formats: OnceLock<Vec<Format>>,
     memos: Mutex<HashMap<String, Arc<dyn Any + Send + Sync>>>,
@@ -92,12 +92,12 @@ pub(crate) struct Core {
 impl Dataset {
     /// The config that it was opened from.
     pub fn config(&self) -> &Config {
-        &self.core.config
+        &self.index.config
     }
 
     /// The names of the layers, in the config's order.
     pub fn layer_names(&self) -> impl Iterator<Item = &str> {
-        self.core.layers.iter().map(|layer| layer.name.as_str())
+        self.layers().iter().map(|layer| layer.name.as_str())
     }
 
     /// Its name, if it is a part of a split.
@@ -107,7 +107,7 @@ impl Dataset {
 
     /// What was found while indexing that could silently hurt a model. Show it to the user.
     pub fn warnings(&self) -> &[String] {
-        &self.core.warnings
+        &self.index.warnings
     }
 
     /// The same data within one more limit.
@@ -132,14 +132,14 @@ impl Dataset {
 
     /// Whether its files have no place beside each other, and were given one.
     pub(crate) fn has_own_spaces(&self) -> bool {
-        self.core.scenes[0].grid.crs.is_none() && self.primary().assets()[0].row.is_some()
+        self.scenes()[0].grid.crs.is_none() && self.primary().assets()[0].row.is_some()
     }
 
     /// The dataset that this is a part of.
     pub(crate) fn whole(&self) -> Self {
-        let region = self.limits.iter().take(usize::from(self.core.config.region.is_some()));
+        let region = self.limits.iter().take(usize::from(self.config().region.is_some()));
         Self {
-            core: self.core.clone(),
+            index: self.index.clone(),
             limits: region.cloned().collect(),
             part: None,
             lineage: String::new(),
@@ -157,33 +157,67 @@ impl Dataset {
         })
     }
 
+    pub(crate) fn layers(&self) -> &[OpenLayer] {
+        &self.index.layers
+    }
+
+    pub(crate) fn scenes(&self) -> &[Scene] {
+        &self.index.scenes
+    }
+
+    /// Scene by scene.
+    pub(crate) fn placements(&self) -> &[Placement] {
+        &self.index.placements
+    }
+
+    pub(crate) fn is_volume(&self) -> bool {
+        self.index.is_volume
+    }
+
+    pub(crate) fn manifest(&self) -> Option<&Manifest> {
+        self.index.manifest.as_ref()
+    }
+
+    pub(crate) fn region(&self) -> Option<&Features> {
+        self.index.region.as_ref()
+    }
+
+    /// The number of the first image layer.
+    pub(crate) fn primary_number(&self) -> usize {
+        self.index.primary
+    }
+
     pub(crate) fn primary(&self) -> &OpenLayer {
-        &self.core.layers[self.core.primary]
+        &self.layers()[self.primary_number()]
     }
 
-    pub(crate) fn scene(&self, site: &Site) -> &Scene {
-        &self.core.scenes[site.scene as usize]
+    pub(crate) fn scene(&self, placement: &Placement) -> &Scene {
+        &self.scenes()[placement.scene as usize]
     }
 
-    pub(crate) fn asset(&self, site: &Site) -> &Asset {
-        &self.primary().assets()[site.asset as usize]
+    pub(crate) fn asset(&self, placement: &Placement) -> &Asset {
+        &self.primary().assets()[placement.asset as usize]
     }
 
-    /// The sites whose files may meet a window, with their numbers.
-    pub(crate) fn sites_near(&self, grid: &Grid, window: &Window) -> Result<Vec<(usize, &Site)>> {
-        self.sites_around(grid, &Bounds::of_window(window).grown(0.5))
+    /// The placements whose files may meet a window, with their numbers.
+    pub(crate) fn placements_near(
+        &self,
+        grid: &Grid,
+        window: &Window,
+    ) -> Result<Vec<(usize, &Placement)>> {
+        self.placements_around(grid, &Bounds::of_window(window).grown(0.5))
     }
 
-    fn sites_around(&self, grid: &Grid, bounds: &Bounds) -> Result<Vec<(usize, &Site)>> {
+    fn placements_around(&self, grid: &Grid, bounds: &Bounds) -> Result<Vec<(usize, &Placement)>> {
         let assets = self.primary().footprints.around(grid, bounds, None)?;
         let numbers =
-            assets.into_iter().flat_map(|asset| &self.core.sites_by_asset[asset as usize]);
-        Ok(numbers.map(|&number| (number as usize, &self.core.sites[number as usize])).collect())
+            assets.into_iter().flat_map(|asset| &self.index.placements_by_asset[asset as usize]);
+        Ok(numbers.map(|&number| (number as usize, &self.placements()[number as usize])).collect())
     }
 
     /// The address of every file, some more than once.
     pub(crate) fn files(&self) -> impl Iterator<Item = &Address> {
-        self.core.layers.iter().flat_map(|layer| layer.addresses())
+        self.layers().iter().flat_map(|layer| layer.addresses())
     }
 
     /// Fails if writing `output` would replace any of its files.
@@ -196,16 +230,16 @@ impl Dataset {
         let tables =
             areas.map(|path| base.join(path)).chain(manifest.iter().map(|path| base.join(path)));
         let files = self.files().filter_map(Address::path).map(Into::into);
-        crate::inputs::Inputs::new(tables.chain(files)).keep_from(output)
+        crate::output::Inputs::new(tables.chain(files)).keep_from(output)
     }
 
     /// Tells this arrangement of files from another, wherever their folder is.
     pub(crate) fn layout_fingerprint(&self) -> String {
         let mut digest = Digest::new();
-        for site in &self.core.sites {
+        for placement in self.placements() {
             digest
-                .add(self.asset(site).address().name())
-                .add(format_args!("{:?}", [site.window.start, site.window.end]));
+                .add(self.asset(placement).address().name())
+                .add(format_args!("{:?}", [placement.window.start, placement.window.end]));
         }
         digest.finish()
     }
@@ -216,12 +250,12 @@ impl Dataset {
         key: &str,
         make: impl FnOnce() -> Result<T>,
     ) -> Result<Arc<T>> {
-        let known = lock(&self.core.memos).get(key).cloned();
+        let known = lock(&self.index.memos).get(key).cloned();
         if let Some(known) = known.and_then(|known| known.downcast().ok()) {
             return Ok(known);
         }
         let made = Arc::new(make()?);
-        lock(&self.core.memos).insert(key.into(), made.clone());
+        lock(&self.index.memos).insert(key.into(), made.clone());
         Ok(made)
     }
 }

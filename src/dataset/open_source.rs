@@ -1,6 +1,6 @@
 //! Chooses what is read of one file: its level, its bands, and what marks its valid pixels.
 
-use super::asset::{Channel, Marker, Opened, Source};
+use super::asset::{BandGroup, Marker, Opened, Source};
 use super::sources::Settings;
 use super::{Layer, lattice};
 use crate::error::{Result, bail, error, suggestion};
@@ -30,21 +30,21 @@ impl Settings<'_> {
     ) -> Result<Opened> {
         let raster = |header: &Header| {
             let header = Header { mask: None, overviews: Vec::new(), ..header.clone() };
-            Raster::new(source.address().clone(), description.stamp.clone(), header)
+            Raster::new(source.address().clone(), description.version.clone(), header)
         };
         let (header, overview) = self.level(source, full)?;
         let bands = choose_bands(storage, &source.listed.bands, || raster(full), full.bands)
             .map_err(|error| error.at(source.address()))?;
-        let channel = |header, band| {
-            Marker::Channel(Box::new(Channel { raster: raster(header), bands: vec![band] }))
+        let band_group = |header, band| {
+            Marker::BandGroup(Box::new(BandGroup { raster: raster(header), bands: vec![band] }))
         };
         let marker = match (&header.mask, full.alpha) {
-            (Some(mask), _) => Some(channel(mask, 0)),
+            (Some(mask), _) => Some(band_group(mask, 0)),
             (None, Some(alpha)) => Some(
                 bands
                     .iter()
                     .position(|&band| band == alpha)
-                    .map_or_else(|| channel(header, alpha), Marker::Band),
+                    .map_or_else(|| band_group(header, alpha), Marker::Band),
             ),
             (None, None) => None,
         };
@@ -52,7 +52,7 @@ impl Settings<'_> {
             chosen_nodata(self.layer)?.unwrap_or(source.listed.nodata.or(full.nodata_of(&bands)));
         let nodata = nodata.filter(|&nodata| full.data_type.holds(nodata));
         Ok(Opened {
-            values: Channel { raster: raster(header), bands },
+            values: BandGroup { raster: raster(header), bands },
             marker,
             nodata,
             overview: overview.map(Box::new),

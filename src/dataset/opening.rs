@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::headers::Headers;
 use super::open_layer::{self, Draft};
 use super::placing::place;
-use super::{Config, Core, Dataset, Kind, Layer, Limit, Manifest, ground, labels, scenes};
+use super::{Config, Dataset, DatasetIndex, Kind, Layer, Limit, Manifest, ground, labels, scenes};
 use crate::error::{Result, bail};
 use crate::runtime::system;
 use crate::storage::{self, Remote};
@@ -71,9 +71,9 @@ impl Dataset {
         let Opening { headers, manifest, mut warnings, .. } = opening;
         headers.save()?;
 
-        let (scenes, sites) = scenes::arrange(&config, &layers, primary, is_volume, &shifts)?;
-        let (sites_by_asset, formats, memos) = Default::default();
-        let core = Core {
+        let (scenes, placements) = scenes::arrange(&config, &layers, primary, is_volume, &shifts)?;
+        let (placements_by_asset, formats, memos) = Default::default();
+        let index = DatasetIndex {
             config,
             layers,
             primary,
@@ -81,30 +81,30 @@ impl Dataset {
             manifest,
             region,
             scenes,
-            sites,
-            sites_by_asset,
+            placements,
+            placements_by_asset,
             warnings: Vec::new(),
             formats,
             memos,
         };
         let mut dataset =
-            Self { core: Arc::new(core), limits: Vec::new(), part: None, lineage: String::new() };
+            Self { index: Arc::new(index), limits: Vec::new(), part: None, lineage: String::new() };
         ground::measure(&mut dataset, &mut warnings)?;
         labels::check_overlap(&dataset, &mut warnings)?;
-        dataset.core_mut().warnings = warnings;
+        dataset.index_mut().warnings = warnings;
         // Headers that were only passed through would otherwise stay resident.
         system::release_heap();
-        if dataset.core.config.layers.values().all(|layer| layer.stac.is_none()) {
+        if dataset.config().layers.values().all(|layer| layer.stac.is_none()) {
             dataset.formats()?;
         }
-        match &dataset.core.region {
+        match dataset.region() {
             Some(features) => dataset.within(Limit::region(&dataset, features)?),
             None => Ok(dataset),
         }
     }
 
-    pub(super) fn core_mut(&mut self) -> &mut Core {
-        Arc::get_mut(&mut self.core).expect("a dataset is not shared while it is being opened")
+    pub(super) fn index_mut(&mut self) -> &mut DatasetIndex {
+        Arc::get_mut(&mut self.index).expect("a dataset is not shared while it is being opened")
     }
 
     fn within(&self, region: Limit) -> Result<Self> {
@@ -112,7 +112,7 @@ impl Dataset {
         if inside.has_ground()? {
             return Ok(inside);
         }
-        let region = storage::redact(self.core.config.region.as_deref().unwrap_or_default());
+        let region = storage::redact(self.config().region.as_deref().unwrap_or_default());
         bail!(Data, "{region}: the region covers none of the data; check its CRS and its place")
     }
 }

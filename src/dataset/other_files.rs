@@ -1,7 +1,7 @@
 //! Keeps the windows of a split by file away from the files of other parts.
 
 use super::footprints::Footprints;
-use super::{Dataset, Site, Stamps};
+use super::{Dataset, Placement, SampleWindows};
 use crate::error::Result;
 use crate::geometry::{
     Bounds, Grid, Index, PIXEL_TOLERANCE, Region, Window, X, Y, Z, Zone, aligned_copies, reach,
@@ -32,11 +32,11 @@ pub(crate) struct FileLimit {
     footprints: Footprints,
 }
 
-/// How far a site's windows stay from another file.
+/// How far a placement's windows stay from another file.
 struct Gap {
     /// The pixels that resampling and wider windows draw on.
     margin: [f64; 2],
-    /// The buffer in pixels along z, y and x, if it is the same all over the site.
+    /// The buffer in pixels along z, y and x, if it is the same all over the placement.
     pixels: Option<[f64; 3]>,
 }
 
@@ -56,15 +56,16 @@ impl FileLimit {
     pub(super) fn allowed(
         &self,
         dataset: &Dataset,
-        site: &Site,
-        stamps: &Stamps,
+        placement: &Placement,
+        sample_windows: &SampleWindows,
         within: &Window,
         margin: [f64; 2],
     ) -> Result<Region> {
-        let (grid, own) = (&dataset.scene(site).grid, dataset.asset(site));
-        let gap = Gap { margin, pixels: self.buffer_in_pixels(dataset, site)? };
+        let (grid, own) = (&dataset.scene(placement).grid, dataset.asset(placement));
+        let gap = Gap { margin, pixels: self.buffer_in_pixels(dataset, placement)? };
         // A crop's wider windows reach beyond its ground; those of a file stay on it.
-        let wider = if own.row.is_some() { stamps.hull().start.map(i64::abs) } else { [0; 3] };
+        let wider =
+            if own.row.is_some() { sample_windows.hull().start.map(i64::abs) } else { [0; 3] };
         let around = Bounds::of_window(&within.grown(wider)).grown(gap.margin[1] + 1.0);
         let around = around.mapped(&grid.affine);
         let [across, down] = match gap.pixels {
@@ -81,7 +82,7 @@ impl FileLimit {
             barred.push(self.near(grid, within, &gap, wider, theirs, taken)?);
             Ok(())
         };
-        for (_, other) in dataset.sites_around(&plane, &around)? {
+        for (_, other) in dataset.placements_around(&plane, &around)? {
             let theirs = dataset.asset(other);
             let is_elsewhere = has_own_space && own.address() != theirs.address();
             if !self.included[other.asset as usize] && !is_elsewhere {
@@ -98,11 +99,14 @@ impl FileLimit {
         Ok(Region::from(*within).without(&Region::union_of(barred)))
     }
 
-    fn buffer_in_pixels(&self, dataset: &Dataset, site: &Site) -> Result<Option<[f64; 3]>> {
-        let grid = &dataset.scene(site).grid;
-        let depth =
-            if dataset.core.is_volume { self.buffer[0] / grid.depth.step.abs() } else { 0.0 };
-        let bounds = Bounds::of_window(&site.window).mapped(&grid.affine);
+    fn buffer_in_pixels(
+        &self,
+        dataset: &Dataset,
+        placement: &Placement,
+    ) -> Result<Option<[f64; 3]>> {
+        let grid = &dataset.scene(placement).grid;
+        let depth = if dataset.is_volume() { self.buffer[0] / grid.depth.step.abs() } else { 0.0 };
+        let bounds = Bounds::of_window(&placement.window).mapped(&grid.affine);
         let middle = Bounds { min: bounds.centre(), max: bounds.centre() };
         let [across, down] = reach(grid.crs.as_ref(), &bounds, self.buffer[1])?;
         let [least, _] = reach(grid.crs.as_ref(), &middle, self.buffer[1])?;

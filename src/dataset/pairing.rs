@@ -71,11 +71,11 @@ fn cores(files: &[&Address]) -> Vec<String> {
             })
         })
         .count();
-    let core = |path: &Vec<String>| {
+    let stem = |path: &Vec<String>| {
         let own = path[prefix..path.len() - suffix].iter().filter(|word| !common.contains(word));
         own.cloned().collect::<Vec<_>>().join(" ")
     };
-    paths.iter().map(core).collect()
+    paths.iter().map(stem).collect()
 }
 
 /// Whether it lies somewhere beside other files: on Earth, or in a plane that a world file gives.

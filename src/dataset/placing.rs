@@ -6,7 +6,7 @@ use super::opening::Opening;
 use super::pairing::{self, Anchor};
 use crate::error::{Result, bail, listing};
 use crate::geometry::Point;
-use crate::text::counted;
+use crate::parse::text::counted;
 
 /// Gives every file a place, and returns how far each of the primary layer's was moved for it.
 pub(super) fn place(

@@ -1,9 +1,9 @@
 //! What is known of common satellite products.
 
 use super::{Period, Quality};
-use crate::setting::keywords;
+use crate::parse::setting::keywords;
+use crate::parse::text;
 use crate::storage::Address;
-use crate::text;
 
 keywords! {
     /// A product whose file names, scale, offset, nodata and cloud band are known.

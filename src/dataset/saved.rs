@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::Config;
 use crate::error::{Error, Result, error};
 use crate::output::Output;
+use crate::parse::stored;
 use crate::runtime::Bytes;
-use crate::stored;
 
 const VERSION: u64 = 1;
 const MAX_BYTES: u64 = 4 << 30;

@@ -11,8 +11,8 @@ use crate::geometry::{Bounds, Grid, Point, Window};
 pub(crate) struct Scene {
     pub grid: Grid,
     pub time: Option<Period>,
-    pub sites: Range<usize>,
-    /// The smallest window around the ground of its sites.
+    pub placements: Range<usize>,
+    /// The smallest window around the ground of its placements.
     pub hull: Window,
     /// How far its own space was moved to lie beside the others.
     pub shift: Point,
@@ -20,7 +20,7 @@ pub(crate) struct Scene {
 
 /// A file's place in a scene.
 #[derive(Clone, Copy)]
-pub(crate) struct Site {
+pub(crate) struct Placement {
     pub scene: u32,
     pub asset: u32,
     pub window: Window,
@@ -53,7 +53,7 @@ pub(super) fn arrange(
     primary: usize,
     is_volume: bool,
     shifts: &[Point],
-) -> Result<(Vec<Scene>, Vec<Site>)> {
+) -> Result<(Vec<Scene>, Vec<Placement>)> {
     let (layer, times) = (&layers[primary], times(layers, primary));
     let mut lattices = Lattices::new(config, is_volume)?;
     let assets = layer.assets();
@@ -64,13 +64,18 @@ pub(super) fn arrange(
     let mut waiting: Vec<_> = assets.iter().map(|asset| times(asset.time)).collect();
     let joins = config.overlap == Overlap::Mosaic || layer.options.dates.is_some();
 
-    let (mut scenes, mut sites) = (Vec::new(), Vec::new());
+    let (mut scenes, mut placements) = (Vec::new(), Vec::new());
     for (first, (grid, window)) in places.iter().enumerate() {
         for time in std::mem::take(&mut waiting[first]) {
-            let (start, scene) = (sites.len(), scenes.len() as u32);
-            sites.push(Site { scene, asset: first as u32, window: *window, ground: *window });
+            let (start, scene) = (placements.len(), scenes.len() as u32);
+            placements.push(Placement {
+                scene,
+                asset: first as u32,
+                window: *window,
+                ground: *window,
+            });
             let mut next = start;
-            while joins && let Some(&Site { window: reached, .. }) = sites.get(next) {
+            while joins && let Some(&Placement { window: reached, .. }) = placements.get(next) {
                 next += 1;
                 for asset in layer.footprints.near(grid, &reached, assets[first].row)? {
                     let (other, (lattice, extent)) = (asset as usize, &places[asset as usize]);
@@ -81,22 +86,23 @@ pub(super) fn arrange(
                         && !window.intersection(&reached.grown([1; 3])).is_empty()
                     {
                         waiting[other].remove(place);
-                        sites.push(Site { scene, asset, window, ground: window });
+                        placements.push(Placement { scene, asset, window, ground: window });
                     }
                 }
             }
-            sites[start..].sort_unstable_by_key(|site| (site.window.start, site.asset));
+            placements[start..]
+                .sort_unstable_by_key(|placement| (placement.window.start, placement.asset));
             let shift = shifts.get(first).copied().unwrap_or_default();
             scenes.push(Scene {
                 grid: grid.clone(),
                 time,
-                sites: start..sites.len(),
+                placements: start..placements.len(),
                 hull: *window,
                 shift,
             });
         }
     }
-    Ok((scenes, sites))
+    Ok((scenes, placements))
 }
 
 impl Scene {

@@ -30,7 +30,7 @@ impl Settings<'_> {
         let mut places = HashMap::new();
         let unplaced = entries.iter().flat_map(|entry| entry.files.iter().chain(&entry.quality));
         let mut files = Vec::new();
-        for file in unplaced.filter(|file| file.placement.is_none()) {
+        for file in unplaced.filter(|file| file.location.is_none()) {
             places.entry(file.address.clone()).or_insert_with(|| (files.len(), files.push(file)).0);
         }
         let descriptions = opening.headers.describe(&files, &self.hints())?;
@@ -84,7 +84,7 @@ impl Settings<'_> {
         }
         let doubt = |source: &Source| {
             let values = &source.opened.get().filter(|_| self.layer.nodata.is_none())?.values;
-            let doubt = values.raster.header.nodata_doubt(&values.bands)?;
+            let doubt = values.raster.header.nodata_conflict(&values.bands)?;
             Some(format!(
                 "{}: {doubt}; choose `bands` that agree, or set `nodata`",
                 source.address()
@@ -148,8 +148,8 @@ impl Settings<'_> {
         step: usize,
         shared: &mut HashMap<(Address, usize, Vec<String>), Arc<Opened>>,
     ) -> Result<Source> {
-        let (listed, opened) = (Listed { placement: None, ..file.clone() }, OnceLock::new());
-        let (description, header) = match (&file.placement, description) {
+        let (listed, opened) = (Listed { location: None, ..file.clone() }, OnceLock::new());
+        let (description, header) = match (&file.location, description) {
             (Some((grid, shape)), _) => {
                 return Ok(Source {
                     listed,

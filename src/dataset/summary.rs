@@ -8,11 +8,11 @@ use serde::Serialize;
 
 use super::cost::{blocks, cost};
 use super::{Asset, Dataset, Format, Kind, OpenLayer, Source};
-use crate::data_type::DataType;
 use crate::error::{Result, listing};
+use crate::format::DataType;
 use crate::geometry::{Bounds, Crs, Grid, Index, Projection, Size};
+use crate::parse::text::{counted, dimensions};
 use crate::runtime::Bytes;
-use crate::text::{counted, dimensions};
 
 /// What the index keeps for each raster, at most, as the benchmark measures it.
 const INDEX_BYTES_PER_RASTER: usize = 2048;
@@ -76,14 +76,14 @@ pub struct LayerSummary {
 impl Dataset {
     /// Describes the layers, and what a window of `size` costs to read from each.
     pub fn summary(&self, size: impl Into<Size>) -> Result<Summary> {
-        let size = size.into().resolve("size", self.core.is_volume)?;
+        let size = size.into().resolve("size", self.is_volume())?;
         let mut layers = IndexMap::new();
-        for (layer, format) in self.core.layers.iter().zip(self.formats()?) {
+        for (layer, format) in self.layers().iter().zip(self.formats()?) {
             layers.insert(layer.name.clone(), self.summarise(layer, format, size)?);
         }
         Ok(Summary {
             layers,
-            scenes: self.core.scenes.len(),
+            scenes: self.scenes().len(),
             pixels: self.usable_pixels()?.iter().sum(),
             lon_lat_bounds: self.lon_lat_bounds()?,
             index_bytes: self.index_bytes() as u64,
@@ -101,18 +101,15 @@ impl Dataset {
             layer.assets().iter().flat_map(Asset::all_sources).count() * INDEX_BYTES_PER_RASTER
                 + vectors.sum::<usize>()
         };
-        self.core.layers.iter().map(bytes).sum()
+        self.layers().iter().map(bytes).sum()
     }
 
     fn lon_lat_bounds(&self) -> Result<Option<[f64; 4]>> {
-        if self.core.scenes[0].grid.crs.is_none() {
+        if self.scenes()[0].grid.crs.is_none() {
             return Ok(None);
         }
-        let scenes = self
-            .core
-            .scenes
-            .iter()
-            .map(|scene| (&scene.grid, Some(Bounds::of_window(&scene.hull))));
+        let scenes =
+            self.scenes().iter().map(|scene| (&scene.grid, Some(Bounds::of_window(&scene.hull))));
         let wrap =
             |x: f64| if x.abs() > 180.0 + 1e-9 { (x + 180.0).rem_euclid(360.0) - 180.0 } else { x };
         let within_the_map = |[west, south, east, north]: [f64; 4]| {
@@ -129,7 +126,7 @@ impl Dataset {
             places.iter().filter_map(|(grid, _)| grid.crs.as_ref()).map(Crs::name).collect();
         let first = layer.assets().first().map(Asset::main);
         let raster = first.map(|source| &source.opened().values.raster);
-        let skip = usize::from(!self.core.is_volume);
+        let skip = usize::from(!self.is_volume());
         let steps = |source: &Source| {
             let [x, y] = source.grid.affine.steps();
             [source.grid.depth.step, y, x][skip..].to_vec()

@@ -6,8 +6,8 @@ use super::Evaluation;
 use super::interval::decimals;
 use crate::error::Result;
 use crate::geometry::{Crs, Ring, X, Y};
-use crate::palette::RAMP;
 use crate::picture::Map;
+use crate::picture::palette::RAMP;
 
 impl Evaluation {
     /// A PNG map of each cell's accuracy, or of its RMSE; darker is worse. The cells of a volume

@@ -12,8 +12,8 @@ use super::totals::Totals;
 use super::{Missing, values};
 use crate::error::{Result, listing};
 use crate::geometry::{Grid, Index, Ring};
+use crate::parse::text::counted;
 use crate::survey::{PRINTED_CLASSES, write_other_classes};
-use crate::text::counted;
 
 /// The most classes whose confusion matrix is printed.
 const PRINTED_COLUMNS: usize = 12;

@@ -3,12 +3,12 @@
 use super::labels::{Labels, widen};
 use super::maps::Maps;
 use super::{Evaluate, Missing};
-use crate::data_type::{DataType, Value, for_type};
 use crate::dataset::Kind;
 use crate::error::{Result, bail};
+use crate::format::{DataType, Value, for_type};
+use crate::parse::setting::keywords;
+use crate::parse::text::counted;
 use crate::read::VALID;
-use crate::setting::keywords;
-use crate::text::counted;
 
 keywords! {
     /// What the numbers of a predicted map are.

@@ -1,9 +1,9 @@
 //! The labels that are scored: those that are valid, and have an image under them.
 
 use super::Evaluate;
-use crate::data_type::{DataType, Value, for_type};
-use crate::dataset::{Asset, Content, Dataset, Kind, OpenLayer, Site};
+use crate::dataset::{Asset, Content, Dataset, Kind, OpenLayer, Placement};
 use crate::error::{Result, bail, listing};
+use crate::format::{DataType, Value, for_type};
 use crate::geometry::{Window, Z};
 use crate::read::{Mosaic, Reader, VALID};
 use crate::vector::Style;
@@ -20,7 +20,7 @@ pub(super) struct Labels<'a> {
 
 impl<'a> Labels<'a> {
     pub(super) fn new(dataset: &'a Dataset, settings: &'a Evaluate) -> Result<Self> {
-        let layers = &dataset.core.layers;
+        let layers = dataset.layers();
         let number = match &settings.labels {
             Some(name) => dataset.layer_number(name)?,
             None => only_labels(dataset)?,
@@ -80,21 +80,21 @@ impl<'a> Labels<'a> {
     pub(super) fn read(
         &self,
         reader: &mut Reader,
-        site: &Site,
+        placement: &Placement,
         window: &Window,
         out: &mut [f64],
     ) -> Result<()> {
         let dataset = self.dataset;
         match self.layer.kind {
-            Kind::Target => self.burn(site, window, out)?,
+            Kind::Target => self.burn(placement, window, out)?,
             Kind::Image => {
                 let is_solo = dataset.is_separate();
-                let mosaic = Mosaic::of_layer(dataset, self.number, site, window, is_solo)?;
+                let mosaic = Mosaic::of_layer(dataset, self.number, placement, window, is_solo)?;
                 let scaling = mosaic.scaling(dataset, 0);
                 widen(self.data_type, reader.mosaic(dataset, &mosaic)?, scaling, out);
             }
             _ => {
-                let pixels = reader.window(dataset, self.number, site, window)?;
+                let pixels = reader.window(dataset, self.number, placement, window)?;
                 widen(self.data_type, pixels, [1.0, 0.0], out);
             }
         }
@@ -110,7 +110,7 @@ impl<'a> Labels<'a> {
             if out.iter().all(|label| label.is_nan()) {
                 break;
             }
-            let (_, states) = reader.window(dataset, image, site, window)?;
+            let (_, states) = reader.window(dataset, image, placement, window)?;
             for (label, &state) in out.iter_mut().zip(states) {
                 *label = if state == VALID { *label } else { f64::NAN };
             }
@@ -119,11 +119,11 @@ impl<'a> Labels<'a> {
     }
 
     /// Targets say nothing of the ground between their features.
-    fn burn(&self, site: &Site, window: &Window, out: &mut [f64]) -> Result<()> {
+    fn burn(&self, placement: &Placement, window: &Window, out: &mut [f64]) -> Result<()> {
         out.fill(f64::NAN);
-        let grid = &self.dataset.scene(site).grid;
+        let grid = &self.dataset.scene(placement).grid;
         let style = Style { all_touched: self.layer.options.all_touched, ..Style::default() };
-        for file in self.dataset.label_files(self.number, site, window)? {
+        for file in self.dataset.label_files(self.number, placement, window)? {
             file.features.burn(grid, window, &style, &mut |feature, row, columns| {
                 let start = [window.start[Z], row, columns.start];
                 let part = Window { start, end: [window.end[Z], row + 1, columns.end] };
@@ -135,7 +135,7 @@ impl<'a> Labels<'a> {
 }
 
 fn only_labels(dataset: &Dataset) -> Result<usize> {
-    let layers = dataset.core.layers.iter().enumerate();
+    let layers = dataset.layers().iter().enumerate();
     let found: Vec<_> = layers
         .filter(|(_, layer)| layer.kind == Kind::Mask || layer.kind == Kind::Target)
         .filter(|(_, layer)| !matches!(layer.content, Content::Values(_)))

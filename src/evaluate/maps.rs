@@ -6,11 +6,11 @@ use std::path::Path;
 use super::Evaluate;
 use super::holds::Decoder;
 use crate::dataset::{
-    Asset, Dataset, Format, Kind, Layer, Marker, Opened, Period, Resampling, Site, own_name,
+    Asset, Dataset, Format, Kind, Layer, Marker, Opened, Period, Placement, Resampling, own_name,
 };
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Region, Window, footprint};
-use crate::read::{Demand, Mosaic, Reader};
+use crate::read::{MemoryEstimate, Mosaic, Reader};
 use crate::storage::{Storage, redact};
 
 /// What stands for a pixel that no map has predicted yet.
@@ -19,11 +19,11 @@ const UNCLAIMED: u8 = u8::MAX;
 pub(super) struct Maps<'a> {
     dataset: &'a Dataset,
     /// The same data with the maps as one more layer, which places and pairs them as any other.
-    /// It lacks the sites that they miss.
+    /// It lacks the placements that they miss.
     joint: Dataset,
     layer: usize,
-    /// Its sites, by their asset and date.
-    sites: HashMap<(u32, Option<Period>), usize>,
+    /// Its placements, by their asset and date.
+    placements: HashMap<(u32, Option<Period>), usize>,
     /// The dates of the data, by their [`plain`] spelling.
     dates: BTreeMap<String, Period>,
     /// Those that are long enough to be known anywhere in a name, and their days, by their digits.
@@ -58,7 +58,7 @@ impl<'a> Maps<'a> {
         config.region = None;
         // Features have a say in the scenes only by giving dates to a stack.
         if dataset.primary().options.dates.is_none() {
-            let layers = &dataset.core.layers;
+            let layers = dataset.layers();
             let has_rasters =
                 |name: &str| layers.iter().any(|own| own.name == name && !own.assets().is_empty());
             config.layers.retain(|name, _| has_rasters(name));
@@ -85,15 +85,16 @@ impl<'a> Maps<'a> {
         {
             joint = open(layer.bands([1]))?;
         }
-        let has_crs = |dataset: &Dataset| dataset.core.scenes[0].grid.crs.is_some();
+        let has_crs = |dataset: &Dataset| dataset.scenes()[0].grid.crs.is_some();
         if has_crs(&joint) != has_crs(dataset) {
             bail!(Data, "{title}: has a CRS, but the data has none; give it with assume_crs");
         }
 
         let layer = number;
-        let sites = joint.core.sites.iter().enumerate();
-        let sites = sites.map(|(number, site)| ((site.asset, joint.scene(site).time), number));
-        let dates = dataset.core.scenes.iter().filter_map(|scene| scene.time);
+        let placements = joint.placements().iter().enumerate();
+        let placements = placements
+            .map(|(number, placement)| ((placement.asset, joint.scene(placement).time), number));
+        let dates = dataset.scenes().iter().filter_map(|scene| scene.time);
         let is_about_maps = |warning: &&String| {
             (warning.starts_with(&format!("layer `{name}`")) || warning.starts_with("skipped"))
                 && !dataset.warnings().contains(warning)
@@ -101,7 +102,7 @@ impl<'a> Maps<'a> {
         Ok(Self {
             dataset,
             layer,
-            sites: sites.collect(),
+            placements: placements.collect(),
             long_dates: long_dates(dates.clone()),
             dates: dates.map(|date| (plain(&date.to_string()), date)).collect(),
             format: joint.formats()?[layer],
@@ -116,16 +117,16 @@ impl<'a> Maps<'a> {
     }
 
     /// What a reader needs for windows of this shape.
-    pub(super) fn demand(&self, shape: Index) -> Result<usize> {
-        let mut shapes = vec![[0; 3]; self.joint.core.layers.len()];
+    pub(super) fn estimate(&self, shape: Index) -> Result<usize> {
+        let mut shapes = vec![[0; 3]; self.joint.layers().len()];
         shapes[self.layer] = shape;
-        let demand = Demand::new(&self.joint, &shapes)?;
-        Ok(demand.reader.saturating_add(demand.shared))
+        let estimate = MemoryEstimate::new(&self.joint, &shapes)?;
+        Ok(estimate.reader.saturating_add(estimate.shared))
     }
 
     /// Whether any map marks its gaps with this value.
     pub(super) fn has_nodata(&self, value: f64) -> bool {
-        let assets = self.joint.core.layers[self.layer].assets();
+        let assets = self.joint.layers()[self.layer].assets();
         assets.iter().any(|asset| asset.main().opened().nodata == Some(value))
     }
 
@@ -159,12 +160,12 @@ impl<'a> Maps<'a> {
         })
     }
 
-    /// The maps for a window, each with its rank. The first is the one named as the site's file,
+    /// The maps for a window, each with its rank. The first is the one named as the placement's file,
     /// then come those on its lattice, then the rest: neighbours' maps may reach over it.
-    fn ranked(&self, site: &Site, window: &Window) -> Result<Vec<(u8, &Asset)>> {
-        let scene = self.joint.scene(site);
-        let mut all = self.joint.visible(self.layer, site, window, false)?;
-        let named = self.joint.visible(self.layer, site, window, true)?;
+    fn ranked(&self, placement: &Placement, window: &Window) -> Result<Vec<(u8, &Asset)>> {
+        let scene = self.joint.scene(placement);
+        let mut all = self.joint.visible(self.layer, placement, window, false)?;
+        let named = self.joint.visible(self.layer, placement, window, true)?;
         let has_twin = named.len() < all.len();
         if has_twin && self.joint.is_separate() {
             all.clone_from(&named);
@@ -181,11 +182,16 @@ impl<'a> Maps<'a> {
     }
 
     /// Fails if the part shows some of this ground on another date too.
-    fn refuse_other_dates(&self, map: &Asset, site: &Site, region: &Region) -> Result<()> {
+    fn refuse_other_dates(
+        &self,
+        map: &Asset,
+        placement: &Placement,
+        region: &Region,
+    ) -> Result<()> {
         let dataset = self.dataset;
-        let scene = dataset.scene(site);
+        let scene = dataset.scene(placement);
         let Some(date) = scene.time else { return Ok(()) };
-        for (_, other) in dataset.sites_near(&scene.grid, &region.hull())? {
+        for (_, other) in dataset.placements_near(&scene.grid, &region.hull())? {
             let theirs = dataset.scene(other);
             if let Some(their_date) = theirs.time.filter(|their_date| *their_date != date)
                 && dataset.includes(other)
@@ -212,7 +218,7 @@ impl<'a> Maps<'a> {
         &self,
         reader: &mut Reader,
         decoder: &Decoder,
-        (site, region, labels): (&Site, &Region, &[f64]),
+        (placement, region, labels): (&Placement, &Region, &[f64]),
         out: &mut Predicted,
     ) -> Result<()> {
         let window = region.hull();
@@ -220,10 +226,10 @@ impl<'a> Maps<'a> {
         out.values.resize(window.volume(), f64::NAN);
         out.ranks.clear();
         out.ranks.resize(window.volume(), UNCLAIMED);
-        let scene = self.dataset.scene(site);
-        let Some(&own) = self.sites.get(&(site.asset, scene.time)) else { return Ok(()) };
-        let own = &self.joint.core.sites[own];
-        if own.window != site.window || self.joint.scene(own).grid != scene.grid {
+        let scene = self.dataset.scene(placement);
+        let Some(&own) = self.placements.get(&(placement.asset, scene.time)) else { return Ok(()) };
+        let own = &self.joint.placements()[own];
+        if own.window != placement.window || self.joint.scene(own).grid != scene.grid {
             bail!(Read, "the data's files have changed since it was opened; open it again");
         }
         for (rank, map) in self.ranked(own, &window)? {
@@ -233,7 +239,7 @@ impl<'a> Maps<'a> {
                 continue;
             }
             if self.date_of(map).is_none() && rank > 0 {
-                self.refuse_other_dates(map, site, &covered)?;
+                self.refuse_other_dates(map, placement, &covered)?;
             }
             let part = covered.hull();
             let mosaic = Mosaic::new(&self.joint, self.layer, own, &part, &[map])?;
@@ -284,5 +290,5 @@ fn long_dates(dates: impl Iterator<Item = Period>) -> BTreeMap<String, Period> {
 }
 
 fn first_map(joint: &Dataset, layer: usize) -> &Opened {
-    joint.core.layers[layer].assets()[0].main().opened()
+    joint.layers()[layer].assets()[0].main().opened()
 }

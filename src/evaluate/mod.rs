@@ -29,7 +29,7 @@ use self::units::Units;
 use crate::dataset::Dataset;
 use crate::error::{Result, bail};
 use crate::geometry::Length;
-use crate::setting::{self, keywords, setters, text_setters};
+use crate::parse::setting::{self, keywords, setters, text_setters};
 
 keywords! {
     /// What becomes of labelled pixels for which the map has no prediction.

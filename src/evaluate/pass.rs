@@ -11,7 +11,7 @@ use super::totals::Totals;
 use super::units::Units;
 use super::values::Errors;
 use super::{Evaluate, Missing};
-use crate::dataset::{Dataset, Site};
+use crate::dataset::{Dataset, Placement};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Region, Window};
 use crate::read::{Reader, with_readers};
@@ -38,7 +38,7 @@ pub(super) struct Pass<'a> {
 /// A tile whose labels and predictions have been read.
 struct Tile<'a> {
     run: usize,
-    site: &'a Site,
+    placement: &'a Placement,
     window: Window,
     labels: &'a [f64],
     predictions: &'a [f64],
@@ -49,15 +49,16 @@ impl Pass<'_> {
         let dataset = self.dataset;
         let tile = self.tile()?;
         let mut runs = Runs::new(tile);
-        for site in dataset.core.sites.iter().filter(|site| dataset.includes(site)) {
+        for placement in dataset.placements().iter().filter(|placement| dataset.includes(placement))
+        {
             // Tiles start at the corner of each file, as its blocks do.
-            runs.add(&site.ground.relative_to(site.window.start), site);
+            runs.add(&placement.ground.relative_to(placement.window.start), placement);
         }
-        let shapes: Vec<Index> = (0..dataset.core.layers.len())
+        let shapes: Vec<Index> = (0..dataset.layers().len())
             .map(|layer| if self.labels.reads(layer) { tile } else { [0; 3] })
             .collect();
         let buffers = Window::of_shape(tile).volume() * (size_of::<f64>() + Predicted::PIXEL_BYTES);
-        let extra = self.maps.demand(tile)?.saturating_add(buffers + self.room_for_sums());
+        let extra = self.maps.estimate(tile)?.saturating_add(buffers + self.room_for_sums());
         let totals = Mutex::default();
         with_readers(dataset, "scoring", runs.count(), (&shapes, extra), |reader, run| {
             self.add_run(reader, run, runs.tiles(run), &totals)
@@ -85,26 +86,27 @@ impl Pass<'_> {
         &self,
         reader: &mut Reader,
         run: usize,
-        tiles: impl Iterator<Item = (Window, &'s Site)>,
+        tiles: impl Iterator<Item = (Window, &'s Placement)>,
         totals: &Mutex<Totals>,
     ) -> Result<()> {
         let mut labels = Vec::new();
         let mut predicted = Predicted::default();
-        for (tile, site) in tiles {
+        for (tile, placement) in tiles {
             reader.cancel().check()?;
-            let region = self.dataset.usable(site, &tile.shifted(site.window.start))?;
+            let region = self.dataset.usable(placement, &tile.shifted(placement.window.start))?;
             if region.is_empty() {
                 continue;
             }
             let window = region.hull();
             labels.resize(window.volume(), f64::NAN);
-            self.labels.read(reader, site, &window, &mut labels)?;
+            self.labels.read(reader, placement, &window, &mut labels)?;
             if labels.iter().all(|label| label.is_nan()) {
                 continue;
             }
-            self.maps.read(reader, &self.decoder, (site, &region, &labels), &mut predicted)?;
-            let tile = Tile { run, site, window, labels: &labels, predictions: &predicted.values };
-            for (cell, pixels) in self.units.divide(self.dataset, site, &region)? {
+            self.maps.read(reader, &self.decoder, (placement, &region, &labels), &mut predicted)?;
+            let tile =
+                Tile { run, placement, window, labels: &labels, predictions: &predicted.values };
+            for (cell, pixels) in self.units.divide(self.dataset, placement, &region)? {
                 match self.decoder.holds {
                     Holds::Values => self.add_values(&tile, cell, &pixels, totals),
                     _ => self.add_classes(&tile, cell, &pixels, totals)?,
@@ -136,7 +138,7 @@ impl Pass<'_> {
             errors = errors.joined(Errors::of(&labels, &predictions));
         }
         let mut totals = lock(totals);
-        totals.note(tile.site, errors.labels.count + missing, missing);
+        totals.note(tile.placement, errors.labels.count + missing, missing);
         totals.has_fractions |= has_fractions;
         if errors.labels.count > 0 {
             let sum = totals.errors.entry((cell, tile.run)).or_insert(Errors::NONE);
@@ -179,7 +181,7 @@ impl Pass<'_> {
             confusion.retain(|(_, prediction), _| prediction.is_some());
         }
         let mut totals = lock(totals);
-        totals.note(tile.site, labelled, missed.values().sum());
+        totals.note(tile.placement, labelled, missed.values().sum());
         totals.missed.extend(missed.keys().map(|(label, _)| *label));
         totals.counts.add(cell, &confusion);
         Ok(())

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::classes::Counts;
 use super::values::Errors;
-use crate::dataset::Site;
+use crate::dataset::Placement;
 use crate::geometry::Index;
 
 /// What all threads add to.
@@ -32,10 +32,10 @@ impl Totals {
         cells
     }
 
-    pub(super) fn note(&mut self, site: &Site, labelled: u64, missing: u64) {
+    pub(super) fn note(&mut self, placement: &Placement, labelled: u64, missing: u64) {
         self.labelled += labelled;
         self.missing += missing;
-        let own = (missing > 0).then_some(site.asset);
+        let own = (missing > 0).then_some(placement.asset);
         self.first_missed = self.first_missed.into_iter().chain(own).min();
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::interval::FEWEST_CELLS;
-use crate::dataset::{Dataset, Site};
+use crate::dataset::{Dataset, Placement};
 use crate::error::Result;
 use crate::geometry::{Index, Length, Projection, Region, Ring};
 use crate::split::{CellGrid, units_of_files};
@@ -29,26 +29,31 @@ impl Units {
         }
         let group = dealt.and_then(|files| files.group.as_deref());
         let units = units_of_files(dataset, group).map_err(|it| it.at("the split's groups"))?;
-        let sites = dataset.core.sites.iter().zip(units).filter(|(site, _)| dataset.includes(site));
-        let files =
-            BTreeMap::from_iter(sites.map(|(site, unit)| (site.asset, [0, 0, unit as i64])));
+        let placements = dataset
+            .placements()
+            .iter()
+            .zip(units)
+            .filter(|(placement, _)| dataset.includes(placement));
+        let files = BTreeMap::from_iter(
+            placements.map(|(placement, unit)| (placement.asset, [0, 0, unit as i64])),
+        );
         if dealt.is_none() && BTreeSet::from_iter(files.values()).len() < FEWEST_CELLS {
             return Ok(of_cells(cells));
         }
         Ok(Self { cells, files: Some(files), noun: if group.is_some() { "group" } else { "file" } })
     }
 
-    /// The pixels of a site's region that each unit has.
+    /// The pixels of a placement's region that each unit has.
     pub(super) fn divide(
         &self,
         dataset: &Dataset,
-        site: &Site,
+        placement: &Placement,
         region: &Region,
     ) -> Result<Vec<(Index, Region)>> {
         if let Some(files) = &self.files {
-            return Ok(vec![(files[&site.asset], region.clone())]);
+            return Ok(vec![(files[&placement.asset], region.clone())]);
         }
-        let mut cells = self.cells.pixels(&dataset.scene(site).grid, &region.hull())?;
+        let mut cells = self.cells.pixels(&dataset.scene(placement).grid, &region.hull())?;
         cells.iter_mut().for_each(|(_, pixels)| *pixels = pixels.intersection(region));
         // Pixels beside the Earth's disc have no cell, but count if they have labels.
         if cells.iter().map(|(_, pixels)| pixels.volume()).sum::<u64>() < region.volume() {
@@ -69,10 +74,10 @@ impl Units {
         };
         let plane = self.cells.plane();
         let mut outlines = BTreeMap::from_iter(units.map(|unit| (unit, Vec::new())));
-        for site in &dataset.core.sites {
-            if let Some(own) = files.get(&site.asset).and_then(|unit| outlines.get_mut(unit)) {
-                let projection = Projection::new(&dataset.scene(site).grid, &plane);
-                own.push(projection.outline(&site.ground, self.cells.west)?);
+        for placement in dataset.placements() {
+            if let Some(own) = files.get(&placement.asset).and_then(|unit| outlines.get_mut(unit)) {
+                let projection = Projection::new(&dataset.scene(placement).grid, &plane);
+                own.push(projection.outline(&placement.ground, self.cells.west)?);
             }
         }
         Ok(outlines)

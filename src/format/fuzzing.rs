@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Decoder, Description, Encoding, Header, Hints, Raster, tiff};
 use crate::geometry::{Window, X};
-use crate::storage::{Address, Stamp, Storage};
+use crate::storage::{Address, FileVersion, Storage};
 
 /// What a budget would allow one decode.
 const BUDGET: usize = 8 << 20;
@@ -78,22 +78,22 @@ pub fn chunks(folder: &Path, bytes: &[u8]) -> bool {
     read(if is_hdf5 { &path } else { folder }, put(&path, bytes), header)
 }
 
-fn put(path: &Path, bytes: &[u8]) -> Stamp {
+fn put(path: &Path, bytes: &[u8]) -> FileVersion {
     // Some file systems write a file out at once if it is emptied first.
     _ = std::fs::remove_file(path);
     std::fs::write(path, bytes).expect("the folder can be written");
-    Stamp::of_path(path).expect("it was just written")
+    FileVersion::of_path(path).expect("it was just written")
 }
 
 /// Whether anything was decoded.
-fn read(path: &Path, stamp: Stamp, header: Header) -> bool {
-    let description = Description { stamp, headers: [header].into() };
+fn read(path: &Path, version: FileVersion, header: Header) -> bool {
+    let description = Description { version, headers: [header].into() };
     assert!(description.is_sound(), "a saved index would not keep {description:?}");
     let (storage, mut decoder, mut row) = (Storage::new(4, BUDGET), Decoder::default(), Vec::new());
-    let Description { stamp, headers } = description;
+    let Description { version, headers } = description;
     let levels = headers.iter().chain(headers[0].overviews.iter().take(3));
     for header in levels.flat_map(|level| [level].into_iter().chain(level.mask.as_deref())) {
-        let raster = Raster::new(Address::local(path), stamp.clone(), header.clone());
+        let raster = Raster::new(Address::local(path), version.clone(), header.clone());
         let whole = Window::of_shape(header.shape);
         let tile = if header.is_direct { [1, 21, 37] } else { header.block };
         let last = whole.tile_numbers(tile).end;

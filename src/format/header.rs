@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Encoding, product};
-use crate::data_type::DataType;
 use crate::error::{Error, Result, bail, error};
+use crate::format::DataType;
 use crate::geometry::{Affine, Grid, Index, X, Y, Z};
 use crate::runtime::Bytes;
 
@@ -98,7 +98,7 @@ impl Header {
     }
 
     /// Says so if `bands` do not all have one nodata value.
-    pub(crate) fn nodata_doubt(&self, bands: &[usize]) -> Option<String> {
+    pub(crate) fn nodata_conflict(&self, bands: &[usize]) -> Option<String> {
         let own = self.own_nodata(bands);
         own.iter().any(|value| *value != own[0]).then(|| {
             let taken = self.nodata_of(bands).map_or("none".into(), |value| value.to_string());

@@ -5,6 +5,7 @@
 mod array;
 mod codec;
 mod container;
+mod data_type;
 mod fallback;
 #[cfg(all(any(fuzzing, test), feature = "hdf5", feature = "zarr"))]
 pub mod fuzzing;
@@ -32,6 +33,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use container::Container;
 pub(crate) use container::is_container_path;
+pub use data_type::{DataType, Element};
+pub(crate) use data_type::{Value, for_type};
 pub(crate) use header::{Header, Hints, MAX_BANDS, MAX_SIDE, Metadata};
 pub(crate) use pixels::Pixels;
 use serde::{Deserialize, Serialize};
@@ -40,7 +43,7 @@ use sidecars::Sidecars;
 use crate::error::Result;
 use crate::geometry::Window;
 use crate::runtime::Scratch;
-use crate::storage::{Address, File, Stamp, Storage};
+use crate::storage::{Address, File, FileVersion, Storage};
 
 /// How a raster's pixels are stored, and so who decodes them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -58,7 +61,8 @@ pub(crate) enum Encoding {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Description {
     /// For a local file, its tag stands for the sidecar files.
-    pub stamp: Stamp,
+    #[serde(rename = "stamp")]
+    pub version: FileVersion,
     pub headers: Box<[Header]>,
 }
 
@@ -66,7 +70,7 @@ impl Description {
     /// Whether `describe` could have given it. One from a saved index is not used otherwise.
     pub(crate) fn is_sound(&self) -> bool {
         let is_sound =
-            |header: &Header| header.check().is_ok() && header.is_consistent(self.stamp.len);
+            |header: &Header| header.check().is_ok() && header.is_consistent(self.version.len);
         !self.headers.is_empty() && self.headers.iter().all(is_sound)
     }
 }
@@ -75,8 +79,8 @@ impl Description {
 pub(crate) fn describe(storage: &Storage, address: &Address, hints: &Hints) -> Result<Description> {
     let description = match Container::of(address) {
         None => {
-            let (stamp, header) = describe_file(storage, address, hints)?;
-            Description { stamp, headers: [header.with_overviews_placed()].into() }
+            let (version, header) = describe_file(storage, address, hints)?;
+            Description { version, headers: [header.with_overviews_placed()].into() }
         }
         #[cfg(feature = "zarr")]
         Some(Container::Zarr) => zarr::describe(storage, address, hints)?,
@@ -90,38 +94,42 @@ pub(crate) fn describe(storage: &Storage, address: &Address, hints: &Hints) -> R
     Ok(description)
 }
 
-fn describe_file(storage: &Storage, address: &Address, hints: &Hints) -> Result<(Stamp, Header)> {
+fn describe_file(
+    storage: &Storage,
+    address: &Address,
+    hints: &Hints,
+) -> Result<(FileVersion, Header)> {
     if address.path().is_some_and(|path| !path.is_file()) {
-        let stamp = stamp(address)?;
-        let header = fallback::describe(storage, address, &stamp, hints)?;
-        return Ok((stamp, header));
+        let version = version(address)?;
+        let header = fallback::describe(storage, address, &version, hints)?;
+        return Ok((version, header));
     }
     let sidecars = address.path().map(Sidecars::beside).unwrap_or_default();
     let mut file = storage.open(address, None)?;
-    let stamp = sidecars.mark(file.stamp().clone());
-    let own = tiff::describe(address, stamp.len, &mut |at, out| file.read_table(at, out), hints)?;
+    let version = sidecars.mark(file.version().clone());
+    let own = tiff::describe(address, version.len, &mut |at, out| file.read_table(at, out), hints)?;
     drop(file);
     let header = match own {
         Some(own) if own.is_whole && !sidecars.change(&own.header, hints) => own.header,
-        Some(own) => own.completed_by(fallback::describe(storage, address, &stamp, hints)?),
-        None => fallback::describe(storage, address, &stamp, hints)?,
+        Some(own) => own.completed_by(fallback::describe(storage, address, &version, hints)?),
+        None => fallback::describe(storage, address, &version, hints)?,
     };
-    Ok((stamp, header))
+    Ok((version, header))
 }
 
-/// The stamp that `describe` would give a local file now, found without reading it. It also
+/// The version that `describe` would give a local file now, found without reading it. It also
 /// changes with the sidecar files that `describe` heeds.
-pub(crate) fn stamp(address: &Address) -> Result<Stamp> {
-    let Some(path) = address.path() else { return Ok(Stamp::default()) };
+pub(crate) fn version(address: &Address) -> Result<FileVersion> {
+    let Some(path) = address.path() else { return Ok(FileVersion::default()) };
     match Container::of(address) {
         None => {
             let file = fallback::subdataset(path).map_or(path.into(), |found| found.file);
-            Ok(Sidecars::beside(&file).mark(Stamp::of_path(&file)?))
+            Ok(Sidecars::beside(&file).mark(FileVersion::of_path(&file)?))
         }
         #[cfg(feature = "zarr")]
-        Some(Container::Zarr) => zarr::stamp(address),
+        Some(Container::Zarr) => zarr::version(address),
         #[cfg(feature = "hdf5")]
-        Some(Container::Hdf5 { file, .. }) => Stamp::of_path(file.path().unwrap_or(path)),
+        Some(Container::Hdf5 { file, .. }) => FileVersion::of_path(file.path().unwrap_or(path)),
         #[cfg(not(all(feature = "hdf5", feature = "zarr")))]
         Some(other) => Err(other.not_built(address)),
     }
@@ -133,14 +141,14 @@ pub(crate) struct Raster {
     pub id: u64,
     pub address: Address,
     /// That of its description.
-    pub stamp: Stamp,
+    pub version: FileVersion,
     pub header: Header,
 }
 
 /// A stretch of stored bytes.
 pub(crate) struct Extent {
     pub address: Address,
-    pub stamp: Option<Stamp>,
+    pub version: Option<FileVersion>,
     /// It may run past the end of a file whose length is not known.
     pub range: Range<u64>,
 }
@@ -163,9 +171,9 @@ struct Request<'a> {
 }
 
 impl Raster {
-    pub(crate) fn new(address: Address, stamp: Stamp, header: Header) -> Self {
+    pub(crate) fn new(address: Address, version: FileVersion, header: Header) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self { id: NEXT.fetch_add(1, Relaxed), address, stamp, header }
+        Self { id: NEXT.fetch_add(1, Relaxed), address, version, header }
     }
 
     /// Decodes `bands`, counted from 0, of `window`: a block cut to the raster's shape, or any
@@ -265,16 +273,16 @@ impl Raster {
         }
     }
 
-    /// The stamp of the file alone, as storage knows it.
-    fn file_stamp(&self) -> Stamp {
-        let tag = self.stamp.tag.as_ref().filter(|_| self.address.is_remote()).cloned();
-        Stamp { tag, ..self.stamp }
+    /// The version of the file alone, as storage knows it.
+    fn file_version(&self) -> FileVersion {
+        let tag = self.version.tag.as_ref().filter(|_| self.address.is_remote()).cloned();
+        FileVersion { tag, ..self.version }
     }
 }
 
 impl<'a> Request<'a> {
     fn open(&self) -> Result<File<'a>> {
-        self.storage.open(&self.raster.address, Some(&self.raster.file_stamp()))
+        self.storage.open(&self.raster.address, Some(&self.raster.file_version()))
     }
 }
 

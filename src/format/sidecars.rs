@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Header, Hints};
 use crate::runtime::Digest;
-use crate::storage::Stamp;
+use crate::storage::FileVersion;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -17,7 +17,7 @@ enum Role {
 }
 
 #[derive(Default)]
-pub(super) struct Sidecars(Vec<(Role, Stamp)>);
+pub(super) struct Sidecars(Vec<(Role, FileVersion)>);
 
 impl Sidecars {
     pub(super) fn beside(path: &Path) -> Self {
@@ -43,7 +43,8 @@ impl Sidecars {
             endings.extend(["hdr".into(), "prj".into()]);
         }
         names.extend(endings.iter().map(|ending| (Role::Place, path.with_extension(ending))));
-        let found = |(role, path): (Role, PathBuf)| Some((role, Stamp::of(&path.metadata().ok()?)));
+        let found =
+            |(role, path): (Role, PathBuf)| Some((role, FileVersion::of(&path.metadata().ok()?)));
         Self(names.into_iter().filter_map(found).collect())
     }
 
@@ -57,15 +58,15 @@ impl Sidecars {
         })
     }
 
-    /// The file's stamp, made to change with its sidecars.
-    pub(super) fn mark(&self, stamp: Stamp) -> Stamp {
+    /// The file's version, made to change with its sidecars.
+    pub(super) fn mark(&self, version: FileVersion) -> FileVersion {
         if self.0.is_empty() {
-            return stamp;
+            return version;
         }
         let mut digest = Digest::new();
         for (role, sidecar) in &self.0 {
             digest.add(*role as u8).add(sidecar.len).add(sidecar.modified);
         }
-        Stamp { tag: Some(digest.finish().into()), ..stamp }
+        FileVersion { tag: Some(digest.finish().into()), ..version }
     }
 }

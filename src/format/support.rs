@@ -24,7 +24,7 @@ impl Support {
         use Codec::{Deflate, Lzw, PackBits, Zstd};
         let tiff_codecs = [Codec::None, Deflate, Lzw, PackBits, Zstd].map(Codec::name).to_vec();
         #[cfg(feature = "hdf5")]
-        let hdf5 = Some(super::hdf5::version());
+        let hdf5 = Some(super::hdf5::library_version());
         #[cfg(not(feature = "hdf5"))]
         let hdf5 = None;
         with_gdal(|| Self {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::data_type::DataType;
+use crate::format::DataType;
 
 /// Stored numbers that are narrower than their data type.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

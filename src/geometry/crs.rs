@@ -9,8 +9,8 @@ use gdal::spatial_ref::{AxisMappingStrategy, CoordTransform, SpatialRef};
 
 use super::{Point, Wrap};
 use crate::error::{Error, Result, error};
+use crate::parse::setting::serde_as_text;
 use crate::runtime::{gdal_message, lock, with_gdal};
-use crate::setting::serde_as_text;
 
 /// The metres around the equator, and the radius and the flattening of WGS 84.
 const EQUATOR: f64 = 40_075_017.0;
@@ -224,7 +224,7 @@ impl Crs {
         self.0.wrap
     }
 
-    /// Whether it is a site's own grid, with no tie to the Earth.
+    /// Whether it is a placement's own grid, with no tie to the Earth.
     pub(crate) fn is_local(&self) -> bool {
         self.0.is_local
     }

@@ -168,14 +168,14 @@ impl Region {
         Self(self.0.cut(&[i64::MIN; 3], &[i64::MAX; 3], &by))
     }
 
-    /// The origins from which `stamp` lies inside.
-    pub(crate) fn origins_holding(&self, stamp: &Window) -> Self {
-        self.smeared(stamp.shape(), -1, Self::intersection).shifted(stamp.start.map(|at| -at))
+    /// The origins from which `kernel` lies inside.
+    pub(crate) fn origins_holding(&self, kernel: &Window) -> Self {
+        self.smeared(kernel.shape(), -1, Self::intersection).shifted(kernel.start.map(|at| -at))
     }
 
-    /// All that `stamp` covers as its origin moves over this region.
-    pub(crate) fn swept(&self, stamp: &Window) -> Self {
-        self.smeared(stamp.shape(), 1, Self::union).shifted(stamp.start)
+    /// All that `kernel` covers as its origin moves over this region.
+    pub(crate) fn swept(&self, kernel: &Window) -> Self {
+        self.smeared(kernel.shape(), 1, Self::union).shifted(kernel.start)
     }
 
     /// Joins the copies shifted by every step in `0..shape`, doubling the reach each time.
@@ -237,7 +237,7 @@ mod tests {
                 Window::new(start, [2, most, most].map(|range| 1 + random.below(range) as i64))
             };
             let [left, right] = [(); 2].map(|()| [(); 4].map(|()| window(9)));
-            let (stamp, clip) = (window(4), window(9));
+            let (kernel, clip) = (window(4), window(9));
             let [a, b] = [left, right].map(|windows| Region::union_of(windows.map(Region::from)));
             let (set_a, set_b) = (pixels(left), pixels(right));
 
@@ -246,11 +246,11 @@ mod tests {
             assert_eq!(pixels(a.intersection(&b).windows()), &set_a & &set_b);
             assert_eq!(pixels(a.without(&b).windows()), &set_a - &set_b);
             assert_eq!(pixels(a.clipped(&clip).windows()), &set_a & &pixels([clip]));
-            let swept = pixels(set_a.iter().map(|&origin| stamp.shifted(origin)));
-            assert_eq!(pixels(a.swept(&stamp).windows()), swept);
-            let mut holding = pixels([a.hull().origins_meeting(&stamp)]);
-            holding.retain(|&origin| pixels([stamp.shifted(origin)]).is_subset(&set_a));
-            assert_eq!(pixels(a.origins_holding(&stamp).windows()), holding);
+            let swept = pixels(set_a.iter().map(|&origin| kernel.shifted(origin)));
+            assert_eq!(pixels(a.swept(&kernel).windows()), swept);
+            let mut holding = pixels([a.hull().origins_meeting(&kernel)]);
+            holding.retain(|&origin| pixels([kernel.shifted(origin)]).is_subset(&set_a));
+            assert_eq!(pixels(a.origins_holding(&kernel).windows()), holding);
         }
     }
 }

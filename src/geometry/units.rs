@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::Index;
 use crate::error::{Error, Result, bail, error};
-use crate::setting::{quantity, serde_as_text};
+use crate::parse::setting::{quantity, serde_as_text};
 
 /// The longest side of a window.
 const MAX_SIDE: u64 = 1 << 20;

@@ -91,19 +91,19 @@ impl Window {
         }
     }
 
-    /// All that `stamp` covers as its origin moves over this window.
-    pub(crate) fn swept(&self, stamp: &Self) -> Self {
+    /// All that `kernel` covers as its origin moves over this window.
+    pub(crate) fn swept(&self, kernel: &Self) -> Self {
         Self {
-            start: from_fn(|axis| self.start[axis] + stamp.start[axis]),
-            end: from_fn(|axis| self.end[axis] + stamp.end[axis] - 1),
+            start: from_fn(|axis| self.start[axis] + kernel.start[axis]),
+            end: from_fn(|axis| self.end[axis] + kernel.end[axis] - 1),
         }
     }
 
-    /// The origins from which `stamp` meets this window.
-    pub(crate) fn origins_meeting(&self, stamp: &Self) -> Self {
+    /// The origins from which `kernel` meets this window.
+    pub(crate) fn origins_meeting(&self, kernel: &Self) -> Self {
         Self {
-            start: from_fn(|axis| self.start[axis] - stamp.end[axis] + 1),
-            end: from_fn(|axis| self.end[axis] - stamp.start[axis]),
+            start: from_fn(|axis| self.start[axis] - kernel.end[axis] + 1),
+            end: from_fn(|axis| self.end[axis] - kernel.start[axis]),
         }
     }
 

@@ -42,7 +42,7 @@ impl Allotment {
         let is_cached = job.cached_bytes() > 0;
         let plan_bytes = Some(free / 24).filter(|&bytes| lease(bytes)).unwrap_or(0);
         let fetch_bytes = Some((free / 10).min(MAX_FETCH_BYTES))
-            .filter(|&bytes| job.demand.is_remote && lease(bytes))
+            .filter(|&bytes| job.estimate.is_remote && lease(bytes))
             .unwrap_or(0);
 
         // A thread is of use only if there is a sample for it to fill.
@@ -66,13 +66,13 @@ impl Allotment {
         depth += (0..PREFETCH).take_while(|_| lease(batch_bytes)).count();
 
         let room = resources.memory.cache_room().1 as u64;
-        let keeps_whole_blocks = job.demand.decoded <= room;
+        let keeps_whole_blocks = job.estimate.decoded <= room;
         let for_cache = if is_cached && !keeps_whole_blocks {
             (OVERSUPPLY * room / job.cached_bytes() as u64).min(MAX_LOOK_AHEAD)
         } else {
             0
         };
-        let samples = for_cache.max(if job.demand.is_remote {
+        let samples = for_cache.max(if job.estimate.is_remote {
             REMOTE_LOOK_AHEAD
         } else {
             workers.len() as u64

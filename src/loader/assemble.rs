@@ -10,9 +10,9 @@ use super::fields::{Extent, Field, Role};
 use super::shard::Slot;
 use super::view::View;
 use super::{Job, Meta, Orientation, Sample, SampleBoxes};
-use crate::data_type::DataType;
 use crate::dataset::{Content, Kind};
 use crate::error::{Result, error};
+use crate::format::DataType;
 use crate::geometry::{Region, Window, X, Y};
 use crate::read::{self, EMPTY, Mosaic, Patch, Reader, Resources, VALID};
 use crate::runtime::{Cancel, Scratch, vectorised};
@@ -67,18 +67,18 @@ impl Worker {
             sampler.shape().has_depth,
         );
         let dates = (sampler.tiling().is_none() || !sampler.is_fixed()).then_some(&mut random);
-        let site = &dataset.core.sites[place.site];
+        let placement = &dataset.placements()[place.placement];
         let patch = Patch::new(
             dataset,
             sampler.shape(),
-            site,
+            placement,
             place.position,
             dates,
-            |layer, core, assets| {
+            |layer, anchor, assets| {
                 sampler.filter().map_or(Ok(true), |filter| {
                     let ground = sampler.ground(epoch, index)?;
-                    let core = (core, ground.as_ref());
-                    filter.passes_date(dataset, &mut self.reader, layer, site, core, assets)
+                    let anchor = (anchor, ground.as_ref());
+                    filter.passes_date(dataset, &mut self.reader, layer, placement, anchor, assets)
                 })
             },
         )?;
@@ -100,10 +100,10 @@ impl Worker {
         extents: &[Extent],
         mut arrays: Vec<&mut [u8]>,
     ) -> Result<Extras> {
-        let layers = &job.dataset().core.layers;
+        let layers = &job.dataset().layers();
         let view = View::new(job, &plan.patch, plan.epoch, plan.slot)?;
         if job.options.ignore.is_some() {
-            let hull = plan.patch.stamps.hull().shifted(plan.patch.position);
+            let hull = plan.patch.sample_windows.hull().shifted(plan.patch.position);
             let fitness = self.fitness.bytes(hull.volume())?;
             match view.counted.as_ref().filter(|_| job.repeats.are_ignored) {
                 Some(counted) => mark(fitness, &hull, counted),
@@ -168,10 +168,13 @@ impl Worker {
         let (dataset, patch, layer) = (job.dataset(), &plan.patch, field.layer);
         let (format, conversion, window) =
             (dataset.formats()?[layer], &job.conversions[layer], patch.window(layer));
-        let (pixels, size, hull) =
-            (window.volume(), format.data_type.size(), patch.stamps.hull().shifted(patch.position));
+        let (pixels, size, hull) = (
+            window.volume(),
+            format.data_type.size(),
+            patch.sample_windows.hull().shifted(patch.position),
+        );
         let ignores = job.options.ignore.is_some();
-        let is_image = dataset.core.layers[layer].kind == Kind::Image;
+        let is_image = dataset.layers()[layer].kind == Kind::Image;
         let hidden = if is_image { &view.hidden_images } else { &view.hidden };
         let lowers = ignores && is_image;
         if lowers {
@@ -191,9 +194,14 @@ impl Worker {
                 job.needs_states(layer).then(|| self.states.bytes(pixels)).transpose()?;
             match mosaic {
                 Some(mosaic) => self.reader.read(dataset, mosaic, values, states.as_deref_mut())?,
-                None => {
-                    read::burn(dataset, layer, &patch.site, &window, values, states.as_deref_mut())?
-                }
+                None => read::burn(
+                    dataset,
+                    layer,
+                    &patch.placement,
+                    &window,
+                    values,
+                    states.as_deref_mut(),
+                )?,
             }
             for span in hidden.clipped(&window).windows().flat_map(|part| window.spans(&part)) {
                 let bytes = span.start * size..span.end * size;
@@ -260,11 +268,11 @@ impl Worker {
     }
 
     fn counted(&mut self, plan: &Plan, view: &View, room: Extent, out: &mut [u8]) -> Result<()> {
-        let core = plan.patch.core();
-        let states = self.states.bytes(core.volume())?;
-        view.counted.iter().for_each(|counted| mark(states, &core, counted));
-        plan.orientation.apply(DataType::U8, states, core.shape());
-        put_flags(states, Extent { bands: 1, shape: core.shape() }, room, out);
+        let anchor = plan.patch.anchor();
+        let states = self.states.bytes(anchor.volume())?;
+        view.counted.iter().for_each(|counted| mark(states, &anchor, counted));
+        plan.orientation.apply(DataType::U8, states, anchor.shape());
+        put_flags(states, Extent { bands: 1, shape: anchor.shape() }, room, out);
         Ok(())
     }
 }
@@ -314,13 +322,18 @@ fn lower(
 }
 
 fn target(job: &Job, plan: &Plan, field: &Field, out: &mut [u8]) -> Result<()> {
-    let (dataset, conversion, site) =
-        (job.dataset(), &job.conversions[field.layer], &plan.patch.site);
-    let values = match (&dataset.core.layers[field.layer].content, dataset.asset(site).row) {
+    let (dataset, conversion, placement) =
+        (job.dataset(), &job.conversions[field.layer], &plan.patch.placement);
+    let values = match (&dataset.layers()[field.layer].content, dataset.asset(placement).row) {
         (Content::Values(columns), row) => {
             columns.iter().map(|column| row.map_or(f64::NAN, |row| column[row as usize])).collect()
         }
-        _ => vec![read::target_value(dataset, field.layer, site, &plan.patch.window(field.layer))?],
+        _ => vec![read::target_value(
+            dataset,
+            field.layer,
+            placement,
+            &plan.patch.window(field.layer),
+        )?],
     };
     for (out, value) in out.chunks_exact_mut(field.data_type.size()).zip(values) {
         let value = match field.data_type.is_integer() {
@@ -335,7 +348,9 @@ fn target(job: &Job, plan: &Plan, field: &Field, out: &mut [u8]) -> Result<()> {
 
 fn boxes(job: &Job, plan: &Plan, view: &View, layer: usize) -> Result<SampleBoxes> {
     let (window, mut boxes) = (plan.patch.window(layer), SampleBoxes::default());
-    for (bounds, class) in read::feature_boxes(job.dataset(), layer, &plan.patch.site, &window)? {
+    for (bounds, class) in
+        read::feature_boxes(job.dataset(), layer, &plan.patch.placement, &window)?
+    {
         let Some(bounds) = view.shown(bounds, &window) else { continue };
         let corner = |[x, y]: [f64; 2]| {
             plan.orientation

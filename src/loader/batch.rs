@@ -5,8 +5,8 @@ use ndarray::{ArrayD, ArrayViewD, ArrayViewMutD};
 
 use super::fields::{Extent, Field};
 use super::{Meta, Tensor, tensor};
-use crate::data_type::Element;
 use crate::error::{Error, Result, error, suggestion};
+use crate::format::Element;
 
 /// The features of one layer in one sample.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -222,7 +222,7 @@ fn into_batch(job: &Job, tray: Tray, spares: &[Arc<Spare>]) -> Result<Batch> {
             Tensor::new(field.data_type, shape, is_boolean, buffer, spares.get(place)),
         )
     });
-    let with_boxes = job.dataset().core.layers.iter().filter(|layer| layer.kind == Kind::Boxes);
+    let with_boxes = job.dataset().layers().iter().filter(|layer| layer.kind == Kind::Boxes);
     let boxes: IndexMap<_, _> = with_boxes.map(|layer| (layer.name.clone(), Vec::new())).collect();
     let mut batch = Batch { tensors: tensors.collect(), boxes, meta: Vec::new() };
     for (boxes, meta) in extras {

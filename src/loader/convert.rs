@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::LoaderOptions;
-use crate::data_type::{DataType, Value, for_type};
 use crate::dataset::{Format, Kind, OpenLayer};
 use crate::error::{Result, bail};
+use crate::format::{DataType, Value, for_type};
+use crate::parse::setting;
 use crate::read::{EMPTY, VALID};
 use crate::sampler::Sampler;
-use crate::setting;
 
 /// Classes below this are remapped through a table.
 const TABLE: i64 = 1 << 16;
@@ -71,7 +71,7 @@ impl Conversion {
             .keys()
             .chain(options.remap.keys())
             .try_for_each(|name| dataset.layer_number(name).map(drop))?;
-        let layers = dataset.core.layers.iter().zip(dataset.formats()?);
+        let layers = dataset.layers().iter().zip(dataset.formats()?);
         layers
             .map(|(layer, format)| Self::new(layer, format, options, sampler.has_padding()))
             .collect()

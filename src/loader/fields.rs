@@ -2,9 +2,9 @@
 
 use super::LoaderOptions;
 use super::convert::Conversion;
-use crate::data_type::DataType;
 use crate::dataset::{Asset, Dataset, Kind};
 use crate::error::Result;
+use crate::format::DataType;
 use crate::geometry::{Index, Window};
 use crate::read::Patch;
 use crate::sampler::Sampler;
@@ -28,19 +28,19 @@ impl Extent {
         }
     }
 
-    /// That of each layer of a sample, and last of all that of its core.
+    /// That of each layer of a sample, and last of all that of its anchor.
     pub(super) fn all_of(dataset: &Dataset, patch: &Patch) -> Result<Vec<Self>> {
-        let layers = dataset.formats()?.iter().zip(&patch.stamps.layers).enumerate().map(
-            |(layer, (format, stamp))| Self {
+        let layers = dataset.formats()?.iter().zip(&patch.sample_windows.layers).enumerate().map(
+            |(layer, (format, relative))| Self {
                 bands: patch
                     .mosaics_of(layer)
                     .map(|mosaic| mosaic.bands)
                     .max()
                     .unwrap_or(format.bands),
-                shape: stamp.shape(),
+                shape: relative.shape(),
             },
         );
-        Ok(layers.chain([Self { bands: 1, shape: patch.stamps.core.shape() }]).collect())
+        Ok(layers.chain([Self { bands: 1, shape: patch.sample_windows.anchor.shape() }]).collect())
     }
 }
 
@@ -94,8 +94,7 @@ pub(super) fn list(
     };
     let mut fields = Vec::new();
     for (number, (layer, format)) in dataset
-        .core
-        .layers
+        .layers()
         .iter()
         .zip(dataset.formats()?)
         .enumerate()
@@ -122,7 +121,7 @@ pub(super) fn list(
     fields.extend(
         options
             .counted
-            .then(|| flags("counted".into(), Role::Counted, dataset.core.layers.len(), None)),
+            .then(|| flags("counted".into(), Role::Counted, dataset.layers().len(), None)),
     );
     Ok(fields)
 }
@@ -130,22 +129,22 @@ pub(super) fn list(
 /// The largest extents that a sample can have, and the name of a layer whose extent varies.
 pub(super) fn largest(sampler: &Sampler) -> Result<(Vec<Extent>, Option<&str>)> {
     let (dataset, shape) = (sampler.dataset(), sampler.shape());
-    let (layers, formats) = (&dataset.core.layers, dataset.formats()?);
+    let (layers, formats) = (dataset.layers(), dataset.formats()?);
     let has_fewer = |layer: usize| {
         layers[layer].assets().iter().map(Asset::bands).any(|bands| bands < formats[layer].bands)
     };
     let (mut largest, mut differs): (Vec<Extent>, _) =
         (Vec::new(), (0..layers.len()).find(|&layer| has_fewer(layer)));
-    let sites = dataset.core.sites.iter().filter(|site| dataset.includes(site));
-    for site in sites.take(if shape.follows_files() { usize::MAX } else { 1 }) {
-        let stamps = dataset.stamps(site, shape)?;
+    let placements = dataset.placements().iter().filter(|placement| dataset.includes(placement));
+    for placement in placements.take(if shape.follows_files() { usize::MAX } else { 1 }) {
+        let sample_windows = dataset.sample_windows(placement, shape)?;
         let bands = formats.iter().map(|format| format.bands).chain([1]);
-        let own: Vec<Extent> = stamps
+        let own: Vec<Extent> = sample_windows
             .layers
             .iter()
-            .chain([&stamps.core])
+            .chain([&sample_windows.anchor])
             .zip(bands)
-            .map(|(stamp, bands)| Extent { bands, shape: stamp.shape() })
+            .map(|(relative, bands)| Extent { bands, shape: relative.shape() })
             .collect();
         differs = differs
             .or((0..layers.len().min(largest.len())).find(|&layer| largest[layer] != own[layer]));

@@ -10,9 +10,9 @@ use super::shard::Shard;
 use crate::dataset::{Dataset, Kind};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Window, X, Y};
-use crate::read::{Budget, Demand};
+use crate::parse::text::counted;
+use crate::read::{Budget, MemoryEstimate};
 use crate::sampler::Sampler;
-use crate::text::counted;
 
 const MAX_BATCH: usize = 1 << 20;
 /// The neighbourhoods that a batch in pooled order should draw on.
@@ -25,9 +25,9 @@ pub(super) struct Job {
     pub fields: Vec<Field>,
     /// For each layer.
     pub conversions: Vec<Conversion>,
-    /// The largest that each layer, and last of all the core, can be.
+    /// The largest that each layer, and last of all the anchor, can be.
     pub largest: Vec<Extent>,
-    pub demand: Demand,
+    pub estimate: MemoryEstimate,
     pub repeats: Repeats,
 }
 
@@ -86,7 +86,7 @@ impl Job {
         }
         let reads = sampler.reads()?;
         let shapes =
-            dataset.core.layers.iter().zip(&largest).zip(reads).map(|((layer, extent), read)| {
+            dataset.layers().iter().zip(&largest).zip(reads).map(|((layer, extent), read)| {
                 match layer.has_pixels() {
                     true => std::cmp::max_by_key(extent.shape, read, |shape| {
                         Window::of_shape(*shape).volume()
@@ -94,7 +94,7 @@ impl Job {
                     false => [0; 3],
                 }
             });
-        let demand = Demand::new(dataset, &shapes.collect::<Vec<Index>>())?;
+        let estimate = MemoryEstimate::new(dataset, &shapes.collect::<Vec<Index>>())?;
         let job = Self {
             fields: fields::list(&sampler, &options, &conversions)?,
             repeats: Repeats::checked(&options, &sampler)?,
@@ -103,7 +103,7 @@ impl Job {
             budget,
             conversions,
             largest,
-            demand,
+            estimate,
         };
         if job.shard(0).batches() == 0 {
             let (count, LoaderOptions { batch_size, world_size, .. }) =
@@ -139,7 +139,7 @@ impl Job {
         if !self.sampler.has_padding() || self.options.valid || self.options.counted {
             return None;
         }
-        let layers = self.dataset().core.layers.iter().zip(self.dataset().formats().ok()?);
+        let layers = self.dataset().layers().iter().zip(self.dataset().formats().ok()?);
         let ((layer, _), _) =
             layers.zip(&self.conversions).find(|((layer, format), conversion)| {
                 layer.kind == Kind::Mask && conversion.nodata(format.nodata).is_none()
@@ -180,7 +180,7 @@ impl Job {
             .map(|(format, extent)| extent.values().saturating_mul(format.data_type.size()))
             .max()
             .unwrap_or(0);
-        self.demand
+        self.estimate
             .reader
             .saturating_add(answer)
             .saturating_add(Window::of_shape(hull).volume().saturating_mul(3))
@@ -189,7 +189,7 @@ impl Job {
     /// What the cache holds for one sample that is looked ahead to.
     pub(super) fn cached_bytes(&self) -> usize {
         let layers =
-            self.dataset().core.layers.iter().zip(&self.largest).zip(&self.demand.cached_pixel);
+            self.dataset().layers().iter().zip(&self.largest).zip(&self.estimate.cached_pixel);
         layers
             .map(|((layer, extent), pixel)| {
                 Window::of_shape(extent.shape).volume() * pixel * layer.options.dates.unwrap_or(1)

@@ -55,18 +55,14 @@ impl Meta {
     ) -> Result<Self> {
         let dataset = job.dataset();
         let (scene, asset, window) = (
-            dataset.scene(&patch.site),
-            dataset.asset(&patch.site),
-            patch.stamps.window.shifted(patch.position),
+            dataset.scene(&patch.placement),
+            dataset.asset(&patch.placement),
+            patch.sample_windows.window.shifted(patch.position),
         );
         let placed =
             scene.grid.starting_at(window.start).affine.after(&orientation.affine(window.shape()));
-        let stacks = dataset
-            .core
-            .layers
-            .iter()
-            .enumerate()
-            .filter(|(_, layer)| layer.options.dates.is_some());
+        let stacks =
+            dataset.layers().iter().enumerate().filter(|(_, layer)| layer.options.dates.is_some());
         let dates = |layer| {
             patch.mosaics_of(layer).filter_map(|mosaic| Some(mosaic.time?.to_string())).collect()
         };
@@ -78,14 +74,14 @@ impl Meta {
             index,
             source: asset.address().to_string(),
             time: scene.time.map(|time| time.to_string()),
-            origin: window.relative_to(patch.site.window.start).start,
+            origin: window.relative_to(patch.placement.window.start).start,
             shape: [Z, Y, X].map(|axis| window.len(axis)),
             crs: scene.grid.crs.as_ref().map(ToString::to_string),
             transform: Affine::translation(scene.shift.map(|by| -by)).after(&placed).0,
             orientation,
             seed,
             is_padding: false,
-            row: asset.row.filter(|_| dataset.core.manifest.is_some()),
+            row: asset.row.filter(|_| dataset.manifest().is_some()),
             dates: stacks.map(|(number, layer)| (layer.name.clone(), dates(number))).collect(),
             shapes: ragged.map(|field| (field.name.clone(), field.shape(extents))).collect(),
             attributes: job

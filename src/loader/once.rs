@@ -18,10 +18,10 @@ pub(super) struct Repeats {
 /// Whether a grid's windows have pixels that are padding, or another window's.
 fn overlaps(sampler: &Sampler) -> bool {
     let shape = sampler.shape();
-    let mut layers = sampler.dataset().core.layers.iter().zip(&shape.layers);
+    let mut layers = sampler.dataset().layers().iter().zip(&shape.layers);
     sampler.tiling().is_some_and(|tiling| {
         tiling.uncounted > 0
-            || layers.any(|(layer, size)| layer.kind == Kind::Mask && *size != shape.core())
+            || layers.any(|(layer, size)| layer.kind == Kind::Mask && *size != shape.anchor())
     })
 }
 

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Job, Loader, Normalize, Sample};
 use crate::error::Result;
+use crate::parse::setting::setters;
 use crate::read::Budget;
 use crate::runtime::Bytes;
 use crate::sampler::Sampler;
-use crate::setting::setters;
 use crate::survey::{LayerStats, Stats};
 
 type Change = dyn Fn(&mut Sample<'_>) -> Result<()> + Send + Sync;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::data_type::{DataType, for_type};
+use crate::format::{DataType, for_type};
 use crate::geometry::{Affine, Index, Point, X, Y, Z};
 use crate::runtime::Random;
 

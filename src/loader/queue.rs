@@ -13,7 +13,7 @@ use super::fields::Extent;
 use super::shard::{Shard, Slot};
 use super::tensor::Buffer;
 use crate::error::{Result, error};
-use crate::read::{Announcement, Fetches, Resources};
+use crate::read::{Fetches, PrefetchHint, Resources};
 use crate::runtime::{Cancel, lock, wait};
 
 /// For each sample that is begun, this many more are planned, so that the first batch comes soon.
@@ -47,7 +47,7 @@ impl Drop for Charge {
 
 struct Planned {
     plan: Plan,
-    announcement: Announcement,
+    hint: PrefetchHint,
     fetches: OnceLock<(Fetches, Charge)>,
     _charge: Charge,
 }
@@ -216,7 +216,7 @@ impl Queue {
             Task::Read(number, planned, buffers, extents) => {
                 let (batch, place) = self.shard.batch_of(number);
                 let result = planned.and_then(|planned| {
-                    worker.reader.serve(Some(&planned.announcement));
+                    worker.reader.serve(Some(&planned.hint));
                     // SAFETY: each sample is handed out once, and its batch only after all are
                     // done.
                     guarded(|| unsafe {
@@ -238,14 +238,13 @@ impl Queue {
 
     fn plan(&self, worker: &mut Worker, number: u64) -> Result<Arc<Planned>> {
         let plan = worker.plan(&self.job, self.epoch, self.shard.slot(number))?;
-        let announcement = Announcement::new(
+        let hint = PrefetchHint::new(
             &self.resources,
             plan.reads(&self.job),
             self.reach.keeps_whole_blocks,
         );
-        let _charge =
-            Charge::new(&self.plan_bytes, announcement.bytes() + 2 * size_of::<Planned>());
-        Ok(Arc::new(Planned { plan, announcement, fetches: OnceLock::new(), _charge }))
+        let _charge = Charge::new(&self.plan_bytes, hint.bytes() + 2 * size_of::<Planned>());
+        Ok(Arc::new(Planned { plan, hint, fetches: OnceLock::new(), _charge }))
     }
 }
 
@@ -295,7 +294,7 @@ pub(super) fn read_alone(worker: &mut Worker, job: &Job, epoch: u64, index: u64)
     let (resources, extents) = (job.budget.resources(), &plan.extents);
     // Remote blocks are then fetched together rather than one after the other.
     let announced =
-        job.demand.is_remote.then(|| Announcement::new(resources, plan.reads(job), true));
+        job.estimate.is_remote.then(|| PrefetchHint::new(resources, plan.reads(job), true));
     let room =
         announced.as_ref().and_then(|_| resources.lease(job.worker_bytes(), "requests").ok());
     let _fetches =

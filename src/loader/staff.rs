@@ -44,12 +44,12 @@ impl Staff {
         let bytes = batch
             .saturating_mul(BASE_BATCHES)
             .saturating_add(worker_bytes)
-            .saturating_add(job.demand.shared);
+            .saturating_add(job.estimate.shared);
         let purpose = format!(
             "{BASE_BATCHES} batches of {} and one thread's {}{}",
             Bytes::rounded(batch),
             Bytes::rounded(worker_bytes),
-            job.demand.explanation()
+            job.estimate.explanation()
         );
         let _base = resources.lease(bytes, &purpose)?;
         Ok(Arc::new(Self {

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, bail};
+use crate::parse::stored;
 use crate::sampler::Sampler;
-use crate::stored;
 
 const VERSION: u64 = 1;
 const WHAT: &str = "loader state";

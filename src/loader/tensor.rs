@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, Weak};
 
 use ndarray::{ArrayD, ArrayViewD, ArrayViewMutD};
 
-use crate::data_type::{DataType, Element, for_type};
 use crate::error::{Error, Result, error};
+use crate::format::{DataType, Element, for_type};
 
 /// Vector stores that straddle two cache lines cost a twentieth of the rate on striped files.
 const CACHE_LINE: usize = 64;

@@ -20,8 +20,9 @@ impl View {
         let mut hidden = patch.forbidden.clone();
         if let Some(ground) = job.sampler.ground(epoch, slot.index)? {
             // A wider layer keeps its margin around the ground.
-            let hull = patch.stamps.hull();
-            let end = [Z, Y, X].map(|axis| hull.end[axis] - patch.stamps.core.end[axis] + 1);
+            let hull = patch.sample_windows.hull();
+            let end =
+                [Z, Y, X].map(|axis| hull.end[axis] - patch.sample_windows.anchor.end[axis] + 1);
             let shown = ground.swept(&Window { start: hull.start, end });
             hidden = hidden.union(&Region::from(hull.shifted(patch.position)).without(&shown));
         }
@@ -32,15 +33,15 @@ impl View {
             return Ok(Self { hidden_images, hidden, counted: None });
         }
 
-        let core = Region::from(patch.core());
+        let anchor = Region::from(patch.anchor());
         let counted = match job.sampler.tiling() {
             _ if slot.is_padding => Region::default(),
             Some(_) => job.sampler.counted(epoch, slot.index)?,
-            None => core.clone(),
+            None => anchor.clone(),
         };
         let counted = share(counted.without(&hidden), slot);
         if job.repeats.are_blank {
-            let uncounted = core.without(&counted);
+            let uncounted = anchor.without(&counted);
             hidden_images = hidden_images.union(&uncounted);
             hidden = hidden.union(&uncounted);
         }

@@ -4,7 +4,7 @@ use ab_glyph::{Font, FontRef, ScaleFont, point};
 use tiny_skia::{Color, Paint, Path, PathBuilder, Pixmap, Stroke, Transform};
 
 use crate::error::{Result, bail, error};
-use crate::palette::{GREY, INK, Rgb, mix};
+use crate::picture::palette::{GREY, INK, Rgb, mix};
 
 /// The white border of a picture.
 pub(super) const MARGIN: usize = 24;

@@ -7,7 +7,7 @@ use tiny_skia::{FillRule, Mask, Path, PathBuilder, Transform};
 use super::canvas::{Canvas, LINE, Legend, MARGIN, Pixel, Type, closed, paint};
 use crate::error::{Result, error};
 use crate::geometry::{Affine, Bounds, Ring};
-use crate::palette::{INK, PALE, RED, Rgb, WHITE, category, mix};
+use crate::picture::palette::{INK, PALE, RED, Rgb, WHITE, category, mix};
 
 const WIDTH: usize = 1000;
 /// The most room that the ground takes.

@@ -5,7 +5,7 @@ use tiny_skia::{FillRule, PathBuilder, Transform};
 use super::canvas::{Canvas, LINE, Legend, MARGIN, Type, paint};
 use crate::error::Result;
 use crate::geometry::Point;
-use crate::palette::{GREY, INK, PALE, category};
+use crate::picture::palette::{GREY, INK, PALE, category};
 
 const WIDTH: usize = 1000;
 /// The edges of the area between the axes.

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::canvas::{Canvas, LINE, Legend, MARGIN, Pixel, Type, closed};
 use super::tile::{Content, SIDE, Tile};
 use crate::error::Result;
-use crate::palette::{GREY, INK, PALE, Rgb, WHITE, category};
+use crate::picture::palette::{GREY, INK, PALE, Rgb, WHITE, category};
 
 /// Samples are put side by side up to this width.
 const WIDTH: usize = 1320;

@@ -7,7 +7,7 @@ use tiny_skia::Pixmap;
 use super::sheet::BACKGROUND;
 use super::*;
 use crate::geometry::{Bounds, Point, Ring};
-use crate::palette::{INK, PALE, RED, Rgb, WHITE, category};
+use crate::picture::palette::{INK, PALE, RED, Rgb, WHITE, category};
 
 struct Decoded(Pixmap);
 

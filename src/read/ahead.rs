@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::blocks::{key, steps};
 use super::cache::Key;
 use super::{Mosaic, Resources};
-use crate::dataset::Channel;
+use crate::dataset::BandGroup;
 use crate::error::Result;
 use crate::format::Extent;
 use crate::geometry::Window;
@@ -16,7 +16,7 @@ use crate::storage::Ticket;
 pub(crate) const WANT_BYTES: usize = 384;
 
 /// The blocks that a sample will want. The cache keeps its pieces of them until this is dropped.
-pub(crate) struct Announcement {
+pub(crate) struct PrefetchHint {
     resources: Arc<Resources>,
     keys: Vec<Key>,
     turn: u64,
@@ -31,7 +31,7 @@ pub(crate) struct Fetches {
     pub bytes: usize,
 }
 
-impl Announcement {
+impl PrefetchHint {
     /// Each mosaic comes with whether the states of its pixels will be asked for.
     pub(crate) fn new<'a>(
         resources: &Arc<Resources>,
@@ -41,8 +41,8 @@ impl Announcement {
         let (mut wants, mut bytes) = (Vec::new(), 0);
         for (mosaic, with_states) in mosaics {
             bytes += mosaic.bytes();
-            mosaic.for_each_read(with_states, &mut |channel, window| {
-                wants.extend(wants_of(channel, window));
+            mosaic.for_each_read(with_states, &mut |band_group, window| {
+                wants.extend(wants_of(band_group, window));
             });
         }
         Self::of_wants(resources, &wants, keeps_whole_blocks, bytes)
@@ -51,10 +51,10 @@ impl Announcement {
     /// For one [`Reader::copy`](super::Reader::copy) of `window` from each channel.
     pub(crate) fn of_copy(
         resources: &Arc<Resources>,
-        channels: &[Channel],
+        band_groups: &[BandGroup],
         window: &Window,
     ) -> Self {
-        let wants = channels.iter().flat_map(|channel| wants_of(channel, window));
+        let wants = band_groups.iter().flat_map(|band_group| wants_of(band_group, window));
         Self::of_wants(resources, &Vec::from_iter(wants), false, 0)
     }
 
@@ -85,12 +85,12 @@ impl Announcement {
     }
 }
 
-fn wants_of(channel: &Channel, window: &Window) -> impl Iterator<Item = (Key, Window)> {
-    let cached = (!channel.raster.header.is_direct).then(|| steps(channel, window));
-    cached.into_iter().flatten().map(|(block, part)| (key(channel, &block), part))
+fn wants_of(band_group: &BandGroup, window: &Window) -> impl Iterator<Item = (Key, Window)> {
+    let cached = (!band_group.raster.header.is_direct).then(|| steps(band_group, window));
+    cached.into_iter().flatten().map(|(block, part)| (key(band_group, &block), part))
 }
 
-impl Drop for Announcement {
+impl Drop for PrefetchHint {
     fn drop(&mut self) {
         self.resources.cache.withdraw(self.turn, &self.keys);
     }
@@ -106,15 +106,15 @@ impl Fetches {
     ) -> Self {
         let mut extents: Vec<Extent> = Vec::new();
         for (mosaic, with_states) in mosaics {
-            mosaic.for_each_read(with_states, &mut |channel, window| {
-                let raster = &channel.raster;
-                let steps = steps(channel, window).filter(|_| raster.address.is_remote());
+            mosaic.for_each_read(with_states, &mut |band_group, window| {
+                let raster = &band_group.raster;
+                let steps = steps(band_group, window).filter(|_| raster.address.is_remote());
                 let missing = steps.filter(|(block, part)| {
                     raster.header.is_direct
-                        || resources.cache.begin_fetch(&key(channel, block), part)
+                        || resources.cache.begin_fetch(&key(band_group, block), part)
                 });
                 let found: Result<Vec<_>> = missing
-                    .map(|(block, _)| raster.extents(&resources.storage, &block, &channel.bands))
+                    .map(|(block, _)| raster.extents(&resources.storage, &block, &band_group.bands))
                     .collect();
                 extents.extend(found.into_iter().flatten().flatten());
             });
@@ -126,7 +126,7 @@ impl Fetches {
         });
         let request = |same: &[Extent]| {
             let ranges: Vec<Range<u64>> = same.iter().map(|extent| extent.range.clone()).collect();
-            resources.storage.prefetch(&same[0].address, same[0].stamp.as_ref(), &ranges)
+            resources.storage.prefetch(&same[0].address, same[0].version.as_ref(), &ranges)
         };
         Self {
             _tickets: extents.chunk_by(|a, b| a.address == b.address).map(request).collect(),

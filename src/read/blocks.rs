@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::Resources;
 use super::cache::{Key, Lookup};
 use super::canvas::{Canvas, mark_where, stack_bytes, stacks};
-use crate::data_type::{DataType, Value, for_type};
-use crate::dataset::{Channel, Marker, Opened};
+use crate::dataset::{BandGroup, Marker, Opened};
 use crate::error::Result;
 use crate::format::Decoder;
+use crate::format::{DataType, Value, for_type};
 use crate::geometry::{Index, Window, X, Y};
 use crate::runtime::{Cancel, Scratch, system};
 
@@ -16,19 +16,19 @@ use crate::runtime::{Cancel, Scratch, system};
 const DIRECT_BYTES: usize = 256 << 10;
 
 /// The pixels in one such step, which is at least a row of `width`.
-pub(super) fn direct_pixels(channel: &Channel, width: usize) -> usize {
-    (DIRECT_BYTES / (channel.bands.len() * channel.raster.header.data_type.size())).max(width)
+pub(super) fn direct_pixels(band_group: &BandGroup, width: usize) -> usize {
+    (DIRECT_BYTES / (band_group.bands.len() * band_group.raster.header.data_type.size())).max(width)
 }
 
 /// What is decoded at a time for `window`, each with the part of the window in it.
 pub(super) fn steps(
-    channel: &Channel,
+    band_group: &BandGroup,
     window: &Window,
 ) -> impl Iterator<Item = (Window, Window)> + use<> {
-    let (header, window) = (&channel.raster.header, *window);
+    let (header, window) = (&band_group.raster.header, *window);
     let (tile, origin, limit): (Index, _, _) = match header.is_direct {
         true => {
-            let rows = (direct_pixels(channel, window.len(X)) / window.len(X).max(1)) as i64;
+            let rows = (direct_pixels(band_group, window.len(X)) / window.len(X).max(1)) as i64;
             let height = window.shape()[Y].max(1);
             (
                 [(rows / height).max(1), rows.min(height), window.shape()[X].max(1)],
@@ -43,8 +43,8 @@ pub(super) fn steps(
     })
 }
 
-pub(super) fn key(channel: &Channel, block: &Window) -> Key {
-    (channel.raster.id, block.start)
+pub(super) fn key(band_group: &BandGroup, block: &Window) -> Key {
+    (band_group.raster.id, block.start)
 }
 
 /// Fills `out` with the first of `values`, in a type that holds them.
@@ -119,20 +119,20 @@ impl Blocks {
             Marker::Band(band) => {
                 (&canvas.values[band * plane..][..plane], canvas.data_type, &canvas.window)
             }
-            Marker::Channel(channel) => {
-                (self.gather_aside(channel, part)?, channel.raster.header.data_type, part)
+            Marker::BandGroup(band_group) => {
+                (self.gather_aside(band_group, part)?, band_group.raster.header.data_type, part)
             }
         };
         mark_where(states, &canvas.window, part, marks, |value| value == 0);
         Ok(())
     }
 
-    fn gather_aside(&mut self, channel: &Channel, part: &Window) -> Result<&[u8]> {
+    fn gather_aside(&mut self, band_group: &BandGroup, part: &Window) -> Result<&[u8]> {
         let (mut aside, data_type) =
-            (std::mem::take(&mut self.aside), channel.raster.header.data_type);
-        let len = part.volume() * channel.bands.len() * data_type.size();
+            (std::mem::take(&mut self.aside), band_group.raster.header.data_type);
+        let len = part.volume() * band_group.bands.len() * data_type.size();
         self.gather(
-            channel,
+            band_group,
             part,
             &mut Canvas { window: *part, data_type, values: aside.bytes(len)?, states: None },
         )?;
@@ -142,15 +142,15 @@ impl Blocks {
 
     pub(super) fn gather(
         &mut self,
-        channel: &Channel,
+        band_group: &BandGroup,
         window: &Window,
         canvas: &mut Canvas,
     ) -> Result<()> {
         let (Resources { cache, storage, .. }, size) = (&*self.resources, canvas.data_type.size());
-        for (block, part) in steps(channel, window) {
+        for (block, part) in steps(band_group, window) {
             self.cancel.check()?;
-            let lookup = (!channel.raster.header.is_direct)
-                .then(|| cache.look_up(key(channel, &block), &part, &self.cancel));
+            let lookup = (!band_group.raster.header.is_direct)
+                .then(|| cache.look_up(key(band_group, &block), &part, &self.cancel));
             let claim = match lookup.transpose()? {
                 Some(Lookup::Found(piece)) => {
                     let (plane, pitch) = (piece.window.volume(), piece.window.len(X) * size);
@@ -167,16 +167,16 @@ impl Blocks {
             };
             let began = claim.as_ref().map_or(0, |_| system::thread_time());
             let pixels =
-                channel.raster.decode(storage, &block, &channel.bands, &mut self.decoder)?;
+                band_group.raster.decode(storage, &block, &band_group.bands, &mut self.decoder)?;
             let decode = claim.map(|claim| (claim, system::thread_time() - began));
             canvas.copy(&pixels, &part);
             let Some((claim, nanoseconds)) = decode else { continue };
             let stack = self.stack.bytes(stack_bytes(block.len(X) * size))?;
-            claim.keep(&block, channel.bands.len() * size, nanoseconds, self.turn, |piece| {
+            claim.keep(&block, band_group.bands.len() * size, nanoseconds, self.turn, |piece| {
                 let (window, row) = (piece.window, piece.window.len(X) * size);
                 for (first, rows) in stacks(&window, size) {
                     let stack = &mut stack[..rows * row];
-                    for band in 0..channel.bands.len() {
+                    for band in 0..band_group.bands.len() {
                         pixels.copy_rows(band, first, stack.chunks_exact_mut(row));
                         let start = band * window.volume() + window.offset(first);
                         piece.pages.write(start * size, stack);

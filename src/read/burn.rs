@@ -1,24 +1,24 @@
 //! Vector layers in a window: as classes, instances, boxes or one value.
 
 use super::canvas::{INVALID, VALID};
-use crate::data_type::{Value, for_type};
-use crate::dataset::{Dataset, Kind, LabelFile, Outside, Site};
+use crate::dataset::{Dataset, Kind, LabelFile, Outside, Placement};
 use crate::error::Result;
+use crate::format::{Value, for_type};
 use crate::geometry::{self, Bounds, Length, Scale, Window, X, Y, Z, distance, nominal_if_true};
 use crate::vector::Style;
 
 /// A buffer has one width in pixels all over a file if the true one differs by less than this share.
 const UNEVEN: f64 = 0.01;
 
-fn style(dataset: &Dataset, layer: usize, site: &Site, window: &Window) -> Result<Style> {
-    let options = &dataset.core.layers[layer].options;
+fn style(dataset: &Dataset, layer: usize, placement: &Placement, window: &Window) -> Result<Style> {
+    let options = &dataset.layers()[layer].options;
     let style = |buffer, metres| Style { all_touched: options.all_touched, buffer, metres };
     let metres = match options.buffer {
         None => return Ok(style([0.0; 2], None)),
         Some(Length::Pixels(pixels)) => return Ok(style([pixels; 2], None)),
         Some(Length::Metres(metres)) => metres,
     };
-    let (grid, bounds) = (&dataset.scene(site).grid, Bounds::of_window(&site.window));
+    let (grid, bounds) = (&dataset.scene(placement).grid, Bounds::of_window(&placement.window));
     let scales = grid.scales(&Vec::from_iter(bounds.lattice(2)))?;
     let is_like = |scale: &Option<Scale>, [width, height]: [f64; 2]| {
         scale.is_some_and(|scale| {
@@ -46,13 +46,13 @@ fn style(dataset: &Dataset, layer: usize, site: &Site, window: &Window) -> Resul
 pub(crate) fn burn(
     dataset: &Dataset,
     layer: usize,
-    site: &Site,
+    placement: &Placement,
     window: &Window,
     values: &mut [u8],
     mut states: Option<&mut [u8]>,
 ) -> Result<()> {
     let (open, format, grid) =
-        (&dataset.core.layers[layer], dataset.formats()?[layer], &dataset.scene(site).grid);
+        (&dataset.layers()[layer], dataset.formats()?[layer], &dataset.scene(placement).grid);
     let (size, unlabelled) = (format.data_type.size(), format.nodata.unwrap_or(0.0));
     // NaN stands for unlabelled ground. A feature reaches through every slice of a volume.
     let mut paint = |value: f64, row: i64, columns: std::ops::Range<i64>| {
@@ -81,8 +81,8 @@ pub(crate) fn burn(
             paint(background, row, columns)
         })?;
     }
-    let (style, mut count) = (style(dataset, layer, site, window)?, 0.0);
-    for file in dataset.label_files(layer, site, &reach(window, &style))? {
+    let (style, mut count) = (style(dataset, layer, placement, window)?, 0.0);
+    for file in dataset.label_files(layer, placement, &reach(window, &style))? {
         let mut last = None;
         file.features.burn(grid, window, &style, &mut |feature, row, columns| {
             count += f64::from(last.replace(feature) != Some(feature));
@@ -103,14 +103,14 @@ fn reach(window: &Window, style: &Style) -> Window {
 fn boxes<'a>(
     dataset: &'a Dataset,
     layer: usize,
-    site: &Site,
+    placement: &Placement,
     window: &Window,
 ) -> Result<Vec<(&'a LabelFile, usize, Bounds)>> {
-    let (style, mut all) = (style(dataset, layer, site, window)?, Vec::new());
-    for file in dataset.label_files(layer, site, &reach(window, &style))? {
+    let (style, mut all) = (style(dataset, layer, placement, window)?, Vec::new());
+    for file in dataset.label_files(layer, placement, &reach(window, &style))? {
         all.extend(
             file.features
-                .boxes(&dataset.scene(site).grid, window, &style)?
+                .boxes(&dataset.scene(placement).grid, window, &style)?
                 .into_iter()
                 .map(|(feature, bounds)| (file, feature, bounds)),
         );
@@ -122,10 +122,10 @@ fn boxes<'a>(
 pub(crate) fn feature_boxes(
     dataset: &Dataset,
     layer: usize,
-    site: &Site,
+    placement: &Placement,
     window: &Window,
 ) -> Result<Vec<(Bounds, i64)>> {
-    let classed = boxes(dataset, layer, site, window)?
+    let classed = boxes(dataset, layer, placement, window)?
         .into_iter()
         .filter(|(file, feature, _)| !file.value(*feature).is_nan());
     Ok(classed.map(|(file, feature, bounds)| (bounds, file.value(feature) as i64)).collect())
@@ -136,14 +136,14 @@ pub(crate) fn feature_boxes(
 pub(crate) fn target_value(
     dataset: &Dataset,
     layer: usize,
-    site: &Site,
+    placement: &Placement,
     window: &Window,
 ) -> Result<f64> {
     let centre = Bounds::of_window(window).centre();
     let away = |bounds: &Bounds| {
         distance(centre, [0, 1].map(|axis| centre[axis].clamp(bounds.min[axis], bounds.max[axis])))
     };
-    let thin = boxes(dataset, layer, site, window)?
+    let thin = boxes(dataset, layer, placement, window)?
         .into_iter()
         .filter(|(file, feature, _)| file.features.rings(*feature).is_empty());
     if let Some((file, feature, _)) = thin.min_by(|a, b| away(&a.2).total_cmp(&away(&b.2))) {
@@ -153,7 +153,7 @@ pub(crate) fn target_value(
         Window::new([window.start[Z], centre[1].floor() as i64, centre[0].floor() as i64], [1; 3]);
     let (data_type, mut value, mut state) = (dataset.formats()?[layer].data_type, [0u64], [VALID]);
     let bytes = &mut bytemuck::cast_slice_mut(&mut value)[..data_type.size()];
-    burn(dataset, layer, site, &pixel, bytes, Some(&mut state))?;
+    burn(dataset, layer, placement, &pixel, bytes, Some(&mut state))?;
     Ok(if state[0] == VALID {
         for_type!(data_type, T => bytemuck::cast_slice::<_, T>(bytes)[0].to_f64())
     } else {

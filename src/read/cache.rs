@@ -12,7 +12,7 @@ use std::sync::{Arc, Condvar, Mutex};
 
 use lru::LruCache;
 
-use super::keeping::Market;
+use super::keeping::AdmissionPolicy;
 use crate::error::Result;
 use crate::geometry::{Index, Window};
 use crate::runtime::{Cancel, Memory, Pages, lock, wait};
@@ -33,7 +33,7 @@ pub(super) struct Piece {
     effort: f64,
 }
 
-struct Want {
+struct PendingRead {
     turn: u64,
     window: Window,
     piece: Option<Arc<Piece>>,
@@ -41,7 +41,7 @@ struct Want {
 
 #[derive(Default)]
 struct Slot {
-    wants: Vec<Want>,
+    wants: Vec<PendingRead>,
     is_decoding: bool,
     is_fetching: bool,
 }
@@ -118,15 +118,15 @@ impl Cache {
         let market = self.market(&state);
         for &(key, window) in wants {
             let slot = state.slots.entry(key).or_default();
-            let held_over = |want: &Want| {
+            let held_over = |want: &PendingRead| {
                 let piece = want.piece.as_ref().filter(|piece| piece.window.contains(&window))?;
-                let pays = |market: &Market| {
+                let pays = |market: &AdmissionPolicy| {
                     market.worth_holding_over(piece.pages.len(), turn - want.turn, piece.effort)
                 };
                 Some(market.as_ref().is_none_or(pays).then(|| piece.clone()))
             };
             let piece = slot.wants.iter().rev().find_map(held_over).flatten();
-            slot.wants.push(Want { turn, window, piece });
+            slot.wants.push(PendingRead { turn, window, piece });
         }
         turn
     }
@@ -162,12 +162,12 @@ impl Cache {
     }
 
     /// `None` while there is plenty of room.
-    fn market(&self, state: &State) -> Option<Market> {
+    fn market(&self, state: &State) -> Option<AdmissionPolicy> {
         let (free, capacity) = self.memory.cache_room();
         let [turns, wants] = [&self.turns, &self.wants].map(|sum| sum.load(Relaxed).max(1) as f64);
         // Whole blocks give way to pieces, so their room is not short.
         (free < capacity / 2 && state.whole.is_empty())
-            .then_some(Market { free, wants_a_turn: wants / turns })
+            .then_some(AdmissionPolicy { free, wants_a_turn: wants / turns })
     }
 
     /// Counts a decode, and returns its time over the average.
@@ -200,7 +200,7 @@ impl Cache {
         let mut state = lock(&self.state);
         while self.memory.overdrawn() && state.whole.pop_lru().is_some() {}
         if self.memory.overdrawn() {
-            let mut wants: Vec<&mut Want> =
+            let mut wants: Vec<&mut PendingRead> =
                 state.slots.values_mut().flat_map(|slot| &mut slot.wants).collect();
             wants.sort_unstable_by_key(|want| want.turn);
             while let Some(last) = wants.pop().filter(|_| self.memory.overdrawn()) {

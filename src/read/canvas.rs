@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::data_type::{DataType, Value, for_type};
 use crate::format::Pixels;
+use crate::format::{DataType, Value, for_type};
 use crate::geometry::{Index, Window, X, Y, Z};
 use crate::runtime::vectorised;
 

@@ -3,7 +3,7 @@
 use super::blocks::direct_pixels;
 use super::budget::HANDLE_ROOM;
 use super::{Budget, Reader, warp};
-use crate::dataset::{Asset, Channel, Dataset, Marker};
+use crate::dataset::{Asset, BandGroup, Dataset, Marker};
 use crate::error::Result;
 use crate::geometry::{Index, Window, X};
 use crate::runtime::{Bytes, THREAD_BYTES, parallel_with, system, with_cancel};
@@ -13,7 +13,7 @@ use crate::storage::Address;
 const REMOTE_THREADS: usize = 16;
 
 /// The memory that reading a dataset takes.
-pub(crate) struct Demand {
+pub(crate) struct MemoryEstimate {
     /// For each [`Reader`].
     pub reader: usize,
     /// Once, for idle handles.
@@ -27,10 +27,10 @@ pub(crate) struct Demand {
     block: (usize, Option<Address>),
 }
 
-impl Demand {
+impl MemoryEstimate {
     /// For windows of the given shapes, one for each layer; an empty one is not read.
     pub(crate) fn new(dataset: &Dataset, shapes: &[Index]) -> Result<Self> {
-        let (mut demand, mut sheets, mut handle) = (
+        let (mut estimate, mut sheets, mut handle) = (
             Self {
                 reader: 0,
                 shared: 0,
@@ -43,18 +43,16 @@ impl Demand {
             0,
         );
         let included: Vec<&Asset> = dataset
-            .core
-            .sites
+            .placements()
             .iter()
-            .filter(|site| dataset.includes(site))
-            .map(|site| dataset.asset(site))
+            .filter(|placement| dataset.includes(placement))
+            .map(|placement| dataset.asset(placement))
             .collect();
-        for (number, (layer, format)) in
-            dataset.core.layers.iter().zip(dataset.formats()?).enumerate()
+        for (number, (layer, format)) in dataset.layers().iter().zip(dataset.formats()?).enumerate()
         {
             let (window, pixel) =
                 (Window::of_shape(shapes[number]), format.bands * format.data_type.size());
-            let assets = if number == dataset.core.primary {
+            let assets = if number == dataset.primary_number() {
                 included.clone()
             } else {
                 layer.assets().iter().collect()
@@ -68,29 +66,29 @@ impl Demand {
                 .map(|source| source.opened())
                 .filter(|_| !window.is_empty())
             {
-                let marker = if let Some(Marker::Channel(channel)) = &opened.marker {
-                    Some(&**channel)
+                let marker = if let Some(Marker::BandGroup(band_group)) = &opened.marker {
+                    Some(&**band_group)
                 } else {
                     None
                 };
-                for channel @ Channel { raster, bands } in
+                for band_group @ BandGroup { raster, bands } in
                     [&opened.values].into_iter().chain(marker)
                 {
                     let bytes = raster.decode_bytes(
                         direct_pixels(
-                            channel,
+                            band_group,
                             window.len(X).max(warp::source_pixels(pixel).isqrt()),
                         ),
                         bands,
                     );
-                    if bytes > demand.block.0 {
-                        demand.block = (bytes, Some(raster.address.clone()));
+                    if bytes > estimate.block.0 {
+                        estimate.block = (bytes, Some(raster.address.clone()));
                     }
                     handle = handle.max(raster.handle_bytes());
-                    demand.is_remote |= raster.address.is_remote();
+                    estimate.is_remote |= raster.address.is_remote();
                 }
             }
-            for Channel { raster, bands } in assets
+            for BandGroup { raster, bands } in assets
                 .into_iter()
                 .flat_map(Asset::all_sources)
                 .map(|source| &source.opened().values)
@@ -99,29 +97,30 @@ impl Demand {
                     let bytes = Window::of_shape(raster.header.shape)
                         .volume()
                         .saturating_mul(bands.len() * raster.header.data_type.size());
-                    demand.decoded = demand.decoded.saturating_add(bytes as u64);
+                    estimate.decoded = estimate.decoded.saturating_add(bytes as u64);
                     cached_pixel = pixel;
                 }
             }
-            demand.cached_pixel.push(cached_pixel);
+            estimate.cached_pixel.push(cached_pixel);
             // An answer, a piece below it and a copy to cast, with states and a quality band; and
             // the source of a warp, twice for the same reason.
             let quality = if layer.quality.is_some() { size_of::<u64>() } else { 0 };
             let own = window.volume().saturating_mul(3 * pixel + 3 + quality);
             sheets = sheets.max(own.saturating_add(warp::source_pixels(pixel) * (pixel + 1)));
         }
-        demand.reader = sheets.saturating_add(demand.block.0).saturating_add(handle + THREAD_BYTES);
-        demand.shared = if handle > 0 { HANDLE_ROOM } else { 0 };
-        Ok(demand)
+        estimate.reader =
+            sheets.saturating_add(estimate.block.0).saturating_add(handle + THREAD_BYTES);
+        estimate.shared = if handle > 0 { HANDLE_ROOM } else { 0 };
+        Ok(estimate)
     }
 
     /// For [`Reader::copy`] of windows up to `width` wide.
-    pub(crate) fn of_channels(channels: &[Channel], width: usize) -> Self {
-        let rasters = || channels.iter().map(|channel| &channel.raster);
-        let decode = |channel: &Channel| {
-            channel.raster.decode_bytes(direct_pixels(channel, width), &channel.bands)
+    pub(crate) fn of_band_groups(band_groups: &[BandGroup], width: usize) -> Self {
+        let rasters = || band_groups.iter().map(|band_group| &band_group.raster);
+        let decode = |band_group: &BandGroup| {
+            band_group.raster.decode_bytes(direct_pixels(band_group, width), &band_group.bands)
         };
-        let block = channels.iter().map(decode).max().unwrap_or(0);
+        let block = band_groups.iter().map(decode).max().unwrap_or(0);
         let handles: usize = rasters().map(|raster| raster.handle_bytes()).sum();
         Self {
             reader: block.saturating_add(handles + THREAD_BYTES),
@@ -160,13 +159,14 @@ pub(crate) fn with_readers<T: Send>(
     (shapes, extra): (&[Index], usize),
     work: impl Fn(&mut Reader, usize) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    let (demand, budget) = (Demand::new(dataset, shapes)?, Budget::new(dataset.config().memory));
-    let (resources, each) = (budget.resources(), demand.reader.saturating_add(extra));
-    let wanted = demand.usual_threads();
+    let (estimate, budget) =
+        (MemoryEstimate::new(dataset, shapes)?, Budget::new(dataset.config().memory));
+    let (resources, each) = (budget.resources(), estimate.reader.saturating_add(extra));
+    let wanted = estimate.usual_threads();
     let threads =
         (resources.memory.unleased() / 2 / each).clamp(1, wanted.min(resources.max_open_files));
-    let purpose = format!("one reader for {task}{}", demand.explanation());
-    let _lease = resources.lease((each * threads).saturating_add(demand.shared), &purpose)?;
+    let purpose = format!("one reader for {task}{}", estimate.explanation());
+    let _lease = resources.lease((each * threads).saturating_add(estimate.shared), &purpose)?;
     parallel_with(
         task,
         count,

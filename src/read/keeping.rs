@@ -16,13 +16,13 @@ const SLACK_BYTES: usize = 2 << 10;
 const HOLDING_OVER_SHARE: f64 = 0.25;
 
 /// What room in the cache is worth, while it is short.
-pub(super) struct Market {
+pub(super) struct AdmissionPolicy {
     /// The cache's free bytes, and the windows that a turn wants on average.
     pub free: usize,
     pub wants_a_turn: f64,
 }
 
-impl Market {
+impl AdmissionPolicy {
     /// In bytes times turns. `effort` is the decode's time over the average.
     fn decode(&self, effort: f64) -> f64 {
         GENEROSITY * self.free as f64 / self.wants_a_turn * effort
@@ -70,7 +70,7 @@ mod tests {
     #[test]
     fn small_and_early_pieces_of_costly_blocks_are_kept_first() {
         let kept = |effort, wants: &[(u64, i64)]| {
-            let market = Market { free: 1 << 20, wants_a_turn: 4.0 };
+            let market = AdmissionPolicy { free: 1 << 20, wants_a_turn: 4.0 };
             let square = |&(wait, side)| (wait, Window::of_shape([1, side, side]));
             market.worth_keeping(&Vec::from_iter(wants.iter().map(square)), 1, effort, 1000)
         };

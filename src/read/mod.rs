@@ -17,14 +17,14 @@ mod plan;
 mod resample;
 mod warp;
 
-pub(crate) use ahead::{Announcement, Fetches, WANT_BYTES};
+pub(crate) use ahead::{Fetches, PrefetchHint, WANT_BYTES};
 pub use budget::Budget;
 pub(crate) use budget::Resources;
 #[cfg(feature = "cli")]
 pub(crate) use budget::default_open_files;
 pub(crate) use burn::{burn, feature_boxes, target_value};
 pub(crate) use canvas::{EMPTY, VALID};
-pub(crate) use crew::{Demand, with_readers};
+pub(crate) use crew::{MemoryEstimate, with_readers};
 pub(crate) use mosaic::Reader;
 pub(crate) use patch::{Patch, stack_dates};
 pub(crate) use plan::Mosaic;

@@ -7,8 +7,8 @@ use super::blocks::Blocks;
 use super::canvas::{Canvas, EMPTY, VALID, mark_where};
 use super::plan::{Fetch, Piece, Route};
 use super::resample::resample;
-use super::{Announcement, Mosaic, Resources, burn, warp};
-use crate::dataset::{Channel, Dataset, Opened, Quality, Site};
+use super::{Mosaic, PrefetchHint, Resources, burn, warp};
+use crate::dataset::{BandGroup, Dataset, Opened, Placement, Quality};
 use crate::error::Result;
 use crate::geometry::{Copies, Region, Window, repeated};
 use crate::runtime::{Cancel, Scratch};
@@ -20,7 +20,7 @@ struct Sheet {
     states: Scratch,
 }
 
-/// One thread's means of reading. Whoever makes it leases what [`Demand`](super::Demand) says.
+/// One thread's means of reading. Whoever makes it leases what [`MemoryEstimate`](super::MemoryEstimate) says.
 pub(crate) struct Reader {
     blocks: Blocks,
     answer: Sheet,
@@ -45,21 +45,21 @@ impl Reader {
     }
 
     /// Says which announced sample the next reads are for, if any.
-    pub(crate) fn serve(&mut self, announcement: Option<&Announcement>) {
-        self.blocks.turn = announcement.and_then(Announcement::turn);
+    pub(crate) fn serve(&mut self, hint: Option<&PrefetchHint>) {
+        self.blocks.turn = hint.and_then(PrefetchHint::turn);
     }
 
     /// Copies `part` of one file as it is stored, into `values`, which hold `window`.
     pub(crate) fn copy(
         &mut self,
-        channel: &Channel,
+        band_group: &BandGroup,
         part: &Window,
         window: &Window,
         values: &mut [u8],
     ) -> Result<()> {
-        let data_type = channel.raster.header.data_type;
+        let data_type = band_group.raster.header.data_type;
         self.blocks.gather(
-            channel,
+            band_group,
             part,
             &mut Canvas { window: *window, data_type, values, states: None },
         )
@@ -71,18 +71,18 @@ impl Reader {
         &mut self,
         dataset: &Dataset,
         layer: usize,
-        site: &Site,
+        placement: &Placement,
         window: &Window,
     ) -> Result<(&[u8], &[u8])> {
-        match dataset.core.layers[layer].labels() {
+        match dataset.layers()[layer].labels() {
             Some(_) => self.answer(
                 dataset.formats()?[layer].data_type.size(),
                 window,
-                |_, values, states| burn(dataset, layer, site, window, values, states),
+                |_, values, states| burn(dataset, layer, placement, window, values, states),
             ),
             None => self.mosaic(
                 dataset,
-                &Mosaic::of_layer(dataset, layer, site, window, dataset.is_separate())?,
+                &Mosaic::of_layer(dataset, layer, placement, window, dataset.is_separate())?,
             ),
         }
     }
@@ -116,7 +116,7 @@ impl Reader {
         states: Option<&mut [u8]>,
     ) -> Result<()> {
         let (format, quality) =
-            (dataset.formats()?[mosaic.layer], dataset.core.layers[mosaic.layer].quality.as_ref());
+            (dataset.formats()?[mosaic.layer], dataset.layers()[mosaic.layer].quality.as_ref());
         let (data_type, fill) = (format.data_type, format.nodata.unwrap_or(0.0));
         let (mut own_states, mut below) = (take(&mut self.states), take(&mut self.below));
         let states = match states {

@@ -1,15 +1,15 @@
 //! The plan of a whole sample: every layer, at one position.
 
 use super::Mosaic;
-use crate::dataset::{Asset, Dataset, Shape, Site, Stamps};
+use crate::dataset::{Asset, Dataset, Placement, SampleShape, SampleWindows};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Region, Window};
 use crate::runtime::Random;
 
 pub(crate) struct Patch {
-    pub site: Site,
+    pub placement: Placement,
     pub position: Index,
-    pub stamps: Stamps,
+    pub sample_windows: SampleWindows,
     /// Layer by layer, and date by date in a stack. Only raster layers have any.
     pub mosaics: Vec<Mosaic>,
     /// What padded windows reach of other parts' ground, and so must not show.
@@ -18,50 +18,56 @@ pub(crate) struct Patch {
 
 impl Patch {
     /// A stack takes dates at random if there is a generator, and evenly spread if not, among
-    /// those that are fit: `is_fit` gets the layer, the core, and the files of one date.
+    /// those that are fit: `is_fit` gets the layer, the anchor, and the files of one date.
     pub(crate) fn new(
         dataset: &Dataset,
-        shape: &Shape,
-        site: &Site,
+        shape: &SampleShape,
+        placement: &Placement,
         position: Index,
         mut random: Option<&mut Random>,
         mut is_fit: impl FnMut(usize, &Window, &[&Asset]) -> Result<bool>,
     ) -> Result<Self> {
-        let stamps = dataset.stamps(site, shape)?;
-        let mut mosaics = Vec::with_capacity(stamps.layers.len());
+        let sample_windows = dataset.sample_windows(placement, shape)?;
+        let mut mosaics = Vec::with_capacity(sample_windows.layers.len());
         for (number, layer) in
-            dataset.core.layers.iter().enumerate().filter(|(_, layer)| !layer.assets().is_empty())
+            dataset.layers().iter().enumerate().filter(|(_, layer)| !layer.assets().is_empty())
         {
-            let window = stamps.layers[number].shifted(position);
+            let window = sample_windows.layers[number].shifted(position);
             let Some(count) = layer.options.dates else {
-                mosaics.push(Mosaic::of_layer(dataset, number, site, &window, stamps.is_solo)?);
+                mosaics.push(Mosaic::of_layer(
+                    dataset,
+                    number,
+                    placement,
+                    &window,
+                    sample_windows.is_solo,
+                )?);
                 continue;
             };
-            let dates = stack_dates(dataset, site, &stamps, number, position)?;
-            let core = stamps.core.shifted(position);
-            let is_fit = |date: usize| is_fit(number, &core, &dates[date]);
+            let dates = stack_dates(dataset, placement, &sample_windows, number, position)?;
+            let anchor = sample_windows.anchor.shifted(position);
+            let is_fit = |date: usize| is_fit(number, &anchor, &dates[date]);
             for chosen in choose(count, dates.len(), random.as_deref_mut(), is_fit)? {
-                mosaics.push(Mosaic::new(dataset, number, site, &window, &dates[chosen])?);
+                mosaics.push(Mosaic::new(dataset, number, placement, &window, &dates[chosen])?);
             }
         }
-        let hull = stamps.hull().shifted(position);
-        let allowed = if stamps.guarded.contains(&stamps.hull()) {
+        let hull = sample_windows.hull().shifted(position);
+        let allowed = if sample_windows.guarded.contains(&sample_windows.hull()) {
             None
         } else {
-            dataset.allowed(site, &stamps, &hull)?
+            dataset.allowed(placement, &sample_windows, &hull)?
         };
         let forbidden =
             allowed.map_or_else(Region::default, |allowed| Region::from(hull).without(&allowed));
-        Ok(Self { site: *site, position, stamps, mosaics, forbidden })
+        Ok(Self { placement: *placement, position, sample_windows, mosaics, forbidden })
     }
 
     /// A layer's window on the scene's grid.
     pub(crate) fn window(&self, layer: usize) -> Window {
-        self.stamps.layers[layer].shifted(self.position)
+        self.sample_windows.layers[layer].shifted(self.position)
     }
 
-    pub(crate) fn core(&self) -> Window {
-        self.stamps.core.shifted(self.position)
+    pub(crate) fn anchor(&self) -> Window {
+        self.sample_windows.anchor.shifted(self.position)
     }
 
     pub(crate) fn mosaics_of(&self, layer: usize) -> impl Iterator<Item = &Mosaic> {
@@ -72,15 +78,23 @@ impl Patch {
 /// The files of each date that a stack can take at a position, in order of time.
 pub(crate) fn stack_dates<'a>(
     dataset: &'a Dataset,
-    site: &Site,
-    stamps: &Stamps,
+    placement: &Placement,
+    sample_windows: &SampleWindows,
     layer: usize,
     position: Index,
 ) -> Result<Vec<Vec<&'a Asset>>> {
-    let count = dataset.core.layers[layer].options.dates.unwrap_or(1);
-    let assets =
-        dataset.visible(layer, site, &stamps.layers[layer].shifted(position), stamps.is_solo)?;
-    let dates = dataset.cover_by_date(site, &assets, &stamps.required[layer].shifted(position))?;
+    let count = dataset.layers()[layer].options.dates.unwrap_or(1);
+    let assets = dataset.visible(
+        layer,
+        placement,
+        &sample_windows.layers[layer].shifted(position),
+        sample_windows.is_solo,
+    )?;
+    let dates = dataset.cover_by_date(
+        placement,
+        &assets,
+        &sample_windows.required[layer].shifted(position),
+    )?;
     // Borders in another CRS can differ by a pixel from when the position was chosen.
     let mut volumes: Vec<u64> = dates.iter().map(|(_, cover)| cover.volume()).collect();
     volumes.sort_unstable();
@@ -88,7 +102,7 @@ pub(crate) fn stack_dates<'a>(
         bail!(
             Data,
             "{}: has fewer than {count} dates there; lower `dates`",
-            dataset.asset(site).address()
+            dataset.asset(placement).address()
         );
     };
     let covering = dates.into_iter().filter(|(_, cover)| cover.volume() >= least);

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::warp::{self, Tile};
-use crate::dataset::{Asset, Channel, Dataset, Marker, Opened, Period, Resampling, Site, Source};
+use crate::dataset::{
+    Asset, BandGroup, Dataset, Marker, Opened, Period, Placement, Resampling, Source,
+};
 use crate::error::Result;
 use crate::geometry::{Copies, Grid, Region, Window, aligned_copies, repeated};
 
@@ -87,10 +89,10 @@ impl Fetch {
             || matches!(self.route, Route::Warped { method, .. } if method != Resampling::Nearest)
     }
 
-    fn for_each_read(&self, states_are_wanted: bool, visit: &mut impl FnMut(&Channel, &Window)) {
+    fn for_each_read(&self, states_are_wanted: bool, visit: &mut impl FnMut(&BandGroup, &Window)) {
         let marker = match &self.opened.marker {
-            Some(Marker::Channel(channel)) if self.needs_states(states_are_wanted) => {
-                Some(&**channel)
+            Some(Marker::BandGroup(band_group)) if self.needs_states(states_are_wanted) => {
+                Some(&**band_group)
             }
             _ => None,
         };
@@ -98,7 +100,7 @@ impl Fetch {
             [&self.opened.values]
                 .into_iter()
                 .chain(marker)
-                .for_each(|channel| visit(channel, window))
+                .for_each(|band_group| visit(band_group, window))
         };
         match &self.route {
             Route::Aligned(copies) => {
@@ -126,28 +128,34 @@ fn scaling_of(asset: &Asset) -> Vec<[f64; 2]> {
 }
 
 impl Mosaic {
-    /// Plans a window of all that a layer shows at a site.
+    /// Plans a window of all that a layer shows at a placement.
     pub(crate) fn of_layer(
         dataset: &Dataset,
         layer: usize,
-        site: &Site,
+        placement: &Placement,
         window: &Window,
         is_solo: bool,
     ) -> Result<Self> {
-        Self::new(dataset, layer, site, window, &dataset.visible(layer, site, window, is_solo)?)
+        Self::new(
+            dataset,
+            layer,
+            placement,
+            window,
+            &dataset.visible(layer, placement, window, is_solo)?,
+        )
     }
 
     pub(crate) fn new(
         dataset: &Dataset,
         layer: usize,
-        site: &Site,
+        placement: &Placement,
         window: &Window,
         assets: &[&Asset],
     ) -> Result<Self> {
         let (grid, format, method) = (
-            &dataset.scene(site).grid,
+            &dataset.scene(placement).grid,
             dataset.formats()?[layer],
-            dataset.core.layers[layer].resampling,
+            dataset.layers()[layer].resampling,
         );
         let mut mosaic = Self {
             layer,
@@ -160,7 +168,7 @@ impl Mosaic {
         };
         let mut covered = Region::default();
         for asset in assets {
-            let footprint = dataset.footprint(site, asset, window)?;
+            let footprint = dataset.footprint(placement, asset, window)?;
             if footprint.is_empty() {
                 continue;
             }
@@ -200,7 +208,7 @@ impl Mosaic {
 
     /// One window may show products that store the same reflectance as different numbers.
     fn rescaling(&self, dataset: &Dataset, asset: &Asset) -> Box<[[f64; 2]]> {
-        if self.pieces.is_empty() || !dataset.core.layers[self.layer].options.offset.is_empty() {
+        if self.pieces.is_empty() || !dataset.layers()[self.layer].options.offset.is_empty() {
             return Box::default();
         }
         let own = scaling_of(asset);
@@ -211,7 +219,7 @@ impl Mosaic {
     /// The scale and offset of a band: the layer's, or else those of the top file.
     pub(crate) fn scaling(&self, dataset: &Dataset, band: usize) -> [f64; 2] {
         let (options, [scale, offset]) = (
-            &dataset.core.layers[self.layer].options,
+            &dataset.layers()[self.layer].options,
             self.scaling.get(band).copied().unwrap_or([1.0, 0.0]),
         );
         [(&options.scale, scale), (&options.offset, offset)]
@@ -226,7 +234,7 @@ impl Mosaic {
     pub(super) fn for_each_read(
         &self,
         states_are_wanted: bool,
-        visit: &mut impl FnMut(&Channel, &Window),
+        visit: &mut impl FnMut(&BandGroup, &Window),
     ) {
         let are_wanted = states_are_wanted || self.has_overlaps();
         for piece in self.pieces.iter().filter(|piece| !piece.is_hidden) {

@@ -2,8 +2,8 @@
 
 use super::canvas::{Canvas, EMPTY, INVALID, VALID};
 use super::warp::{NUDGE, Tile};
-use crate::data_type::{Element, for_type};
 use crate::dataset::Resampling;
+use crate::format::{Element, for_type};
 use crate::geometry::{Window, X, Y, Z};
 
 /// Kernels widen only where the grid is coarser than the file by more than this.

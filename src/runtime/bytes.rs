@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::error::{Error, Result, error};
-use crate::setting::{quantity, serde_as_text};
+use crate::parse::setting::{quantity, serde_as_text};
 
 /// A number of bytes. It parses from text such as `512MiB`, `2 GB` or `1.5g`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

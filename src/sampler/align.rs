@@ -3,9 +3,9 @@
 
 use std::array::from_fn;
 
-use crate::dataset::{Dataset, Site, Stamps};
+use crate::dataset::{Dataset, Placement, SampleWindows};
 use crate::geometry::{Index, Region, Window};
-use crate::setting::keywords;
+use crate::parse::setting::keywords;
 
 keywords! {
     /// Which positions random windows may take.
@@ -29,23 +29,30 @@ impl Ranks {
     const ALL: Self = Self { origin: [0; 3], block: [1; 3], good: [1; 3] };
 
     /// A file that is resampled has no blocks on the window's grid, so all of its positions count.
-    pub(super) fn new(align: Align, dataset: &Dataset, site: &Site, stamps: &Stamps) -> Self {
+    pub(super) fn new(
+        align: Align,
+        dataset: &Dataset,
+        placement: &Placement,
+        sample_windows: &SampleWindows,
+    ) -> Self {
         if align == Align::None {
             return Self::ALL;
         }
-        let source = dataset.asset(site).main();
-        let (header, stamp) =
-            (&source.opened().values.raster.header, stamps.layers[dataset.core.primary]);
+        let source = dataset.asset(placement).main();
+        let (header, relative) = (
+            &source.opened().values.raster.header,
+            sample_windows.layers[dataset.primary_number()],
+        );
         let Some(corner) = dataset
-            .scene(site)
+            .scene(placement)
             .grid
             .offset_of(&source.read_grid(), &Window::of_shape(header.shape))
         else {
             return Self::ALL;
         };
         let block: Index = from_fn(|axis| header.block[axis].min(header.shape[axis]));
-        let good = from_fn(|axis| (-stamp.shape()[axis]).rem_euclid(block[axis]) + 1);
-        Self { origin: from_fn(|axis| corner[axis] - stamp.start[axis]), block, good }
+        let good = from_fn(|axis| (-relative.shape()[axis]).rem_euclid(block[axis]) + 1);
+        Self { origin: from_fn(|axis| corner[axis] - relative.start[axis]), block, good }
     }
 
     /// How many good positions come before `position` on each axis.

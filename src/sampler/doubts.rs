@@ -2,12 +2,12 @@
 
 use super::draws::Draws;
 use super::{Method, Tiling};
-use crate::dataset::{Dataset, Shape, Site};
+use crate::dataset::{Dataset, Placement, SampleShape};
 use crate::error::{Error, error, listing};
 use crate::geometry::{Index, Size};
-use crate::text::{counted, dimensions};
+use crate::parse::text::{counted, dimensions};
 
-pub(super) fn warnings(dataset: &Dataset, shape: &Shape, method: &Method) -> Vec<String> {
+pub(super) fn warnings(dataset: &Dataset, shape: &SampleShape, method: &Method) -> Vec<String> {
     let unused = too_small(dataset, shape).map(|files| {
         format!("no samples come from {files}, smaller than the window; set `pad` to use them")
     });
@@ -28,31 +28,34 @@ fn unreached(dataset: &Dataset, Tiling { unreached, pixels, .. }: &Tiling) -> Op
     })
 }
 
-/// The pixels that a site's windows can spread over.
-fn room(dataset: &Dataset, site: &Site) -> Index {
-    if dataset.is_separate() { site.ground.shape() } else { dataset.scene(site).hull.shape() }
+/// The pixels that a placement's windows can spread over.
+fn room(dataset: &Dataset, placement: &Placement) -> Index {
+    if dataset.is_separate() {
+        placement.ground.shape()
+    } else {
+        dataset.scene(placement).hull.shape()
+    }
 }
 
 /// Names the files that are too small for a window, if there are any.
-fn too_small(dataset: &Dataset, shape: &Shape) -> Option<String> {
-    let is_small = |site: &&Site| {
+fn too_small(dataset: &Dataset, shape: &SampleShape) -> Option<String> {
+    let is_small = |placement: &&Placement| {
         !shape.pad
-            && dataset.includes(site)
-            && room(dataset, site).iter().zip(shape.core()).any(|(room, side)| *room < side)
+            && dataset.includes(placement)
+            && room(dataset, placement).iter().zip(shape.anchor()).any(|(room, side)| *room < side)
     };
     let files: Vec<_> = dataset
-        .core
-        .sites
+        .placements()
         .iter()
         .filter(is_small)
-        .map(|site| dataset.asset(site).address())
+        .map(|placement| dataset.asset(placement).address())
         .collect();
     (!files.is_empty())
         .then(|| format!("{} ({})", counted(files.len(), "file"), listing(&files, 3)))
 }
 
 /// Says so if an epoch must repeat its windows, although they are not whole files.
-fn too_few_places(dataset: &Dataset, shape: &Shape, draws: &Draws) -> Option<String> {
+fn too_few_places(dataset: &Dataset, shape: &SampleShape, draws: &Draws) -> Option<String> {
     let places = draws.proposals.positions;
     (draws.count / 2 > places && !shape.follows_files()).then(|| {
         format!(
@@ -65,15 +68,14 @@ fn too_few_places(dataset: &Dataset, shape: &Shape, draws: &Draws) -> Option<Str
     })
 }
 
-pub(super) fn nothing_fits(dataset: &Dataset, shape: &Shape, size: &Size) -> Error {
+pub(super) fn nothing_fits(dataset: &Dataset, shape: &SampleShape, size: &Size) -> Error {
     let largest = dataset
-        .core
-        .sites
+        .placements()
         .iter()
-        .map(|site| room(dataset, site))
+        .map(|placement| room(dataset, placement))
         .max_by_key(|room| room[1].min(room[2]))
         .unwrap_or_default();
-    let largest = dimensions(&largest[usize::from(!dataset.core.is_volume)..]);
+    let largest = dimensions(&largest[usize::from(!dataset.is_volume())..]);
     let advice = match () {
         () if too_small(dataset, shape).is_some() => {
             format!("the largest scene has {largest} pixels; use a smaller size, or `pad`")

@@ -5,7 +5,7 @@ use std::array::from_fn;
 use super::focus::Focus;
 use super::proposals::Proposals;
 use super::{Filter, Place};
-use crate::dataset::{Dataset, Shape};
+use crate::dataset::{Dataset, SampleShape};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Window};
 use crate::read::{Reader, with_readers};
@@ -43,7 +43,7 @@ impl Draws {
     }
 
     /// Draws once from each class, so that an impossible request fails at the start.
-    pub(super) fn try_out(&self, dataset: &Dataset, shape: &Shape, seed: u64) -> Result<()> {
+    pub(super) fn try_out(&self, dataset: &Dataset, shape: &SampleShape, seed: u64) -> Result<()> {
         let layers = self.measures().flat_map(|measure| measure.layers()).copied().collect();
         if self.focus.is_none() && self.filter.is_none() {
             return Ok(());
@@ -67,7 +67,7 @@ impl Draws {
     pub(super) fn place(
         &self,
         dataset: &Dataset,
-        shape: &Shape,
+        shape: &SampleShape,
         reader: &mut Reader,
         [seed, epoch, index]: [u64; 3],
     ) -> Result<Place> {
@@ -85,14 +85,16 @@ impl Draws {
             0,
             &mut Random::new(Purpose::Order, seed, epoch, visit),
         )?;
-        let site = &dataset.core.sites[anchor.site];
-        let sides: Index = from_fn(|axis| windows[axis] * shape.core()[axis]);
+        let placement = &dataset.placements()[anchor.placement];
+        let sides: Index = from_fn(|axis| windows[axis] * shape.anchor()[axis]);
         let corner = from_fn(|axis| anchor.position[axis].div_euclid(sides[axis]) * sides[axis]);
-        let around = Window::new(corner, sides).intersection(&dataset.scene(site).hull);
+        let around = Window::new(corner, sides).intersection(&dataset.scene(placement).hull);
         for _ in 0..MAX_CANDIDATES {
             let position =
                 from_fn(|axis| around.start[axis] + random.below(around.len(axis) as u64) as i64);
-            let place = dataset.owner(site, shape, position)?.map(|site| Place { site, position });
+            let place = dataset
+                .owner(placement, shape, position)?
+                .map(|placement| Place { placement, position });
             if let Some(place) = self.filtered(dataset, shape, reader, place)? {
                 return Ok(place);
             }
@@ -103,7 +105,7 @@ impl Draws {
     fn filtered(
         &self,
         dataset: &Dataset,
-        shape: &Shape,
+        shape: &SampleShape,
         reader: &mut Reader,
         place: Option<Place>,
     ) -> Result<Option<Place>> {
@@ -119,7 +121,7 @@ impl Draws {
     fn first_good(
         &self,
         dataset: &Dataset,
-        shape: &Shape,
+        shape: &SampleShape,
         reader: &mut Reader,
         class: usize,
         random: &mut Random,

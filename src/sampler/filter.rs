@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Place;
-use crate::dataset::{Asset, Dataset, Shape, Site};
+use crate::dataset::{Asset, Dataset, Placement, SampleShape};
 use crate::error::{Result, bail};
 use crate::geometry::{Region, Window};
 use crate::read::{Mosaic, Reader, VALID, stack_dates};
@@ -27,12 +27,12 @@ impl Filter {
             .transpose()
     }
 
-    /// Whether enough of the core is valid, and on enough dates of each stack. Of a padded
+    /// Whether enough of the anchor is valid, and on enough dates of each stack. Of a padded
     /// window, only its `ground` can be.
     pub(super) fn passes(
         &self,
         dataset: &Dataset,
-        shape: &Shape,
+        shape: &SampleShape,
         reader: &mut Reader,
         place: Place,
         ground: Option<&Region>,
@@ -40,14 +40,21 @@ impl Filter {
         if !self.has_enough(dataset, shape, reader, place, ground)? {
             return Ok(false);
         }
-        let site = &dataset.core.sites[place.site];
+        let placement = &dataset.placements()[place.placement];
         for &layer in self.measure.layers() {
-            let Some(mut lacking) = dataset.core.layers[layer].options.dates else { continue };
-            let stamps = dataset.stamps(site, shape)?;
-            let core = stamps.core.shifted(place.position);
-            for assets in stack_dates(dataset, site, &stamps, layer, place.position)? {
+            let Some(mut lacking) = dataset.layers()[layer].options.dates else { continue };
+            let sample_windows = dataset.sample_windows(placement, shape)?;
+            let anchor = sample_windows.anchor.shifted(place.position);
+            for assets in stack_dates(dataset, placement, &sample_windows, layer, place.position)? {
                 if lacking > 0
-                    && self.passes_date(dataset, reader, layer, site, (&core, ground), &assets)?
+                    && self.passes_date(
+                        dataset,
+                        reader,
+                        layer,
+                        placement,
+                        (&anchor, ground),
+                        &assets,
+                    )?
                 {
                     lacking -= 1;
                 }
@@ -59,56 +66,60 @@ impl Filter {
         Ok(true)
     }
 
-    /// Whether the files of one date of a stack have enough valid pixels in the core.
+    /// Whether the files of one date of a stack have enough valid pixels in the anchor.
     pub(crate) fn passes_date(
         &self,
         dataset: &Dataset,
         reader: &mut Reader,
         layer: usize,
-        site: &Site,
-        (core, ground): (&Window, Option<&Region>),
+        placement: &Placement,
+        (anchor, ground): (&Window, Option<&Region>),
         assets: &[&Asset],
     ) -> Result<bool> {
         if !self.measure.layers().contains(&layer) {
             return Ok(true);
         }
         let mut valid = 0;
-        for part in core.tiles(reading_tile(dataset)?).map(|tile| tile.intersection(core)) {
-            let mosaic = Mosaic::new(dataset, layer, site, &part, assets)?;
+        for part in anchor.tiles(reading_tile(dataset)?).map(|tile| tile.intersection(anchor)) {
+            let mosaic = Mosaic::new(dataset, layer, placement, &part, assets)?;
             valid += count_valid(reader.mosaic(dataset, &mosaic)?.1, &part, ground);
         }
-        Ok(valid >= self.needed(core))
+        Ok(valid >= self.needed(anchor))
     }
 
-    fn needed(&self, core: &Window) -> u64 {
-        (self.share * core.volume() as f64 - 1e-9).ceil() as u64
+    fn needed(&self, anchor: &Window) -> u64 {
+        (self.share * anchor.volume() as f64 - 1e-9).ceil() as u64
     }
 
     /// A stack counts as its mosaic here. Pixels are read only where the survey cannot tell.
     fn has_enough(
         &self,
         dataset: &Dataset,
-        shape: &Shape,
+        shape: &SampleShape,
         reader: &mut Reader,
         place: Place,
         ground: Option<&Region>,
     ) -> Result<bool> {
-        let site = &dataset.core.sites[place.site];
-        let stamps = dataset.stamps(site, shape)?;
-        let core = stamps.core.shifted(place.position);
-        let (all, mut certain) = (core.volume() as u64, [0; 2]);
-        let needed = self.needed(&core);
+        let placement = &dataset.placements()[place.placement];
+        let sample_windows = dataset.sample_windows(placement, shape)?;
+        let anchor = sample_windows.anchor.shifted(place.position);
+        let (all, mut certain) = (anchor.volume() as u64, [0; 2]);
+        let needed = self.needed(&anchor);
         if let Some(ground) = ground {
             certain[0] = all - ground.volume();
-        } else if stamps.is_solo == dataset.is_separate() {
+        } else if sample_windows.is_solo == dataset.is_separate() {
             // The survey saw a mosaic, which is not what a whole file shows alone.
-            let near = if site.ground.contains(&core) && dataset.scene(site).sites.len() == 1 {
-                vec![(place.site, site)]
+            let near = if placement.ground.contains(&anchor)
+                && dataset.scene(placement).placements.len() == 1
+            {
+                vec![(place.placement, placement)]
             } else {
-                dataset.sites_near(&dataset.scene(site).grid, &core)?
+                dataset.placements_near(&dataset.scene(placement).grid, &anchor)?
             };
-            for (number, other) in near.into_iter().filter(|(_, other)| other.scene == site.scene) {
-                let own = self.tally.certain(number, other, &core);
+            for (number, other) in
+                near.into_iter().filter(|(_, other)| other.scene == placement.scene)
+            {
+                let own = self.tally.certain(number, other, &anchor);
                 certain = [certain[0] + own[0], certain[1] + own[1]];
             }
         }
@@ -117,14 +128,20 @@ impl Filter {
         }
 
         let mut valid = 0;
-        for part in core.tiles(reading_tile(dataset)?).map(|tile| tile.intersection(&core)) {
+        for part in anchor.tiles(reading_tile(dataset)?).map(|tile| tile.intersection(&anchor)) {
             let mut worst = vec![VALID; part.volume()];
             for &layer in self.measure.layers() {
-                let (_, states) = match dataset.core.layers[layer].labels() {
-                    Some(_) => reader.window(dataset, layer, site, &part)?,
+                let (_, states) = match dataset.layers()[layer].labels() {
+                    Some(_) => reader.window(dataset, layer, placement, &part)?,
                     None => reader.mosaic(
                         dataset,
-                        &Mosaic::of_layer(dataset, layer, site, &part, stamps.is_solo)?,
+                        &Mosaic::of_layer(
+                            dataset,
+                            layer,
+                            placement,
+                            &part,
+                            sample_windows.is_solo,
+                        )?,
                     )?,
                 };
                 worst.iter_mut().zip(states).for_each(|(worst, &state)| *worst = state.min(*worst));

@@ -7,30 +7,30 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::Place;
-use super::lottery::Lottery;
-use crate::dataset::{Dataset, OpenLayer, Shape};
+use super::lottery::WeightedIndex;
+use crate::dataset::{Dataset, OpenLayer, SampleShape};
 use crate::error::{Result, bail, error, listing, suggestion};
 use crate::geometry::{Index, Region, Window, X};
 use crate::read::Reader;
 use crate::runtime::{Random, parallel_map};
-use crate::survey::{Count, Measure, Spot, Tally, ordering_tile, spots};
+use crate::survey::{Count, FeatureCentre, Measure, Tally, ordering_tile, spots};
 
 /// The cells or the features that hold one class.
 #[derive(Default)]
 struct Class {
     items: Vec<u32>,
-    lottery: Lottery,
+    lottery: WeightedIndex,
 }
 
 enum Items {
     Cells(Measure, Arc<Tally>),
-    Features(Vec<Spot>),
+    Features(Vec<FeatureCentre>),
 }
 
 pub(super) struct Focus {
     items: Items,
     classes: Vec<Class>,
-    shares: Lottery,
+    shares: WeightedIndex,
     /// How far the pixel may lie from the window's centre.
     jitter: i64,
 }
@@ -43,15 +43,16 @@ impl Focus {
         shares: &IndexMap<String, f64>,
         jitter: u32,
     ) -> Result<Self> {
-        let (tally, sites) = (Tally::of(dataset, &measure)?, &dataset.core.sites);
-        let by_site: Vec<&[Count]> = tally.counts.chunk_by(|a, b| a.site == b.site).collect();
-        let are_inside = parallel_map("placing windows", by_site.len(), |number| {
-            let site = &sites[by_site[number][0].site as usize];
-            let usable = dataset.usable(site, &site.ground)?;
+        let (tally, placements) = (Tally::of(dataset, &measure)?, dataset.placements());
+        let by_placement: Vec<&[Count]> =
+            tally.counts.chunk_by(|a, b| a.placement == b.placement).collect();
+        let are_inside = parallel_map("placing windows", by_placement.len(), |number| {
+            let placement = &placements[by_placement[number][0].placement as usize];
+            let usable = dataset.usable(placement, &placement.ground)?;
             Ok(Vec::from_iter(
-                by_site[number]
+                by_placement[number]
                     .iter()
-                    .map(|count| !usable.clipped(&tally.window(site, count)).is_empty()),
+                    .map(|count| !usable.clipped(&tally.window(placement, count)).is_empty()),
             ))
         })?;
         let inside = tally
@@ -61,7 +62,7 @@ impl Focus {
             .zip(are_inside.concat())
             .filter(|(_, is_inside)| *is_inside);
         let found = inside.map(|((count, item), _)| (count.key, item, count.amount)).collect();
-        let layer = &dataset.core.layers[measure.layers()[0]];
+        let layer = &dataset.layers()[measure.layers()[0]];
         Self::new(dataset, layer, Items::Cells(measure, tally), found, shares, jitter)
     }
 
@@ -72,7 +73,7 @@ impl Focus {
         shares: Option<&IndexMap<String, f64>>,
         jitter: u32,
     ) -> Result<Self> {
-        let (spots, layer) = (spots(dataset, layer)?, &dataset.core.layers[layer]);
+        let (spots, layer) = (spots(dataset, layer)?, &dataset.layers()[layer]);
         let found = spots
             .iter()
             .zip(0..)
@@ -147,7 +148,7 @@ impl Focus {
         if wanted.is_empty() {
             bail!(Config, "all shares are 0; give at least one class a share");
         }
-        let mut lottery = Lottery::default();
+        let mut lottery = WeightedIndex::default();
         wanted.values().for_each(|&share| lottery.add(share));
         Ok(Self {
             items,
@@ -178,7 +179,7 @@ impl Focus {
     pub(super) fn draw(
         &self,
         dataset: &Dataset,
-        shape: &Shape,
+        shape: &SampleShape,
         reader: &mut Reader,
         class: usize,
         random: &mut Random,
@@ -187,14 +188,14 @@ impl Focus {
         let (item, ticket) = (items[lottery.draw(random)] as usize, random.unit());
         let jitter: Index =
             from_fn(|_| random.below(2 * self.jitter as u64 + 1) as i64 - self.jitter);
-        let (site, pixel) = match &self.items {
-            Items::Features(spots) => (spots[item].site, Some(spots[item].pixel)),
+        let (placement, pixel) = match &self.items {
+            Items::Features(spots) => (spots[item].placement, Some(spots[item].pixel)),
             Items::Cells(measure, tally) => (
-                tally.counts[item].site,
+                tally.counts[item].placement,
                 pick_pixel(dataset, reader, measure, tally, &tally.counts[item], ticket)?,
             ),
         };
-        pixel.map_or(Ok(None), |pixel| around(dataset, shape, site as usize, pixel, jitter))
+        pixel.map_or(Ok(None), |pixel| around(dataset, shape, placement as usize, pixel, jitter))
     }
 }
 
@@ -207,13 +208,13 @@ fn pick_pixel(
     count: &Count,
     ticket: f64,
 ) -> Result<Option<Index>> {
-    let (whole, site) = (dataset.whole(), &dataset.core.sites[count.site as usize]);
+    let (whole, placement) = (dataset.whole(), &dataset.placements()[count.placement as usize]);
     let (mut left, mut picked) = (ticket * count.amount, None);
     measure.scan(
         &whole,
         reader,
-        site,
-        (&whole.usable(site, &tally.window(site, count))?, ordering_tile(dataset)),
+        placement,
+        (&whole.usable(placement, &tally.window(placement, count))?, ordering_tile(dataset)),
         |mut at, numbers| {
             for &number in numbers {
                 if let Some((_, amount)) =
@@ -231,31 +232,32 @@ fn pick_pixel(
 /// The window that holds `pixel` as near to its centre, plus `jitter`, as the part allows.
 fn around(
     dataset: &Dataset,
-    shape: &Shape,
+    shape: &SampleShape,
     number: usize,
     pixel: Index,
     jitter: Index,
 ) -> Result<Option<Place>> {
-    let site = &dataset.core.sites[number];
-    let core = dataset.stamps(site, shape)?.core;
+    let placement = &dataset.placements()[number];
+    let anchor = dataset.sample_windows(placement, shape)?.anchor;
     let (reach, ideal): (_, Index) = (
-        Window::new(pixel, [1; 3]).origins_meeting(&core),
-        from_fn(|axis| pixel[axis] - core.end[axis] / 2 + jitter[axis]),
+        Window::new(pixel, [1; 3]).origins_meeting(&anchor),
+        from_fn(|axis| pixel[axis] - anchor.end[axis] / 2 + jitter[axis]),
     );
     let mut best: Option<(i64, Place)> = None;
     let near = if shape.follows_files() {
-        vec![(number, site)]
+        vec![(number, placement)]
     } else {
-        dataset.sites_near(&dataset.scene(site).grid, &reach)?
+        dataset.placements_near(&dataset.scene(placement).grid, &reach)?
     };
-    for (number, other) in near.into_iter().filter(|(_, other)| other.scene == site.scene) {
-        let positions: Region = dataset.positions(other, &dataset.stamps(other, shape)?, &reach)?;
+    for (number, other) in near.into_iter().filter(|(_, other)| other.scene == placement.scene) {
+        let positions: Region =
+            dataset.positions(other, &dataset.sample_windows(other, shape)?, &reach)?;
         for window in positions.windows() {
             let position: Index =
                 from_fn(|axis| ideal[axis].clamp(window.start[axis], window.end[axis] - 1));
             let away = (0..3).map(|axis| (position[axis] - ideal[axis]).pow(2)).sum();
             if best.is_none_or(|(least, _)| away < least) {
-                best = Some((away, Place { site: number, position }));
+                best = Some((away, Place { placement: number, position }));
             }
         }
     }

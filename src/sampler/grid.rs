@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::tiling::Tiling;
 use super::{Filter, Method, Sampler, nothing_fits};
-use crate::dataset::{Dataset, Kind, Shape};
+use crate::dataset::{Dataset, Kind, SampleShape};
 use crate::error::{Result, bail};
 use crate::geometry::Size;
-use crate::setting::{self, setters, text_setters};
-use crate::stored::changed_settings;
+use crate::parse::setting::{self, setters, text_setters};
+use crate::parse::stored::changed_settings;
 
 /// The settings of a [`Sampler`] that covers every pixel, scene by scene and row by row.
 ///
@@ -81,11 +81,11 @@ impl GridSampler {
 
     /// Lays the windows over a dataset or a part. It fails if none fits.
     pub fn build(&self, dataset: &Dataset) -> Result<Sampler> {
-        let mut shape = Shape::new(dataset, &self.size, false)?;
+        let mut shape = SampleShape::new(dataset, &self.size, false)?;
         let mut stride = self
             .stride
             .as_ref()
-            .map_or(Ok(shape.core()), |stride| stride.resolve("stride", dataset.core.is_volume))?;
+            .map_or(Ok(shape.anchor()), |stride| stride.resolve("stride", dataset.is_volume()))?;
         if !shape.has_depth && self.stride.as_ref().is_some_and(Size::is_uniform) {
             stride[0] = 1;
         }
@@ -96,8 +96,10 @@ impl GridSampler {
         {
             bail!(Config, "the stride can be `all` only where the size is; give it in pixels");
         }
-        let leaves_gaps =
-            stride.iter().zip(shape.core()).any(|(&step, side)| side != Size::WHOLE && step > side);
+        let leaves_gaps = stride
+            .iter()
+            .zip(shape.anchor())
+            .any(|(&step, side)| side != Size::WHOLE && step > side);
         shape.pad = self.pad.unwrap_or(!leaves_gaps && !dataset.has(Kind::Target));
         dataset.formats()?;
         let mut tiling = Tiling::new(dataset, &shape, stride)?;
@@ -109,8 +111,8 @@ impl GridSampler {
             tiling = tiling.filtered(dataset, &shape, filter)?;
         }
         // Only the dates of stacks are left to choose.
-        let filter = filter
-            .filter(|_| dataset.core.layers.iter().any(|layer| layer.options.dates.is_some()));
+        let filter =
+            filter.filter(|_| dataset.layers().iter().any(|layer| layer.options.dates.is_some()));
         if tiling.len() == 0 {
             bail!(
                 Data,

@@ -4,9 +4,9 @@ use crate::runtime::Random;
 
 /// The running sums of the weights.
 #[derive(Default)]
-pub(super) struct Lottery(Vec<f64>);
+pub(super) struct WeightedIndex(Vec<f64>);
 
-impl Lottery {
+impl WeightedIndex {
     pub(super) fn add(&mut self, weight: f64) {
         self.0.push(self.total() + weight);
     }

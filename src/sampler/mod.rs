@@ -25,7 +25,7 @@ pub use proposals::Weight;
 pub use random::{Order, RandomSampler};
 pub(crate) use tiling::Tiling;
 
-use crate::dataset::{Dataset, Shape};
+use crate::dataset::{Dataset, SampleShape};
 use crate::error::{Result, error};
 use crate::geometry::{Index, Region};
 use crate::read::Reader;
@@ -40,7 +40,7 @@ pub struct Sampler(Arc<Inner>);
 
 struct Inner {
     dataset: Dataset,
-    shape: Shape,
+    shape: SampleShape,
     seed: u64,
     method: Method,
     warnings: Vec<String>,
@@ -61,16 +61,22 @@ impl Method {
     }
 }
 
-/// Where a sample lies: the first pixel of its core, on the grid of the site's scene.
+/// Where a sample lies: the first pixel of its anchor, on the grid of the placement's scene.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Place {
-    pub site: usize,
+    pub placement: usize,
     pub position: Index,
 }
 
 impl Sampler {
     /// `settings` is all that decides the order, beside the data.
-    fn new(dataset: &Dataset, shape: Shape, seed: u64, method: Method, settings: &str) -> Self {
+    fn new(
+        dataset: &Dataset,
+        shape: SampleShape,
+        seed: u64,
+        method: Method,
+        settings: &str,
+    ) -> Self {
         let mut digest = Digest::new();
         digest.add(dataset.layout_fingerprint()).add(dataset.lineage()).add(seed).add(settings);
         shape.layers.iter().flatten().for_each(|side| _ = digest.add(side));
@@ -131,9 +137,9 @@ impl Sampler {
     /// A grid's windows on some scenes, in reading order, if there are any.
     pub(crate) fn of_scenes(&self, keep: impl Fn(usize) -> bool) -> Result<Option<Self>> {
         let Inner { dataset, shape, seed, fingerprint, .. } = &*self.0;
-        let kept = self
-            .tiling()
-            .map(|tiling| tiling.of_sites(|site| keep(dataset.core.sites[site].scene as usize)));
+        let kept = self.tiling().map(|tiling| {
+            tiling.of_placements(|placement| keep(dataset.placements()[placement].scene as usize))
+        });
         let Some(mut tiling) = kept.filter(|tiling| tiling.len() > 0) else { return Ok(None) };
         tiling.measure(dataset, shape)?;
         Ok(Some(Self::new(
@@ -145,7 +151,7 @@ impl Sampler {
         )))
     }
 
-    pub(crate) fn shape(&self) -> &Shape {
+    pub(crate) fn shape(&self) -> &SampleShape {
         &self.0.shape
     }
 
@@ -156,7 +162,7 @@ impl Sampler {
 
     /// The windows that choosing a place may read, one for each layer.
     pub(crate) fn reads(&self) -> Result<Vec<Index>> {
-        let mut shapes = vec![[0; 3]; self.dataset().core.layers.len()];
+        let mut shapes = vec![[0; 3]; self.dataset().layers().len()];
         let measures: Vec<_> = match &self.0.method {
             Method::Random(draws) => draws.measures().collect(),
             Method::Grid { filter, .. } => filter.iter().map(|filter| &filter.measure).collect(),
@@ -203,7 +209,7 @@ impl Sampler {
         }
     }
 
-    /// If a grid's sample is padded, the pixels of its core that are not padding.
+    /// If a grid's sample is padded, the pixels of its anchor that are not padding.
     pub(crate) fn ground(&self, epoch: u64, index: u64) -> Result<Option<Region>> {
         let Some(tiling) = self.tiling().filter(|tiling| tiling.has_padding) else {
             return Ok(None);

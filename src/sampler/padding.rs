@@ -4,18 +4,18 @@ use std::array::from_fn;
 use std::collections::BTreeSet;
 
 use super::Place;
-use super::duty::{group_of, pixel_stamps};
-use crate::dataset::{Dataset, Shape};
+use super::duty::{group_of, pixel_sample_windows};
+use crate::dataset::{Dataset, SampleShape};
 use crate::error::Result;
 use crate::geometry::{Index, Region, Window, Y, Z};
 
 /// The pixels of `region` that no window at one of `positions` covers.
-pub(super) fn uncovered(region: Region, positions: &BTreeSet<Index>, core: &Window) -> Region {
-    let reach = region.hull().origins_meeting(core);
+pub(super) fn uncovered(region: Region, positions: &BTreeSet<Index>, anchor: &Window) -> Region {
+    let reach = region.hull().origins_meeting(anchor);
     let near = positions
         .range([reach.start[Z], reach.start[Y], i64::MIN]..)
         .filter(|at| reach.contains(&Window::new(**at, [1; 3])));
-    region.without(&Region::union_of(near.map(|&at| core.shifted(at).into())))
+    region.without(&Region::union_of(near.map(|&at| anchor.shifted(at).into())))
 }
 
 /// Positions whose windows cover all of `gaps`, each with a pixel that no earlier one has.
@@ -24,25 +24,25 @@ pub(super) fn uncovered(region: Region, positions: &BTreeSet<Index>, core: &Wind
 pub(super) fn cover(
     gaps: &Region,
     duty: &Region,
-    core: &Window,
+    anchor: &Window,
     given: [Option<i64>; 3],
 ) -> Vec<(Index, Index)> {
-    let tiles: BTreeSet<Window> = gaps.windows().flat_map(|gap| gap.tiles(core.end)).collect();
+    let tiles: BTreeSet<Window> = gaps.windows().flat_map(|gap| gap.tiles(anchor.end)).collect();
     let mut added = BTreeSet::new();
     for tile in tiles {
-        let left = uncovered(gaps.clipped(&tile), &added, core).hull();
+        let left = uncovered(gaps.clipped(&tile), &added, anchor).hull();
         if left.is_empty() {
             continue;
         }
         let in_corner = |corner: usize| -> Index {
-            let ends = |axis: usize| [left.start[axis], left.end[axis] - core.end[axis]];
+            let ends = |axis: usize| [left.start[axis], left.end[axis] - anchor.end[axis]];
             from_fn(|axis| given[axis].unwrap_or(ends(axis)[corner >> axis & 1]))
         };
         // Fewer windows come first, and then more context for the model.
         let gain = |at: &Index| {
-            let window = core.shifted(*at);
+            let window = anchor.shifted(*at);
             (
-                uncovered(gaps.clipped(&window), &added, core).volume(),
+                uncovered(gaps.clipped(&window), &added, anchor).volume(),
                 duty.clipped(&window).volume(),
             )
         };
@@ -54,22 +54,22 @@ pub(super) fn cover(
     // A window in which nothing counts would have a loss of 0 / 0.
     let mut kept = BTreeSet::new();
     let with_own_pixel = |at: Index| {
-        let own = uncovered(gaps.clipped(&core.shifted(at)), &kept, core).windows().next()?;
+        let own = uncovered(gaps.clipped(&anchor.shifted(at)), &kept, anchor).windows().next()?;
         kept.insert(at);
         Some((at, own.start))
     };
     added.into_iter().filter_map(with_own_pixel).collect()
 }
 
-/// The pixels of a window's core that lie in the part and have data in every layer.
-pub(super) fn ground(dataset: &Dataset, shape: &Shape, place: Place) -> Result<Region> {
-    let site = &dataset.core.sites[place.site];
-    let group = group_of(dataset, shape, place.site);
-    let core = dataset.stamps(site, shape)?.core.shifted(place.position);
-    let near = dataset.sites_near(&dataset.scene(site).grid, &core)?;
-    let each = near
-        .into_iter()
-        .filter(|(number, _)| group.contains(number))
-        .map(|(_, site)| dataset.positions(site, &pixel_stamps(dataset, shape, site)?, &core));
+/// The pixels of a window's anchor that lie in the part and have data in every layer.
+pub(super) fn ground(dataset: &Dataset, shape: &SampleShape, place: Place) -> Result<Region> {
+    let placement = &dataset.placements()[place.placement];
+    let group = group_of(dataset, shape, place.placement);
+    let anchor = dataset.sample_windows(placement, shape)?.anchor.shifted(place.position);
+    let near = dataset.placements_near(&dataset.scene(placement).grid, &anchor)?;
+    let each =
+        near.into_iter().filter(|(number, _)| group.contains(number)).map(|(_, placement)| {
+            dataset.positions(placement, &pixel_sample_windows(dataset, shape, placement)?, &anchor)
+        });
     Ok(Region::union_of(each.collect::<Result<Vec<_>>>()?))
 }

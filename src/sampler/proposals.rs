@@ -9,12 +9,12 @@ use indexmap::IndexMap;
 
 use super::Place;
 use super::align::{Align, Ranks};
-use super::lottery::Lottery;
-use crate::dataset::{Dataset, Shape, subject};
+use super::lottery::WeightedIndex;
+use crate::dataset::{Dataset, SampleShape, subject};
 use crate::error::{Result, bail};
 use crate::geometry::{Bounds, Region, Window};
+use crate::parse::setting::{self, keywords};
 use crate::runtime::{Random, parallel_map};
-use crate::setting::{self, keywords};
 
 /// A box is halved until at least one in this many of its positions is good.
 const SPARSEST: u64 = 4;
@@ -38,14 +38,14 @@ keywords! {
 }
 
 struct Proposal {
-    site: u32,
+    placement: u32,
     ranks: Window,
     exact: Option<Box<[Window]>>,
 }
 
 pub(super) struct Proposals {
     boxes: Vec<Proposal>,
-    lottery: Lottery,
+    lottery: WeightedIndex,
     align: Align,
     /// The good positions in all.
     pub positions: u64,
@@ -57,19 +57,20 @@ impl Proposals {
     /// With `file_weights`, a file's share of the draws is in proportion to its weight.
     pub(super) fn new(
         dataset: &Dataset,
-        shape: &Shape,
+        shape: &SampleShape,
         align: Align,
         weight: Weight,
         file_weights: Option<&[f64]>,
     ) -> Result<Self> {
-        let sites = &dataset.core.sites;
-        let found = parallel_map("placing windows", sites.len(), |number| {
-            let (site, mut boxes) = (&sites[number], Vec::new());
-            let stamps = dataset.stamps(site, shape)?;
-            let positions = dataset.own_positions(site, &stamps, &site.window)?;
-            let tiles = positions.swept(&stamps.core).clipped(&site.ground).volume() as f64
-                / stamps.core.volume() as f64;
-            let numbering = Ranks::new(align, dataset, site, &stamps);
+        let placements = dataset.placements();
+        let found = parallel_map("placing windows", placements.len(), |number| {
+            let (placement, mut boxes) = (&placements[number], Vec::new());
+            let sample_windows = dataset.sample_windows(placement, shape)?;
+            let positions = dataset.own_positions(placement, &sample_windows, &placement.window)?;
+            let tiles = positions.swept(&sample_windows.anchor).clipped(&placement.ground).volume()
+                as f64
+                / sample_windows.anchor.volume() as f64;
+            let numbering = Ranks::new(align, dataset, placement, &sample_windows);
             let ranks = numbering.of(positions);
             let is_even = |part: &Window| {
                 if weight != Weight::Area
@@ -78,8 +79,9 @@ impl Proposals {
                     return Ok(true);
                 }
                 let [start, end] = [part.start, part.end].map(|rank| numbering.position(rank));
-                let bounds = Bounds::of_window(&Window { start, end }.swept(&stamps.core));
-                let area = |at| dataset.scene(site).grid.ground_area(at);
+                let bounds =
+                    Bounds::of_window(&Window { start, end }.swept(&sample_windows.anchor));
+                let area = |at| dataset.scene(placement).grid.ground_area(at);
                 let middle = area(bounds.centre())?;
                 bounds.grown(-0.5).corners().into_iter().try_fold(true, |is_even, corner| {
                     Ok(is_even && (area(corner)? - middle).abs() <= AREA_TOLERANCE * middle)
@@ -91,7 +93,7 @@ impl Proposals {
 
         let mut proposals = Self {
             boxes: Vec::new(),
-            lottery: Lottery::default(),
+            lottery: WeightedIndex::default(),
             align,
             positions: 0,
             tiles: 0.0,
@@ -118,18 +120,23 @@ impl Proposals {
     }
 
     /// The ground under a pixel in the middle of a box.
-    fn pixel_area(&self, dataset: &Dataset, shape: &Shape, proposal: &Proposal) -> Result<f64> {
-        let site = &dataset.core.sites[proposal.site as usize];
-        let stamps = dataset.stamps(site, shape)?;
-        let ranks = Ranks::new(self.align, dataset, site, &stamps);
+    fn pixel_area(
+        &self,
+        dataset: &Dataset,
+        shape: &SampleShape,
+        proposal: &Proposal,
+    ) -> Result<f64> {
+        let placement = &dataset.placements()[proposal.placement as usize];
+        let sample_windows = dataset.sample_windows(placement, shape)?;
+        let ranks = Ranks::new(self.align, dataset, placement, &sample_windows);
         let positions = Window {
             start: ranks.position(proposal.ranks.start),
             end: ranks.position(proposal.ranks.end),
         };
         dataset
-            .scene(site)
+            .scene(placement)
             .grid
-            .ground_area(Bounds::of_window(&positions.swept(&stamps.core)).centre())
+            .ground_area(Bounds::of_window(&positions.swept(&sample_windows.anchor)).centre())
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -140,27 +147,29 @@ impl Proposals {
     pub(super) fn draw(
         &self,
         dataset: &Dataset,
-        shape: &Shape,
+        shape: &SampleShape,
         random: &mut Random,
     ) -> Result<Option<Place>> {
-        let Proposal { site: number, ranks, exact } = &self.boxes[self.lottery.draw(random)];
+        let Proposal { placement: number, ranks, exact } = &self.boxes[self.lottery.draw(random)];
         let rank = from_fn(|axis| ranks.start[axis] + random.below(ranks.len(axis) as u64) as i64);
         if exact.as_ref().is_some_and(|exact| {
             !exact.iter().any(|good| good.contains(&Window::new(rank, [1; 3])))
         }) {
             return Ok(None);
         }
-        let site = &dataset.core.sites[*number as usize];
-        let stamps = dataset.stamps(site, shape)?;
-        let position = Ranks::new(self.align, dataset, site, &stamps).position(rank);
+        let placement = &dataset.placements()[*number as usize];
+        let sample_windows = dataset.sample_windows(placement, shape)?;
+        let position = Ranks::new(self.align, dataset, placement, &sample_windows).position(rank);
         let is_good = exact.is_some()
-            || !dataset.own_positions(site, &stamps, &Window::new(position, [1; 3]))?.is_empty();
-        Ok(is_good.then_some(Place { site: *number as usize, position }))
+            || !dataset
+                .own_positions(placement, &sample_windows, &Window::new(position, [1; 3]))?
+                .is_empty();
+        Ok(is_good.then_some(Place { placement: *number as usize, position }))
     }
 }
 
 fn subdivide(
-    site: u32,
+    placement: u32,
     ranks: &Region,
     is_even: &dyn Fn(&Window) -> Result<bool>,
     boxes: &mut Vec<Proposal>,
@@ -180,29 +189,28 @@ fn subdivide(
         return coarse
             .halves()
             .iter()
-            .try_for_each(|half| subdivide(site, &ranks.clipped(half), is_even, boxes));
+            .try_for_each(|half| subdivide(placement, &ranks.clipped(half), is_even, boxes));
     }
     let exact: Box<[Window]> = ranks.windows().take(MAX_EXACT + 1).collect();
     boxes.push(Proposal {
-        site,
+        placement,
         ranks: coarse,
         exact: Some(exact).filter(|exact| exact.len() <= MAX_EXACT),
     });
     Ok(())
 }
 
-/// A weight for each site, from the first pattern that its file matches and from the manifest.
+/// A weight for each placement, from the first pattern that its file matches and from the manifest.
 pub(super) fn file_weights(
     dataset: &Dataset,
     patterns: &IndexMap<String, f64>,
 ) -> Result<Option<Vec<f64>>> {
-    let rows =
-        dataset.core.manifest.as_ref().map(|manifest| manifest.weights()).transpose()?.flatten();
+    let rows = dataset.manifest().map(|manifest| manifest.weights()).transpose()?.flatten();
     if rows.is_none() && patterns.is_empty() {
         return Ok(None);
     }
-    let assets = || dataset.core.sites.iter().map(|site| dataset.asset(site));
-    let mut weights: Vec<Option<f64>> = vec![None; dataset.core.sites.len()];
+    let assets = || dataset.placements().iter().map(|placement| dataset.asset(placement));
+    let mut weights: Vec<Option<f64>> = vec![None; dataset.placements().len()];
     for (pattern, &weight) in patterns {
         let regex = setting::regex("a key of file_weights", pattern)?;
         let matches: Vec<bool> =

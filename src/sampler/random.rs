@@ -7,10 +7,10 @@ use super::draws::{Draws, Pool};
 use super::focus::Focus;
 use super::proposals::{Proposals, file_weights};
 use super::{Align, Filter, Method, Sampler, Weight, nothing_fits};
-use crate::dataset::{Dataset, Kind, Shape};
+use crate::dataset::{Dataset, Kind, SampleShape};
 use crate::error::{Result, bail};
 use crate::geometry::Size;
-use crate::setting::{self, keywords, setters, text_setters};
+use crate::parse::setting::{self, keywords, setters, text_setters};
 use crate::survey::Measure;
 
 const MAX_COUNT: u64 = 1 << 53;
@@ -151,7 +151,7 @@ impl RandomSampler {
     /// Finds where windows can lie in a dataset or a part. It fails if there is no such place.
     pub fn build(&self, dataset: &Dataset) -> Result<Sampler> {
         let (shape, file_weights) = (
-            Shape::new(dataset, &self.size, self.pad)?,
+            SampleShape::new(dataset, &self.size, self.pad)?,
             file_weights(dataset, &self.file_weights)?,
         );
         self.check(&shape, file_weights.is_some())?;
@@ -171,7 +171,7 @@ impl RandomSampler {
             focus: self.focus(dataset)?,
             filter: Filter::new(dataset, self.min_valid, &self.valid_in)?,
             pool: (self.order == Order::Pooled)
-                .then(|| Pool { mix: self.mix.into(), windows: shape.core().map(side) }),
+                .then(|| Pool { mix: self.mix.into(), windows: shape.anchor().map(side) }),
             proposals,
         };
         draws.try_out(dataset, &shape, self.seed)?;
@@ -180,11 +180,11 @@ impl RandomSampler {
             shape,
             self.seed,
             Method::Random(Box::new(draws)),
-            &crate::stored::changed_settings(self),
+            &crate::parse::stored::changed_settings(self),
         ))
     }
 
-    fn check(&self, shape: &Shape, has_file_weights: bool) -> Result<()> {
+    fn check(&self, shape: &SampleShape, has_file_weights: bool) -> Result<()> {
         if let Some(count) = self.count.filter(|count| !(1..=MAX_COUNT).contains(count)) {
             bail!(Config, "count is {count}; it must be from 1 to 2^53");
         }
@@ -253,7 +253,7 @@ impl RandomSampler {
         }
         let Some(name) = self.centre_on.as_ref().or(self.balance.as_ref()) else { return Ok(None) };
         let number = dataset.layer_number(name)?;
-        match &dataset.core.layers[number] {
+        match &dataset.layers()[number] {
             layer if layer.kind == Kind::Mask && self.centre_on.is_none() => {
                 Focus::on_pixels(dataset, Measure::Classes(number), &self.shares, self.jitter)
             }

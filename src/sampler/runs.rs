@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::duty::{duty, duty_of};
 use super::padding::{self, uncovered};
-use crate::dataset::{Dataset, Kind, Shape};
+use crate::dataset::{Dataset, Kind, SampleShape};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Region, Size, Window, X, Y, Z};
 
@@ -19,10 +19,10 @@ const MAX_ROWS: usize = 1 << 22;
 /// A region for each of so many rows would take several times their own memory.
 const RUNS_AT_ONCE: usize = 4096;
 
-/// Windows of one site that follow each other along x.
+/// Windows of one placement that follow each other along x.
 #[derive(Clone, Copy)]
 pub(super) struct Run {
-    pub site: u32,
+    pub placement: u32,
     pub count: u32,
     pub first: Index,
     /// The windows in all earlier runs.
@@ -38,9 +38,9 @@ impl Run {
 }
 
 /// The pixels from the first window of each run to its last.
-fn spanned(runs: &[Run], step: i64, core: &Window) -> Region {
+fn spanned(runs: &[Run], step: i64, anchor: &Window) -> Region {
     let of_run = |run: &Run| {
-        let window = |steps: u32| core.shifted(run.at(steps.into(), step));
+        let window = |steps: u32| anchor.shifted(run.at(steps.into(), step));
         window(0).hull(&window(run.count - 1))
     };
     let of_runs = |runs: &[Run]| {
@@ -65,53 +65,56 @@ fn joined(windows: impl Iterator<Item = Window>, axis: usize) -> impl Iterator<I
 }
 
 /// How many pixels of `duty` the windows of one scene reach.
-pub(super) fn reached(runs: &[Run], step: i64, core: &Window, duty: &Region) -> u64 {
+pub(super) fn reached(runs: &[Run], step: i64, anchor: &Window, duty: &Region) -> u64 {
     // Where windows leave gaps along x, all lie on one lattice.
-    let (origin, width) = (runs.first().map_or(0, |run| run.first[X]), core.end[X].min(step));
+    let (origin, width) = (runs.first().map_or(0, |run| run.first[X]), anchor.end[X].min(step));
     let columns_before =
         |x: i64| (x - origin).div_euclid(step) * width + (x - origin).rem_euclid(step).min(width);
     let pixels = |part: Window| {
         let columns = columns_before(part.end[X]) - columns_before(part.start[X]);
         (part.len(Z) * part.len(Y)) as u64 * columns as u64
     };
-    duty.intersection(&spanned(runs, step, core)).windows().map(pixels).sum()
+    duty.intersection(&spanned(runs, step, anchor)).windows().map(pixels).sum()
 }
 
 pub(super) fn lay_out(
     dataset: &Dataset,
-    shape: &Shape,
+    shape: &SampleShape,
     group: Range<usize>,
     stride: Index,
 ) -> Result<Vec<Run>> {
-    let sites = &dataset.core.sites;
-    let stamps = dataset.stamps(&sites[group.start], shape)?;
-    let core = stamps.core;
-    let is_padded = !stamps.guarded.contains(&core);
-    let run = |site, count, first| Run { site, count, first, before: 0, is_padded };
+    let placements = dataset.placements();
+    let sample_windows = dataset.sample_windows(&placements[group.start], shape)?;
+    let anchor = sample_windows.anchor;
+    let is_padded = !sample_windows.guarded.contains(&anchor);
+    let run = |placement, count, first| Run { placement, count, first, before: 0, is_padded };
     let duty = duty_of(dataset, shape, group.clone())?;
-    let useful = duty.swept(&Window::of_shape([1; 3]).origins_meeting(&core));
+    let useful = duty.swept(&Window::of_shape([1; 3]).origins_meeting(&anchor));
     // Where files of a scene overlap, a position goes to the top one.
-    let mut by_site: Vec<(u32, Region)> = Vec::new();
-    for (site, number) in sites[group.clone()].iter().zip(group.start as u32..) {
+    let mut by_placement: Vec<(u32, Region)> = Vec::new();
+    for (placement, number) in placements[group.clone()].iter().zip(group.start as u32..) {
         let mut positions = dataset
-            .positions(site, &dataset.stamps(site, shape)?, &site.window)?
-            .intersection(&useful.clipped(&site.window));
-        for (other, above) in dataset.sites_near(&dataset.scene(site).grid, &site.window)? {
+            .positions(placement, &dataset.sample_windows(placement, shape)?, &placement.window)?
+            .intersection(&useful.clipped(&placement.window));
+        for (other, above) in
+            dataset.placements_near(&dataset.scene(placement).grid, &placement.window)?
+        {
             if group.contains(&other)
-                && above.asset > site.asset
-                && !above.window.intersection(&site.window).is_empty()
+                && above.asset > placement.asset
+                && !above.window.intersection(&placement.window).is_empty()
             {
                 positions = positions.without(&dataset.positions(
                     above,
-                    &dataset.stamps(above, shape)?,
-                    &site.window,
+                    &dataset.sample_windows(above, shape)?,
+                    &placement.window,
                 )?);
             }
         }
-        by_site.push((number, positions));
+        by_placement.push((number, positions));
     }
-    let positions = Region::union_of(by_site.iter().map(|(_, positions)| positions.clone()));
-    let (hull, leaves_gaps) = (positions.hull(), (0..3).any(|axis| stride[axis] > core.end[axis]));
+    let positions = Region::union_of(by_placement.iter().map(|(_, positions)| positions.clone()));
+    let (hull, leaves_gaps) =
+        (positions.hull(), (0..3).any(|axis| stride[axis] > anchor.end[axis]));
 
     // The lattice's lines that cross a range, and the one flush with the end.
     let lines = |axis: usize, range: Range<i64>| {
@@ -127,9 +130,9 @@ pub(super) fn lay_out(
         (0..count).map(move |step| first + step * stride[axis]).chain(flush)
     };
     let boxes = || {
-        by_site
-            .iter()
-            .flat_map(|(site, positions)| positions.windows().map(move |window| (*site, window)))
+        by_placement.iter().flat_map(|(placement, positions)| {
+            positions.windows().map(move |window| (*placement, window))
+        })
     };
     let rows_in = |window: Window| {
         let [z, y, x] = [Z, Y, X].map(|axis| lines(axis, window.range(axis)));
@@ -147,36 +150,37 @@ pub(super) fn lay_out(
         );
     }
     let mut runs = Vec::with_capacity(rows);
-    for (site, window) in boxes().filter(|(_, window)| rows_in(*window) > 0) {
+    for (placement, window) in boxes().filter(|(_, window)| rows_in(*window) > 0) {
         let (x, count, flush) = lines(X, window.range(X));
         for (z, y) in along(Z, &window).flat_map(|z| along(Y, &window).map(move |y| (z, y))) {
             let starts =
                 (count > 0).then_some((x, count as u32)).into_iter().chain(flush.map(|x| (x, 1)));
-            runs.extend(starts.map(|(x, count)| run(site, count, [z, y, x])));
+            runs.extend(starts.map(|(x, count)| run(placement, count, [z, y, x])));
         }
     }
     if !leaves_gaps {
-        let gaps =
-            duty.intersection(&positions.swept(&core)).without(&spanned(&runs, stride[X], &core));
-        for first in fill_gaps(&gaps, &positions, &core) {
+        let gaps = duty
+            .intersection(&positions.swept(&anchor))
+            .without(&spanned(&runs, stride[X], &anchor));
+        for first in fill_gaps(&gaps, &positions, &anchor) {
             let holds = |(_, positions): &&(u32, Region)| {
                 !positions.clipped(&Window::new(first, [1; 3])).is_empty()
             };
-            let near = dataset.sites_near(
-                &dataset.scene(&sites[group.start]).grid,
+            let near = dataset.placements_near(
+                &dataset.scene(&placements[group.start]).grid,
                 &Window::new(first, [1; 3]),
             )?;
             let owner = near
                 .iter()
-                .filter(|(site, _)| group.contains(site))
-                .map(|(site, _)| &by_site[site - group.start])
+                .filter(|(placement, _)| group.contains(placement))
+                .map(|(placement, _)| &by_placement[placement - group.start])
                 .find(holds);
-            runs.extend(owner.map(|&(site, _)| run(site, 1, first)));
+            runs.extend(owner.map(|&(placement, _)| run(placement, 1, first)));
         }
     }
     // A target describes a whole window, and may lie in what a padded one must not show.
     if shape.pad && !leaves_gaps && !dataset.has(Kind::Target) {
-        let gaps = duty.without(&spanned(&runs, stride[X], &core));
+        let gaps = duty.without(&spanned(&runs, stride[X], &anchor));
         runs.extend(padded_runs(dataset, shape, &group, &gaps, &duty)?);
     }
     runs.sort_unstable_by_key(|run| run.first);
@@ -186,21 +190,27 @@ pub(super) fn lay_out(
 /// Padded windows over the gaps in a group's `whole` duty.
 fn padded_runs(
     dataset: &Dataset,
-    shape: &Shape,
+    shape: &SampleShape,
     group: &Range<usize>,
     gaps: &Region,
     whole: &Region,
 ) -> Result<Vec<Run>> {
-    let site = &dataset.core.sites[group.start];
-    let core = dataset.stamps(site, shape)?.core;
+    let placement = &dataset.placements()[group.start];
+    let anchor = dataset.sample_windows(placement, shape)?.anchor;
     let given =
-        from_fn(|axis| (shape.size[axis] == Size::WHOLE).then_some(site.window.start[axis]));
+        from_fn(|axis| (shape.size[axis] == Size::WHOLE).then_some(placement.window.start[axis]));
     let mut runs = Vec::new();
-    for (first, pixel) in padding::cover(gaps, whole, &core, given) {
+    for (first, pixel) in padding::cover(gaps, whole, &anchor, given) {
         let pixel = Window::new(pixel, [1; 3]);
-        for (owner, _) in dataset.sites_near(&dataset.scene(site).grid, &pixel)? {
+        for (owner, _) in dataset.placements_near(&dataset.scene(placement).grid, &pixel)? {
             if group.contains(&owner) && !duty(dataset, shape, owner, &pixel)?.is_empty() {
-                runs.push(Run { site: owner as u32, count: 1, first, before: 0, is_padded: true });
+                runs.push(Run {
+                    placement: owner as u32,
+                    count: 1,
+                    first,
+                    before: 0,
+                    is_padded: true,
+                });
                 break;
             }
         }
@@ -209,14 +219,14 @@ fn padded_runs(
 }
 
 /// Positions whose windows cover the gaps, chosen greedily tile by tile.
-fn fill_gaps(gaps: &Region, positions: &Region, core: &Window) -> Vec<Index> {
-    let tiles: BTreeSet<Window> = gaps.windows().flat_map(|gap| gap.tiles(core.end)).collect();
+fn fill_gaps(gaps: &Region, positions: &Region, anchor: &Window) -> Vec<Index> {
+    let tiles: BTreeSet<Window> = gaps.windows().flat_map(|gap| gap.tiles(anchor.end)).collect();
     let mut added = BTreeSet::<Index>::new();
     for tile in tiles {
-        let mut left = uncovered(gaps.clipped(&tile), &added, core);
+        let mut left = uncovered(gaps.clipped(&tile), &added, anchor);
         let most =
             if left.windows().nth(SLANT_BOXES).is_some() { MAX_EXTRA_ON_SLANT } else { usize::MAX };
-        let candidates = positions.clipped(&tile.origins_meeting(core));
+        let candidates = positions.clipped(&tile.origins_meeting(anchor));
         for _ in 0..most {
             // Gaps further on along x and y are yet to be filled, so windows reach for them.
             let corners = [left.windows().next(), Some(left.hull())]
@@ -228,12 +238,12 @@ fn fill_gaps(gaps: &Region, positions: &Region, core: &Window) -> Vec<Index> {
                     from_fn(|axis| corner[axis].clamp(room.start[axis], room.end[axis] - 1))
                 })
             };
-            let gain = |at: &Index| left.clipped(&core.shifted(*at)).volume();
+            let gain = |at: &Index| left.clipped(&anchor.shifted(*at)).volume();
             let Some(best) = corners.flat_map(nearest).max_by_key(gain).filter(|at| gain(at) > 0)
             else {
                 break;
             };
-            left = left.without(&core.shifted(best).into());
+            left = left.without(&anchor.shifted(best).into());
             added.insert(best);
         }
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::duty::{duty, duty_of, group_of, groups};
 use super::runs::{Run, lay_out, reached};
 use super::{Filter, Place, padding};
-use crate::dataset::{Dataset, Shape};
+use crate::dataset::{Dataset, SampleShape};
 use crate::error::Result;
 use crate::geometry::{Index, Region, X, Y, Z};
 use crate::read::with_readers;
@@ -23,7 +23,7 @@ pub(crate) struct Tiling {
 }
 
 impl Tiling {
-    pub(super) fn new(dataset: &Dataset, shape: &Shape, stride: Index) -> Result<Self> {
+    pub(super) fn new(dataset: &Dataset, shape: &SampleShape, stride: Index) -> Result<Self> {
         let (groups, stride) = (groups(dataset, shape), stride.map(|step| step.max(1)));
         let runs = parallel_map("placing windows", groups.len(), |group| {
             lay_out(dataset, shape, groups[group].clone(), stride)
@@ -54,14 +54,17 @@ impl Tiling {
 
     pub(crate) fn place(&self, number: u64) -> Place {
         let run = &self.runs[self.run_of(number)];
-        Place { site: run.site as usize, position: run.at(number - run.before, self.step) }
+        Place {
+            placement: run.placement as usize,
+            position: run.at(number - run.before, self.step),
+        }
     }
 
-    /// The pixels of a window's core that are not padding, or `None` if it has no padding.
+    /// The pixels of a window's anchor that are not padding, or `None` if it has no padding.
     pub(crate) fn ground(
         &self,
         dataset: &Dataset,
-        shape: &Shape,
+        shape: &SampleShape,
         number: u64,
     ) -> Result<Option<Region>> {
         let is_padded = self.has_padding && self.runs[self.run_of(number)].is_padded;
@@ -72,31 +75,31 @@ impl Tiling {
     pub(crate) fn number(
         &self,
         dataset: &Dataset,
-        shape: &Shape,
-        Place { site, position }: Place,
+        shape: &SampleShape,
+        Place { placement, position }: Place,
     ) -> Option<u64> {
-        let runs = &self.runs[self.runs_of(&group_of(dataset, shape, site))];
+        let runs = &self.runs[self.runs_of(&group_of(dataset, shape, placement))];
         let earlier = runs[..runs.partition_point(|run| run.first <= position)].iter().rev();
         earlier.take_while(|run| run.first[..X] == position[..X]).find_map(|run| {
             let steps = ((position[X] - run.first[X]) / self.step) as u64;
-            let is_here = run.site as usize == site
+            let is_here = run.placement as usize == placement
                 && steps < run.count.into()
                 && run.at(steps, self.step) == position;
             is_here.then_some(run.before + steps)
         })
     }
 
-    /// The numbers of the windows on a scene's sites.
-    pub(crate) fn numbers(&self, sites: &Range<usize>) -> Range<u64> {
-        let (runs, before) = (self.runs_of(sites), |run: usize| {
+    /// The numbers of the windows on a scene's placements.
+    pub(crate) fn numbers(&self, placements: &Range<usize>) -> Range<u64> {
+        let (runs, before) = (self.runs_of(placements), |run: usize| {
             self.runs.get(run).map_or(self.len(), |run| run.before)
         });
         before(runs.start)..before(runs.end)
     }
 
-    pub(super) fn of_sites(&self, keep: impl Fn(usize) -> bool) -> Self {
+    pub(super) fn of_placements(&self, keep: impl Fn(usize) -> bool) -> Self {
         Self::of_runs(
-            self.runs.iter().copied().filter(|run| keep(run.site as usize)).collect(),
+            self.runs.iter().copied().filter(|run| keep(run.placement as usize)).collect(),
             self.step,
         )
     }
@@ -104,7 +107,7 @@ impl Tiling {
     pub(super) fn filtered(
         &self,
         dataset: &Dataset,
-        shape: &Shape,
+        shape: &SampleShape,
         filter: &Filter,
     ) -> Result<Self> {
         let kept = with_readers(
@@ -115,7 +118,7 @@ impl Tiling {
             |reader, run| {
                 let (run, mut kept) = (self.runs[run], Vec::<Run>::new());
                 for position in (0..run.count).map(|step| run.at(step.into(), self.step)) {
-                    let place = Place { site: run.site as usize, position };
+                    let place = Place { placement: run.placement as usize, position };
                     let ground = run
                         .is_padded
                         .then(|| padding::ground(dataset, shape, place))
@@ -137,20 +140,22 @@ impl Tiling {
     }
 
     fn runs_of(&self, group: &Range<usize>) -> Range<usize> {
-        // Groups come in the order of their sites, whatever the order inside each.
-        let bound = |site: usize| self.runs.partition_point(|run| (run.site as usize) < site);
+        // Groups come in the order of their placements, whatever the order inside each.
+        let bound = |placement: usize| {
+            self.runs.partition_point(|run| (run.placement as usize) < placement)
+        };
         bound(group.start)..bound(group.end)
     }
 
     /// Counts the pixels that there are, those that no window reaches, and those that windows add.
-    pub(super) fn measure(&mut self, dataset: &Dataset, shape: &Shape) -> Result<()> {
+    pub(super) fn measure(&mut self, dataset: &Dataset, shape: &SampleShape) -> Result<()> {
         let groups = groups(dataset, shape);
         let counts = parallel_map("placing windows", groups.len(), |group| {
             let (group, duty) = (&groups[group], duty_of(dataset, shape, groups[group].clone())?);
-            let core = dataset.stamps(&dataset.core.sites[group.start], shape)?.core;
-            let reached = reached(&self.runs[self.runs_of(group)], self.step, &core, &duty);
+            let anchor = dataset.sample_windows(&dataset.placements()[group.start], shape)?.anchor;
+            let reached = reached(&self.runs[self.runs_of(group)], self.step, &anchor, &duty);
             let numbers = self.numbers(group);
-            let shown = (numbers.end - numbers.start).saturating_mul(core.volume() as u64);
+            let shown = (numbers.end - numbers.start).saturating_mul(anchor.volume() as u64);
             Ok([duty.volume() - reached, duty.volume(), shown.saturating_sub(reached)])
         })?;
         [self.unreached, self.pixels, self.uncounted] = [0, 1, 2]
@@ -159,21 +164,27 @@ impl Tiling {
     }
 
     /// The pixels of a window that belong to the part, and that no earlier window has.
-    pub(super) fn counted(&self, dataset: &Dataset, shape: &Shape, number: u64) -> Result<Region> {
-        let (Place { site, position }, own) = (self.place(number), self.run_of(number));
-        let (group, stamp) = (
-            group_of(dataset, shape, site),
-            dataset.stamps(&dataset.core.sites[site], shape)?.core,
+    pub(super) fn counted(
+        &self,
+        dataset: &Dataset,
+        shape: &SampleShape,
+        number: u64,
+    ) -> Result<Region> {
+        let (Place { placement, position }, own) = (self.place(number), self.run_of(number));
+        let (group, relative) = (
+            group_of(dataset, shape, placement),
+            dataset.sample_windows(&dataset.placements()[placement], shape)?.anchor,
         );
-        let core = stamp.shifted(position);
-        let near = dataset.sites_near(&dataset.scene(&dataset.core.sites[site]).grid, &core)?;
+        let anchor = relative.shifted(position);
+        let near = dataset
+            .placements_near(&dataset.scene(&dataset.placements()[placement]).grid, &anchor)?;
         let duties = near
             .iter()
-            .filter(|(site, _)| group.contains(site))
-            .map(|(site, _)| duty(dataset, shape, *site, &core));
+            .filter(|(placement, _)| group.contains(placement))
+            .map(|(placement, _)| duty(dataset, shape, *placement, &anchor));
         let duty = Region::union_of(duties.collect::<Result<Vec<_>>>()?);
 
-        let (reach, mut earlier) = (core.origins_meeting(&stamp), Vec::new());
+        let (reach, mut earlier) = (anchor.origins_meeting(&relative), Vec::new());
         let runs = &self.runs[self.runs_of(&group).start..=own];
         let first =
             runs.partition_point(|run| run.first < [reach.start[Z], reach.start[Y], i64::MIN]);
@@ -182,7 +193,7 @@ impl Tiling {
                 .map(|x| ((x - run.first[X]).max(0) as u64).div_ceil(self.step as u64));
             let end = steps[1].min(run.count.into()).min(number - run.before);
             earlier.extend(
-                (steps[0]..end).map(|step| Region::from(stamp.shifted(run.at(step, self.step)))),
+                (steps[0]..end).map(|step| Region::from(relative.shifted(run.at(step, self.step)))),
             );
         }
         Ok(duty.without(&Region::union_of(earlier)))

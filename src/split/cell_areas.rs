@@ -15,16 +15,16 @@ pub(super) fn too_many<T>() -> Result<T> {
     bail!(Config, "the split would have more than {MAX_CELLS} cells; make them larger")
 }
 
-/// What one site has in one cell.
+/// What one placement has in one cell.
 #[derive(Clone, Copy)]
 pub(super) struct Area {
     pub pixels: u64,
     pub hull: Window,
-    /// The ground that no other site counts.
+    /// The ground that no other placement counts.
     pub distinct: f64,
 }
 
-/// For each site, the cells that it has ground in.
+/// For each placement, the cells that it has ground in.
 pub(super) type Areas = Vec<BTreeMap<Index, Area>>;
 
 pub(super) fn areas(dataset: &Dataset, cells: &CellGrid) -> Result<Areas> {
@@ -32,9 +32,9 @@ pub(super) fn areas(dataset: &Dataset, cells: &CellGrid) -> Result<Areas> {
     let cell =
         cells.grid.affine.determinant().abs() / lengths::units_per_metre(&cells.grid).powi(2);
     let measure = |number: usize| {
-        let site = &dataset.core.sites[number];
-        let scene = dataset.scene(site);
-        let usable = dataset.usable(site, &site.ground)?;
+        let placement = &dataset.placements()[number];
+        let scene = dataset.scene(placement);
+        let usable = dataset.usable(placement, &placement.ground)?;
         let hull = usable.hull();
         let ground = weights.area(scene, &Region::from(hull))? / cells.grid.depth.step.abs();
         if ground / cell > 4.0 * MAX_CELLS as f64 {
@@ -56,7 +56,7 @@ pub(super) fn areas(dataset: &Dataset, cells: &CellGrid) -> Result<Areas> {
             if areas.len() > MAX_CELLS { too_many() } else { Ok(()) }
         };
         if weights.is_uneven
-            || dataset.core.is_volume
+            || dataset.is_volume()
             || !by_outlines(cells, &scene.grid, &hull, &mut add)?
         {
             cells.visit(&scene.grid, &hull, add)?;
@@ -68,7 +68,7 @@ pub(super) fn areas(dataset: &Dataset, cells: &CellGrid) -> Result<Areas> {
         }
         Ok(areas)
     };
-    parallel_map("measuring cells", dataset.core.sites.len(), measure)
+    parallel_map("measuring cells", dataset.placements().len(), measure)
 }
 
 /// Visits the pixels inside each cell's outline, if the window is in another CRS that is nearly flat

@@ -5,7 +5,7 @@ use super::ground_area::{self, Weights};
 use super::lengths::{
     coarsest_slice, ground_length, pixel_in_plane, units_per_ground_metre, units_per_metre,
 };
-use crate::dataset::{Dataset, Shape};
+use crate::dataset::{Dataset, SampleShape};
 use crate::error::{Result, bail};
 use crate::geometry::{Affine, CellGrid, Depth, Grid, Index, Length, Size, Z};
 
@@ -29,7 +29,7 @@ pub(super) struct CellSize {
 
 /// The pixels that the widest layer's window has on each axis.
 pub(super) fn widest_window(dataset: &Dataset, size: &Size) -> Result<Index> {
-    let Shape { size, layers, .. } = Shape::new(dataset, size, false)?;
+    let SampleShape { size, layers, .. } = SampleShape::new(dataset, size, false)?;
     Ok(std::array::from_fn(|axis| {
         layers.iter().map(|sides| sides[axis]).fold(size[axis], i64::max)
     }))
@@ -84,7 +84,7 @@ impl CellSize {
             true => Affine([side, 0.0, bounds.min[0], 0.0, -side, bounds.max[1]]),
             false => Affine([side, 0.0, bounds.min[0], 0.0, side, bounds.min[1]]),
         };
-        let depth = match dataset.core.is_volume {
+        let depth = match dataset.is_volume() {
             true => Depth { origin: depths[0], step: side / pixel * coarsest_slice(dataset) },
             false => Depth::UNIT,
         };
@@ -101,21 +101,21 @@ impl CellSize {
 
 /// The side, in the plane's units, at which the data makes about a given number of cells.
 fn side_for_count(dataset: &Dataset, plane: &Grid) -> Result<impl Fn(f64) -> f64> {
-    let (is_volume, is_uneven) = (dataset.core.is_volume, Weights::of(dataset)?.is_uneven);
-    let is_own = dataset.core.scenes.iter().all(|scene| scene.grid.crs == plane.crs);
+    let (is_volume, is_uneven) = (dataset.is_volume(), Weights::of(dataset)?.is_uneven);
+    let is_own = dataset.scenes().iter().all(|scene| scene.grid.crs == plane.crs);
     let (mut area, mut volume) = (0.0, 0.0);
-    for (pixels, site) in dataset.distinct_pixels()?.into_iter().zip(&dataset.core.sites) {
-        let scene = dataset.scene(site);
+    for (pixels, placement) in dataset.distinct_pixels()?.into_iter().zip(dataset.placements()) {
+        let scene = dataset.scene(placement);
         let share = match is_own && is_uneven && ground_area::is_large(scene) {
-            true => ground_area::share_with_ground(&scene.grid, &site.ground)?,
+            true => ground_area::share_with_ground(&scene.grid, &placement.ground)?,
             false => 1.0,
         };
         let (pixels, side) = (pixels as f64 * share, scene.pixel_size());
-        area += pixels / site.ground.len(Z) as f64 * side * side;
+        area += pixels / placement.ground.len(Z) as f64 * side * side;
         volume += pixels * side.powi(3);
     }
     if !is_own && !is_volume && is_uneven {
-        area = ground_area::of_sites(dataset, false)?.into_iter().flatten().sum();
+        area = ground_area::of_placements(dataset, false)?.into_iter().flatten().sum();
     }
     let units = units_per_metre(plane);
     Ok(move |cells: f64| {
@@ -135,6 +135,6 @@ impl CellGrid {
     }
 
     fn sized(dataset: &Dataset, size: CellSize) -> Result<Self> {
-        size.grid(dataset, &Frame::of(&Vec::from_iter(&dataset.core.scenes), size.needs())?)
+        size.grid(dataset, &Frame::of(&Vec::from_iter(dataset.scenes()), size.needs())?)
     }
 }

@@ -11,14 +11,14 @@ use crate::dataset::{Dataset, Limit, Slab};
 use crate::error::Result;
 use crate::geometry::{CellGrid, Index, Ring, Window, X, Y, Z, Zone};
 
-/// The cell in the middle of a site's window.
+/// The cell in the middle of a placement's window.
 pub(super) fn cell_at(
     dataset: &Dataset,
     cells: &CellGrid,
-    site: usize,
+    placement: usize,
     window: &Window,
 ) -> Result<Option<Index>> {
-    cells.cell_at(&dataset.scene(&dataset.core.sites[site]).grid, window)
+    cells.cell_at(&dataset.scene(&dataset.placements()[placement]).grid, window)
 }
 
 /// Deals the cells that have no part yet, in squares of `together` a side. Given the `automatic`
@@ -50,8 +50,8 @@ pub(super) fn deal(
         for (&cell, area) in areas.iter().flatten() {
             units[unit(square(cell))].area += area.distinct;
         }
-        deal::survey(dataset, record, &mut units, |site, window| {
-            let square = cell_at(dataset, &cells, site, window)?.map(square);
+        deal::survey(dataset, record, &mut units, |placement, window| {
+            let square = cell_at(dataset, &cells, placement, window)?.map(square);
             Ok(square.filter(|square| squares.contains(square)).map(unit))
         })?;
         let dealt = deal::deal(&units, record, attempt, "cells")?;
@@ -101,7 +101,7 @@ pub(super) fn limit(
             outline::trace(cells).iter().map(|ring| grid.place(ring)).collect()
         };
         let others = if record.buffer > 0.0 { rings(&others) } else { Vec::new() };
-        let depths = match dataset.core.is_volume {
+        let depths = match dataset.is_volume() {
             true => [slice, slice + 1].map(|slice| record.frame.depth.apply(slice as f64)),
             false => [f64::MIN, f64::MAX],
         };

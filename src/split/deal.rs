@@ -33,7 +33,7 @@ impl Unit {
     }
 }
 
-/// Adds what the rules ask of the pixels to the units. `unit_at` finds the unit of a site's window.
+/// Adds what the rules ask of the pixels to the units. `unit_at` finds the unit of a placement's window.
 pub(super) fn survey(
     dataset: &Dataset,
     record: &Record,
@@ -43,8 +43,10 @@ pub(super) fn survey(
     let mut visit = |measure: &Measure, add: fn(&mut Unit, i64, f64)| -> Result<()> {
         let tally = Tally::of(dataset, measure)?;
         for count in &tally.counts {
-            let site = count.site as usize;
-            if let Some(unit) = unit_at(site, &tally.window(&dataset.core.sites[site], count))? {
+            let placement = count.placement as usize;
+            if let Some(unit) =
+                unit_at(placement, &tally.window(&dataset.placements()[placement], count))?
+            {
                 add(&mut units[unit], count.key, count.amount);
             }
         }
@@ -59,12 +61,12 @@ pub(super) fn survey(
         let (number, add) = (dataset.layer_number(name)?, |unit: &mut Unit, class, amount| {
             *unit.classes.entry(class).or_default() += amount
         });
-        match &dataset.core.layers[number] {
+        match &dataset.layers()[number] {
             layer if layer.kind == Kind::Mask => visit(&Measure::Classes(number), add)?,
             layer if layer.labels().is_some() => {
                 for spot in spots(dataset, number)? {
                     if let Some(unit) =
-                        unit_at(spot.site as usize, &Window::new(spot.pixel, [1; 3]))?
+                        unit_at(spot.placement as usize, &Window::new(spot.pixel, [1; 3]))?
                     {
                         add(&mut units[unit], spot.value as i64, 1.0);
                     }

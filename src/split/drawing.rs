@@ -27,8 +27,9 @@ impl Split {
         let frame = record.frame();
         let mut map = blank(&frame, &format!("Split by {}", record.by));
         map.subtitle = self.summary.to_string().lines().next().unwrap_or_default().into();
-        let sites = dataset.core.sites.iter();
-        let footprints = sites.map(|site| outline(&dataset.scene(site).grid, &site.ground, &frame));
+        let placements = dataset.placements().iter();
+        let footprints = placements
+            .map(|placement| outline(&dataset.scene(placement).grid, &placement.ground, &frame));
         let footprints = footprints.collect::<Result<Vec<_>>>()?;
         map.footprints = footprints.concat();
         map.legend = self
@@ -37,7 +38,7 @@ impl Split {
             .iter()
             .map(|(name, part)| format!("{name} {:.1}%", part.share * 100.0))
             .collect();
-        let of_sites = |parts: Vec<Option<usize>>| {
+        let of_placements = |parts: Vec<Option<usize>>| {
             parts
                 .into_iter()
                 .zip(footprints)
@@ -59,11 +60,11 @@ impl Split {
             Pieces::Polygons(polygons) => {
                 polygons.iter().map(|(rings, part)| (*part, rings.clone())).collect()
             }
-            Pieces::Files(pieces) => of_sites(files::parts_of_sites(dataset, pieces)),
+            Pieces::Files(pieces) => of_placements(files::parts_of_placements(dataset, pieces)),
             Pieces::Periods(_) => {
                 let parts = self.names().map(|name| self.part(name)).collect::<Result<Vec<_>>>()?;
-                let part_of = |site| parts.iter().position(|part| part.includes(site));
-                of_sites(dataset.core.sites.iter().map(part_of).collect())
+                let part_of = |placement| parts.iter().position(|part| part.includes(placement));
+                of_placements(dataset.placements().iter().map(part_of).collect())
             }
         };
         map.to_png()
@@ -73,7 +74,7 @@ impl Split {
 impl Audit {
     /// A PNG map of the parts, with the ground that they share in red.
     pub fn to_png(&self) -> Result<Vec<u8>> {
-        let scenes = Vec::from_iter(self.datasets.iter().flat_map(|part| &part.core.scenes));
+        let scenes = Vec::from_iter(self.datasets.iter().flat_map(|part| part.scenes()));
         let frame = Frame::of(&scenes, Needs::default())?;
         let mut map = blank(&frame, "Audit");
         map.subtitle = self.to_string().lines().last().unwrap_or_default().into();
@@ -85,8 +86,10 @@ impl Audit {
         };
         for (number, part) in self.datasets.iter().enumerate() {
             let mut windows = Vec::new();
-            for site in &part.core.sites {
-                windows.extend(part.shown(site)?.windows().map(|it| (&part.scene(site).grid, it)));
+            for placement in part.placements() {
+                windows.extend(
+                    part.shown(placement)?.windows().map(|it| (&part.scene(placement).grid, it)),
+                );
             }
             map.areas.push((number, merged(&mut windows.into_iter())?));
         }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::{AbsentFile, Dataset, Site};
+use crate::dataset::{AbsentFile, Dataset, Placement};
 use crate::error::Result;
 use crate::geometry::{Affine, Bounds, Depth, Grid, Index, Projection, Window};
 
@@ -24,11 +24,11 @@ fn moved(grid: &Grid, by: [f64; 2]) -> Grid {
 }
 
 impl FileGround {
-    pub(super) fn of_site(dataset: &Dataset, site: &Site) -> Self {
-        let (scene, asset) = (dataset.scene(site), dataset.asset(site));
-        let is_whole = dataset.core.manifest.is_none() || site.ground == site.window;
+    pub(super) fn of_placement(dataset: &Dataset, placement: &Placement) -> Self {
+        let (scene, asset) = (dataset.scene(placement), dataset.asset(placement));
+        let is_whole = dataset.manifest().is_none() || placement.ground == placement.window;
         let (grid, Window { start, end }) =
-            if is_whole { (asset.grid(), asset.extent()) } else { (&scene.grid, site.ground) };
+            if is_whole { (asset.grid(), asset.extent()) } else { (&scene.grid, placement.ground) };
         Self { grid: moved(grid, scene.shift.map(|at| -at)), start, end, is_whole }
     }
 
@@ -57,10 +57,10 @@ impl FileGround {
             && !self.window().is_empty()
     }
 
-    /// Whether a site's file can be the one that was here. It may have lost ground since.
-    pub(super) fn fits(&self, dataset: &Dataset, site: &Site) -> Result<bool> {
-        let asset = dataset.asset(site);
-        let grid = moved(asset.grid(), dataset.scene(site).shift.map(|at| -at));
+    /// Whether a placement's file can be the one that was here. It may have lost ground since.
+    pub(super) fn fits(&self, dataset: &Dataset, placement: &Placement) -> Result<bool> {
+        let asset = dataset.asset(placement);
+        let grid = moved(asset.grid(), dataset.scene(placement).shift.map(|at| -at));
         if grid.crs.is_some() != self.grid.crs.is_some() {
             return Ok(false);
         }
@@ -79,15 +79,16 @@ impl FileGround {
 }
 
 /// The ground of files that are in other parts and that the dataset does not show, or no longer
-/// all of. Each comes with its source, and with the site that has it now.
+/// all of. Each comes with its source, and with the placement that has it now.
 pub(super) fn absent<'a>(
     dataset: &Dataset,
-    sources: &HashMap<&str, &Site>,
-    others: impl Iterator<Item = (&'a str, &'a FileGround, Option<&'a Site>)>,
+    sources: &HashMap<&str, &Placement>,
+    others: impl Iterator<Item = (&'a str, &'a FileGround, Option<&'a Placement>)>,
 ) -> Vec<AbsentFile> {
-    let has_crs = dataset.core.scenes[0].grid.crs.is_some();
-    let place = |(source, ground, site): (&str, &FileGround, Option<&Site>)| {
-        let is_shown = site.is_some_and(|site| FileGround::of_site(dataset, site) == *ground);
+    let has_crs = dataset.scenes()[0].grid.crs.is_some();
+    let place = |(source, ground, placement): (&str, &FileGround, Option<&Placement>)| {
+        let is_shown = placement
+            .is_some_and(|placement| FileGround::of_placement(dataset, placement) == *ground);
         if is_shown || ground.grid.crs.is_some() != has_crs {
             return None;
         }

@@ -9,20 +9,23 @@ use super::file_ground::{self, FileGround};
 use super::fractions::MAX_PARTS;
 use super::record::{FileKey, FilePiece, Pieces, Record};
 use super::{ground_area, lengths, names};
-use crate::dataset::{Dataset, FileLimit, Limit, Site, subject};
+use crate::dataset::{Dataset, FileLimit, Limit, Placement, subject};
 use crate::error::{Result, bail, error, listing};
 use crate::geometry::{Index, footprint};
+use crate::parse::setting;
 use crate::runtime::parallel_map;
-use crate::setting;
 
-fn crop(dataset: &Dataset, site: &Site) -> Option<Index> {
-    dataset.core.manifest.as_ref().map(|_| site.ground.relative_to(site.window.start).start)
+fn crop(dataset: &Dataset, placement: &Placement) -> Option<Index> {
+    dataset.manifest().map(|_| placement.ground.relative_to(placement.window.start).start)
 }
 
-/// The key of each site, with its path from the last folder that all files share.
+/// The key of each placement, with its path from the last folder that all files share.
 pub(super) fn keys(dataset: &Dataset) -> Vec<FileKey> {
-    let paths: Vec<String> =
-        dataset.core.sites.iter().map(|site| dataset.asset(site).address().to_string()).collect();
+    let paths: Vec<String> = dataset
+        .placements()
+        .iter()
+        .map(|placement| dataset.asset(placement).address().to_string())
+        .collect();
     let first = &paths[0];
     // Arrays of one container still need the container's name.
     let container = [".zarr/", ".h5/", ".hdf5/"]
@@ -36,54 +39,66 @@ pub(super) fn keys(dataset: &Dataset) -> Vec<FileKey> {
         .unwrap_or(0);
     paths
         .iter()
-        .zip(&dataset.core.sites)
-        .map(|(path, site)| FileKey { source: path[start..].into(), crop: crop(dataset, site) })
+        .zip(dataset.placements())
+        .map(|(path, placement)| FileKey {
+            source: path[start..].into(),
+            crop: crop(dataset, placement),
+        })
         .collect()
 }
 
-/// Of the ends of a site's path, the longest that `find` knows.
-fn by_path<T>(dataset: &Dataset, site: &Site, find: impl Fn(&str) -> Option<T>) -> Option<T> {
-    let path = names::composed_path(&dataset.asset(site).address().to_string());
+/// Of the ends of a placement's path, the longest that `find` knows.
+fn by_path<T>(
+    dataset: &Dataset,
+    placement: &Placement,
+    find: impl Fn(&str) -> Option<T>,
+) -> Option<T> {
+    let path = names::composed_path(&dataset.asset(placement).address().to_string());
     let mut starts = [0].into_iter().chain(path.match_indices('/').map(|(slash, _)| slash + 1));
     starts.find_map(|start| find(&path[start..]))
 }
 
-/// For each site, the number of the piece whose key matches the most of the end of its path.
-pub(super) fn pieces_of_sites(dataset: &Dataset, pieces: &[FilePiece]) -> Vec<Option<usize>> {
+/// For each placement, the number of the piece whose key matches the most of the end of its path.
+pub(super) fn pieces_of_placements(dataset: &Dataset, pieces: &[FilePiece]) -> Vec<Option<usize>> {
     let sources =
         Vec::from_iter(pieces.iter().map(|piece| names::composed_path(&piece.key.source)));
     let keys = sources.iter().zip(pieces).map(|(source, piece)| (source.as_str(), piece.key.crop));
     let numbers: HashMap<(&str, Option<Index>), usize> = keys.zip(0..).collect();
-    let number =
-        |site| by_path(dataset, site, |end| numbers.get(&(end, crop(dataset, site))).copied());
-    dataset.core.sites.iter().map(number).collect()
+    let number = |placement| {
+        by_path(dataset, placement, |end| numbers.get(&(end, crop(dataset, placement))).copied())
+    };
+    dataset.placements().iter().map(number).collect()
 }
 
-pub(super) fn parts_of_sites(dataset: &Dataset, pieces: &[FilePiece]) -> Vec<Option<usize>> {
-    let numbers = pieces_of_sites(dataset, pieces).into_iter();
+pub(super) fn parts_of_placements(dataset: &Dataset, pieces: &[FilePiece]) -> Vec<Option<usize>> {
+    let numbers = pieces_of_placements(dataset, pieces).into_iter();
     numbers.map(|number| Some(pieces[number?].part)).collect()
 }
 
-/// For each piece, a site that it names.
-pub(super) fn sites_of_pieces<'a>(
+/// For each piece, a placement that it names.
+pub(super) fn placements_of_pieces<'a>(
     dataset: &'a Dataset,
     pieces: &[FilePiece],
-) -> Vec<Option<&'a Site>> {
-    let mut sites = vec![None; pieces.len()];
-    for (site, number) in dataset.core.sites.iter().zip(pieces_of_sites(dataset, pieces)) {
-        number.into_iter().for_each(|number| sites[number] = Some(site));
+) -> Vec<Option<&'a Placement>> {
+    let mut placements = vec![None; pieces.len()];
+    for (placement, number) in
+        dataset.placements().iter().zip(pieces_of_placements(dataset, pieces))
+    {
+        number.into_iter().for_each(|number| placements[number] = Some(placement));
     }
-    sites
+    placements
 }
 
 /// Fails if files have the names of those that were dealt, but lie elsewhere.
 pub(super) fn check(dataset: &Dataset, pieces: &[FilePiece]) -> Result<()> {
     let mut moved = Vec::new();
-    for (site, number) in dataset.core.sites.iter().zip(pieces_of_sites(dataset, pieces)) {
+    for (placement, number) in
+        dataset.placements().iter().zip(pieces_of_placements(dataset, pieces))
+    {
         if let Some(ground) = number.and_then(|number| pieces[number].ground.as_ref())
-            && !ground.fits(dataset, site)?
+            && !ground.fits(dataset, placement)?
         {
-            moved.push(dataset.asset(site).address());
+            moved.push(dataset.asset(placement).address());
         }
     }
     if !moved.is_empty() {
@@ -104,34 +119,37 @@ pub(super) fn limit(
     chosen: &[bool],
 ) -> Result<Limit> {
     let mut included = vec![false; dataset.primary().assets().len()];
-    for (site, part) in dataset.core.sites.iter().zip(parts_of_sites(dataset, pieces)) {
-        included[site.asset as usize] = part.is_some_and(|part| chosen[part]);
+    for (placement, part) in dataset.placements().iter().zip(parts_of_placements(dataset, pieces)) {
+        included[placement.asset as usize] = part.is_some_and(|part| chosen[part]);
     }
-    let sites = pieces.iter().zip(sites_of_pieces(dataset, pieces));
-    let sources =
-        sites.clone().filter_map(|(it, site)| Some((it.key.source.as_str(), site?))).collect();
-    let others = sites.filter(|(piece, _)| !chosen[piece.part]);
-    let others =
-        others.filter_map(|(it, site)| Some((it.key.source.as_str(), it.ground.as_ref()?, site)));
+    let placements = pieces.iter().zip(placements_of_pieces(dataset, pieces));
+    let sources = placements
+        .clone()
+        .filter_map(|(it, placement)| Some((it.key.source.as_str(), placement?)))
+        .collect();
+    let others = placements.filter(|(piece, _)| !chosen[piece.part]);
+    let others = others.filter_map(|(it, placement)| {
+        Some((it.key.source.as_str(), it.ground.as_ref()?, placement))
+    });
     let absent = file_ground::absent(dataset, &sources, others);
     let buffer = [record.buffer * lengths::depth_per_length(dataset), record.buffer];
     FileLimit::new(included, record.rules.group.clone(), buffer, absent).map(Limit::Files)
 }
 
-fn piece(dataset: &Dataset, site: &Site, key: FileKey, part: usize) -> FilePiece {
-    FilePiece { key, part, ground: Some(FileGround::of_site(dataset, site)) }
+fn piece(dataset: &Dataset, placement: &Placement, key: FileKey, part: usize) -> FilePiece {
+    FilePiece { key, part, ground: Some(FileGround::of_placement(dataset, placement)) }
 }
 
-/// The group of each site, as the rules define it.
+/// The group of each placement, as the rules define it.
 fn groups(dataset: &Dataset, group: Option<&str>) -> Result<Vec<String>> {
-    let sites = dataset.core.sites.iter().map(|site| dataset.asset(site));
-    match (group, &dataset.core.manifest) {
+    let placements = dataset.placements().iter().map(|placement| dataset.asset(placement));
+    match (group, dataset.manifest()) {
         (None, _) => Ok(keys(dataset).into_iter().map(|key| key.source).collect()),
         (Some(column), Some(manifest))
             if manifest.has(column) || column.chars().all(|c| c.is_alphanumeric() || c == '_') =>
         {
             let cells = manifest.texts(column)?;
-            Ok(sites
+            Ok(placements
                 .map(|asset| {
                     names::composed(&cells[asset.row.unwrap_or(0) as usize].to_lowercase())
                 })
@@ -151,25 +169,26 @@ fn groups(dataset: &Dataset, group: Option<&str>) -> Result<Vec<String>> {
                     )
                 })
             };
-            sites.map(|asset| group(asset.address())).collect()
+            placements.map(|asset| group(asset.address())).collect()
         }
     }
 }
 
-/// For each site, the earlier ones that show at least half of the ground of the smaller of the two.
+/// For each placement, the earlier ones that show at least half of the ground of the smaller of the two.
 fn twins(dataset: &Dataset) -> Result<Vec<Vec<usize>>> {
-    parallel_map("comparing files", dataset.core.sites.len(), |number| {
-        let (site, mut twins) = (&dataset.core.sites[number], Vec::new());
-        let scene = dataset.scene(site);
+    parallel_map("comparing files", dataset.placements().len(), |number| {
+        let (placement, mut twins) = (&dataset.placements()[number], Vec::new());
+        let scene = dataset.scene(placement);
         for (other, theirs) in dataset
-            .sites_near(&scene.grid, &site.ground)?
+            .placements_near(&scene.grid, &placement.ground)?
             .into_iter()
             .filter(|(other, _)| *other < number)
         {
             let their_scene = dataset.scene(theirs);
-            let shared = footprint(&their_scene.grid, &theirs.ground, &scene.grid, &site.ground)?
-                .volume() as f64;
-            let smaller = (site.ground.volume() as f64).min(
+            let shared =
+                footprint(&their_scene.grid, &theirs.ground, &scene.grid, &placement.ground)?
+                    .volume() as f64;
+            let smaller = (placement.ground.volume() as f64).min(
                 theirs.ground.volume() as f64 * their_scene.pixel_volume() / scene.pixel_volume(),
             );
             twins.extend((shared >= smaller / 2.0).then_some(other));
@@ -178,28 +197,28 @@ fn twins(dataset: &Dataset) -> Result<Vec<Vec<usize>>> {
     })
 }
 
-/// The unit of each site. Sites of one group are one unit, and so are twins.
+/// The unit of each placement. Placements of one group are one unit, and so are twins.
 pub(crate) fn units_of_files(dataset: &Dataset, group: Option<&str>) -> Result<Vec<usize>> {
     let (groups, twins) = (groups(dataset, group)?, twins(dataset)?);
     let mut leaders: Vec<usize> = (0..groups.len()).collect();
-    fn lead(leaders: &mut [usize], mut site: usize) -> usize {
-        while leaders[site] != site {
-            leaders[site] = leaders[leaders[site]];
-            site = leaders[site];
+    fn lead(leaders: &mut [usize], mut placement: usize) -> usize {
+        while leaders[placement] != placement {
+            leaders[placement] = leaders[leaders[placement]];
+            placement = leaders[placement];
         }
-        site
+        placement
     }
     let mut firsts = HashMap::new();
-    for (site, group) in groups.iter().enumerate() {
-        for &other in twins[site].iter().chain([&*firsts.entry(group).or_insert(site)]) {
-            let (a, b) = (lead(&mut leaders, site), lead(&mut leaders, other));
+    for (placement, group) in groups.iter().enumerate() {
+        for &other in twins[placement].iter().chain([&*firsts.entry(group).or_insert(placement)]) {
+            let (a, b) = (lead(&mut leaders, placement), lead(&mut leaders, other));
             leaders[a.max(b)] = a.min(b);
         }
     }
     let mut numbers = HashMap::new();
-    let number = |site| {
+    let number = |placement| {
         let next = numbers.len();
-        *numbers.entry(lead(&mut leaders, site)).or_insert(next)
+        *numbers.entry(lead(&mut leaders, placement)).or_insert(next)
     };
     Ok((0..groups.len()).map(number).collect())
 }
@@ -207,27 +226,27 @@ pub(crate) fn units_of_files(dataset: &Dataset, group: Option<&str>) -> Result<V
 /// Deals the files that have no part yet.
 pub(super) fn deal(dataset: &Dataset, record: &mut Record, attempt: u64) -> Result<()> {
     let Pieces::Files(known) = &record.pieces else { return Ok(()) };
-    let (keys, settled) = (keys(dataset), parts_of_sites(dataset, known));
+    let (keys, settled) = (keys(dataset), parts_of_placements(dataset, known));
     let unit_of = units_of_files(dataset, record.rules.group.as_deref())?;
     let mut units = vec![Unit::default(); unit_of.iter().max().map_or(0, |last| last + 1)];
-    for (number, area) in ground_area::of_sites(dataset, false)?.into_iter().enumerate() {
+    for (number, area) in ground_area::of_placements(dataset, false)?.into_iter().enumerate() {
         let unit = &mut units[unit_of[number]];
         unit.area += area.unwrap_or(0.0);
         unit.part = unit.part.or(settled[number]);
     }
-    deal::survey(dataset, record, &mut units, |site, _| Ok(Some(unit_of[site])))?;
+    deal::survey(dataset, record, &mut units, |placement, _| Ok(Some(unit_of[placement])))?;
     let dealt = deal::deal(
         &units,
         record,
         attempt,
         if record.rules.group.is_some() { "groups" } else { "files on separate ground" },
     )?;
-    let new = keys.into_iter().enumerate().filter(|(site, _)| {
-        settled[*site].is_none() && dataset.includes(&dataset.core.sites[*site])
+    let new = keys.into_iter().enumerate().filter(|(placement, _)| {
+        settled[*placement].is_none() && dataset.includes(&dataset.placements()[*placement])
     });
-    let new: BTreeMap<FileKey, usize> = new.map(|(site, key)| (key, site)).collect();
+    let new: BTreeMap<FileKey, usize> = new.map(|(placement, key)| (key, placement)).collect();
     let new = new.into_iter().map(|(key, number)| {
-        piece(dataset, &dataset.core.sites[number], key, dealt[unit_of[number]])
+        piece(dataset, &dataset.placements()[number], key, dealt[unit_of[number]])
     });
     record.pieces = Pieces::Files(known.iter().cloned().chain(new).collect());
     Ok(())
@@ -236,7 +255,7 @@ pub(super) fn deal(dataset: &Dataset, record: &mut Record, attempt: u64) -> Resu
 /// The column of the manifest that names parts: `part`, or one that other tools use for that.
 #[cfg(feature = "cli")]
 pub(crate) fn column_of_parts(dataset: &Dataset) -> Option<&'static str> {
-    let manifest = dataset.core.manifest.as_ref()?;
+    let manifest = dataset.manifest()?;
     let names_parts = |column: &&str| {
         manifest.texts(column).is_ok_and(|cells| cells.iter().any(|cell| names::is_usual(cell)))
     };
@@ -245,7 +264,7 @@ pub(crate) fn column_of_parts(dataset: &Dataset) -> Option<&'static str> {
 }
 
 pub(super) fn follow_manifest(dataset: &Dataset, record: Record, column: &str) -> Result<Record> {
-    let Some(manifest) = &dataset.core.manifest else {
+    let Some(manifest) = &dataset.manifest() else {
         bail!(Config, "there is no manifest to take parts from; set `manifest`")
     };
     let (mut parts, mut numbers) = (IndexMap::new(), Vec::new());
@@ -266,10 +285,10 @@ pub(super) fn follow_manifest(dataset: &Dataset, record: Record, column: &str) -
         names::refuse_stray(name, parts.keys()).map_err(|error| error.at(manifest.place(row)))?;
     }
     let mut pieces = BTreeMap::new();
-    for (key, site) in keys(dataset).into_iter().zip(&dataset.core.sites) {
-        let row = dataset.asset(site).row.unwrap_or(0);
+    for (key, placement) in keys(dataset).into_iter().zip(dataset.placements()) {
+        let row = dataset.asset(placement).row.unwrap_or(0);
         let part = numbers[row as usize];
-        if pieces.insert(key, (site, part)).is_some_and(|(_, other)| other != part) {
+        if pieces.insert(key, (placement, part)).is_some_and(|(_, other)| other != part) {
             bail!(
                 Data,
                 "{}: an earlier row gives the same crop to another part; keep one",
@@ -277,7 +296,8 @@ pub(super) fn follow_manifest(dataset: &Dataset, record: Record, column: &str) -
             );
         }
     }
-    let pieces = pieces.into_iter().map(|(key, (site, part))| piece(dataset, site, key, part));
+    let pieces =
+        pieces.into_iter().map(|(key, (placement, part))| piece(dataset, placement, key, part));
     let parts = parts.into_keys().map(|name| (name, None)).collect();
     Ok(Record { parts, pieces: Pieces::Files(pieces.collect()), ..record })
 }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::names;
 use crate::error::{Error, Result, bail, error};
-use crate::setting::serde_as_text;
+use crate::parse::setting::serde_as_text;
 
 pub(super) const MAX_PARTS: usize = 256;
 

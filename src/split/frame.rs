@@ -92,11 +92,12 @@ impl Frame {
     /// The bounds of the data, and its depths.
     pub(super) fn extent(&self, dataset: &Dataset) -> Result<(Bounds, [f64; 2])> {
         let (mut bounds, mut depths) = (None::<Bounds>, [f64::MAX, f64::MIN]);
-        for site in dataset.core.sites.iter().filter(|site| dataset.includes(site)) {
-            let grid = &dataset.scene(site).grid;
+        for placement in dataset.placements().iter().filter(|placement| dataset.includes(placement))
+        {
+            let grid = &dataset.scene(placement).grid;
             let ground = match dataset.is_limited() {
-                true => dataset.usable(site, &site.ground)?.hull(),
-                false => site.ground,
+                true => dataset.usable(placement, &placement.ground)?.hull(),
+                false => placement.ground,
             };
             if !ground.is_empty() {
                 let own = self.bounds(grid, &Bounds::of_window(&ground))?;

@@ -74,7 +74,7 @@ pub(super) struct Weights {
 
 impl Weights {
     pub(super) fn of(dataset: &Dataset) -> Result<Self> {
-        let is_uneven = || is_uneven(&Vec::from_iter(&dataset.core.scenes));
+        let is_uneven = || is_uneven(&Vec::from_iter(dataset.scenes()));
         Ok(Self { is_uneven: *dataset.memo("uneven", is_uneven)? })
     }
 
@@ -87,17 +87,17 @@ impl Weights {
     }
 }
 
-/// For each site, the area of its usable pixels, if it has any. Unless `each_date` counts, ground
-/// that a later site has too is left to that.
-pub(super) fn of_sites(dataset: &Dataset, each_date: bool) -> Result<Vec<Option<f64>>> {
-    let (weights, sites) = (Weights::of(dataset)?, &dataset.core.sites);
-    crate::runtime::parallel_map("measuring", sites.len(), |number| {
-        let site = &sites[number];
-        let usable = dataset.usable(site, &site.ground)?;
+/// For each placement, the area of its usable pixels, if it has any. Unless `each_date` counts, ground
+/// that a later placement has too is left to that.
+pub(super) fn of_placements(dataset: &Dataset, each_date: bool) -> Result<Vec<Option<f64>>> {
+    let (weights, placements) = (Weights::of(dataset)?, dataset.placements());
+    crate::runtime::parallel_map("measuring", placements.len(), |number| {
+        let placement = &placements[number];
+        let usable = dataset.usable(placement, &placement.ground)?;
         if usable.is_empty() {
             return Ok(None);
         }
         let counted = if each_date { usable } else { dataset.distinct_ground(number, usable)? };
-        weights.area(dataset.scene(site), &counted).map(Some)
+        weights.area(dataset.scene(placement), &counted).map(Some)
     })
 }

@@ -11,7 +11,7 @@ pub(super) fn units_per_metre(plane: &Grid) -> f64 {
 
 /// The plane's units in a metre on the ground, in the middle of the data.
 pub(super) fn units_per_ground_metre(dataset: &Dataset, frame: &Grid) -> Result<f64> {
-    let (plane, scenes) = (Grid::of_crs(frame.crs.clone()), &dataset.core.scenes);
+    let (plane, scenes) = (Grid::of_crs(frame.crs.clone()), dataset.scenes());
     let scene = &scenes[scenes.len() / 2];
     let middle =
         Projection::new(&scene.grid, &plane).point(Bounds::of_window(&scene.hull).centre())?;
@@ -22,7 +22,7 @@ pub(super) fn units_per_ground_metre(dataset: &Dataset, frame: &Grid) -> Result<
 
 /// The longest side of any scene's pixels, in nominal metres or in the plane's units.
 pub(super) fn coarsest_pixel(dataset: &Dataset) -> f64 {
-    dataset.core.scenes.iter().map(nominal_pixel).fold(0.0, f64::max)
+    dataset.scenes().iter().map(nominal_pixel).fold(0.0, f64::max)
 }
 
 fn nominal_pixel(scene: &Scene) -> f64 {
@@ -32,7 +32,7 @@ fn nominal_pixel(scene: &Scene) -> f64 {
 
 /// The same on the ground.
 fn coarsest_ground_pixel(dataset: &Dataset) -> Result<f64> {
-    dataset.core.scenes.iter().try_fold(0.0, |coarsest: f64, scene| {
+    dataset.scenes().iter().try_fold(0.0, |coarsest: f64, scene| {
         let scale = scene.grid.scales(&[Bounds::of_window(&scene.hull).centre()])?[0];
         let side = scale.map(|scale| scale.steps()[0].max(scale.steps()[1]));
         let nominal = nominal_pixel(scene);
@@ -41,12 +41,12 @@ fn coarsest_ground_pixel(dataset: &Dataset) -> Result<f64> {
 }
 
 pub(super) fn coarsest_slice(dataset: &Dataset) -> f64 {
-    dataset.core.scenes.iter().map(|scene| scene.grid.depth.step.abs()).fold(0.0, f64::max)
+    dataset.scenes().iter().map(|scene| scene.grid.depth.step.abs()).fold(0.0, f64::max)
 }
 
 /// The side of the coarsest pixels in a plane's units.
 pub(super) fn pixel_in_plane(dataset: &Dataset, plane: &Grid) -> Result<f64> {
-    let is_own = dataset.core.scenes.iter().all(|scene| scene.grid.crs == plane.crs);
+    let is_own = dataset.scenes().iter().all(|scene| scene.grid.crs == plane.crs);
     let metres = if is_own { coarsest_pixel(dataset) } else { coarsest_ground_pixel(dataset)? };
     Ok(metres * units_per_metre(plane))
 }
@@ -55,14 +55,14 @@ pub(super) fn pixel_in_plane(dataset: &Dataset, plane: &Grid) -> Result<f64> {
 pub(super) fn is_finer_than_pixels(dataset: &Dataset, cells: &Grid) -> Result<bool> {
     let [width, height] = cells.affine.steps();
     let narrowest = cells.affine.determinant().abs() / width.max(height);
-    let slice = if dataset.core.is_volume { coarsest_slice(dataset) } else { 1.0 };
+    let slice = if dataset.is_volume() { coarsest_slice(dataset) } else { 1.0 };
     Ok(2.0 * narrowest < pixel_in_plane(dataset, cells)? || 2.0 * cells.depth.step.abs() < slice)
 }
 
 /// The depth that has as many slices as a unit of length has pixels. Cells and buffers count
 /// voxels on every axis, however flat those are.
 pub(super) fn depth_per_length(dataset: &Dataset) -> f64 {
-    if dataset.core.is_volume { coarsest_slice(dataset) / coarsest_pixel(dataset) } else { 1.0 }
+    if dataset.is_volume() { coarsest_slice(dataset) / coarsest_pixel(dataset) } else { 1.0 }
 }
 
 /// A length in metres on the ground, or in the plane's units where there is no CRS.
@@ -72,7 +72,7 @@ pub(super) fn ground_length(dataset: &Dataset, length: Length, name: &str) -> Re
             bail!(Config, "{name} is {length}; it must be from 0 to 10^12")
         }
         Length::Pixels(pixels) => Ok(pixels * coarsest_ground_pixel(dataset)?),
-        Length::Metres(metres) if metres == 0.0 || dataset.core.scenes[0].grid.crs.is_some() => {
+        Length::Metres(metres) if metres == 0.0 || dataset.scenes()[0].grid.crs.is_some() => {
             Ok(metres)
         }
         Length::Metres(_) => bail!(

@@ -171,7 +171,7 @@ fn check_apart(record: &Record, parts: &IndexMap<String, Dataset>) -> Result<()>
     let buffer = if is_laid_out { 0.0 } else { record.buffer };
     let detail = if buffer > 0.0 { Detail::Distances } else { Detail::SharedGround };
     let audit = Audit::measure(parts, detail)?;
-    let pixel = first.core.scenes.iter().map(|scene| scene.pixel_size()).fold(f64::MAX, f64::min);
+    let pixel = first.scenes().iter().map(|scene| scene.pixel_size()).fold(f64::MAX, f64::min);
     let least =
         (buffer * BUFFER_FOUND - pixel / 20.0) / if audit.unit == "px" { pixel } else { 1.0 };
     for AuditPair { parts: [a, b], offenders, distance, .. } in &audit.pairs {

@@ -35,10 +35,10 @@ pub(super) fn read(
 ) -> Result<Record> {
     let features = column(path, field)?;
     let buffer = buffer.map_or_else(|| stored_buffer(dataset, path, features.fields()), Ok)?;
-    let scenes = Vec::from_iter(&dataset.core.scenes);
+    let scenes = Vec::from_iter(dataset.scenes());
     let mut frame = Frame::of(&scenes, Needs { buffer: buffer > 0.0, ..Needs::default() })?;
     let from = match (&frame.plane.crs, &features.grid().crs) {
-        // GeoJSON has no way to say that its coordinates are those of a site's own grid.
+        // GeoJSON has no way to say that its coordinates are those of a placement's own grid.
         (Some(own), theirs)
             if own.is_local() && theirs.as_ref().is_none_or(|it| !it.is_local()) =>
         {
@@ -78,7 +78,7 @@ pub(super) fn read(
     if frame.west.is_none() && !all_fit(&Projection::new(&from, &frame.plane), &drawn)? {
         frame = Frame::world(&scenes)?;
     }
-    let pixel = dataset.core.scenes[0].pixel_size() * lengths::units_per_metre(&frame.plane);
+    let pixel = dataset.scenes()[0].pixel_size() * lengths::units_per_metre(&frame.plane);
     let projection = Projection::new(&from, &frame.plane);
     // A split file's corners lie on lines that are straight in the frame, and not in degrees.
     let is_copy = frame.west.is_none() && features.fields().iter().any(|field| field == "column");

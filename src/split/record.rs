@@ -123,7 +123,7 @@ impl Record {
             Pieces::Files(pieces) => return files::check(dataset, pieces),
             Pieces::Cells(_) | Pieces::Polygons(_) => {}
         }
-        if self.frame.crs.is_some() != dataset.core.scenes[0].grid.crs.is_some() {
+        if self.frame.crs.is_some() != dataset.scenes()[0].grid.crs.is_some() {
             bail!(
                 Data,
                 "of the split and the data, only one is georeferenced; use the split that was \

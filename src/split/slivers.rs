@@ -31,9 +31,9 @@ pub(super) fn find(
 ) -> Result<Slivers> {
     let mut in_scenes = BTreeMap::<(Index, u32), (u64, Window)>::new();
     let mut ground = BTreeMap::<Index, f64>::new();
-    for (site, areas) in dataset.core.sites.iter().zip(areas) {
+    for (placement, areas) in dataset.placements().iter().zip(areas) {
         for (cell, area) in areas {
-            let known = in_scenes.entry((group(*cell), site.scene)).or_insert((0, area.hull));
+            let known = in_scenes.entry((group(*cell), placement.scene)).or_insert((0, area.hull));
             *known = (known.0 + area.pixels, known.1.hull(&area.hull));
             *ground.entry(group(*cell)).or_default() += area.distinct;
         }
@@ -42,9 +42,9 @@ pub(super) fn find(
     let side = cells.grid.affine.steps()[0] * unit;
     let buffer = size.buffer * units_per_ground_metre(dataset, &cells.grid)? * unit;
     let is_roomy = |scene: u32, pixels: u64, hull: &Window| {
-        let scene = &dataset.core.scenes[scene as usize];
+        let scene = &dataset.scenes()[scene as usize];
         let pixel = scene.pixel_size();
-        (0..3).filter(|&axis| axis != Z || dataset.core.is_volume).all(|axis| {
+        (0..3).filter(|&axis| axis != Z || dataset.is_volume()).all(|axis| {
             let window = size.window.map_or(THIN * side / pixel, |window| window[axis] as f64);
             let wanted = (window + buffer / pixel / 2.0).min(scene.hull.len(axis) as f64);
             // The mean thickness, which is half of the hull's for a triangle.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::error::{Error, Result};
 use crate::geometry::Length;
-use crate::setting::serde_as_text;
+use crate::parse::setting::serde_as_text;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Spacing {

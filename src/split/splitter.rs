@@ -15,7 +15,7 @@ use super::{
 use crate::dataset::Dataset;
 use crate::error::{Result, bail};
 use crate::geometry::{Length, Size};
-use crate::setting::{keywords, setters, text_setters};
+use crate::parse::setting::{keywords, setters, text_setters};
 use crate::suggest::{Suggest, Suggestion};
 
 /// Deals that are tried before it is given up that every part can hold a window.
@@ -184,7 +184,7 @@ impl Splitter {
     /// In metres, or in pixels where there is no CRS. It is 0 unless a length was given.
     fn chosen_buffer(&self, dataset: &Dataset) -> Result<f64> {
         let Some(Spacing::Of(buffer)) = self.buffer else { return Ok(0.0) };
-        let scene = &dataset.core.scenes[0];
+        let scene = &dataset.scenes()[0];
         let unit = if scene.grid.crs.is_some() { 1.0 } else { scene.pixel_size() };
         Ok(lengths::ground_length(dataset, buffer, "buffer")? / unit)
     }
@@ -200,7 +200,7 @@ impl Splitter {
             window: self.size.as_ref().map(|size| widest_window(dataset, size)).transpose()?,
             buffer: buffer.unwrap_or(0.0),
         };
-        let frame = || Frame::of(&Vec::from_iter(&dataset.core.scenes), size.needs());
+        let frame = || Frame::of(&Vec::from_iter(dataset.scenes()), size.needs());
         let blank = |frame, pieces| {
             let parts = self.fractions.clone().unwrap_or_default().normalised();
             let rules = Rules {

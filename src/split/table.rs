@@ -11,7 +11,7 @@ use super::record::{Pieces, Record};
 use super::{SplitBy, cell_areas, cells, files, ground_area, lengths, polygons};
 use crate::dataset::Dataset;
 use crate::error::{Result, listing};
-use crate::text::counted;
+use crate::parse::text::counted;
 
 /// A part with fewer cells or files than this says little of the ground as a whole.
 const FEW: usize = 5;
@@ -56,19 +56,20 @@ pub struct PartSummary {
     pub requested: Option<f64>,
 }
 
-/// The area of each part, the sites that it touches, and the area that has no part.
+/// The area of each part, the placements that it touches, and the area that has no part.
 struct Reached {
     areas: Vec<f64>,
     /// The same with invalid pixels, where `areas` leaves them out.
     footprints: Vec<f64>,
-    sites: Vec<BTreeSet<usize>>,
+    placements: Vec<BTreeSet<usize>>,
     left_out: f64,
 }
 
 impl SplitSummary {
     pub(super) fn new(dataset: &Dataset, record: &Record, measures_validity: bool) -> Result<Self> {
         let valid_area = record.rules.valid_area && measures_validity;
-        let Reached { areas, footprints, sites, left_out } = reached(dataset, record, valid_area)?;
+        let Reached { areas, footprints, placements, left_out } =
+            reached(dataset, record, valid_area)?;
         let total = areas.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         let count = |part: usize| match &record.pieces {
             Pieces::Cells(cells) => Some(cells.iter().filter(|cell| cell.1 == part).count()),
@@ -78,13 +79,13 @@ impl SplitSummary {
             _ => None,
         };
         let (kept, unused) = match record.buffer > 0.0 {
-            true => kept(dataset, record, &sites)?,
+            true => kept(dataset, record, &placements)?,
             false => (Vec::new(), Vec::new()),
         };
         let parts = record.parts.iter().enumerate().map(|(part, (name, &requested))| {
-            let files = sites[part]
+            let files = placements[part]
                 .iter()
-                .map(|&site| dataset.asset(&dataset.core.sites[site]))
+                .map(|&placement| dataset.asset(&dataset.placements()[placement]))
                 .map(|asset| (asset.address(), asset.row))
                 .collect::<std::collections::HashSet<_>>()
                 .len();
@@ -98,8 +99,7 @@ impl SplitSummary {
         });
         let crs = record.frame.crs.as_ref();
         let units = lengths::units_per_ground_metre(dataset, &record.frame)?;
-        let per_unit =
-            if crs.is_some() { 1.0 } else { dataset.core.scenes[0].pixel_size().recip() };
+        let per_unit = if crs.is_some() { 1.0 } else { dataset.scenes()[0].pixel_size().recip() };
         let mut summary = Self {
             by: record.by,
             parts: parts.collect(),
@@ -122,7 +122,7 @@ impl SplitSummary {
 
     fn warn(&mut self, dataset: &Dataset, record: &Record, left_out: f64) {
         let pixel =
-            (dataset.core.scenes[0].pixel_size() * lengths::units_per_metre(&record.frame)).powi(2);
+            (dataset.scenes()[0].pixel_size() * lengths::units_per_metre(&record.frame)).powi(2);
         for (number, (name, part)) in self.parts.iter().enumerate() {
             let few = match (&record.pieces, part.cells) {
                 (Pieces::Cells(_), Some(cells)) if cells < FEW => Some(counted(cells, "cell")),
@@ -178,7 +178,7 @@ impl SplitSummary {
     }
 }
 
-/// The area that each part's windows can show, and the files of the `dealt` sites that none shows.
+/// The area that each part's windows can show, and the files of the `dealt` placements that none shows.
 fn kept(
     dataset: &Dataset,
     record: &Record,
@@ -187,11 +187,12 @@ fn kept(
     let mut unused: BTreeSet<usize> = dealt.iter().flatten().copied().collect();
     let mut kept = Vec::new();
     for part in record.each_part(dataset, true)?.values() {
-        let areas = ground_area::of_sites(part, false)?;
-        unused.retain(|&site| areas[site].is_none());
+        let areas = ground_area::of_placements(part, false)?;
+        unused.retain(|&placement| areas[placement].is_none());
         kept.push(areas.into_iter().flatten().fold(0.0, |sum, area| sum + area));
     }
-    let file = |site: usize| dataset.asset(&dataset.core.sites[site]).address().to_string();
+    let file =
+        |placement: usize| dataset.asset(&dataset.placements()[placement]).address().to_string();
     Ok((kept, unused.into_iter().map(file).collect()))
 }
 
@@ -200,39 +201,41 @@ fn reached(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Reach
     let mut reached = Reached {
         areas: vec![0.0; count],
         footprints: Vec::new(),
-        sites: vec![BTreeSet::new(); count],
+        placements: vec![BTreeSet::new(); count],
         left_out: 0.0,
     };
-    let mut add = |site: usize, part: Option<usize>, area: f64| match part {
+    let mut add = |placement: usize, part: Option<usize>, area: f64| match part {
         Some(part) => {
             reached.areas[part] += area;
-            reached.sites[part].insert(site);
+            reached.placements[part].insert(placement);
         }
         None => reached.left_out += area,
     };
-    let (mut parts_of_cells, mut parts_of_sites) = (BTreeMap::new(), Vec::new());
+    let (mut parts_of_cells, mut parts_of_placements) = (BTreeMap::new(), Vec::new());
     let grid = record.cells();
     match &record.pieces {
         Pieces::Cells(cells) => {
             parts_of_cells.extend(cells.iter().copied());
-            for (site, areas) in cell_areas::areas(dataset, &grid)?.iter().enumerate() {
+            for (placement, areas) in cell_areas::areas(dataset, &grid)?.iter().enumerate() {
                 for (cell, area) in areas {
-                    add(site, parts_of_cells.get(cell).copied(), area.distinct);
+                    add(placement, parts_of_cells.get(cell).copied(), area.distinct);
                 }
             }
         }
         Pieces::Files(pieces) => {
-            parts_of_sites = files::parts_of_sites(dataset, pieces);
-            for (site, area) in ground_area::of_sites(dataset, false)?.into_iter().enumerate() {
-                add(site, parts_of_sites[site], area.unwrap_or(0.0));
+            parts_of_placements = files::parts_of_placements(dataset, pieces);
+            for (placement, area) in
+                ground_area::of_placements(dataset, false)?.into_iter().enumerate()
+            {
+                add(placement, parts_of_placements[placement], area.unwrap_or(0.0));
             }
         }
         Pieces::Polygons(_) | Pieces::Periods(_) => {
             let unbuffered = Record { buffer: 0.0, ..record.clone() };
             for (part, own) in unbuffered.each_part(dataset, true)?.values().enumerate() {
-                let areas = ground_area::of_sites(own, record.by == SplitBy::Time)?;
-                for (site, area) in areas.into_iter().enumerate() {
-                    area.into_iter().for_each(|area| add(site, Some(part), area));
+                let areas = ground_area::of_placements(own, record.by == SplitBy::Time)?;
+                for (placement, area) in areas.into_iter().enumerate() {
+                    area.into_iter().for_each(|area| add(placement, Some(part), area));
                 }
             }
         }
@@ -240,10 +243,12 @@ fn reached(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Reach
     reached.footprints = reached.areas.iter().map(|area| area.max(f64::MIN_POSITIVE)).collect();
     if valid_area {
         let mut parts: Vec<Unit> = reached.areas.iter().map(|&area| Unit::of_area(area)).collect();
-        deal::survey(dataset, record, &mut parts, |site, window| match parts_of_sites.get(site) {
-            Some(part) => Ok(*part),
-            None => Ok(cells::cell_at(dataset, &grid, site, window)?
-                .and_then(|cell| parts_of_cells.get(&cell).copied())),
+        deal::survey(dataset, record, &mut parts, |placement, window| {
+            match parts_of_placements.get(placement) {
+                Some(part) => Ok(*part),
+                None => Ok(cells::cell_at(dataset, &grid, placement, window)?
+                    .and_then(|cell| parts_of_cells.get(&cell).copied())),
+            }
         })?;
         reached.areas = parts.iter().map(|part| part.area).collect();
     }

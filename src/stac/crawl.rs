@@ -141,7 +141,7 @@ impl Crawl<'_> {
             }
             return Ok(());
         }
-        let text = crate::text::decode(&bytes)?;
+        let text = crate::parse::text::decode(&bytes)?;
         drop(bytes);
         let not_json = |cause| error!(Read, "is not STAC JSON ({cause}); check the source");
         let documents = serde_json::Deserializer::from_str(&text).into_iter();

@@ -22,7 +22,7 @@ pub(crate) struct Asset {
     pub key: String,
     pub address: Address,
     /// Its grid and shape.
-    pub placement: Option<(Grid, Index)>,
+    pub location: Option<(Grid, Index)>,
     pub nodata: Option<f64>,
     /// Scale and offset.
     pub scaling: Option<[f64; 2]>,
@@ -132,7 +132,7 @@ impl Asset {
         Self {
             key: key.into(),
             address,
-            placement: placement(&[asset, properties]),
+            location: location(&[asset, properties]),
             nodata: shared(&["nodata"])
                 .and_then(|value| value.as_f64().or_else(|| value.as_str()?.parse().ok())),
             scaling: scaling
@@ -149,7 +149,7 @@ fn field<'a>(places: &[&'a Value], names: &[&str]) -> &'a Value {
 }
 
 /// Where these fields are missing or make no sense, the file itself is asked.
-fn placement(places: &[&Value]) -> Option<(Grid, Index)> {
+fn location(places: &[&Value]) -> Option<(Grid, Index)> {
     let [rows, columns] = numbers(field(places, &["proj:shape"]))?[..] else { return None };
     let is_count = |count: f64| count.fract() == 0.0 && (1.0..=i32::MAX.into()).contains(&count);
     let affine = match numbers(field(places, &["proj:transform"])) {

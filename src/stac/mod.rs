@@ -18,7 +18,7 @@ pub(crate) use item::{Asset, Item};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::setting::setters;
+use crate::parse::setting::setters;
 use crate::storage::{Remote, redact};
 
 /// The items of a STAC catalogue, and the assets of each that make a layer's bands.

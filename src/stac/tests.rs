@@ -52,7 +52,7 @@ fn assets_of_both_versions_are_read_from_json_and_geoparquet() {
         assert_eq!(b.start.as_deref(), Some("2023-06-30T23:00:00Z"));
         let facts = [a, b].map(|item| {
             let asset = &item.assets[0];
-            let (grid, shape) = asset.placement.clone().unwrap();
+            let (grid, shape) = asset.location.clone().unwrap();
             let values = (format!("{:?}", asset.nodata), asset.scaling);
             (grid.crs.unwrap().to_string(), grid.affine.0, shape, values)
         });
@@ -66,7 +66,7 @@ fn assets_of_both_versions_are_read_from_json_and_geoparquet() {
             facts[1],
             ("EPSG:32601".into(), [10.0, 0.0, 500.0, 0.0, -10.0, 900.0], [1, 20, 30], values)
         );
-        assert!(b.assets[1].placement.is_none());
+        assert!(b.assets[1].location.is_none());
     }
 }
 

@@ -23,7 +23,7 @@ pub(crate) enum Address {
 
 /// Tells one version of a file from another.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Stamp {
+pub(crate) struct FileVersion {
     pub len: u64,
     /// The time of the last change in nanoseconds, for a local file.
     pub modified: i64,
@@ -131,7 +131,7 @@ impl fmt::Display for Address {
     }
 }
 
-impl Stamp {
+impl FileVersion {
     pub(crate) fn of_path(path: &Path) -> Result<Self> {
         let metadata = path.metadata().map_err(|cause| Error::reading(path.display(), &cause))?;
         Ok(Self::of(&metadata))

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use lru::LruCache;
 
-use super::{Address, Stamp};
+use super::{Address, FileVersion};
 use crate::error::Result;
 use crate::runtime::{lock, system};
 
@@ -16,7 +16,7 @@ use crate::runtime::{lock, system};
 /// many for each core are kept beside each file's first, so that their number does not creep up.
 const SPARES_PER_CORE: usize = 4;
 
-type Key = (Address, Stamp, TypeId);
+type Key = (Address, FileVersion, TypeId);
 
 struct Idle {
     handle: Box<dyn Any + Send>,
@@ -56,11 +56,11 @@ impl Handles {
 
     pub(super) fn checkout<T: Any + Send>(
         &self,
-        file: Option<(Address, Stamp)>,
+        file: Option<(Address, FileVersion)>,
         weight: usize,
         open: impl FnOnce() -> Result<T>,
     ) -> Result<Checkout<'_, T>> {
-        let key = file.map(|(address, stamp)| (address, stamp, TypeId::of::<T>()));
+        let key = file.map(|(address, version)| (address, version, TypeId::of::<T>()));
         let mut state = lock(&self.state);
         let idle = key.as_ref().and_then(|key| state.take(key));
         state.open += usize::from(idle.is_none());
@@ -162,7 +162,7 @@ mod tests {
     fn threads_that_meet_on_files_leave_few_handles_behind() {
         let (handles, alive) = (Handles::new(usize::MAX, usize::MAX), Arc::new(()));
         for file in 0..50 {
-            let file = (Address::local(file.to_string()), Stamp::default());
+            let file = (Address::local(file.to_string()), FileVersion::default());
             let open = |_| handles.checkout(Some(file.clone()), 0, || Ok(alive.clone())).unwrap();
             drop(Vec::from_iter((0..100).map(open)));
         }

@@ -11,7 +11,7 @@ use glob::Pattern;
 
 use super::object::{Object, Scheme};
 use super::remote::Lister;
-use super::{Address, Remote, Stamp};
+use super::{Address, FileVersion, Remote};
 use crate::error::{Error, Result, bail};
 use crate::runtime::go_on;
 
@@ -22,7 +22,7 @@ const WILDCARDS: [char; 3] = ['*', '?', '['];
 pub(crate) struct Found {
     pub address: Address,
     /// Known if it comes from a remote listing.
-    pub stamp: Option<Stamp>,
+    pub version: Option<FileVersion>,
     /// Whether it was given by name, rather than found in a folder or by a glob.
     pub named: bool,
 }
@@ -30,7 +30,7 @@ pub(crate) struct Found {
 #[derive(Clone)]
 pub(super) struct Entry {
     pub address: Address,
-    pub stamp: Option<Stamp>,
+    pub version: Option<FileVersion>,
     pub is_folder: bool,
 }
 
@@ -53,12 +53,12 @@ pub(crate) fn list(
             bail!(NotFound, "{address}: no such file or folder; check the path")
         }
         Shape::Folder if !is_leaf(&address) => vec![Entry::folder(address.clone())],
-        _ => return Ok(vec![Found { address, stamp: None, named: true }]),
+        _ => return Ok(vec![Found { address, version: None, named: true }]),
     };
     let (_, files) = walk.descend(entries)?;
     let mut found: Vec<Found> = files
         .into_iter()
-        .map(|Entry { address, stamp, .. }| Found { address, stamp, named: false })
+        .map(|Entry { address, version, .. }| Found { address, version, named: false })
         .collect();
     found.sort_unstable_by(|a, b| a.address.cmp(&b.address));
     found.dedup_by(|a, b| a.address == b.address);
@@ -66,7 +66,7 @@ pub(crate) fn list(
         _ if !found.is_empty() => Ok(found),
         Shape::Glob(..) => bail!(NotFound, "{address}: matches no file; check the pattern"),
         _ if address.is_remote() && !text.ends_with('/') && walk.is_object(&address)? => {
-            Ok(vec![Found { address, stamp: None, named: true }])
+            Ok(vec![Found { address, version: None, named: true }])
         }
         _ => bail!(NotFound, "{address}: holds no files; check the path"),
     }
@@ -144,7 +144,7 @@ fn local_entry(path: &Path) -> Result<Option<Entry>> {
 
 impl Entry {
     pub(super) fn folder(address: Address) -> Self {
-        Self { address, stamp: None, is_folder: true }
+        Self { address, version: None, is_folder: true }
     }
 }
 
@@ -169,7 +169,7 @@ impl<'a> Walk<'a> {
                 let is_container = |entry: &mut Entry| !entry.is_folder || self.is_leaf(entry);
                 let arrays = current.extract_if(.., is_container).map(|container| Entry {
                     address: container.address.join(&rest),
-                    stamp: None,
+                    version: None,
                     is_folder: false,
                 });
                 inside.extend(arrays.filter(|array| self.is_leaf(array)));
@@ -254,7 +254,7 @@ impl<'a> Walk<'a> {
             let item = item.map_err(failed)?;
             let (path, kind) = (folder.join(item.file_name()), item.file_type().map_err(failed)?);
             let is_folder = kind.is_dir() || (kind.is_symlink() && path.is_dir());
-            entries.push(Entry { address: Address::local(path), stamp: None, is_folder });
+            entries.push(Entry { address: Address::local(path), version: None, is_folder });
             self.seen += 1;
             if self.reported.elapsed() > Duration::from_millis(50) {
                 self.reported = Instant::now();

@@ -7,33 +7,33 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::Stamp;
+use super::FileVersion;
 use super::ring::{Read, Rings};
 use crate::error::{Error, Result, bail};
 
 pub(super) struct File {
     file: std::fs::File,
     path: Arc<Path>,
-    pub stamp: Stamp,
+    pub version: FileVersion,
 }
 
 impl File {
-    pub(super) fn open(path: &Arc<Path>, expected: Option<&Stamp>) -> Result<Self> {
+    pub(super) fn open(path: &Arc<Path>, expected: Option<&FileVersion>) -> Result<Self> {
         let failed = |cause| Error::reading(path.display(), &cause);
         // Opening a pipe would wait for a writer.
         if !path.metadata().map_err(failed)?.is_file() {
             bail!(Read, "{}: is not a regular file; check the path", path.display());
         }
         let file = kernel::open(path).map_err(failed)?;
-        let stamp = Stamp::of(&file.metadata().map_err(failed)?);
-        expected.map_or(Ok(()), |expected| expected.expect(&stamp, path.display()))?;
+        let version = FileVersion::of(&file.metadata().map_err(failed)?);
+        expected.map_or(Ok(()), |expected| expected.expect(&version, path.display()))?;
         kernel::no_read_ahead(&file);
-        Ok(Self { file, path: path.clone(), stamp })
+        Ok(Self { file, path: path.clone(), version })
     }
 
     pub(super) fn read(&self, offset: u64, out: &mut [u8]) -> Result<()> {
         let name = self.path.display();
-        let read = self.stamp.expect_bytes(offset, out.len(), &name).and_then(|()| {
+        let read = self.version.expect_bytes(offset, out.len(), &name).and_then(|()| {
             self.file.read_exact_at(out, offset).map_err(|cause| Error::reading(&name, &cause))
         });
         read.or_else(|error| self.verify().and(Err(error)))
@@ -66,7 +66,7 @@ impl File {
     }
 
     pub(super) fn verify(&self) -> Result<()> {
-        self.stamp.expect(&Stamp::of_path(&self.path)?, self.path.display())
+        self.version.expect(&FileVersion::of_path(&self.path)?, self.path.display())
     }
 }
 

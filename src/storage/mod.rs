@@ -23,7 +23,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-pub(crate) use address::{Address, Stamp};
+pub(crate) use address::{Address, FileVersion};
 pub(crate) use handles::Checkout;
 use handles::Handles;
 pub(crate) use list::{Found, list};
@@ -68,14 +68,18 @@ impl Storage {
         }
     }
 
-    /// Opens a file for this thread. Given a stamp, it fails if the file has changed since.
-    pub(crate) fn open(&self, address: &Address, stamp: Option<&Stamp>) -> Result<File<'_>> {
+    /// Opens a file for this thread. Given a version, it fails if the file has changed since.
+    pub(crate) fn open(
+        &self,
+        address: &Address,
+        version: Option<&FileVersion>,
+    ) -> Result<File<'_>> {
         let source = match address {
-            Address::Local(path) => {
-                Source::Local(self.checkout(address, stamp, 0, || local::File::open(path, stamp))?)
-            }
+            Address::Local(path) => Source::Local(
+                self.checkout(address, version, 0, || local::File::open(path, version))?,
+            ),
             Address::Remote(object) => {
-                Source::Remote(remote::File::open(self.fetcher()?, object, stamp)?)
+                Source::Remote(remote::File::open(self.fetcher()?, object, version)?)
             }
         };
         Ok(File { storage: self, source })
@@ -88,7 +92,8 @@ impl Storage {
         let Some(first) = files.first().filter(|first| first.is_remote()) else {
             return Ok(files.iter().filter_map(Address::path).any(|path| path.is_file()));
         };
-        let mut seen = self.checkout(first, Some(&Stamp::default()), 0, || Ok(LastSeen(None)))?;
+        let mut seen =
+            self.checkout(first, Some(&FileVersion::default()), 0, || Ok(LastSeen(None)))?;
         if seen.0.is_some_and(|then| then.elapsed() < trust) {
             return Ok(true);
         }
@@ -101,17 +106,17 @@ impl Storage {
         Ok(false)
     }
 
-    /// Runs `work`, in which GDAL may read `address`, in the version `stamp` if that is given,
+    /// Runs `work`, in which GDAL may read `address`, in the version `version` if that is given,
     /// and the files beside it.
     pub(crate) fn serve_gdal<T>(
         &self,
         address: &Address,
-        stamp: Option<&Stamp>,
+        version: Option<&FileVersion>,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         match address {
             Address::Local(_) => work(),
-            Address::Remote(object) => self.fetcher()?.serve_gdal(object, stamp, work),
+            Address::Remote(object) => self.fetcher()?.serve_gdal(object, version, work),
         }
     }
 
@@ -124,15 +129,19 @@ impl Storage {
     }
 
     /// A handle of any kind on a file, such as GDAL's, that holds about `weight` bytes. Without a
-    /// stamp it is not kept for reuse.
+    /// version it is not kept for reuse.
     pub(crate) fn checkout<T: Any + Send>(
         &self,
         address: &Address,
-        stamp: Option<&Stamp>,
+        version: Option<&FileVersion>,
         weight: usize,
         open: impl FnOnce() -> Result<T>,
     ) -> Result<Checkout<'_, T>> {
-        self.handles.checkout(stamp.map(|stamp| (address.clone(), stamp.clone())), weight, open)
+        self.handles.checkout(
+            version.map(|version| (address.clone(), version.clone())),
+            weight,
+            open,
+        )
     }
 
     /// Starts fetching ranges of a remote file, without waiting. The caller must have leased room
@@ -140,11 +149,13 @@ impl Storage {
     pub(crate) fn prefetch(
         &self,
         address: &Address,
-        stamp: Option<&Stamp>,
+        version: Option<&FileVersion>,
         ranges: &[Range<u64>],
     ) -> Ticket {
         let Address::Remote(object) = address else { return Ticket::default() };
-        Ticket { _hold: self.fetcher().ok().map(|fetcher| fetcher.prefetch(object, stamp, ranges)) }
+        Ticket {
+            _hold: self.fetcher().ok().map(|fetcher| fetcher.prefetch(object, version, ranges)),
+        }
     }
 
     /// Closes every idle handle, and the connections if nothing uses them.
@@ -185,10 +196,10 @@ enum Source<'a> {
 }
 
 impl File<'_> {
-    pub(crate) fn stamp(&self) -> &Stamp {
+    pub(crate) fn version(&self) -> &FileVersion {
         match &self.source {
-            Source::Local(file) => &file.stamp,
-            Source::Remote(file) => &file.stamp,
+            Source::Local(file) => &file.version,
+            Source::Remote(file) => &file.version,
         }
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use super::Stamp;
+use super::FileVersion;
 use super::list::Entry;
 use super::object::Object;
 use crate::error::{Result, bail};
@@ -15,7 +15,7 @@ pub(super) enum Fetcher {}
 pub(super) enum Hold {}
 
 pub(super) struct File {
-    pub stamp: Stamp,
+    pub version: FileVersion,
 }
 
 #[derive(Default)]
@@ -34,14 +34,14 @@ impl Fetcher {
         unavailable()
     }
 
-    pub(super) fn prefetch(&self, _: &Object, _: Option<&Stamp>, _: &[Range<u64>]) -> Hold {
+    pub(super) fn prefetch(&self, _: &Object, _: Option<&FileVersion>, _: &[Range<u64>]) -> Hold {
         match *self {}
     }
 
     pub(super) fn serve_gdal<T>(
         &self,
         _: &Object,
-        _: Option<&Stamp>,
+        _: Option<&FileVersion>,
         _: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         match *self {}
@@ -49,7 +49,7 @@ impl Fetcher {
 }
 
 impl File {
-    pub(super) fn open(_: Arc<Fetcher>, _: &Object, _: Option<&Stamp>) -> Result<Self> {
+    pub(super) fn open(_: Arc<Fetcher>, _: &Object, _: Option<&FileVersion>) -> Result<Self> {
         unavailable()
     }
 

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::redact;
 use crate::error::{Result, bail};
+use crate::parse::setting::setters;
 use crate::runtime::Bytes;
-use crate::setting::setters;
 
 const MAX_REQUESTS: usize = 4096;
 const MAX_TIMEOUT: f64 = 86_400.0;

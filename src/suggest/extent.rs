@@ -44,16 +44,16 @@ impl Extent {
                 continue;
             }
             go_on("measuring", probes.len() as u64)?;
-            let site = &dataset.core.sites[share.site];
-            let grid = &dataset.scene(site).grid;
-            let pixels = draw(&dataset.usable(site, &site.ground)?, count, &mut random);
+            let placement = &dataset.placements()[share.placement];
+            let grid = &dataset.scene(placement).grid;
+            let pixels = draw(&dataset.usable(placement, &placement.ground)?, count, &mut random);
             let mut sides = Vec::new();
-            for (place, at) in space.places(site, &pixels)?.into_iter().zip(pixels) {
+            for (place, at) in space.places(placement, &pixels)?.into_iter().zip(pixels) {
                 let Some(place) = place else { continue };
                 let [width, height] = grid.ground_steps(centre(at), [[1.0, 0.0], [0.0, 1.0]])?;
                 sides.push(width.max(height));
                 let place = space.in_voxels(place);
-                probes.push(Probe { place, frame: space.frame(site), area: width * height });
+                probes.push(Probe { place, frame: space.frame(placement), area: width * height });
             }
             // Pixels at the rim of a satellite's disc are of any length.
             sides.sort_by(f64::total_cmp);
@@ -61,8 +61,7 @@ impl Extent {
                 pixel = pixel.max(*side);
             }
         }
-        let side_per_radius =
-            if dataset.core.is_volume { (4.0 / 3.0 * PI).cbrt() } else { PI.sqrt() };
+        let side_per_radius = if dataset.is_volume() { (4.0 / 3.0 * PI).cbrt() } else { PI.sqrt() };
         Ok(Self { nearness: nearness(space, &probes), side_per_radius, pixel })
     }
 

@@ -23,7 +23,7 @@ pub use self::variogram::Lag;
 use crate::dataset::{Dataset, Kind, Shape};
 use crate::error::{Result, bail};
 use crate::geometry::{Size, X};
-use crate::setting::{self, setters, text_setters};
+use crate::parse::setting::{self, setters, text_setters};
 
 /// The settings of a [`Suggestion`].
 ///
@@ -87,7 +87,7 @@ impl Suggest {
         for layer in numbers {
             let sampling =
                 Sampling { space: &space, ground: &ground, layer, tiles: TILES, seed: self.seed };
-            layers.insert(dataset.core.layers[layer].name.clone(), measure(sampling, &extent)?);
+            layers.insert(dataset.layers()[layer].name.clone(), measure(sampling, &extent)?);
         }
         if layers.values().all(|layer| layer.dependence == Dependence::Unknown) {
             bail!(
@@ -119,7 +119,7 @@ impl Suggest {
     }
 
     fn layer_numbers(&self, dataset: &Dataset) -> Result<Vec<usize>> {
-        let layers = &dataset.core.layers;
+        let layers = dataset.layers();
         let has_values = |&number: &usize| {
             matches!(layers[number].kind, Kind::Image | Kind::Mask | Kind::Target)
         };
@@ -151,11 +151,11 @@ fn measure(sampling: Sampling, extent: &Extent) -> Result<Variogram> {
     let found = Variogram::new(variogram::measure(space, sample, seed)?, has_classes);
     // Long lags have only pairs of tiles to go by, which are far fewer than pairs of pixels.
     let dataset = space.dataset;
-    let tile =
-        Tile::shape(dataset)[X].min(dataset.core.sites[ground.shares[0].site].ground.shape()[X]);
+    let tile = Tile::shape(dataset)[X]
+        .min(dataset.placements()[ground.shares[0].placement].ground.shape()[X]);
     let needs_more = found.dependence == Dependence::LevelsOff
         && found.range > Some(tile as f64 * extent.pixel)
-        && dataset.core.layers[layer].has_pixels()
+        && dataset.layers()[layer].has_pixels()
         && (tiles as u64) < ground.tiles().min(MORE_TILES as u64);
     if needs_more { measure(Sampling { tiles: MORE_TILES, ..sampling }, extent) } else { Ok(found) }
 }

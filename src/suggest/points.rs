@@ -4,9 +4,9 @@ use std::array::from_fn;
 
 use super::space::{Place, Space, middle};
 use super::tiles::{Ground, Tile};
-use crate::data_type::{Value, for_type};
-use crate::dataset::{Content, Dataset, Kind, Site};
+use crate::dataset::{Content, Dataset, Kind, Placement};
 use crate::error::Result;
+use crate::format::{Value, for_type};
 use crate::geometry::{Index, Window};
 use crate::read::{Mosaic, Reader, VALID, with_readers};
 use crate::runtime::{Purpose, Random};
@@ -54,7 +54,7 @@ impl Sampling<'_> {
     }
 
     pub(super) fn take(&self) -> Result<Sample> {
-        let layer = &self.dataset().core.layers[self.layer];
+        let layer = &self.dataset().layers()[self.layer];
         let points = if layer.kind == Kind::Target { self.targets()? } else { self.pixels()? };
         let has_classes = match layer.kind {
             Kind::Mask => points.iter().all(|point| point.values[0].fract() == 0.0),
@@ -63,40 +63,43 @@ impl Sampling<'_> {
         Ok(Sample { points, has_classes })
     }
 
-    fn group(&self, site: &Site) -> (u32, Option<i64>) {
-        let time = self.dataset().scene(site).time.filter(|_| self.ground.is_series);
-        (self.space.frame(site), time.map(|time| time.start))
+    fn group(&self, placement: &Placement) -> (u32, Option<i64>) {
+        let time = self.dataset().scene(placement).time.filter(|_| self.ground.is_series);
+        (self.space.frame(placement), time.map(|time| time.start))
     }
 
     fn targets(&self) -> Result<Vec<Point>> {
         let dataset = self.dataset();
-        let sites = &dataset.core.sites;
+        let placements = dataset.placements();
         let mut found: Vec<(usize, Index, [f64; BANDS])> = Vec::new();
-        if let Content::Values(columns) = &dataset.core.layers[self.layer].content {
-            let mut numbers: Vec<usize> = self.ground.shares.iter().map(|own| own.site).collect();
+        if let Content::Values(columns) = &dataset.layers()[self.layer].content {
+            let mut numbers: Vec<usize> =
+                self.ground.shares.iter().map(|own| own.placement).collect();
             thin(&mut numbers, self.seed);
             for number in numbers {
-                let site = &sites[number];
-                let row = dataset.asset(site).row.unwrap_or(0) as usize;
+                let placement = &placements[number];
+                let row = dataset.asset(placement).row.unwrap_or(0) as usize;
                 let values = of_bands(columns.len(), |column| columns[column][row]);
-                found.extend(values.map(|values| (number, middle(site), values)));
+                found.extend(values.map(|values| (number, middle(placement), values)));
             }
         } else {
             let mut spots = spots(dataset, self.layer)?;
             thin(&mut spots, self.seed);
             for spot in spots {
                 let values = of_bands(1, |_| spot.value);
-                found.extend(values.map(|values| (spot.site as usize, spot.pixel, values)));
+                found.extend(values.map(|values| (spot.placement as usize, spot.pixel, values)));
             }
         }
         found.sort_by_key(|target| target.0);
         let mut points = Vec::new();
         for same in found.chunk_by(|a, b| a.0 == b.0) {
-            let site = &sites[same[0].0];
+            let placement = &placements[same[0].0];
             let pixels: Vec<Index> = same.iter().map(|target| target.1).collect();
-            for (place, &(.., values)) in self.space.places(site, &pixels)?.into_iter().zip(same) {
+            for (place, &(.., values)) in
+                self.space.places(placement, &pixels)?.into_iter().zip(same)
+            {
                 let origin = points.len() as u32;
-                let group = self.group(site);
+                let group = self.group(placement);
                 points.extend(place.map(|place| Point { place, group, origin, values }));
             }
         }
@@ -129,19 +132,19 @@ impl Sampling<'_> {
     fn draw(&self, tiles: &[Tile]) -> Result<Vec<Point>> {
         let clusters = POINTS / CLUSTER / tiles.len().max(1);
         let points = self.read(tiles, |number, pixels| {
-            let site = &self.dataset().core.sites[tiles[number].site];
+            let placement = &self.dataset().placements()[tiles[number].placement];
             let mut random = Random::new(Purpose::Sample, self.seed, 0, number as u64);
             let drawn = pixels.clusters(clusters, &mut random);
             let point = |(place, pixel): (Option<Place>, &Index)| {
                 let values = (pixels.values)(pixels.window.offset(*pixel))?;
                 Some(Point {
                     place: place?,
-                    group: self.group(site),
+                    group: self.group(placement),
                     origin: number as u32,
                     values,
                 })
             };
-            let places = self.space.places(site, &drawn)?;
+            let places = self.space.places(placement, &drawn)?;
             Ok(places.into_iter().zip(&drawn).filter_map(point).collect::<Vec<_>>())
         })?;
         Ok(points.concat())
@@ -154,7 +157,7 @@ impl Sampling<'_> {
     ) -> Result<Vec<T>> {
         let dataset = self.dataset();
         let shape = Tile::shape(dataset);
-        let mut shapes = vec![[0; 3]; dataset.core.layers.len()];
+        let mut shapes = vec![[0; 3]; dataset.layers().len()];
         shapes[self.layer] = shape;
         let extra = SAMPLE_BYTES + Window::of_shape(shape).volume() * size_of::<u32>();
         with_readers(dataset, "sampling pixels", tiles.len(), (&shapes, extra), |reader, number| {
@@ -169,19 +172,19 @@ impl Sampling<'_> {
         work: impl FnOnce(&Pixels) -> Result<T>,
     ) -> Result<T> {
         let dataset = self.dataset();
-        let site = &dataset.core.sites[tile.site];
-        let usable = dataset.usable(site, &tile.window(dataset))?;
+        let placement = &dataset.placements()[tile.placement];
+        let usable = dataset.usable(placement, &tile.window(dataset))?;
         let window = usable.hull();
         let data_type = dataset.formats()?[self.layer].data_type;
         let mut scaling = vec![[1.0, 0.0]];
-        let (bytes, states) = match dataset.core.layers[self.layer].kind {
+        let (bytes, states) = match dataset.layers()[self.layer].kind {
             Kind::Image => {
                 let is_solo = dataset.is_separate();
-                let mosaic = Mosaic::of_layer(dataset, self.layer, site, &window, is_solo)?;
+                let mosaic = Mosaic::of_layer(dataset, self.layer, placement, &window, is_solo)?;
                 scaling = (0..mosaic.bands).map(|band| mosaic.scaling(dataset, band)).collect();
                 reader.mosaic(dataset, &mosaic)?
             }
-            _ => reader.window(dataset, self.layer, site, &window)?,
+            _ => reader.window(dataset, self.layer, placement, &window)?,
         };
         let mut valid = Vec::with_capacity(window.volume());
         for span in usable.windows().flat_map(|piece| window.spans(&piece)) {

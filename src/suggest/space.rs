@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use crate::dataset::{Dataset, Site};
+use crate::dataset::{Dataset, Placement};
 use crate::error::Result;
 use crate::geometry::{Bounds, Index, Point, X, Y, Z};
 
@@ -27,13 +27,13 @@ pub(super) struct Space<'a> {
 
 impl<'a> Space<'a> {
     pub(super) fn new(dataset: &'a Dataset) -> Result<Self> {
-        let scenes = &dataset.core.scenes;
+        let scenes = dataset.scenes();
         let sides = scenes
             .iter()
             .flat_map(|scene| scene.grid.pixel_size(Bounds::of_window(&scene.hull).centre()));
         let pixel = sides.fold(0.0, f64::max);
         let slice = scenes.iter().map(|scene| scene.grid.depth.step.abs()).fold(0.0, f64::max);
-        let is_volume = dataset.core.is_volume;
+        let is_volume = dataset.is_volume();
         let Some(crs) = &scenes[0].grid.crs else {
             return Ok(Self {
                 dataset,
@@ -55,9 +55,13 @@ impl<'a> Space<'a> {
         })
     }
 
-    /// Where the centres of a site's pixels are. Those that are off the Earth have no place.
-    pub(super) fn places(&self, site: &Site, pixels: &[Index]) -> Result<Vec<Option<Place>>> {
-        let grid = &self.dataset.scene(site).grid;
+    /// Where the centres of a placement's pixels are. Those that are off the Earth have no place.
+    pub(super) fn places(
+        &self,
+        placement: &Placement,
+        pixels: &[Index],
+    ) -> Result<Vec<Option<Place>>> {
+        let grid = &self.dataset.scene(placement).grid;
         let points = pixels.iter().map(|pixel| grid.affine.apply(centre(*pixel)));
         let points = match grid.crs.as_ref().filter(|_| self.is_round) {
             Some(crs) => crs.in_space(points.collect())?,
@@ -71,8 +75,8 @@ impl<'a> Space<'a> {
     }
 
     /// Only places of one frame have a distance. Files without georeferencing each have their own.
-    pub(super) fn frame(&self, site: &Site) -> u32 {
-        if self.dataset.has_own_spaces() { site.scene } else { 0 }
+    pub(super) fn frame(&self, placement: &Placement) -> u32 {
+        if self.dataset.has_own_spaces() { placement.scene } else { 0 }
     }
 
     pub(super) fn distance(&self, a: &Place, b: &Place) -> f64 {
@@ -93,8 +97,8 @@ impl<'a> Space<'a> {
     }
 }
 
-pub(super) fn middle(site: &Site) -> Index {
-    from_fn(|axis| site.ground.start[axis].midpoint(site.ground.end[axis] - 1))
+pub(super) fn middle(placement: &Placement) -> Index {
+    from_fn(|axis| placement.ground.start[axis].midpoint(placement.ground.end[axis] - 1))
 }
 
 pub(super) fn centre(pixel: Index) -> Point {

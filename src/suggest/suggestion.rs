@@ -9,7 +9,7 @@ use super::fit::Curve;
 use super::proposal::rounded;
 use super::variogram::Lag;
 use crate::geometry::Length;
-use crate::setting::keywords;
+use crate::parse::setting::keywords;
 
 keywords! {
     /// What a layer's variogram shows.

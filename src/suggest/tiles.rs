@@ -11,38 +11,38 @@ use crate::runtime::{Random, parallel_map};
 /// The choice is spread evenly over this many areas, and is clustered only within each.
 const AREAS: usize = 32;
 
-/// A window of a site. Tiles start at the corner of its file, as its blocks do, but their size is
+/// A window of a placement. Tiles start at the corner of its file, as its blocks do, but their size is
 /// the same for any blocks.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Tile {
-    pub site: usize,
+    pub placement: usize,
     number: Index,
 }
 
 impl Tile {
     pub(super) fn shape(dataset: &Dataset) -> Index {
-        if dataset.core.is_volume { [64; 3] } else { [1, 512, 512] }
+        if dataset.is_volume() { [64; 3] } else { [1, 512, 512] }
     }
 
     pub(super) fn window(&self, dataset: &Dataset) -> Window {
-        let site = &dataset.core.sites[self.site];
+        let placement = &dataset.placements()[self.placement];
         let shape = Self::shape(dataset);
-        let start = from_fn(|axis| site.window.start[axis] + self.number[axis] * shape[axis]);
-        Window::new(start, shape).intersection(&site.ground)
+        let start = from_fn(|axis| placement.window.start[axis] + self.number[axis] * shape[axis]);
+        Window::new(start, shape).intersection(&placement.ground)
     }
 }
 
-/// The usable ground of one site.
+/// The usable ground of one placement.
 #[derive(Clone)]
 pub(super) struct Share {
-    pub site: usize,
+    pub placement: usize,
     pub pixels: u64,
     /// Each of its tiles as a pixel.
     tiles: Region,
     place: Place,
 }
 
-/// The sites that have usable ground, with neighbours near each other in the list.
+/// The placements that have usable ground, with neighbours near each other in the list.
 pub(super) struct Ground {
     pub shares: Vec<Share>,
     /// Whether several dates show the same ground. Pixels are then paired within each date.
@@ -52,24 +52,24 @@ pub(super) struct Ground {
 impl Ground {
     pub(super) fn of(space: &Space) -> Result<Self> {
         let dataset = space.dataset;
-        let shares = parallel_map("measuring", dataset.core.sites.len(), |number| {
-            let site = &dataset.core.sites[number];
-            let usable = dataset.usable(site, &site.ground)?;
+        let shares = parallel_map("measuring", dataset.placements().len(), |number| {
+            let placement = &dataset.placements()[number];
+            let usable = dataset.usable(placement, &placement.ground)?;
             if usable.is_empty() {
                 return Ok(None);
             }
             let tiles = usable.windows().map(|window| {
-                window.relative_to(site.window.start).tile_numbers(Tile::shape(dataset)).into()
+                window.relative_to(placement.window.start).tile_numbers(Tile::shape(dataset)).into()
             });
             Ok(Some(Share {
-                site: number,
+                placement: number,
                 pixels: usable.volume(),
                 tiles: Region::union_of(tiles),
-                place: space.places(site, &[middle(site)])?[0].unwrap_or_default(),
+                place: space.places(placement, &[middle(placement)])?[0].unwrap_or_default(),
             }))
         })?;
         let mut shares: Vec<Share> = shares.into_iter().flatten().collect();
-        let time = |share: &Share| dataset.scene(&dataset.core.sites[share.site]).time;
+        let time = |share: &Share| dataset.scene(&dataset.placements()[share.placement]).time;
         shares.sort_by_key(time);
         let is_series = is_series(dataset, &shares)?;
         for same in shares.chunk_by_mut(|a, b| !is_series || time(a) == time(b)) {
@@ -85,8 +85,8 @@ impl Ground {
     /// The same ground with only these of its tiles, which are in ascending order.
     pub(super) fn only(&self, tiles: &[Tile]) -> Self {
         let kept = |share: &Share| {
-            let own = &tiles[tiles.partition_point(|tile| tile.site < share.site)..];
-            let own = own.iter().take_while(|tile| tile.site == share.site);
+            let own = &tiles[tiles.partition_point(|tile| tile.placement < share.placement)..];
+            let own = own.iter().take_while(|tile| tile.placement == share.placement);
             let tiles = Region::union_of(own.map(|tile| Window::new(tile.number, [1; 3]).into()));
             (!tiles.is_empty()).then_some(Share { tiles, ..*share })
         };
@@ -103,11 +103,12 @@ impl Ground {
 }
 
 fn is_series(dataset: &Dataset, shares: &[Share]) -> Result<bool> {
-    let sites = &dataset.core.sites;
+    let placements = dataset.placements();
     for share in shares.iter().step_by(shares.len().div_ceil(AREAS).max(1)) {
-        let site = &sites[share.site];
-        let scene = dataset.scene(site);
-        let others = dataset.sites_near(&scene.grid, &Window::new(middle(site), [1; 3]))?;
+        let placement = &placements[share.placement];
+        let scene = dataset.scene(placement);
+        let others =
+            dataset.placements_near(&scene.grid, &Window::new(middle(placement), [1; 3]))?;
         if others.iter().any(|(_, other)| dataset.scene(other).time != scene.time) {
             return Ok(true);
         }
@@ -137,7 +138,9 @@ impl Choice<'_> {
         if all <= wanted {
             for share in shares {
                 let numbers = share.tiles.windows().flat_map(|window| window.tiles([1; 3]));
-                self.tiles.extend(numbers.map(|at| Tile { site: share.site, number: at.start }));
+                self.tiles.extend(
+                    numbers.map(|at| Tile { placement: share.placement, number: at.start }),
+                );
             }
             return;
         }

@@ -1,4 +1,4 @@
-//! Where the features of a vector layer lie among the sites.
+//! Where the features of a vector layer lie among the placements.
 
 use crate::dataset::Dataset;
 use crate::error::Result;
@@ -8,24 +8,26 @@ use crate::vector::Style;
 
 /// A pixel on a feature.
 #[derive(Clone, Copy)]
-pub(crate) struct Spot {
-    pub site: u32,
+pub(crate) struct FeatureCentre {
+    pub placement: u32,
     pub pixel: Index,
     pub value: f64,
 }
 
-/// The middle of each feature, at each site at which it is usable. Features that have no class
+/// The middle of each feature, at each placement at which it is usable. Features that have no class
 /// are left out.
-pub(crate) fn spots(dataset: &Dataset, layer: usize) -> Result<Vec<Spot>> {
-    let sites = &dataset.core.sites;
-    let found = parallel_map("placing features", sites.len(), |number| {
-        let (site, mut spots) = (&sites[number], Vec::new());
-        let (grid, files) =
-            (&dataset.scene(site).grid, dataset.label_files(layer, site, &site.ground)?);
+pub(crate) fn spots(dataset: &Dataset, layer: usize) -> Result<Vec<FeatureCentre>> {
+    let placements = dataset.placements();
+    let found = parallel_map("placing features", placements.len(), |number| {
+        let (placement, mut spots) = (&placements[number], Vec::new());
+        let (grid, files) = (
+            &dataset.scene(placement).grid,
+            dataset.label_files(layer, placement, &placement.ground)?,
+        );
         if files.is_empty() {
             return Ok(spots);
         }
-        let usable = dataset.usable(site, &site.ground)?;
+        let usable = dataset.usable(placement, &placement.ground)?;
         for file in files.into_iter().filter(|_| !usable.is_empty()) {
             let features: Vec<usize> = file
                 .features
@@ -34,7 +36,7 @@ pub(crate) fn spots(dataset: &Dataset, layer: usize) -> Result<Vec<Spot>> {
                 .map(|found| found.0)
                 .collect();
             let projection = Projection::new(file.features.grid(), grid)
-                .near(Bounds::of_window(&site.ground).centre());
+                .near(Bounds::of_window(&placement.ground).centre());
             let mut centres: Vec<_> =
                 features.iter().map(|&feature| file.features.centre(feature)).collect();
             projection.apply(&mut centres)?;
@@ -45,14 +47,14 @@ pub(crate) fn spots(dataset: &Dataset, layer: usize) -> Result<Vec<Spot>> {
             {
                 let (pixel, value) = (
                     [
-                        site.ground.start[Z].midpoint(site.ground.end[Z] - 1),
+                        placement.ground.start[Z].midpoint(placement.ground.end[Z] - 1),
                         y.floor() as i64,
                         x.floor() as i64,
                     ],
                     file.value(feature),
                 );
                 if !value.is_nan() && !usable.clipped(&Window::new(pixel, [1; 3])).is_empty() {
-                    spots.push(Spot { site: number as u32, pixel, value });
+                    spots.push(FeatureCentre { placement: number as u32, pixel, value });
                 }
             }
         }

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::data_type::{Value, for_type};
-use crate::dataset::{Dataset, Kind, Site};
+use crate::dataset::{Dataset, Kind, Placement};
 use crate::error::{Result, bail};
+use crate::format::{Value, for_type};
 use crate::geometry::{Index, Region, X};
 use crate::read::{Reader, VALID};
 
@@ -15,7 +15,7 @@ const TILE_PIXELS: i64 = 1 << 18;
 pub(crate) fn reading_tile(dataset: &Dataset) -> Result<Index> {
     dataset.formats()?;
     let header = &dataset.primary().assets()[0].main().opened().values.raster.header;
-    let usual = if dataset.core.is_volume && header.block[0] > 1 { 64 } else { 512 };
+    let usual = if dataset.is_volume() && header.block[0] > 1 { 64 } else { 512 };
     let width = header.block[X].clamp(usual, TILE_PIXELS);
     let height = (TILE_PIXELS / width).min(usual);
     Ok([if usual == 64 { (TILE_PIXELS / width / height).max(1) } else { 1 }, height, width])
@@ -24,7 +24,7 @@ pub(crate) fn reading_tile(dataset: &Dataset) -> Result<Index> {
 /// The tile for scans whose order decides a sample. It is the same for any block layout, and has
 /// fewer pixels than any reading tile.
 pub(crate) fn ordering_tile(dataset: &Dataset) -> Index {
-    if dataset.core.is_volume { [32; 3] } else { [1, 256, 256] }
+    if dataset.is_volume() { [32; 3] } else { [1, 256, 256] }
 }
 
 #[derive(Clone, Debug)]
@@ -39,7 +39,7 @@ impl Measure {
     /// Validity in the named layers, or in all images if none are named.
     pub(crate) fn valid(dataset: &Dataset, names: &[String]) -> Result<Self> {
         let images =
-            dataset.core.layers.iter().enumerate().filter(|(_, layer)| layer.kind == Kind::Image);
+            dataset.layers().iter().enumerate().filter(|(_, layer)| layer.kind == Kind::Image);
         match names {
             [] => Ok(Self::Valid(images.map(|(number, _)| number).collect())),
             names => names
@@ -53,7 +53,7 @@ impl Measure {
     /// The number of a layer that must have pixels.
     pub(crate) fn with_pixels(dataset: &Dataset, name: &str) -> Result<usize> {
         let number = dataset.layer_number(name)?;
-        if !dataset.core.layers[number].has_pixels() {
+        if !dataset.layers()[number].has_pixels() {
             bail!(Config, "layer `{name}` has no pixels; name an image or a mask");
         }
         Ok(number)
@@ -69,7 +69,7 @@ impl Measure {
     /// The windows that scanning reads, one for each of the dataset's layers.
     pub(crate) fn shapes(&self, dataset: &Dataset) -> Result<Vec<Index>> {
         let tile = reading_tile(dataset)?;
-        Ok((0..dataset.core.layers.len())
+        Ok((0..dataset.layers().len())
             .map(|layer| if self.layers().contains(&layer) { tile } else { [0; 3] })
             .collect())
     }
@@ -80,7 +80,7 @@ impl Measure {
         &self,
         dataset: &Dataset,
         reader: &mut Reader,
-        site: &Site,
+        placement: &Placement,
         (region, tile): (&Region, Index),
         mut visit: impl FnMut(Index, &[f64]),
     ) -> Result<()> {
@@ -102,7 +102,7 @@ impl Measure {
                 Self::Valid(ref layers) => {
                     let mut worst = vec![VALID; window.volume()];
                     for &layer in layers {
-                        let (_, states) = reader.window(dataset, layer, site, &window)?;
+                        let (_, states) = reader.window(dataset, layer, placement, &window)?;
                         worst
                             .iter_mut()
                             .zip(states)
@@ -114,7 +114,7 @@ impl Measure {
                 }
                 Self::Classes(layer) | Self::Weights(layer) => {
                     let data_type = dataset.formats()?[layer].data_type;
-                    let (values, states) = reader.window(dataset, layer, site, &window)?;
+                    let (values, states) = reader.window(dataset, layer, placement, &window)?;
                     emit(&|span, numbers| {
                         for_type!(data_type, T => {
                             let pixels = bytemuck::cast_slice::<_, T>(values)[span.clone()]

@@ -8,9 +8,9 @@ use indexmap::IndexMap;
 use super::figures::{BandStats, LayerStats, MAX_CLASSES, Stats};
 use super::moments::{Histogram, Moments};
 use super::{Measure, Runs, reading_tile, spots};
-use crate::data_type::{Value, for_type};
-use crate::dataset::{Dataset, Kind, Shape, Site};
+use crate::dataset::{Dataset, Kind, Placement, SampleShape};
 use crate::error::Result;
+use crate::format::{Value, for_type};
 use crate::geometry::{Region, Size, Window};
 use crate::read::{Mosaic, Reader, VALID, with_readers};
 use crate::runtime::lock;
@@ -31,7 +31,7 @@ impl Dataset {
     }
 
     pub(crate) fn stats_of(&self, is_wanted: impl Fn(Kind) -> bool + Sync) -> Result<Stats> {
-        let (layers, tile) = (&self.core.layers, reading_tile(self)?);
+        let (layers, tile) = (self.layers(), reading_tile(self)?);
         let bands: Vec<usize> = layers
             .iter()
             .zip(self.formats()?)
@@ -42,14 +42,14 @@ impl Dataset {
             histograms: (0..bands).map(|_| Mutex::new(Histogram::new())).collect(),
         };
         let totals: Vec<Totals> = bands.iter().map(totals).collect();
-        let sites = self.core.sites.iter().filter(|site| self.includes(site));
+        let placements = self.placements().iter().filter(|placement| self.includes(placement));
         let mut runs = Runs::new(tile);
-        for site in sites {
-            match self.whole_arrays(site)? {
-                None => runs.add(&site.ground, (site, None)),
-                Some(arrays) => {
-                    arrays.iter().for_each(|(layer, array)| runs.add(array, (site, Some(*layer))))
-                }
+        for placement in placements {
+            match self.whole_arrays(placement)? {
+                None => runs.add(&placement.ground, (placement, None)),
+                Some(arrays) => arrays
+                    .iter()
+                    .for_each(|(layer, array)| runs.add(array, (placement, Some(*layer)))),
             }
         }
 
@@ -58,8 +58,9 @@ impl Dataset {
         let moments = with_readers(self, "measuring", runs.count(), needs, |reader, run| {
             let mut moments: Vec<Vec<Moments>> =
                 bands.iter().map(|&bands| vec![Moments::NONE; bands]).collect();
-            for (tile, (site, only)) in runs.tiles(run) {
-                let region = if only.is_some() { tile.into() } else { self.usable(site, &tile)? };
+            for (tile, (placement, only)) in runs.tiles(run) {
+                let region =
+                    if only.is_some() { tile.into() } else { self.usable(placement, &tile)? };
                 for (number, layer) in layers
                     .iter()
                     .enumerate()
@@ -70,13 +71,13 @@ impl Dataset {
                         Kind::Image => self.add_bands(
                             reader,
                             number,
-                            site,
+                            placement,
                             &region,
                             &totals[number],
                             &mut moments[number],
                         )?,
                         Kind::Mask => {
-                            self.add_classes(reader, number, site, &region, &totals[number])?
+                            self.add_classes(reader, number, placement, &region, &totals[number])?
                         }
                         _ => {}
                     }
@@ -113,35 +114,36 @@ impl Dataset {
     }
 
     /// Partners that differ in shape are sampled whole, so each is measured whole: by layer.
-    fn whole_arrays(&self, site: &Site) -> Result<Option<Vec<(usize, Window)>>> {
-        let layers = &self.core.layers;
+    fn whole_arrays(&self, placement: &Placement) -> Result<Option<Vec<(usize, Window)>>> {
+        let layers = self.layers();
         if !layers.iter().any(|layer| layer.mismatched.contains(&true))
-            || self.usable(site, &site.ground)?.volume() < site.ground.volume() as u64
+            || self.usable(placement, &placement.ground)?.volume()
+                < placement.ground.volume() as u64
         {
             return Ok(None);
         }
-        let shape = Shape { size: [Size::WHOLE; 3], ..Shape::pixel(self) };
-        let windows = self.stamps(site, &shape)?.layers.into_iter();
-        Ok(Some(windows.map(|window| window.shifted(site.window.start)).enumerate().collect()))
+        let shape = SampleShape { size: [Size::WHOLE; 3], ..SampleShape::pixel(self) };
+        let windows = self.sample_windows(placement, &shape)?.layers.into_iter();
+        Ok(Some(windows.map(|window| window.shifted(placement.window.start)).enumerate().collect()))
     }
 
     fn add_bands(
         &self,
         reader: &mut Reader,
         layer: usize,
-        site: &Site,
+        placement: &Placement,
         region: &Region,
         totals: &Totals,
         moments: &mut [Moments],
     ) -> Result<()> {
         let (window, data_type, mut numbers) =
             (region.hull(), self.formats()?[layer].data_type, Vec::new());
-        let mut assets = self.visible(layer, site, &window, self.is_separate())?;
+        let mut assets = self.visible(layer, placement, &window, self.is_separate())?;
         // Each date of a stack counts, where a mosaic would show only the top one.
-        let is_stack = self.core.layers[layer].options.dates.is_some();
+        let is_stack = self.layers()[layer].options.dates.is_some();
         assets.sort_by_key(|asset| asset.time.filter(|_| is_stack));
         for assets in assets.chunk_by(|a, b| !is_stack || a.time == b.time) {
-            let mosaic = Mosaic::new(self, layer, site, &window, assets)?;
+            let mosaic = Mosaic::new(self, layer, placement, &window, assets)?;
             let (values, states) = reader.mosaic(self, &mosaic)?;
             let spans = || region.windows().flat_map(|piece| window.spans(&piece));
             for (band, plane) in values.chunks_exact(window.volume() * data_type.size()).enumerate()
@@ -179,7 +181,7 @@ impl Dataset {
         &self,
         reader: &mut Reader,
         layer: usize,
-        site: &Site,
+        placement: &Placement,
         region: &Region,
         totals: &Totals,
     ) -> Result<()> {
@@ -187,7 +189,7 @@ impl Dataset {
         Measure::Classes(layer).scan(
             self,
             reader,
-            site,
+            placement,
             (region, reading_tile(self)?),
             |_, numbers| {
                 for run in numbers

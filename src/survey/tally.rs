@@ -1,4 +1,4 @@
-//! A measure, summed over small cells of each site.
+//! A measure, summed over small cells of each placement.
 
 use std::array::from_fn;
 use std::collections::BTreeMap;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Measure, reading_tile};
-use crate::dataset::{Asset, Dataset, SavedIndex, Site};
+use crate::dataset::{Asset, Dataset, Placement, SavedIndex};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Window, X};
 use crate::read::with_readers;
@@ -22,8 +22,8 @@ const MAX_CLASSES: usize = 4096;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Count {
-    pub site: u32,
-    /// Its number among the cells of the site's ground, row by row.
+    pub placement: u32,
+    /// Its number among the cells of the placement's ground, row by row.
     cell: u32,
     /// The class; 1 for valid pixels and 0 for the others; 0 for weights.
     pub key: i64,
@@ -34,7 +34,7 @@ pub(crate) struct Count {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Tally {
     cell: Index,
-    /// By site, cell and key. Only a site's usable pixels count.
+    /// By placement, cell and key. Only a placement's usable pixels count.
     pub counts: Vec<Count>,
 }
 
@@ -69,28 +69,27 @@ impl Tally {
 
     fn fits(&self, dataset: &Dataset, measure: &Measure) -> bool {
         let has_cell = |count: &Count| {
-            dataset.core.sites.get(count.site as usize).is_some_and(|site| {
-                (count.cell as usize) < site.ground.tile_numbers(self.cell).volume()
+            dataset.placements().get(count.placement as usize).is_some_and(|placement| {
+                (count.cell as usize) < placement.ground.tile_numbers(self.cell).volume()
             })
         };
         let is_possible = |count: &Count| {
             let pixels = Window::of_shape(self.cell).volume() as f64;
             count.amount > 0.0 && (matches!(measure, Measure::Weights(_)) || count.amount <= pixels)
         };
-        let place = |count: &Count| (count.site, count.cell, count.key);
+        let place = |count: &Count| (count.placement, count.cell, count.key);
         self.cell == cell_shape(dataset)
             && self.counts.iter().all(|count| has_cell(count) && is_possible(count))
             && self.counts.is_sorted_by_key(place)
     }
 
     fn take(dataset: &Dataset, measure: &Measure) -> Result<Self> {
-        let (cell, tile, sites) =
-            (cell_shape(dataset), reading_tile(dataset)?, &dataset.core.sites);
+        let (cell, tile, placements) =
+            (cell_shape(dataset), reading_tile(dataset)?, dataset.placements());
         let job: Index = from_fn(|axis| (tile[axis] + cell[axis] - 1) / cell[axis] * cell[axis]);
-        let jobs = sites
-            .iter()
-            .zip(0u32..)
-            .flat_map(|(site, number)| site.ground.tiles(job).map(move |job| (number, job)));
+        let jobs = placements.iter().zip(0u32..).flat_map(|(placement, number)| {
+            placement.ground.tiles(job).map(move |job| (number, job))
+        });
         let jobs: Vec<_> = jobs.collect();
         let counts = with_readers(
             dataset,
@@ -98,9 +97,9 @@ impl Tally {
             jobs.len(),
             (&measure.shapes(dataset)?, 0),
             |reader, index| {
-                let (number, site) = (jobs[index].0, &sites[jobs[index].0 as usize]);
+                let (number, placement) = (jobs[index].0, &placements[jobs[index].0 as usize]);
                 let (cells, mut sums) =
-                    (site.ground.tile_numbers(cell), BTreeMap::<(u32, i64), f64>::new());
+                    (placement.ground.tile_numbers(cell), BTreeMap::<(u32, i64), f64>::new());
                 let most = job
                     .iter()
                     .zip(cell)
@@ -111,8 +110,8 @@ impl Tally {
                 measure.scan(
                     dataset,
                     reader,
-                    site,
-                    (&dataset.usable(site, &jobs[index].1)?, reading_tile(dataset)?),
+                    placement,
+                    (&dataset.usable(placement, &jobs[index].1)?, reading_tile(dataset)?),
                     |mut at, mut numbers| {
                         while !numbers.is_empty() && sums.len() <= most {
                             let own;
@@ -136,40 +135,45 @@ impl Tally {
                     bail!(
                         Data,
                         "layer `{}` has too many distinct values to be classes; name a mask",
-                        dataset.core.layers[measure.layers()[0]].name
+                        dataset.layers()[measure.layers()[0]].name
                     );
                 }
                 Ok(sums
                     .into_iter()
-                    .map(|((cell, key), amount)| Count { site: number, cell, key, amount })
+                    .map(|((cell, key), amount)| Count { placement: number, cell, key, amount })
                     .collect::<Vec<_>>())
             },
         )?;
         let mut counts = counts.concat();
-        counts.sort_unstable_by_key(|count| (count.site, count.cell, count.key));
+        counts.sort_unstable_by_key(|count| (count.placement, count.cell, count.key));
         Ok(Self { cell, counts })
     }
 
     /// The pixels that a count was taken in.
-    pub(crate) fn window(&self, site: &Site, count: &Count) -> Window {
-        let cells = site.ground.tile_numbers(self.cell);
-        cells.tile_at(count.cell as usize, self.cell).intersection(&site.ground)
+    pub(crate) fn window(&self, placement: &Placement, count: &Count) -> Window {
+        let cells = placement.ground.tile_numbers(self.cell);
+        cells.tile_at(count.cell as usize, self.cell).intersection(&placement.ground)
     }
 
-    /// Of the site's pixels in `window`, how many are sure to be invalid, and how many valid.
-    pub(crate) fn certain(&self, number: usize, site: &Site, window: &Window) -> [u64; 2] {
+    /// Of the placement's pixels in `window`, how many are sure to be invalid, and how many valid.
+    pub(crate) fn certain(
+        &self,
+        number: usize,
+        placement: &Placement,
+        window: &Window,
+    ) -> [u64; 2] {
         let (cells, wanted) = (
-            site.ground.tile_numbers(self.cell),
-            window.intersection(&site.ground).tile_numbers(self.cell),
+            placement.ground.tile_numbers(self.cell),
+            window.intersection(&placement.ground).tile_numbers(self.cell),
         );
         let mut certain = [0; 2];
         for span in cells.spans(&wanted) {
-            let place = |count: &Count| (count.site as usize, count.cell as usize);
+            let place = |count: &Count| (count.placement as usize, count.cell as usize);
             let first = self.counts.partition_point(|count| place(count) < (number, span.start));
             for count in
                 self.counts[first..].iter().take_while(|count| place(count) < (number, span.end))
             {
-                let cell = self.window(site, count);
+                let cell = self.window(placement, count);
                 let beyond = cell.volume() - cell.intersection(window).volume();
                 certain[usize::from(count.key != 0)] +=
                     (count.amount as u64).saturating_sub(beyond as u64);
@@ -180,16 +184,15 @@ impl Tally {
 }
 
 fn cell_shape(dataset: &Dataset) -> Index {
-    let shape = |side| [if dataset.core.is_volume { side } else { 1 }, side, side];
+    let shape = |side| [if dataset.is_volume() { side } else { 1 }, side, side];
     let count = |side| {
         dataset
-            .core
-            .sites
+            .placements()
             .iter()
-            .map(|site| site.ground.tile_numbers(shape(side)).volume())
+            .map(|placement| placement.ground.tile_numbers(shape(side)).volume())
             .fold(0, usize::saturating_add)
     };
-    let most = MAX_CELLS.max(8 * dataset.core.sites.len());
+    let most = MAX_CELLS.max(8 * dataset.placements().len());
     shape(
         (0..24)
             .map(|doublings| SMALLEST_SIDE << doublings)
@@ -208,21 +211,21 @@ fn fingerprint(dataset: &Dataset, measure: &Measure) -> Result<String> {
             config.crs, config.resolution, config.overlap
         ))
         .add(dataset.layout_fingerprint());
-    dataset.core.region.iter().for_each(|region| region.add_to(&mut digest));
-    for layer in &dataset.core.layers {
+    dataset.region().iter().for_each(|region| region.add_to(&mut digest));
+    for layer in dataset.layers() {
         let options = crate::dataset::Layer {
             paths: Vec::new(),
             stac: None,
             labelled: None,
             ..layer.options.clone()
         };
-        digest.add(crate::stored::changed_settings(&options));
+        digest.add(crate::parse::stored::changed_settings(&options));
         for asset in layer.assets() {
             digest.add(format_args!("{:?} {:?}", asset.row, asset.time.map(|time| time.start)));
         }
         for source in layer.assets().iter().flat_map(Asset::all_sources) {
             digest.add(source.address().name()).add(
-                serde_json::to_string(&source.opened().values.raster.stamp).unwrap_or_default(),
+                serde_json::to_string(&source.opened().values.raster.version).unwrap_or_default(),
             );
         }
         layer.labels().into_iter().for_each(|labels| labels.add_to(&mut digest));

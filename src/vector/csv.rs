@@ -9,9 +9,9 @@ use super::paths::Kind;
 use super::{Features, Label, Request};
 use crate::error::{Result, bail, error, listing};
 use crate::geometry::{Bounds, Crs};
+use crate::parse::table::{Row, Table};
 use crate::runtime::{report, with_gdal};
 use crate::storage::Address;
-use crate::table::{Row, Table};
 
 /// What the columns of a geometry hold.
 #[derive(Clone, Copy, PartialEq)]

@@ -14,13 +14,13 @@ use super::{Features, Label, Request};
 use crate::error::{Result, bail, error, listing, suggestion};
 use crate::geometry::{Crs, Grid, Point};
 use crate::runtime::{GdalSettings, gdal_message, report, with_gdal};
-use crate::storage::{Address, Stamp, Storage};
+use crate::storage::{Address, FileVersion, Storage};
 
 /// The features between two reports of progress.
 pub(super) const REPORT_EVERY: usize = 4096;
 
 pub(super) fn read(address: &Address, request: &Request) -> Result<Features> {
-    address.path().map(Stamp::of_path).transpose()?;
+    address.path().map(FileVersion::of_path).transpose()?;
     let (path, settings) = address.for_gdal()?;
     let read = || -> Result<_> {
         let open_flags = GdalOpenFlags::GDAL_OF_VECTOR | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR;

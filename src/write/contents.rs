@@ -1,8 +1,8 @@
 //! All that an output says of its array.
 
 use super::ArraySpec;
-use crate::data_type::DataType;
 use crate::error::{Result, bail};
+use crate::format::DataType;
 use crate::format::{MAX_BANDS, MAX_SIDE, Metadata};
 use crate::geometry::{Affine, Depth, Grid, Index};
 

@@ -6,8 +6,8 @@ use std::path::Path;
 use super::compress::Compression;
 use super::contents::Contents;
 use super::{Codec, Reduction, WriteOptions};
-use crate::data_type::DataType;
 use crate::error::{Result, bail};
+use crate::format::DataType;
 use crate::geometry::{Index, Size, Window, X, Y, Z};
 
 /// A default block is halved until it is no larger.

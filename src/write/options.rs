@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::data_type::DataType;
+use crate::format::DataType;
 use crate::geometry::Size;
+use crate::parse::setting::{keywords, setters, text_setters};
 use crate::runtime::{Bytes, container, system};
-use crate::setting::{keywords, setters, text_setters};
 
 keywords! {
     /// How blocks are compressed.

@@ -5,8 +5,8 @@ use std::array::from_fn;
 use super::Reduction;
 use super::layout::{Layout, Place};
 use super::piece::{Piece, VALID};
-use crate::data_type::{Element, for_type};
 use crate::error::Result;
+use crate::format::{Element, for_type};
 use crate::geometry::{Window, X, Y, Z};
 use crate::runtime::Scratch;
 

@@ -2,8 +2,8 @@
 
 use ndarray::{ArrayView, ArrayView4, ArrayViewMut, Axis, Dimension, s};
 
-use crate::data_type::Element;
 use crate::error::Result;
+use crate::format::Element;
 use crate::geometry::{Window, X, Y, Z};
 use crate::runtime::Scratch;
 

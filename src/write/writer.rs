@@ -15,8 +15,8 @@ use super::piece::{Cutter, with_four_axes};
 use super::shares::{Needs, room};
 use super::target::{Shared, Target};
 use super::{ArraySpec, WriteOptions};
-use crate::data_type::Element;
 use crate::error::{Result, bail};
+use crate::format::Element;
 use crate::geometry::Window;
 use crate::runtime::{Memory, Scratch};
 

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::{Axes, Work};
-use crate::data_type::DataType;
 use crate::error::{Result, bail};
+use crate::format::DataType;
 use crate::format::header::{MAX_BLOCK_BYTES, oversized};
 use crate::format::values::{Numbers, repeat};
 use crate::format::{Decoder, Encoding, Header, Pixels, Request, carve, codec, product};

@@ -9,13 +9,13 @@ use gdal::{Dataset, Metadata as _};
 
 use super::Layout;
 use super::handle::{self, Handle, Part, with_handle};
-use crate::data_type::DataType;
 use crate::error::{Result, bail, error, listing};
+use crate::format::DataType;
 use crate::format::items::Items;
 use crate::format::{Encoding, Header, Hints, Metadata, Raster, product};
 use crate::geometry::{Affine, Crs, Grid, Index};
 use crate::runtime::{gdal_message, with_gdal};
-use crate::storage::{Address, Stamp, Storage};
+use crate::storage::{Address, FileVersion, Storage};
 
 /// Blocks are gathered to about this many pixels on a side, since each read has a fixed cost.
 const BLOCK_SIDE: usize = 512;
@@ -23,10 +23,10 @@ const BLOCK_SIDE: usize = 512;
 pub(in crate::format) fn describe(
     storage: &Storage,
     address: &Address,
-    stamp: &Stamp,
+    version: &FileVersion,
     hints: &Hints,
 ) -> Result<Header> {
-    with_handle(storage, address, stamp, 0, |handle| {
+    with_handle(storage, address, version, 0, |handle| {
         header(handle, hints).map_err(|error| error.at(address))
     })
 }
@@ -162,7 +162,7 @@ pub(in crate::format) fn crs_of_tiff(bytes: Vec<u8>) -> Result<Option<Crs>> {
 }
 
 pub(in crate::format) fn metadata(storage: &Storage, raster: &Raster) -> Result<Metadata> {
-    with_handle(storage, &raster.address, &raster.stamp, 0, |handle| {
+    with_handle(storage, &raster.address, &raster.version, 0, |handle| {
         let bands = (0..raster.header.bands).map(|index| band(handle, Part::default(), index));
         let bands: Vec<_> =
             bands.collect::<Result<_>>().map_err(|error| error.at(&raster.address))?;

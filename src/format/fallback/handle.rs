@@ -11,11 +11,11 @@ use gdal_sys::{CPLErr, GDALRWFlag};
 use serde::{Deserialize, Serialize};
 
 use super::subdataset;
-use crate::data_type::DataType;
 use crate::error::{Result, error};
+use crate::format::DataType;
 use crate::geometry::{Window, X, Y};
 use crate::runtime::{GdalSettings, gdal_message, with_gdal};
-use crate::storage::{Address, Stamp, Storage, redact};
+use crate::storage::{Address, FileVersion, Storage, redact};
 
 /// One array of a dataset: its bands or their mask, in full or in an overview.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,7 +37,7 @@ impl Drop for Handle {
 pub(super) fn with_handle<T>(
     storage: &Storage,
     address: &Address,
-    stamp: &Stamp,
+    version: &FileVersion,
     weight: usize,
     work: impl FnOnce(&Handle) -> Result<T>,
 ) -> Result<T> {
@@ -60,13 +60,13 @@ pub(super) fn with_handle<T>(
         #[cfg(feature = "hdf5")]
         crate::format::hdf5::silence();
         // A handle of unknown weight is not kept.
-        let kept = Some(stamp).filter(|_| weight > 0);
-        storage.serve_gdal(address, Some(stamp), || {
+        let kept = Some(version).filter(|_| weight > 0);
+        storage.serve_gdal(address, Some(version), || {
             work(&*storage.checkout(address, kept, weight, open)?)
         })
     });
     if let Some(path) = inner.as_ref().map(|inner| &*inner.file).or(address.path()) {
-        Stamp { tag: None, ..*stamp }.expect(&Stamp::of_path(path)?, address)?;
+        FileVersion { tag: None, ..*version }.expect(&FileVersion::of_path(path)?, address)?;
     }
     // GDAL's words may repeat a URL, with a signature in it.
     result.map_err(|error| crate::Error::new(error.kind(), redact(&error.to_string())))

@@ -45,7 +45,7 @@ impl Layout {
             &mut decoder.scratch,
             [product([window.volume(), bands.len(), data_type.size()])],
         )?;
-        with_handle(storage, &raster.address, &raster.stamp, self.handle_bytes(), |handle| {
+        with_handle(storage, &raster.address, &raster.version, self.handle_bytes(), |handle| {
             handle.read(self.part, window, bands, data_type, out).map_err(|cause| {
                 let (name, y, x) = (&raster.address, window.start[Y], window.start[X]);
                 error!(

@@ -94,7 +94,7 @@ impl Index {
                 storage
                     .checkout(
                         &raster.address,
-                        Some(&raster.stamp),
+                        Some(&raster.version),
                         self.handle_bytes(tiling),
                         make,
                     )?

@@ -14,7 +14,7 @@ use super::{Layout, Stored, attributes};
 use crate::error::{Error, Result, bail, error, suggestion};
 use crate::format::array::{self, Attributes, Axes, Filter, Tiling, voxels};
 use crate::format::{Description, Encoding, Header, Hints, Metadata, Raster};
-use crate::storage::{Address, Stamp};
+use crate::storage::{Address, FileVersion};
 
 /// The side of the blocks in which an array without chunks is read.
 const BLOCK_SIDE: u64 = 512;
@@ -53,14 +53,14 @@ pub(in crate::format) fn describe(
     if !path.is_file() {
         bail!(Read, "{file}: is not a regular file; check the path");
     }
-    let stamp = Stamp::of_path(path)?;
+    let version = FileVersion::of_path(path)?;
     let headers = locked(|| {
         headers(file, inner, hints).map_err(|failure| match failure {
             Failure::Library(cause) => failed(address, cause),
             Failure::Ours(error) => error.at(address),
         })
     })?;
-    Ok(Description { stamp, headers: headers.into() })
+    Ok(Description { version, headers: headers.into() })
 }
 
 fn headers(address: &Address, inner: &str, hints: &Hints) -> Result<Vec<Header>, Failure> {

@@ -22,7 +22,7 @@ use crate::error::{Error, Result, error};
 use crate::format::array::{Dims, Tiling};
 use crate::format::{Raster, Request};
 use crate::runtime::with_gdal;
-use crate::storage::{Address, Stamp};
+use crate::storage::{Address, FileVersion};
 
 /// What an open file holds: mostly its cache of metadata, which is kept at this size.
 pub(super) const HANDLE_BYTES: usize = 2 << 20;
@@ -57,7 +57,7 @@ pub(in crate::format) fn silence() {
 }
 
 #[cfg(feature = "cli")]
-pub(in crate::format) fn version() -> String {
+pub(in crate::format) fn library_version() -> String {
     let (major, minor, release) = locked(hdf5_metno::library_version);
     format!("{major}.{minor}.{release}")
 }
@@ -102,7 +102,7 @@ pub(super) fn with_array<T>(
 ) -> Result<T> {
     let Request { raster, storage, .. } = request;
     let open = || verified(layout, raster, || Array::open(layout, raster));
-    let array = storage.checkout(&raster.address, Some(&raster.stamp), HANDLE_BYTES, open)?;
+    let array = storage.checkout(&raster.address, Some(&raster.version), HANDLE_BYTES, open)?;
     verified(layout, raster, || work(&array))
 }
 
@@ -118,7 +118,7 @@ pub(super) fn once<T>(
 fn verified<T>(layout: &Layout, raster: &Raster, work: impl FnOnce() -> Outcome<T>) -> Result<T> {
     let result = locked(|| work().map_err(|cause| failed(&raster.address, cause)));
     if let Some(path) = layout.file(raster).path() {
-        raster.stamp.expect(&Stamp::of_path(path)?, &raster.address)?;
+        raster.version.expect(&FileVersion::of_path(path)?, &raster.address)?;
     }
     result
 }

@@ -9,9 +9,9 @@ mod types;
 
 use chunks::Index;
 pub(super) use describe::{describe, metadata};
-pub(super) use library::silence;
 #[cfg(feature = "cli")]
-pub(super) use library::version;
+pub(super) use library::library_version;
+pub(super) use library::silence;
 use serde::{Deserialize, Serialize};
 
 use super::array::{Filter, Tiling};
@@ -119,10 +119,11 @@ impl Layout {
         read: impl FnOnce(&mut File<'_>) -> Result<T>,
     ) -> Result<T> {
         let Request { raster, storage, .. } = request;
-        let result = storage.open(&self.file(raster), Some(&raster.stamp)).and_then(|mut file| {
-            let result = read(&mut file);
-            file.verify().and(result)
-        });
+        let result =
+            storage.open(&self.file(raster), Some(&raster.version)).and_then(|mut file| {
+                let result = read(&mut file);
+                file.verify().and(result)
+            });
         result.map_err(|error| if self.depth == 0 { error } else { error.at(&raster.address) })
     }
 }

@@ -5,7 +5,7 @@ use hdf5_metno::datatype::ByteOrder;
 use hdf5_metno::{Datatype, Result, from_id, h5check};
 use hdf5_metno_sys::h5t::*;
 
-use crate::data_type::DataType::{self, *};
+use crate::format::DataType::{self, *};
 use crate::format::values::{Narrow, Numbers};
 
 pub(super) struct Kind {

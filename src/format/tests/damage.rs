@@ -10,7 +10,7 @@ use super::judge::write;
 use super::{edit, open, random, read_all, refusal};
 use crate::format::{Hints, Raster, tiff};
 use crate::runtime::with_gdal;
-use crate::storage::{Address, Stamp};
+use crate::storage::{Address, FileVersion};
 
 /// A copy has its header first, as files that are downloaded usually do.
 fn copy(folder: &TempDir, driver: &str, options: &str) -> PathBuf {
@@ -221,8 +221,11 @@ fn mutated_tiffs_never_panic() {
             let described = tiff::describe(&"mutant", bytes.len() as u64, fetch, &hints);
             let Ok(Some(own)) = described else { continue };
             fs::write(&path, bytes).unwrap();
-            let raster =
-                Raster::new(Address::local(&path), Stamp::of_path(&path).unwrap(), own.header);
+            let raster = Raster::new(
+                Address::local(&path),
+                FileVersion::of_path(&path).unwrap(),
+                own.header,
+            );
             let pixels = raster.header.shape.iter().product::<i64>() as usize;
             if pixels.saturating_mul(raster.header.bands) < 1 << 20
                 && raster.decode_bytes(pixels, &[0]) < 1 << 24

@@ -11,7 +11,7 @@ use gdal::{Dataset, DriverManager};
 use gdal_sys::GDALRWFlag::{GF_Read, GF_Write};
 
 use super::{open, part, random, read_all, read_bands};
-use crate::data_type::DataType::{self, *};
+use crate::format::DataType::{self, *};
 use crate::format::{Header, Raster};
 use crate::geometry::{Affine, Crs};
 use crate::runtime::with_gdal;

@@ -39,11 +39,11 @@ fn open_steps(path: &Path, axes: Option<&str>) -> Result<Vec<Raster>> {
     let saved = serde_json::to_string(&describe(&storage(), &address, &hints)?).unwrap();
     let loaded: super::Description = serde_json::from_str(&saved).unwrap();
     assert!(loaded.is_sound(), "{address}");
-    let super::Description { stamp, headers } = loaded;
-    assert_eq!(super::stamp(&address)?, stamp, "{address}");
+    let super::Description { version, headers } = loaded;
+    assert_eq!(super::version(&address)?, version, "{address}");
     Ok(headers
         .into_iter()
-        .map(|header| Raster::new(address.clone(), stamp.clone(), header))
+        .map(|header| Raster::new(address.clone(), version.clone(), header))
         .collect())
 }
 
@@ -53,7 +53,7 @@ fn open(path: &Path) -> Result<Raster> {
 
 /// The mask or an overview of `raster`.
 fn part(raster: &Raster, header: &Header) -> Raster {
-    Raster::new(raster.address.clone(), raster.stamp.clone(), header.clone())
+    Raster::new(raster.address.clone(), raster.version.clone(), header.clone())
 }
 
 /// The bands one after the other. A direct raster is read in windows that ignore its blocks.

@@ -9,8 +9,8 @@ use gdal::{Dataset, DriverManager, Metadata};
 
 use super::judge::{HEIGHT, WIDTH, agreed, can_read, write};
 use super::{corpus, open, part, random, read_all, refusal, storage};
-use crate::data_type::DataType::*;
-use crate::format::{Header, is_container_path, kernels, stamp};
+use crate::format::DataType::*;
+use crate::format::{Header, is_container_path, kernels, version};
 use crate::runtime::with_gdal;
 use crate::storage::Address;
 
@@ -183,7 +183,7 @@ fn masks_overviews_and_dates_are_found() {
 }
 
 #[test]
-fn sidecars_change_the_description_and_the_stamp() {
+fn sidecars_change_the_description_and_the_version() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("plain.tif");
     drop(write(&path, "Byte", 1, "PROFILE=BASELINE"));
@@ -194,14 +194,14 @@ fn sidecars_change_the_description_and_the_stamp() {
     fs::write(path.with_extension("tfw"), "2\n0\n0\n-2\n101\n199\n").unwrap();
     let placed = agreed(&path);
     assert_eq!(placed.header.grid.unwrap().affine.0, [2.0, 0.0, 100.0, 0.0, -2.0, 200.0]);
-    assert_ne!(stamp(&bare.address).unwrap(), bare.stamp);
+    assert_ne!(version(&bare.address).unwrap(), bare.version);
 
     let band = "<Description>red</Description><NoDataValue>9</NoDataValue><Scale>2</Scale>";
     let xml = format!("<PAMDataset><PAMRasterBand band=\"1\">{band}</PAMRasterBand></PAMDataset>");
     fs::write(path.with_extension("tif.aux.xml"), xml).unwrap();
     let raster = agreed(&path);
     assert_eq!((raster.reader(), raster.header.nodata), ("tiff", Some(9.0)));
-    assert_ne!(raster.stamp, placed.stamp);
+    assert_ne!(raster.version, placed.version);
     let metadata = raster.metadata(&storage()).unwrap();
     assert_eq!(
         (metadata.band_names, metadata.scaling),

@@ -14,7 +14,7 @@ pub(super) fn same_from_a_server(folder: &Path, name: &str) {
         (Mock::files(folder), storage(), open(&folder.join(name)).unwrap());
     let address = Address::parse(&server.url(name), folder, &Default::default()).unwrap();
     let description = describe(&storage, &address, &Hints::default()).unwrap();
-    let raster = Raster::new(address, description.stamp, description.headers[0].clone());
+    let raster = Raster::new(address, description.version, description.headers[0].clone());
     assert_eq!(
         (raster.reader(), &raster.header.grid),
         (local.reader(), &local.header.grid),
@@ -33,7 +33,9 @@ pub(super) fn same_from_a_server(folder: &Path, name: &str) {
     server.take_log();
     let _tickets: Vec<_> = extents
         .iter()
-        .map(|it| storage.prefetch(&it.address, it.stamp.as_ref(), std::slice::from_ref(&it.range)))
+        .map(|it| {
+            storage.prefetch(&it.address, it.version.as_ref(), std::slice::from_ref(&it.range))
+        })
         .collect();
     raster.decode(&storage, &block, &[0], &mut Decoder::default()).unwrap();
     assert!(server.take_log().len() <= extents.len(), "{name}");

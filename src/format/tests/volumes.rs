@@ -8,8 +8,8 @@ use serde::Deserialize;
 use tempfile::TempDir;
 
 use super::{corpus, edit, open, open_steps, random, read_all, read_bands, refusal, storage};
-use crate::data_type::DataType;
-use crate::format::{is_container_path, stamp};
+use crate::format::DataType;
+use crate::format::{is_container_path, version};
 use crate::storage::Address;
 
 #[derive(Default, Deserialize)]
@@ -125,7 +125,7 @@ fn changes_are_noticed(root: &Path) {
     for (name, document) in [("one.zarr", "one.zarr/deep/raw"), ("ome3.zarr/s1", "ome3.zarr")] {
         let raster = open(&root.join(name)).unwrap();
         edit(&root.join(document).join("zarr.json"), |bytes| bytes.push(b' '));
-        assert_ne!(stamp(&raster.address).unwrap(), raster.stamp);
+        assert_ne!(version(&raster.address).unwrap(), raster.version);
     }
     let raster = open(&root.join("xy.zarr")).unwrap();
     fs::remove_dir_all(root.join("xy.zarr")).unwrap();

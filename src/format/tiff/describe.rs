@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use super::directory::{Directory, Fetch, Parser, tag};
 use super::{geotags, parse};
-use crate::data_type::DataType;
 use crate::error::Result;
+use crate::format::DataType;
 use crate::format::items::Items;
 use crate::format::{Header, Hints};
 use crate::geometry::X;

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::table::Table;
-use crate::data_type::DataType;
 use crate::error::Result;
+use crate::format::DataType;
 use crate::format::codec::Codec;
 use crate::format::header::MAX_BLOCK_BYTES;
 use crate::format::values::{Numbers, repeat};
@@ -96,7 +96,7 @@ impl Layout {
         };
         let extent = |range| Extent {
             address: raster.address.clone(),
-            stamp: Some(raster.file_stamp()),
+            version: Some(raster.file_version()),
             range,
         };
         Ok(ranges.into_iter().map(extent).collect())

@@ -3,8 +3,8 @@
 use super::directory::{Directory, Parser, tag};
 use super::layout::{Layout, Predictor, max_block_bytes};
 use super::table::Table;
-use crate::data_type::DataType;
 use crate::error::Result;
+use crate::format::DataType;
 use crate::format::codec::Codec;
 use crate::format::header::{MAX_BANDS, MAX_SIDE, oversized};
 use crate::format::values::{Narrow, Numbers};

@@ -17,7 +17,7 @@ pub(in crate::format) fn describe(
     hints: &Hints,
 ) -> Result<Description> {
     let node = Node::expect(storage, address)?;
-    let stamp = if address.is_remote() { node.stamp.clone() } else { super::stamp(address)? };
+    let version = if address.is_remote() { node.version.clone() } else { super::version(address)? };
     let (node, path) = match node.is_array() || Multiscale::of(&node).is_some() {
         true => (node, String::new()),
         false => only_member(storage, &node)?,
@@ -28,7 +28,7 @@ pub(in crate::format) fn describe(
         None => reader.lone_array(&node, &path)?,
     };
     let headers = array::steps(header, &layout.tiling).map_err(|error| error.at(address))?;
-    Ok(Description { stamp, headers: headers.into() })
+    Ok(Description { version, headers: headers.into() })
 }
 
 /// The one array or multiscale image in a group, and its path.

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::layout;
 use super::node::Node;
-use crate::data_type::{DataType, Value as _, for_type};
 use crate::error::{Result, bail, error};
 use crate::format::array::Axes;
+use crate::format::{DataType, Value as _, for_type};
 use crate::format::{Decoder, Encoding, Raster};
 use crate::geometry::{Affine, Crs, Grid, Window, X};
 use crate::storage::Storage;
@@ -128,7 +128,7 @@ impl<'a> Geo<'a> {
             );
         }
         let (raster, mut decoder) =
-            (Raster::new(node.address.clone(), node.stamp.clone(), header), Decoder::default());
+            (Raster::new(node.address.clone(), node.version.clone(), header), Decoder::default());
         let (whole, data_type) = (Window::of_shape(raster.header.shape), raster.header.data_type);
         let mut at = |index: u64| -> Result<f64> {
             let (index, block) = (index as i64, raster.header.block);

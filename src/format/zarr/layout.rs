@@ -6,8 +6,8 @@ use zarrs::array::{ArrayMetadataV2, ArrayMetadataV3, DataType as ZarrType, FillV
 
 use super::Layout;
 use super::shard::{MAX_CHUNKS, Sharding};
-use crate::data_type::DataType;
 use crate::error::{Error, Result, bail, error};
+use crate::format::DataType;
 use crate::format::array::{Axes, Filter, Tiling};
 use crate::format::values::{Narrow, Numbers};
 

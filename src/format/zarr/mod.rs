@@ -6,20 +6,20 @@ mod layout;
 mod multiscale;
 mod node;
 mod shard;
-mod stamp;
+mod version;
 
 use std::fmt::Write;
 
 pub(super) use describe::{describe, metadata};
 use serde::{Deserialize, Serialize};
 use shard::Sharding;
-pub(super) use stamp::stamp;
+pub(super) use version::version;
 
 use super::array::{Filter, Tiling};
 use super::codec::{damaged, max_stored};
 use super::{Decoder, Extent, Header, Pixels, Request};
 use crate::error::{Result, bail};
-use crate::storage::{Address, File, Stamp, TRUST, if_found};
+use crate::storage::{Address, File, FileVersion, TRUST, if_found};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Layout {
@@ -37,7 +37,7 @@ pub(crate) struct Layout {
 struct Place {
     address: Address,
     /// In a shard: its version, and the chunk's offset and length.
-    within: Option<(Stamp, [u64; 2])>,
+    within: Option<(FileVersion, [u64; 2])>,
 }
 
 impl Layout {
@@ -67,10 +67,10 @@ impl Layout {
     pub(super) fn extents(&self, request: Request<'_>) -> Result<Vec<Extent>> {
         let most = max_stored(self.tiling.chunk_bytes()) as u64;
         let extent = |Place { address, within }| match within {
-            Some((stamp, [offset, len])) => {
-                Extent { address, stamp: Some(stamp), range: offset..offset + len.min(most) }
+            Some((version, [offset, len])) => {
+                Extent { address, version: Some(version), range: offset..offset + len.min(most) }
             }
-            None => Extent { address, stamp: None, range: 0..most },
+            None => Extent { address, version: None, range: 0..most },
         };
         let places =
             self.tiling.chunks(request).filter_map(|chunk| self.place(request, &chunk).transpose());
@@ -120,12 +120,12 @@ impl Layout {
     ) -> Result<Option<(Address, File<'a>, [u64; 2])>> {
         let Some(Place { address, within }) = self.place(request, chunk)? else { return Ok(None) };
         let (file, range) = match within {
-            Some((stamp, range)) => (request.storage.open(&address, Some(&stamp))?, range),
+            Some((version, range)) => (request.storage.open(&address, Some(&version))?, range),
             None => {
                 let Some(file) = if_found(request.storage.open(&address, None))? else {
                     return Ok(None);
                 };
-                let len = file.stamp().len;
+                let len = file.version().len;
                 (file, [0, len])
             }
         };

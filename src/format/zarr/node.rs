@@ -6,7 +6,7 @@ use super::if_found;
 use crate::error::{Error, Result, bail, error};
 use crate::format::array::{Attributes, check_members};
 use crate::format::container::ZARR_DOCUMENTS;
-use crate::storage::{Address, Stamp, Storage};
+use crate::storage::{Address, FileVersion, Storage};
 
 const MAX_DOCUMENT_BYTES: u64 = 64 << 20;
 /// How far up the groups around an array are searched for what they say of it.
@@ -16,7 +16,7 @@ pub(super) const MAX_ANCESTORS: usize = 2;
 pub(super) struct Node {
     pub address: Address,
     /// That of `document`.
-    pub stamp: Stamp,
+    pub version: FileVersion,
     pub document: Value,
     pub attributes: Attributes,
 }
@@ -24,7 +24,9 @@ pub(super) struct Node {
 impl Node {
     pub(super) fn read(storage: &Storage, address: &Address) -> Result<Option<Self>> {
         for name in ZARR_DOCUMENTS {
-            let Some((stamp, mut document)) = json(storage, &address.join(name))? else { continue };
+            let Some((version, mut document)) = json(storage, &address.join(name))? else {
+                continue;
+            };
             let attributes = match name {
                 "zarr.json" => document
                     .get_mut("attributes")
@@ -36,7 +38,7 @@ impl Node {
             } else {
                 Attributes::new()
             };
-            return Ok(Some(Self { address: address.clone(), stamp, document, attributes }));
+            return Ok(Some(Self { address: address.clone(), version, document, attributes }));
         }
         Ok(None)
     }
@@ -135,20 +137,20 @@ pub(super) fn joined(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.into() } else { format!("{folder}/{name}") }
 }
 
-fn json(storage: &Storage, address: &Address) -> Result<Option<(Stamp, Value)>> {
+fn json(storage: &Storage, address: &Address) -> Result<Option<(FileVersion, Value)>> {
     let Some(mut file) = if_found(storage.open(address, None))? else { return Ok(None) };
-    if file.stamp().len > MAX_DOCUMENT_BYTES {
+    if file.version().len > MAX_DOCUMENT_BYTES {
         bail!(Read, "{address}: is larger than 64 MiB, the limit for metadata; check the store");
     }
-    let mut bytes = vec![0; file.stamp().len as usize];
+    let mut bytes = vec![0; file.version().len as usize];
     file.read_table(0, &mut bytes)?;
-    let text = crate::text::decode(&bytes).map_err(|error| error.at(address))?;
+    let text = crate::parse::text::decode(&bytes).map_err(|error| error.at(address))?;
     let parsed = serde_json::from_str::<Attributes>(&text)
         .or_else(|_| serde_json::from_str(&quote_non_finite(&text)));
     let parsed = parsed.map_err(|cause| {
         error!(Read, "{address}: is not a JSON object ({cause}); write it again")
     })?;
-    Ok(Some((file.stamp().clone(), parsed.into())))
+    Ok(Some((file.version().clone(), parsed.into())))
 }
 
 /// Python writes NaN and Infinity bare, which JSON does not allow.

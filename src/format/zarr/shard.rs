@@ -7,7 +7,7 @@ use crate::error::{Result, error};
 use crate::format::array::Filter;
 use crate::format::codec::Codecs;
 use crate::format::{Request, product};
-use crate::storage::{Address, Stamp, Storage};
+use crate::storage::{Address, FileVersion, Storage};
 
 /// The most chunks in a shard.
 pub(super) const MAX_CHUNKS: usize = 1 << 22;
@@ -22,7 +22,7 @@ pub(super) struct Sharding {
 }
 
 /// A shard's version and its entries as stored, or `None` if it was never written.
-struct Index(Option<(Stamp, Vec<u8>)>);
+struct Index(Option<(FileVersion, Vec<u8>)>);
 
 impl Sharding {
     pub(super) fn count(&self) -> usize {
@@ -47,11 +47,11 @@ impl Sharding {
         request: Request<'_>,
         address: &Address,
         chunk: &[u64],
-    ) -> Result<Option<(Stamp, [u64; 2])>> {
+    ) -> Result<Option<(FileVersion, [u64; 2])>> {
         let Request { storage, raster, .. } = request;
         let load = || self.load(storage, address);
-        let index = storage.checkout(address, Some(&raster.stamp), self.index_bytes(), load)?;
-        let Some((stamp, entries)) = &index.0 else { return Ok(None) };
+        let index = storage.checkout(address, Some(&raster.version), self.index_bytes(), load)?;
+        let Some((version, entries)) = &index.0 else { return Ok(None) };
         let entry = chunk
             .iter()
             .zip(&self.chunks)
@@ -59,8 +59,8 @@ impl Sharding {
         let word = if self.big_endian { u64::from_be_bytes } else { u64::from_le_bytes };
         match [0, 1].map(|field| word(entries.as_chunks().0[2 * entry as usize + field])) {
             [u64::MAX, u64::MAX] => Ok(None),
-            [offset, len] if offset.saturating_add(len) <= stamp.len => {
-                Ok(Some((stamp.clone(), [offset, len])))
+            [offset, len] if offset.saturating_add(len) <= version.len => {
+                Ok(Some((version.clone(), [offset, len])))
             }
             _ => Err(damaged(address, "it points past the end")),
         }
@@ -68,7 +68,7 @@ impl Sharding {
 
     fn load(&self, storage: &Storage, address: &Address) -> Result<Index> {
         let Some(mut file) = if_found(storage.open(address, None))? else { return Ok(Index(None)) };
-        let last = file.stamp().len.checked_sub(self.index_bytes() as u64);
+        let last = file.version().len.checked_sub(self.index_bytes() as u64);
         let last = last.ok_or_else(|| damaged(address, "the file is too short for it"))?;
         let mut entries = vec![0; self.index_bytes()];
         file.read(if self.index_is_first { 0 } else { last }, &mut entries)?;
@@ -78,7 +78,7 @@ impl Sharding {
             let checked = Filter::Crc32c.undo(&mut Codecs::default(), &stored, &mut entries);
             checked.map_err(|cause| damaged(address, cause))?;
         }
-        Ok(Index(Some((file.stamp().clone(), entries))))
+        Ok(Index(Some((file.version().clone(), entries))))
     }
 }
 

@@ -60,7 +60,7 @@ impl Audit {
         if named.len() < 2 || named.len() < parts.len() {
             bail!(Config, "an audit needs at least two parts, each with a name of its own");
         }
-        let crs = |dataset: &Dataset| dataset.core.scenes[0].grid.crs.clone();
+        let crs = |dataset: &Dataset| dataset.scenes()[0].grid.crs.clone();
         let is_lost = |dataset: &Dataset| {
             crs(dataset).is_none_or(|own| {
                 !own.is_on_earth() && parts.iter().any(|it| crs(&it.1) != Some(own.clone()))
@@ -85,9 +85,9 @@ impl Audit {
             let tree = tree(&shown);
             sides.push(Side { name, dataset, tree, outline: outline.transpose()?, shown });
         }
-        let scenes = || parts.values().flat_map(|part| &part.core.scenes);
+        let scenes = || parts.values().flat_map(|part| part.scenes());
         let pixel = scenes().map(|scene| scene.pixel_size()).fold(f64::MAX, f64::min);
-        let crs = parts[0].core.scenes[0].grid.crs.as_ref();
+        let crs = parts[0].scenes()[0].grid.crs.as_ref();
         let mut audit = Self {
             has_leak: false,
             unit: if crs.is_some() { "m" } else { "px" }.into(),
@@ -97,8 +97,9 @@ impl Audit {
             shared: Vec::new(),
         };
         for (first, ours) in sides.iter().enumerate() {
-            let sites = ours.shown.iter().flat_map(|shown| &shown.sites);
-            let assets = sites.map(|&site| ours.dataset.asset(&ours.dataset.core.sites[site]));
+            let placements = ours.shown.iter().flat_map(|shown| &shown.placements);
+            let assets = placements
+                .map(|&placement| ours.dataset.asset(&ours.dataset.placements()[placement]));
             let files =
                 assets.map(|asset| (asset.address(), asset.row)).collect::<HashSet<_>>().len();
             let classes = (detail == Detail::Classes).then(|| class_shares(ours.dataset));
@@ -134,8 +135,10 @@ impl Audit {
         for (own, (others, depth)) in ours.shown.iter().zip(found) {
             least = least.min(depth);
             for (other, _) in &others {
-                for &site in &own.sites {
-                    files.extend(other.sites.iter().map(|&it| [ours.file(site), theirs.file(it)]));
+                for &placement in &own.placements {
+                    files.extend(
+                        other.placements.iter().map(|&it| [ours.file(placement), theirs.file(it)]),
+                    );
                 }
             }
             let pixels = Region::union_of(others.into_iter().map(|(_, pixels)| pixels));
@@ -162,8 +165,8 @@ impl Audit {
 }
 
 impl Side<'_> {
-    fn file(&self, site: usize) -> String {
-        self.dataset.asset(&self.dataset.core.sites[site]).address().to_string()
+    fn file(&self, placement: usize) -> String {
+        self.dataset.asset(&self.dataset.placements()[placement]).address().to_string()
     }
 }
 
@@ -185,7 +188,7 @@ fn area(all: &[Shown]) -> Result<f64> {
 }
 
 fn class_shares(part: &Dataset) -> Result<IndexMap<String, BTreeMap<i64, f64>>> {
-    if part.core.layers.iter().all(|layer| layer.kind == Kind::Image) {
+    if part.layers().iter().all(|layer| layer.kind == Kind::Image) {
         return Ok(IndexMap::new());
     }
     let shares = |counts: BTreeMap<i64, u64>| {

@@ -25,8 +25,8 @@ pub(in crate::split) struct Shown {
     /// It holds the pixels.
     pub hull: Window,
     pub depths: [f64; 2],
-    /// The sites that show just these pixels, as the dates of a tile do.
-    pub sites: Vec<usize>,
+    /// The placements that show just these pixels, as the dates of a tile do.
+    pub placements: Vec<usize>,
     pub envelope: AABB<Position>,
 }
 
@@ -34,7 +34,7 @@ impl Shown {
     /// Some of its pixels.
     pub(super) fn only(&self, pixels: Region) -> Self {
         let Self { hull, depths, envelope, .. } = *self;
-        Self { grid: self.grid.clone(), pixels, hull, depths, sites: Vec::new(), envelope }
+        Self { grid: self.grid.clone(), pixels, hull, depths, placements: Vec::new(), envelope }
     }
 
     /// Negative where they overlap in depth.
@@ -87,31 +87,32 @@ pub(super) fn envelope(grid: &Grid, window: &Window) -> Result<AABB<Position>> {
 
 /// All that a part's windows can show. `depth_per_length` makes depths comparable with lengths.
 pub(super) fn of_part(part: &Dataset, depth_per_length: f64) -> Result<Vec<Shown>> {
-    let of_site = |number: usize| {
-        let site = &part.core.sites[number];
-        let grid = &part.scene(site).grid;
+    let of_placement = |number: usize| {
+        let placement = &part.placements()[number];
+        let grid = &part.scene(placement).grid;
         let mut all = Vec::new();
-        for (slices, pixels) in part.shown(site)?.slabs() {
+        for (slices, pixels) in part.shown(placement)?.slabs() {
             let [a, b] =
                 [slices.start, slices.end].map(|z| grid.depth.apply(z as f64) / depth_per_length);
-            let depths = if part.core.is_volume { [a.min(b), a.max(b)] } else { [0.0, f64::MAX] };
+            let depths = if part.is_volume() { [a.min(b), a.max(b)] } else { [0.0, f64::MAX] };
             let hull = pixels.hull();
             let envelope = envelope(grid, &hull)?;
             let grid = Grid::new(grid.affine, grid.crs.clone());
-            all.push(Shown { grid, pixels, hull, depths, sites: vec![number], envelope });
+            all.push(Shown { grid, pixels, hull, depths, placements: vec![number], envelope });
         }
         Ok(all)
     };
     let mut distinct = Vec::<Shown>::new();
     let mut places = HashMap::<_, usize>::new();
-    for shown in
-        parallel_map("outlining parts", part.core.sites.len(), of_site)?.into_iter().flatten()
+    for shown in parallel_map("outlining parts", part.placements().len(), of_placement)?
+        .into_iter()
+        .flatten()
     {
         let key =
             (shown.grid.affine.0.map(f64::to_bits), shown.depths.map(f64::to_bits), shown.hull);
         let known = places.get(&key).map(|&place| &mut distinct[place]);
         match known.filter(|known| known.grid == shown.grid && known.pixels == shown.pixels) {
-            Some(known) => known.sites.extend(shown.sites),
+            Some(known) => known.placements.extend(shown.placements),
             None => {
                 places.insert(key, distinct.len());
                 distinct.push(shown);

@@ -12,11 +12,11 @@ use super::{Member, Properties, VERSION, degrees};
 use crate::dataset::Dataset;
 use crate::error::{Result, bail, error};
 use crate::geometry::{Affine, Bounds, Depth, Grid, Index, Point, Projection, Ring, Window};
+use crate::parse::{stored, text};
 use crate::split::file_ground::FileGround;
 use crate::split::fractions::MAX_PARTS;
 use crate::split::record::{FileKey, FilePiece, Pieces, Record, Span};
 use crate::split::{SplitBy, cell_areas, files, names};
-use crate::{stored, text};
 
 const WHAT: &str = "split file";
 /// Cells are numbered no further from the grid's corner than this.
@@ -164,11 +164,13 @@ pub(in crate::split) fn parse(text: &str, dataset: &Dataset) -> Result<Reading> 
     }
     if version == 1 {
         // A file that is here knows its ground better than its outline does.
-        for (site, piece) in files::sites_of_pieces(dataset, &keys).into_iter().zip(&mut keys) {
-            if let Some(site) = site
-                && piece.ground.as_ref().map_or(Ok(true), |it| it.fits(dataset, site))?
+        for (placement, piece) in
+            files::placements_of_pieces(dataset, &keys).into_iter().zip(&mut keys)
+        {
+            if let Some(placement) = placement
+                && piece.ground.as_ref().map_or(Ok(true), |it| it.fits(dataset, placement))?
             {
-                piece.ground = Some(FileGround::of_site(dataset, site));
+                piece.ground = Some(FileGround::of_placement(dataset, placement));
             }
         }
     }

@@ -37,7 +37,7 @@ pub(in crate::split) fn write(dataset: &Dataset, record: &Record) -> Result<Stri
             // One tolerance gives neighbours the same points along the side that they share.
             let side = frame.affine.steps()[0];
             for &(cell @ [z, y, x], part) in cells {
-                let slice = dataset.core.is_volume.then_some(z);
+                let slice = dataset.is_volume().then_some(z);
                 let own = Properties { slice, row: Some(y), column: Some(x), ..Default::default() };
                 add(
                     part,
@@ -48,10 +48,14 @@ pub(in crate::split) fn write(dataset: &Dataset, record: &Record) -> Result<Stri
             }
         }
         Pieces::Files(pieces) => {
-            for (piece, site) in pieces.iter().zip(files::sites_of_pieces(dataset, pieces)) {
+            for (piece, placement) in
+                pieces.iter().zip(files::placements_of_pieces(dataset, pieces))
+            {
                 let FilePiece { key: FileKey { source, crop }, part, ground } = piece;
-                let geometry = match (site, ground) {
-                    (Some(site), _) => of_window(&dataset.scene(site).grid, &site.ground)?,
+                let geometry = match (placement, ground) {
+                    (Some(placement), _) => {
+                        of_window(&dataset.scene(placement).grid, &placement.ground)?
+                    }
                     (None, Some(ground)) if !dataset.has_own_spaces() => {
                         of_window(&ground.grid, &ground.window())?
                     }

@@ -75,7 +75,7 @@ fn read_profile(name: &str) -> Result<HashMap<String, String>> {
         let path = path.or_else(|| Some(std::env::home_dir()?.join(file)));
         let Some(path) = path.filter(|path| path.is_file()) else { continue };
         let mut is_inside = false;
-        for line in crate::text::read(&path)?.lines().map(str::trim) {
+        for line in crate::parse::text::read(&path)?.lines().map(str::trim) {
             if let Some((section, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']'))
             {
                 is_inside = section.strip_prefix("profile ").unwrap_or(section).trim() == name;

@@ -19,7 +19,7 @@ use super::buffer::Buffer;
 use super::engine::aside;
 use super::segment::Segment;
 use crate::error::{Result, error};
-use crate::storage::Stamp;
+use crate::storage::FileVersion;
 
 /// The stretch of an object that one file covers, and so the unit of eviction.
 const SEGMENT: u64 = 2 << 20;
@@ -36,8 +36,8 @@ pub(super) struct Disk {
 }
 
 /// The segments of one version of an object, by number.
-struct Version {
-    stamp: Stamp,
+struct StoredObject {
+    version: FileVersion,
     segments: BTreeMap<u64, Segment>,
 }
 
@@ -60,15 +60,15 @@ impl Disk {
         self: &Arc<Self>,
         name: String,
         ranges: &[Range<u64>],
-    ) -> Option<(Stamp, Vec<Option<Buffer>>)> {
+    ) -> Option<(FileVersion, Vec<Option<Buffer>>)> {
         let _turn = self.jobs.acquire().await;
         let (disk, mut ranges) = (self.clone(), ranges.to_vec());
-        let (version, held) = aside(move || {
-            let mut version = ranges.iter().find_map(|range| disk.version(&name, range.start))?;
-            ranges.iter_mut().for_each(|range| range.end = range.end.min(version.stamp.len));
-            let held = ranges.into_iter().map(|range| disk.find(&name, &mut version, range));
+        let (stored, held) = aside(move || {
+            let mut stored = ranges.iter().find_map(|range| disk.stored(&name, range.start))?;
+            ranges.iter_mut().for_each(|range| range.end = range.end.min(stored.version.len));
+            let held = ranges.into_iter().map(|range| disk.find(&name, &mut stored, range));
             let held: Vec<_> = held.collect();
-            held.iter().any(Option::is_some).then_some((version, held))
+            held.iter().any(Option::is_some).then_some((stored, held))
         })
         .await??;
         let room =
@@ -78,31 +78,31 @@ impl Disk {
             let fill = |(mut buffer, range): (Buffer, Range<u64>)| {
                 let total = (range.end - range.start) as usize;
                 for (number, part) in split(range) {
-                    version.segments.get(&number)?.read(&part, &mut buffer, total)?;
+                    stored.segments.get(&number)?.read(&part, &mut buffer, total)?;
                 }
                 Some(buffer)
             };
             let buffers = wanted.into_iter().map(|wanted| wanted.and_then(fill)).collect();
-            version.segments.values().for_each(Segment::touch);
-            (version.stamp, buffers)
+            stored.segments.values().for_each(Segment::touch);
+            (stored.version, buffers)
         })
         .await
     }
 
-    fn version(&self, name: &str, offset: u64) -> Option<Version> {
+    fn stored(&self, name: &str, offset: u64) -> Option<StoredObject> {
         let number = offset / SEGMENT;
         let first = Segment::open(&self.path(name, number)).ok()?;
-        Some(Version { stamp: first.stamp.clone(), segments: [(number, first)].into() })
+        Some(StoredObject { version: first.version.clone(), segments: [(number, first)].into() })
     }
 
     /// Opens the segments of `range`, and returns it if they hold all of it.
-    fn find(&self, name: &str, version: &mut Version, range: Range<u64>) -> Option<Range<u64>> {
+    fn find(&self, name: &str, stored: &mut StoredObject, range: Range<u64>) -> Option<Range<u64>> {
         for (number, part) in split(range.clone()) {
-            if !version.segments.contains_key(&number) {
+            if !stored.segments.contains_key(&number) {
                 let segment = Segment::open(&self.path(name, number)).ok();
-                version.segments.insert(number, segment.filter(|s| s.stamp == version.stamp)?);
+                stored.segments.insert(number, segment.filter(|s| s.version == stored.version)?);
             }
-            version.segments[&number].holds(&part).then_some(())?;
+            stored.segments[&number].holds(&part).then_some(())?;
         }
         (!range.is_empty()).then_some(range)
     }
@@ -112,12 +112,12 @@ impl Disk {
     pub(super) async fn write(
         self: &Arc<Self>,
         name: String,
-        stamp: &Stamp,
+        version: &FileVersion,
         ranges: &[Range<u64>],
         buffers: Vec<Buffer>,
     ) -> Vec<Buffer> {
         let _turn = self.jobs.acquire().await;
-        let (disk, stamp, ranges) = (self.clone(), stamp.clone(), ranges.to_vec());
+        let (disk, version, ranges) = (self.clone(), version.clone(), ranges.to_vec());
         let write = move || {
             let mut segments: BTreeMap<u64, Vec<(u64, &[u8])>> = BTreeMap::new();
             for (range, buffer) in ranges.iter().zip(&buffers) {
@@ -131,14 +131,14 @@ impl Disk {
                 }
             }
             let _ = segments.iter().try_for_each(|(number, parts)| {
-                disk.append(&disk.path(&name, *number), &stamp, parts)
+                disk.append(&disk.path(&name, *number), &version, parts)
             });
             buffers
         };
         aside(write).await.unwrap_or_default()
     }
 
-    fn append(&self, path: &Path, stamp: &Stamp, parts: &[(u64, &[u8])]) -> io::Result<()> {
+    fn append(&self, path: &Path, version: &FileVersion, parts: &[(u64, &[u8])]) -> io::Result<()> {
         let growth = Segment::growth(parts) + FILE_OVERHEAD;
         let Some(room) = self.cap.checked_sub(growth) else { return Ok(()) };
         let ledger = Ledger::lock(&self.folder)?;
@@ -148,7 +148,7 @@ impl Disk {
             None => self.shrink(room.min(self.cap - self.cap / 10))?,
         };
         ledger.set_size(size + growth)?;
-        Segment::append(path, stamp, parts)
+        Segment::append(path, version, parts)
     }
 
     /// Removes the segments that were used longest ago, and returns the size of the rest.
@@ -157,7 +157,11 @@ impl Disk {
         for entry in fs::read_dir(&self.folder)?.flatten() {
             let id = entry.file_name().to_str().and_then(|id| u128::from_str_radix(id, 16).ok());
             if let (Some(id), Ok(file)) = (id, entry.metadata()) {
-                files.push((Stamp::of(&file).modified, file.len().max(file.blocks() * 512), id));
+                files.push((
+                    FileVersion::of(&file).modified,
+                    file.len().max(file.blocks() * 512),
+                    id,
+                ));
             }
         }
         files.sort_unstable();

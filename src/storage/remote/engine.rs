@@ -17,7 +17,7 @@ use super::client::Client;
 use crate::error::{Result, error};
 use crate::runtime::{PerProcess, go_on, lock};
 use crate::storage::object::Object;
-use crate::storage::{Remote, Stamp, TRUST};
+use crate::storage::{FileVersion, Remote, TRUST};
 
 /// Threads for name look-ups, the disk cache and the signing hook. They end when idle.
 const BLOCKING_THREADS: usize = 8;
@@ -33,7 +33,7 @@ pub(super) struct Engine {
 
 pub(super) struct Network {
     clients: Mutex<Vec<(Weak<Remote>, Arc<Client>)>>,
-    versions: Mutex<LruCache<String, (Stamp, Instant)>>,
+    versions: Mutex<LruCache<String, (FileVersion, Instant)>>,
 }
 
 /// Stops its task when dropped.
@@ -126,14 +126,14 @@ impl Network {
         Ok(client)
     }
 
-    pub(super) fn saw(&self, object: &Object, stamp: &Stamp) {
-        lock(&self.versions).put(object.url().into(), (stamp.clone(), Instant::now()));
+    pub(super) fn saw(&self, object: &Object, version: &FileVersion) {
+        lock(&self.versions).put(object.url().into(), (version.clone(), Instant::now()));
     }
 
     /// Whether the server's latest answer, not long ago, was of this version.
-    pub(super) fn confirms(&self, object: &Object, stamp: &Stamp) -> bool {
+    pub(super) fn confirms(&self, object: &Object, version: &FileVersion) -> bool {
         let mut versions = lock(&self.versions);
-        versions.get(object.url()).is_some_and(|(seen, at)| seen == stamp && at.elapsed() < TRUST)
+        versions.get(object.url()).is_some_and(|(seen, at)| seen == version && at.elapsed() < TRUST)
     }
 }
 

@@ -7,7 +7,7 @@ use super::tables::PAGE;
 use super::{Fetcher, Hold};
 use crate::error::Result;
 use crate::storage::object::Object;
-use crate::storage::{HEAD_BYTES, Stamp};
+use crate::storage::{FileVersion, HEAD_BYTES};
 
 /// A long read that no ticket covers is fetched in steps, so that its copy stays small.
 const STEP: usize = 4 << 20;
@@ -15,8 +15,8 @@ const STEP: usize = 4 << 20;
 pub(in crate::storage) struct File {
     fetcher: Arc<Fetcher>,
     object: Arc<Object>,
-    pub stamp: Stamp,
-    /// The bytes that came with the stamp.
+    pub version: FileVersion,
+    /// The bytes that came with the version.
     _head: Option<Hold>,
 }
 
@@ -24,10 +24,10 @@ impl File {
     pub(in crate::storage) fn open(
         fetcher: Arc<Fetcher>,
         object: &Arc<Object>,
-        stamp: Option<&Stamp>,
+        version: Option<&FileVersion>,
     ) -> Result<Self> {
-        let (stamp, head) = match stamp {
-            Some(stamp) => (stamp.clone(), None),
+        let (version, head) = match version {
+            Some(version) => (version.clone(), None),
             None => {
                 let head = match fetcher.pieces.hold_first(object) {
                     Some(piece) => fetcher.holding(object, vec![piece]),
@@ -36,14 +36,14 @@ impl File {
                 (head.pieces[0].wait()?.0.clone(), Some(head))
             }
         };
-        Ok(Self { fetcher, object: object.clone(), stamp, _head: head })
+        Ok(Self { fetcher, object: object.clone(), version, _head: head })
     }
 
     pub(in crate::storage) fn read_rows(&self, offsets: &[u64], out: &mut [u8]) -> Result<()> {
         let row = out.len() / offsets.len().max(1);
         offsets
             .iter()
-            .try_for_each(|&offset| self.stamp.expect_bytes(offset, row, &self.object))?;
+            .try_for_each(|&offset| self.version.expect_bytes(offset, row, &self.object))?;
         if row == 0 {
             return Ok(());
         }
@@ -53,32 +53,32 @@ impl File {
             && !step.is_empty()
         {
             let ranges = step.iter().map(|(at, out)| *at..at + out.len() as u64);
-            let hold = self.fetcher.hold(&self.object, Some(&self.stamp), ranges, Need::Now);
-            step.into_iter().try_for_each(|(at, out)| hold.read(&self.stamp, at, out))?;
+            let hold = self.fetcher.hold(&self.object, Some(&self.version), ranges, Need::Now);
+            step.into_iter().try_for_each(|(at, out)| hold.read(&self.version, at, out))?;
         }
         Ok(())
     }
 
     pub(in crate::storage) fn read_table(&self, offset: u64, out: &mut [u8]) -> Result<()> {
-        self.stamp.expect_bytes(offset, out.len(), &self.object)?;
+        self.version.expect_bytes(offset, out.len(), &self.object)?;
         if out.is_empty() {
             return Ok(());
         }
         let end = offset + out.len() as u64;
-        let key = |number| (self.object.clone(), self.stamp.clone(), number);
-        let range = |number| number * PAGE..self.stamp.len.min((number + 1) * PAGE);
+        let key = |number| (self.object.clone(), self.version.clone(), number);
+        let range = |number| number * PAGE..self.version.len.min((number + 1) * PAGE);
         let numbers = offset / PAGE..end.div_ceil(PAGE);
         let pages: Vec<_> = numbers.map(|n| (n, self.fetcher.tables.get(&key(n)))).collect();
         let missing = pages.iter().filter(|(_, page)| page.is_none()).map(|(n, _)| range(*n));
         let missing: Vec<_> = missing.collect();
         let hold = (!missing.is_empty())
-            .then(|| self.fetcher.hold(&self.object, Some(&self.stamp), missing, Need::Now));
+            .then(|| self.fetcher.hold(&self.object, Some(&self.version), missing, Need::Now));
         for (number, page) in pages {
             let range = range(number);
             let page = match (page, &hold) {
                 (None, Some(hold)) => {
                     let mut page = vec![0; (range.end - range.start) as usize];
-                    hold.read(&self.stamp, range.start, &mut page)?;
+                    hold.read(&self.version, range.start, &mut page)?;
                     let page = Arc::new(page);
                     self.fetcher.tables.put(key(number), page.clone());
                     page

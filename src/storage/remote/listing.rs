@@ -12,7 +12,7 @@ use super::engine::Engine;
 use super::exchange::{Ask, Exchange};
 use super::fault::{explain, refusal};
 use crate::error::{Result, bail, error};
-use crate::storage::Stamp;
+use crate::storage::FileVersion;
 use crate::storage::list::Entry;
 use crate::storage::object::{Object, Scheme};
 
@@ -61,13 +61,13 @@ async fn entries(
         seen.fetch_add((result.objects.len() + result.common_prefixes.len()) as u64, Relaxed);
         let folders = result.common_prefixes.into_iter().map(|path| (path, None, true));
         let files = result.objects.into_iter().map(|file| {
-            (file.location, file.e_tag.map(|etag| Stamp::of_etag(file.size, &etag)), false)
+            (file.location, file.e_tag.map(|etag| FileVersion::of_etag(file.size, &etag)), false)
         });
-        for (path, stamp, is_folder) in folders.chain(files) {
+        for (path, version, is_folder) in folders.chain(files) {
             let object = folder.with_path(path.as_ref());
             // Some tools mark a folder with an empty object of its own name.
             if object.parent().as_ref() == Some(folder) {
-                entries.push(Entry { address: object.into(), stamp, is_folder });
+                entries.push(Entry { address: object.into(), version, is_folder });
             }
         }
         match page_token.filter(|next| !next.is_empty()) {

@@ -30,7 +30,7 @@ use tables::Tables;
 use transfer::Transfer;
 pub(super) use vsi::gdal_name;
 
-use super::Stamp;
+use super::FileVersion;
 use super::object::Object;
 use crate::error::Result;
 
@@ -65,22 +65,22 @@ impl Fetcher {
     pub(super) fn prefetch(
         self: &Arc<Self>,
         object: &Arc<Object>,
-        stamp: Option<&Stamp>,
+        version: Option<&FileVersion>,
         ranges: &[Range<u64>],
     ) -> Hold {
-        self.hold(object, stamp, ranges.iter().cloned(), Need::Later)
+        self.hold(object, version, ranges.iter().cloned(), Need::Later)
     }
 
     fn hold(
         self: &Arc<Self>,
         object: &Arc<Object>,
-        stamp: Option<&Stamp>,
+        version: Option<&FileVersion>,
         ranges: impl IntoIterator<Item = Range<u64>>,
         need: Need,
     ) -> Hold {
-        let len = stamp.map_or(u64::MAX, |stamp| stamp.len);
+        let len = version.map_or(u64::MAX, |version| version.len);
         let ranges = ranges.into_iter().map(|range| range.start..range.end.min(len)).collect();
-        let pieces = self.pieces.hold(&self.engine, self.transfer(object, stamp), ranges, need);
+        let pieces = self.pieces.hold(&self.engine, self.transfer(object, version), ranges, need);
         self.holding(object, pieces)
     }
 
@@ -89,26 +89,26 @@ impl Fetcher {
         Hold { process, fetcher, object: object.clone(), pieces }
     }
 
-    fn transfer(&self, object: &Arc<Object>, stamp: Option<&Stamp>) -> Transfer {
+    fn transfer(&self, object: &Arc<Object>, version: Option<&FileVersion>) -> Transfer {
         Transfer {
             network: self.engine.network.clone(),
             object: object.clone(),
-            expected: stamp.cloned(),
+            expected: version.cloned(),
             bytes_read: self.bytes_read.clone(),
         }
     }
 }
 
 impl Hold {
-    /// Copies bytes of the version `stamp`. They must be held, and lie inside the object.
-    fn read(&self, stamp: &Stamp, mut offset: u64, mut out: &mut [u8]) -> Result<()> {
+    /// Copies bytes of the version `version`. They must be held, and lie inside the object.
+    fn read(&self, version: &FileVersion, mut offset: u64, mut out: &mut [u8]) -> Result<()> {
         let first = self.pieces.partition_point(|piece| piece.range.end <= offset);
         for piece in &self.pieces[first..] {
             if out.is_empty() {
                 break;
             }
-            let (version, buffer) = piece.wait()?;
-            stamp.expect(version, &self.object)?;
+            let (seen, buffer) = piece.wait()?;
+            version.expect(seen, &self.object)?;
             let part;
             (part, out) =
                 out.split_at_mut((piece.range.end - offset).min(out.len() as u64) as usize);

@@ -9,7 +9,7 @@ use super::engine::{Engine, Task};
 use super::transfer::Transfer;
 use crate::error::{Result, error};
 use crate::runtime::{go_on, lock, wait};
-use crate::storage::Stamp;
+use crate::storage::FileVersion;
 use crate::storage::object::Object;
 
 /// Merging stops here, so that a long run of blocks arrives over several connections.
@@ -24,7 +24,7 @@ const ROW_GAP: u64 = 32 << 10;
 /// A range of an object, on its way or there.
 pub(super) struct Piece {
     pub range: Range<u64>,
-    result: OnceLock<Result<(Stamp, Buffer)>>,
+    result: OnceLock<Result<(FileVersion, Buffer)>>,
     arrival: (Mutex<()>, Condvar),
     /// Shared with the pieces that are fetched with it. The last to go stops the request.
     _task: Arc<OnceLock<Task>>,
@@ -32,7 +32,7 @@ pub(super) struct Piece {
 
 impl Piece {
     /// The bytes up to the object's end, and the version that they are of.
-    pub(super) fn wait(&self) -> Result<&(Stamp, Buffer)> {
+    pub(super) fn wait(&self) -> Result<&(FileVersion, Buffer)> {
         loop {
             let guard = lock(&self.arrival.0);
             if self.result.get().is_none() {
@@ -45,7 +45,7 @@ impl Piece {
         }
     }
 
-    fn finish(piece: &Weak<Self>, result: impl FnOnce() -> Result<(Stamp, Buffer)>) {
+    fn finish(piece: &Weak<Self>, result: impl FnOnce() -> Result<(FileVersion, Buffer)>) {
         if let Some(piece) = piece.upgrade() {
             piece.result.get_or_init(result);
             let _guard = lock(&piece.arrival.0);
@@ -189,19 +189,19 @@ impl Job {
         let bytes = self.pieces.iter().map(|(range, _)| range.end - range.start).sum();
         let _turn = if self.need == Need::Later { client.queue.take(bytes).await } else { None };
 
-        if let Some((stamp, buffers)) = transfer.cached(&client, &self.still_wanted()).await? {
+        if let Some((version, buffers)) = transfer.cached(&client, &self.still_wanted()).await? {
             let mut buffers = buffers.into_iter();
             self.pieces.retain(|(_, piece)| {
                 let Some(buffer) = buffers.next().flatten() else { return true };
-                Piece::finish(piece, || Ok((stamp.clone(), buffer)));
+                Piece::finish(piece, || Ok((version.clone(), buffer)));
                 false
             });
         }
         let ranges = self.still_wanted();
         for run in runs(&ranges, self.gap) {
-            let (stamp, buffers) = transfer.fetch(&client, &ranges[run.clone()]).await?;
+            let (version, buffers) = transfer.fetch(&client, &ranges[run.clone()]).await?;
             for ((_, piece), buffer) in self.pieces[run].iter().zip(buffers) {
-                Piece::finish(piece, || Ok((stamp.clone(), buffer)));
+                Piece::finish(piece, || Ok((version.clone(), buffer)));
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! One file of the disk cache: what was fetched of a stretch of one version of an object.
 //!
-//! It is a line of JSON with the stamp, then records that are only ever appended. A record cut
+//! It is a line of JSON with the version, then records that are only ever appended. A record cut
 //! short by a kill or a full disk is ignored, and one that a crash damaged fails its checksum.
 
 use std::fs::File;
@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::buffer::{Buffer, CHUNK};
-use crate::storage::Stamp;
+use crate::storage::FileVersion;
 
 /// The offset in the object, then the length and the checksum.
 const RECORD_HEAD: usize = 16;
@@ -20,7 +20,7 @@ const LONGEST_STAMP: u64 = 4096;
 pub(super) struct Segment {
     path: PathBuf,
     file: File,
-    pub stamp: Stamp,
+    pub version: FileVersion,
     records: Vec<Record>,
     /// Where the last whole record ends.
     end: u64,
@@ -38,7 +38,7 @@ impl Segment {
         let (len, mut line) = (file.metadata()?.len(), Vec::new());
         let mut reader = BufReader::with_capacity(1024, &file);
         let mut end = reader.by_ref().take(LONGEST_STAMP).read_until(b'\n', &mut line)? as u64;
-        let stamp = serde_json::from_slice(line.strip_suffix(b"\n").unwrap_or_default())?;
+        let version = serde_json::from_slice(line.strip_suffix(b"\n").unwrap_or_default())?;
         let (mut records, mut head) = (Vec::new(), [0; RECORD_HEAD]);
         while reader.read_exact(&mut head).is_ok() {
             let head = u128::from_le_bytes(head);
@@ -52,7 +52,7 @@ impl Segment {
             reader.seek_relative(size as i64)?;
             end = position + size;
         }
-        Ok(Self { path: path.into(), file, stamp, records, end })
+        Ok(Self { path: path.into(), file, version, records, end })
     }
 
     /// Records that cover `range` in order, if there are such.
@@ -100,8 +100,12 @@ impl Segment {
 
     /// Adds bytes at their offsets, replacing a file of another version. The caller must hold the
     /// cache's lock.
-    pub(super) fn append(path: &Path, stamp: &Stamp, parts: &[(u64, &[u8])]) -> io::Result<()> {
-        let old = Self::open(path).ok().filter(|old| old.stamp == *stamp);
+    pub(super) fn append(
+        path: &Path,
+        version: &FileVersion,
+        parts: &[(u64, &[u8])],
+    ) -> io::Result<()> {
+        let old = Self::open(path).ok().filter(|old| old.version == *version);
         if old.is_none() {
             // Readers that have it open keep the old file.
             let _ = std::fs::remove_file(path);
@@ -109,7 +113,7 @@ impl Segment {
         let mut file = File::options().create(true).append(true).open(path)?;
         match &old {
             Some(old) => file.set_len(old.end)?,
-            None => file.write_all((serde_json::to_string(stamp)? + "\n").as_bytes())?,
+            None => file.write_all((serde_json::to_string(version)? + "\n").as_bytes())?,
         }
         for &(start, bytes) in parts {
             if !old.as_ref().is_some_and(|old| old.holds(&(start..start + bytes.len() as u64))) {

@@ -8,14 +8,14 @@ use lru::LruCache;
 
 use crate::runtime::lock;
 use crate::storage::object::Object;
-use crate::storage::{HEAD_BYTES, Stamp};
+use crate::storage::{FileVersion, HEAD_BYTES};
 
 pub(super) const PAGE: u64 = HEAD_BYTES;
 /// What keeping a page costs beside its bytes.
 const OVERHEAD: u64 = 256;
 
 /// An object, its version and the number of a page.
-pub(super) type Key = (Arc<Object>, Stamp, u64);
+pub(super) type Key = (Arc<Object>, FileVersion, u64);
 
 pub(super) struct Tables {
     pages: Mutex<LruCache<Key, Arc<Vec<u8>>>>,

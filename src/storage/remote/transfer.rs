@@ -14,7 +14,7 @@ use super::engine::Network;
 use super::exchange::{Ask, Exchange, header};
 use super::fault::explain;
 use crate::error::{Result, bail};
-use crate::storage::Stamp;
+use crate::storage::FileVersion;
 use crate::storage::object::Object;
 
 /// The most bytes that are dropped to reach a range, when a server sends more than was asked.
@@ -24,12 +24,12 @@ pub(super) struct Transfer {
     pub network: Arc<Network>,
     pub object: Arc<Object>,
     /// The version that the caller expects. Whoever reads the bytes checks it.
-    pub expected: Option<Stamp>,
+    pub expected: Option<FileVersion>,
     pub bytes_read: Arc<AtomicU64>,
 }
 
 /// A buffer for each range, cut at the object's end, and the version that they are all of.
-pub(super) type Fetched = (Stamp, Vec<Buffer>);
+pub(super) type Fetched = (FileVersion, Vec<Buffer>);
 
 impl Transfer {
     /// What the disk cache holds of each range, if it is of the version that the server has.
@@ -37,46 +37,46 @@ impl Transfer {
         &self,
         client: &Client,
         ranges: &[Range<u64>],
-    ) -> Result<Option<(Stamp, Vec<Option<Buffer>>)>> {
+    ) -> Result<Option<(FileVersion, Vec<Option<Buffer>>)>> {
         let Some(disk) = &client.disk else { return Ok(None) };
-        let Some((stamp, buffers)) = disk.read(self.cache_name(), ranges).await else {
+        let Some((version, buffers)) = disk.read(self.cache_name(), ranges).await else {
             return Ok(None);
         };
         let is_current = match &self.expected {
-            Some(expected) if *expected != stamp => false,
-            Some(_) if self.network.confirms(&self.object, &stamp) => true,
-            _ => self.version(client).await? == stamp,
+            Some(expected) if *expected != version => false,
+            Some(_) if self.network.confirms(&self.object, &version) => true,
+            _ => self.version(client).await? == version,
         };
         if is_current {
             let bytes: usize = buffers.iter().flatten().map(Buffer::len).sum();
             self.bytes_read.fetch_add(bytes as u64, Relaxed);
         }
-        Ok(is_current.then_some((stamp, buffers)))
+        Ok(is_current.then_some((version, buffers)))
     }
 
     /// Fetches ascending ranges with one request, and drops what lies between them.
     pub(super) async fn fetch(&self, client: &Client, ranges: &[Range<u64>]) -> Result<Fetched> {
-        let (stamp, buffers) = match self.download(client, ranges).await? {
+        let (version, buffers) = match self.download(client, ranges).await? {
             Some(fetched) => fetched,
             None => (self.version(client).await?, Vec::new()),
         };
         let mut buffers = match &client.disk {
-            Some(disk) if stamp.has_etag() => {
-                disk.write(self.cache_name(), &stamp, ranges, buffers).await
+            Some(disk) if version.has_etag() => {
+                disk.write(self.cache_name(), &version, ranges, buffers).await
             }
             _ => buffers,
         };
-        if buffers.is_empty() && ranges[0].start < stamp.len {
+        if buffers.is_empty() && ranges[0].start < version.len {
             bail!(Read, "{}: the server refuses a range inside the file; check it", self.object);
         }
         buffers.resize_with(ranges.len(), Buffer::default);
-        Ok((stamp, buffers))
+        Ok((version, buffers))
     }
 
     /// Asks for a byte, since a URL that is signed for GET refuses HEAD.
-    async fn version(&self, client: &Client) -> Result<Stamp> {
+    async fn version(&self, client: &Client) -> Result<FileVersion> {
         let fetched = self.download(client, std::slice::from_ref(&(0..1))).await?;
-        Ok(fetched.map(|(stamp, _)| stamp).unwrap_or_default())
+        Ok(fetched.map(|(version, _)| version).unwrap_or_default())
     }
 
     /// Two servers may have buckets of one name.
@@ -90,18 +90,18 @@ impl Transfer {
         let _slot = client.in_flight.take(end - at).await;
         let mut exchange = Exchange::new(client, &self.object);
         let mut buffers: Vec<Buffer> = ranges.iter().map(|_| Buffer::default()).collect();
-        let mut version: Option<Stamp> = None;
+        let mut first_seen: Option<FileVersion> = None;
         loop {
             let response = exchange.send(&Ask::Range(at..end)).await?;
             let status = response.status();
             if status == 416 {
                 return Ok(None);
             }
-            let usable = contents(&response).filter(|(sent, stamp)| {
+            let usable = contents(&response).filter(|(sent, version)| {
                 (at.saturating_sub(MAX_SKIP)..=at).contains(&sent.start)
-                    && (sent.end > at || sent.end == stamp.len)
+                    && (sent.end > at || sent.end == version.len)
             });
-            let Some((sent, stamp)) = usable else {
+            let Some((sent, version)) = usable else {
                 let cause = format!(
                     "the server answered {status} without the range asked for (it must support \
                      range requests)"
@@ -109,9 +109,9 @@ impl Transfer {
                 exchange.pause(&cause, None).await?;
                 continue;
             };
-            self.network.saw(&self.object, &stamp);
-            version.get_or_insert_with(|| stamp.clone()).expect(&stamp, &self.object)?;
-            end = end.min(stamp.len);
+            self.network.saw(&self.object, &version);
+            first_seen.get_or_insert_with(|| version.clone()).expect(&version, &self.object)?;
+            end = end.min(version.len);
 
             let (mut body, mut offset, before) =
                 (response.into_body().bytes_stream(), sent.start, at);
@@ -125,7 +125,7 @@ impl Transfer {
                         self.bytes_read.fetch_add(part.len() as u64, Relaxed);
                         let next = offset + part.len() as u64;
                         let new = at..next.min(end).min(sent.end).max(at);
-                        deal(&part, offset, &new, ranges, &mut buffers, stamp.len);
+                        deal(&part, offset, &new, ranges, &mut buffers, version.len);
                         (at, offset) = (new.end, next);
                     }
                     Err(error) => {
@@ -135,7 +135,7 @@ impl Transfer {
                 }
             }
             if at >= end {
-                return Ok(Some((stamp, buffers)));
+                return Ok(Some((version, buffers)));
             }
             if at > before {
                 exchange.made_progress();
@@ -168,7 +168,7 @@ fn deal(
 }
 
 /// Which bytes of which version a response holds.
-fn contents(response: &HttpResponse) -> Option<(Range<u64>, Stamp)> {
+fn contents(response: &HttpResponse) -> Option<(Range<u64>, FileVersion)> {
     let number = |text: &str| text.parse::<u64>().ok().filter(|number| *number < 1 << 62);
     let (sent, len) = if response.status() == 206 {
         let range = header(response, "content-range")?.strip_prefix("bytes ")?;
@@ -179,14 +179,16 @@ fn contents(response: &HttpResponse) -> Option<(Range<u64>, Stamp)> {
         let len = number(header(response, "content-length")?)?;
         (0..len, len)
     };
-    let stamp = match header(response, "etag") {
-        Some(etag) => Stamp::of_etag(len, etag),
-        None => Stamp { len, modified: 0, tag: header(response, "last-modified").map(Arc::from) },
+    let version = match header(response, "etag") {
+        Some(etag) => FileVersion::of_etag(len, etag),
+        None => {
+            FileVersion { len, modified: 0, tag: header(response, "last-modified").map(Arc::from) }
+        }
     };
-    (sent.end <= len).then_some((sent, stamp))
+    (sent.end <= len).then_some((sent, version))
 }
 
-impl Stamp {
+impl FileVersion {
     /// Listings and responses differ in how they quote an ETag.
     pub(super) fn of_etag(len: u64, etag: &str) -> Self {
         let tag = format!("\"{}\"", etag.trim_start_matches("W/").trim_matches('"'));

@@ -20,7 +20,7 @@ use crate::error::{Error, Result};
 use crate::runtime::{with_gdal, with_local};
 use crate::storage::object::{Object, Scheme};
 use crate::storage::spelling::decode;
-use crate::storage::{HEAD_BYTES, Stamp};
+use crate::storage::{FileVersion, HEAD_BYTES};
 
 const PREFIX: &CStr = c"/vsiquadrat/";
 /// Drivers read a few bytes at a time. What is read ahead doubles while they read in order.
@@ -30,7 +30,7 @@ const MOST_AHEAD: usize = 512 << 10;
 struct Visit {
     fetcher: Arc<Fetcher>,
     object: Arc<Object>,
-    stamp: Option<Stamp>,
+    version: Option<FileVersion>,
     failure: Option<Error>,
 }
 
@@ -53,12 +53,16 @@ impl Fetcher {
     pub(in crate::storage) fn serve_gdal<T>(
         self: Arc<Self>,
         object: &Arc<Object>,
-        stamp: Option<&Stamp>,
+        version: Option<&FileVersion>,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         install();
-        let visit =
-            Visit { fetcher: self, object: object.clone(), stamp: stamp.cloned(), failure: None };
+        let visit = Visit {
+            fetcher: self,
+            object: object.clone(),
+            version: version.cloned(),
+            failure: None,
+        };
         with_local(&VISIT, visit, || {
             let result = work();
             VISIT.take().and_then(|visit| visit.failure).map_or(result, Err)
@@ -78,7 +82,7 @@ fn attempt<T>(step: impl FnOnce(&Visit) -> Result<Option<T>>) -> Option<T> {
 
 struct Stream {
     object: Arc<Object>,
-    stamp: Stamp,
+    version: FileVersion,
     position: u64,
     is_at_end: bool,
     ahead: Vec<u8>,
@@ -94,24 +98,24 @@ impl Stream {
             Some(path) => Arc::new(top.join(path)),
             None => return Ok(None),
         };
-        let stamp = visit.stamp.as_ref().filter(|_| is_own);
-        let file = match File::open(visit.fetcher.clone(), &object, stamp) {
+        let version = visit.version.as_ref().filter(|_| is_own);
+        let file = match File::open(visit.fetcher.clone(), &object, version) {
             // GDAL looks for sidecars, and a store may refuse to say whether one exists.
             Err(error) if !is_own && is_refusal(&error) => return Ok(None),
             file => file?,
         };
         let mut ahead =
-            vec![0; if stamp.is_none() { HEAD_BYTES.min(file.stamp.len) as usize } else { 0 }];
+            vec![0; if version.is_none() { HEAD_BYTES.min(file.version.len) as usize } else { 0 }];
         file.read_rows(&[0], &mut ahead)?;
-        let stamp = file.stamp.clone();
-        Ok(Some(Self { object, stamp, position: 0, is_at_end: false, ahead, ahead_start: 0 }))
+        let version = file.version.clone();
+        Ok(Some(Self { object, version, position: 0, is_at_end: false, ahead, ahead_start: 0 }))
     }
 
     /// Reads up to the end of the file, and returns how much that was.
     fn read(&mut self, visit: &Visit, out: &mut [u8]) -> Result<usize> {
-        let len = self.stamp.len.saturating_sub(self.position).min(out.len() as u64) as usize;
+        let len = self.version.len.saturating_sub(self.position).min(out.len() as u64) as usize;
         self.is_at_end = len < out.len();
-        let file = File::open(visit.fetcher.clone(), &self.object, Some(&self.stamp))?;
+        let file = File::open(visit.fetcher.clone(), &self.object, Some(&self.version))?;
         let mut out = &mut out[..len];
         while !out.is_empty() {
             let within = self.position.checked_sub(self.ahead_start);
@@ -128,7 +132,7 @@ impl Stream {
                 _ => {
                     let doubled = ready.map_or(0, |_| 2 * self.ahead.len()).min(MOST_AHEAD);
                     let size = doubled.max(out.len()).max(HEAD_BYTES as usize) as u64;
-                    let mut ahead = vec![0; size.min(self.stamp.len - self.position) as usize];
+                    let mut ahead = vec![0; size.min(self.version.len - self.position) as usize];
                     file.read_rows(&[self.position], &mut ahead)?;
                     (self.ahead, self.ahead_start) = (ahead, self.position);
                     0
@@ -188,7 +192,7 @@ unsafe extern "C" fn stat(
         let status = status.cast::<Status>();
         status.write_bytes(0, 1);
         (*status).st_mode = libc::S_IFREG | 0o444;
-        (*status).st_size = stream.stamp.len as _;
+        (*status).st_size = stream.version.len as _;
     }
     0
 }
@@ -212,7 +216,7 @@ unsafe extern "C" fn seek(file: *mut c_void, offset: gdal_sys::vsi_l_offset, fro
     let stream = unsafe { stream(file) };
     let origin = match from {
         libc::SEEK_CUR => stream.position,
-        libc::SEEK_END => stream.stamp.len,
+        libc::SEEK_END => stream.version.len,
         _ => 0,
     };
     (stream.position, stream.is_at_end) = (origin.wrapping_add(offset), false);

@@ -22,8 +22,8 @@ fn a_warm_cache_serves_ranges_however_they_are_cut() {
     let data = Fixture::new();
     let mock = Mock::files(data.path());
     let address = at(&mock, "a", Remote::new().cache_dir(data.path()));
-    let stamp = data.stamp(&address);
-    let read = |range| data.read(&address, Some(&stamp), range).unwrap();
+    let version = data.version(&address);
+    let read = |range| data.read(&address, Some(&version), range).unwrap();
     [1_000_000..2_500_000, 2_500_000..LEN].into_iter().for_each(read);
     served(&mock);
     [2_000_001..4_400_000, 1_000_000..1_000_001, 4_999_999..LEN, 0..99].into_iter().for_each(read);
@@ -41,7 +41,7 @@ fn a_changed_object_is_never_served_from_the_cache() {
         served(&mock) as u64
     };
     assert_eq!([whole(&data), whole(&data)], [LEN, 1]);
-    let old = data.stamp(&address);
+    let old = data.version(&address);
     served(&mock);
     data.rewrite(1);
     assert_eq!([whole(&data), whole(&data)], [LEN + 1, 1]);
@@ -54,8 +54,8 @@ fn damage_is_fetched_again_and_mended() {
     let data = Fixture::new();
     let mock = Mock::files(data.path());
     let address = at(&mock, "a", Remote::new().cache_dir(data.path()));
-    let stamp = data.stamp(&address);
-    let read = || data.read(&address, Some(&stamp), 0..300_000).map(|()| served(&mock)).unwrap();
+    let version = data.version(&address);
+    let read = || data.read(&address, Some(&version), 0..300_000).map(|()| served(&mock)).unwrap();
     read();
     let damages: [fn(&mut Vec<u8>); 4] = [
         |bytes| bytes.truncate(200_000),

@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::mock::{Fault, Mock, Reply};
 use crate::error::{ErrorKind, Result};
 use crate::runtime::{Cancel, Purpose, Random, watch, with_cancel};
-use crate::storage::{Address, HEAD_BYTES, Remote, Stamp, Storage};
+use crate::storage::{Address, FileVersion, HEAD_BYTES, Remote, Storage};
 
 pub(super) const LEN: u64 = 5_000_000;
 
@@ -39,19 +39,19 @@ impl Fixture {
         self.folder.path()
     }
 
-    pub(super) fn stamp(&self, address: &Address) -> Stamp {
-        self.storage.open(address, None).unwrap().stamp().clone()
+    pub(super) fn version(&self, address: &Address) -> FileVersion {
+        self.storage.open(address, None).unwrap().version().clone()
     }
 
     /// Reads a range, and checks its bytes.
     pub(super) fn read(
         &self,
         address: &Address,
-        stamp: Option<&Stamp>,
+        version: Option<&FileVersion>,
         range: Range<u64>,
     ) -> Result<()> {
         let mut out = vec![0; (range.end - range.start) as usize];
-        self.storage.open(address, stamp)?.read(range.start, &mut out)?;
+        self.storage.open(address, version)?.read(range.start, &mut out)?;
         assert!(out == self.bytes[range.start as usize..range.end as usize], "{range:?}");
         Ok(())
     }
@@ -68,16 +68,16 @@ fn ranges(mock: &Mock) -> Vec<Range<usize>> {
 }
 
 #[test]
-fn opening_takes_one_request_and_none_with_a_stamp() {
+fn opening_takes_one_request_and_none_with_a_version() {
     let data = Fixture::new();
     let mock = Mock::files(data.path());
     let address = at(&mock, "a", Remote::new());
     data.read(&address, None, 5..HEAD_BYTES).unwrap();
     assert_eq!(ranges(&mock), [0..HEAD_BYTES as usize]);
-    let stamp = data.stamp(&address);
+    let version = data.version(&address);
     mock.take_log();
-    let mut file = data.storage.open(&address, Some(&stamp)).unwrap();
-    assert_eq!((stamp.len, ranges(&mock)), (LEN, vec![]));
+    let mut file = data.storage.open(&address, Some(&version)).unwrap();
+    assert_eq!((version.len, ranges(&mock)), (LEN, vec![]));
     for offset in [20_000, 32_760, 16_384, 40_000] {
         let mut out = [0; 16];
         file.read_table(offset as u64, &mut out).unwrap();
@@ -92,7 +92,7 @@ fn missing_and_empty_objects_are_told_apart() {
     let data = Fixture::new();
     std::fs::write(data.path().join("empty"), "").unwrap();
     let mock = Mock::files(data.path());
-    assert_eq!(data.stamp(&at(&mock, "empty", Remote::new())).len, 0);
+    assert_eq!(data.version(&at(&mock, "empty", Remote::new())).len, 0);
     let error = data.read(&at(&mock, "none", Remote::new()), None, 0..1).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::NotFound);
 }
@@ -112,10 +112,10 @@ fn tickets_merge_share_and_let_go() {
     let data = Fixture::new();
     let mock = Mock::files(data.path());
     let address = at(&mock, "a", Remote::new());
-    let stamp = data.stamp(&address);
+    let version = data.version(&address);
     mock.take_log();
-    let prefetch = |ranges: &[Range<u64>]| data.storage.prefetch(&address, Some(&stamp), ranges);
-    let read = |range| data.read(&address, Some(&stamp), range).unwrap();
+    let prefetch = |ranges: &[Range<u64>]| data.storage.prefetch(&address, Some(&version), ranges);
+    let read = |range| data.read(&address, Some(&version), range).unwrap();
 
     let first = prefetch(&[1008..2000, 0..1000, 9000..9500]);
     let second = prefetch(&[1500..3000, LEN - 10..LEN + 10]);
@@ -134,8 +134,8 @@ fn reads_are_right_under_any_mix_of_tickets() {
     let data = Fixture::new();
     let mock = Mock::files(data.path());
     let address = at(&mock, "a", Remote::new().max_requests(2));
-    let stamp = data.stamp(&address);
-    let (data, address, stamp) = (&data, &address, Some(&stamp));
+    let version = data.version(&address);
+    let (data, address, version) = (&data, &address, Some(&version));
     let work = |seed| {
         let mut random = Random::new(Purpose::Sample, seed, 0, 0);
         let mut range = || {
@@ -144,9 +144,13 @@ fn reads_are_right_under_any_mix_of_tickets() {
         };
         let mut tickets = std::collections::VecDeque::new();
         for _ in 0..60 {
-            tickets.push_front(data.storage.prefetch(address, stamp, &[range(), range(), range()]));
+            tickets.push_front(data.storage.prefetch(
+                address,
+                version,
+                &[range(), range(), range()],
+            ));
             tickets.truncate(2);
-            data.read(address, stamp, range()).unwrap();
+            data.read(address, version, range()).unwrap();
         }
     };
     std::thread::scope(|scope| (0..3).for_each(|seed| drop(scope.spawn(move || work(seed)))));

@@ -6,8 +6,8 @@ use std::iter::repeat_n;
 use serde_json::Value as Json;
 
 use super::directory::Tag;
-use crate::data_type::{DataType, Value, for_type};
 use crate::error::{Result, bail};
+use crate::format::{DataType, Value, for_type};
 use crate::geometry::{X, Y};
 use crate::write::contents::Contents;
 use crate::write::layout::Layout;

@@ -22,10 +22,10 @@ use super::target::{Shared, Target, Tools};
 use super::{WriteOptions, cog};
 use crate::error::Result;
 use crate::geometry::{Index, Window};
-use crate::inputs::Inputs;
+use crate::output::Inputs;
+use crate::parse::setting::{setters, text_setters};
 use crate::read::{Budget, Reader};
 use crate::runtime::{Bytes, Scratch, lock, parallel_with, with_cancel};
-use crate::setting::{setters, text_setters};
 use crate::storage::Remote;
 
 /// Progress is counted in at most this many steps, as each leaves a result behind.
@@ -107,15 +107,15 @@ impl Convert {
                 source.address
             ));
         }
-        let doubt = source.header.nodata_doubt(&source.channels()[0].bands);
+        let doubt = source.header.nodata_conflict(&source.band_groups()[0].bands);
         warnings.extend(doubt.map(|doubt| format!("{}: {doubt}", source.address)));
         let layout = Layout::new(contents, format, &self.write).map_err(named)?;
 
-        let Plan { route, shares, demand, leased, open_blocks, look_ahead } =
+        let Plan { route, shares, estimate, leased, open_blocks, look_ahead } =
             Plan::new(&source, &layout, &self.write, resources.max_open_files);
         let _lease = resources.lease(
             leased,
-            &format!("a few blocks of the input and the output{}", demand.explanation()),
+            &format!("a few blocks of the input and the output{}", estimate.explanation()),
         )?;
         let shared = Shared::new(&layout, shares.overview_room, path);
         let gather =
@@ -145,8 +145,8 @@ impl Convert {
         parallel_with("converting", count.div_ceil(run), shares.threads, worker, |worker, _| {
             with_cancel(&worker.reader.cancel().clone(), || {
                 let mut mine = std::iter::from_fn(|| lock(&jobs).next()).take(run);
-                mine.try_for_each(|(turn, step, window, announcement)| {
-                    worker.reader.serve(announcement.as_ref());
+                mine.try_for_each(|(turn, step, window, hint)| {
+                    worker.reader.serve(hint.as_ref());
                     worker.copy(turn, step, window)
                 })
             })

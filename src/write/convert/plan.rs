@@ -3,7 +3,7 @@
 use super::route::Route;
 use super::source::Source;
 use crate::geometry::{Index, Window, X};
-use crate::read::Demand;
+use crate::read::MemoryEstimate;
 use crate::write::WriteOptions;
 use crate::write::buffers::Pool;
 use crate::write::layout::Layout;
@@ -15,7 +15,7 @@ const DECODING_SHARE: f64 = 0.3;
 pub(super) struct Plan {
     pub route: Route,
     pub shares: Shares,
-    pub demand: Demand,
+    pub estimate: MemoryEstimate,
     /// All but the cache.
     pub leased: usize,
     /// How many blocks of the output may wait in memory for more pieces.
@@ -33,18 +33,21 @@ impl Plan {
     ) -> Self {
         let (budget, header) = (options.memory_bytes(), &source.header);
         let divide = |job: Index, most_threads: usize| {
-            let (demand, mut needs) =
-                (Demand::of_channels(source.channels(), job[X] as usize), Needs::of(layout));
+            let (estimate, mut needs) = (
+                MemoryEstimate::of_band_groups(source.band_groups(), job[X] as usize),
+                Needs::of(layout),
+            );
             let job_bytes = Window::of_shape(job)
                 .volume()
                 .saturating_mul(layout.block_bytes() / layout.pixels());
-            needs.fixed += demand.shared;
-            needs.each_thread += demand.reader + if job == layout.block { 0 } else { job_bytes };
-            let threads = options.threads.unwrap_or(demand.usual_threads()).min(most_threads);
-            (demand, needs.least(), needs.share(budget, threads))
+            needs.fixed += estimate.shared;
+            needs.each_thread += estimate.reader + if job == layout.block { 0 } else { job_bytes };
+            let threads = options.threads.unwrap_or(estimate.usual_threads()).min(most_threads);
+            (estimate, needs.least(), needs.share(budget, threads))
         };
         let by_output = |most_threads| {
-            let (demand, least, shares) = divide(Route::whole_blocks(header, layout), most_threads);
+            let (estimate, least, shares) =
+                divide(Route::whole_blocks(header, layout), most_threads);
             // The cache has its own lists to keep, and threads run a little out of step.
             let cache = shares.rest - shares.rest / 10;
             let route = Route::by_output(header, layout, cache, shares.overview_room)?;
@@ -52,7 +55,7 @@ impl Plan {
             let is_shared = layout.contents.has_mask || route.cached_bytes(header) > 0;
             let leased = least.max(budget - if is_shared { shares.rest } else { 0 });
             let look_ahead = route.look_ahead(header, cache);
-            Some(Self { route, demand, leased, shares, open_blocks: 0, look_ahead })
+            Some(Self { route, estimate, leased, shares, open_blocks: 0, look_ahead })
         };
         // Fewer threads leave more for the cache, which may spare repeats or a spill to disk.
         let most = divide(Route::whole_blocks(header, layout), max_open_files).2.threads;
@@ -63,13 +66,13 @@ impl Plan {
             return plan;
         }
         let route = Route::by_source(header);
-        let (demand, least, shares) = divide(route.job, max_open_files);
+        let (estimate, least, shares) = divide(route.job, max_open_files);
         // A mask may have other blocks than the values, and so still needs a cache.
         let cache = if layout.contents.has_mask { shares.rest / 4 } else { 0 };
         let open_blocks = room(shares.rest - cache, Pool::charge(layout.block_bytes()));
         Self {
             route,
-            demand,
+            estimate,
             leased: least.max(budget - cache),
             shares,
             open_blocks,
@@ -79,7 +82,7 @@ impl Plan {
 
     /// How long it takes, beside one thread that decodes each block once.
     fn time(&self, source: &Source) -> f64 {
-        let busy = self.shares.threads.min(self.demand.usual_threads());
+        let busy = self.shares.threads.min(self.estimate.usual_threads());
         (1.0 + DECODING_SHARE * (self.route.repeats(&source.header) - 1.0)) / busy as f64
     }
 }

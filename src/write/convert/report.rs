@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::data_type::DataType;
+use crate::format::DataType;
+use crate::parse::text::{counted, dimensions};
 use crate::runtime::Bytes;
-use crate::text::{counted, dimensions};
 use crate::write::Codec;
 
 /// What a [`Convert`](super::Convert) made, and what that took.

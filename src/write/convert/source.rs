@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::dataset::Channel;
+use crate::dataset::BandGroup;
 use crate::error::{Result, bail};
 use crate::format::{self, Header, Hints, Raster};
 use crate::geometry::{Window, Z};
-use crate::read::{Announcement, Reader, Resources};
+use crate::read::{PrefetchHint, Reader, Resources};
 use crate::storage::{Address, Remote, Storage};
 use crate::write::contents::Contents;
 use crate::write::layout::Format;
@@ -17,7 +17,7 @@ pub(super) struct Source {
     /// That of the first step in time.
     pub header: Header,
     /// For each step, the values and then any mask.
-    steps: Vec<Vec<Channel>>,
+    steps: Vec<Vec<BandGroup>>,
 }
 
 impl Source {
@@ -32,22 +32,22 @@ impl Source {
         let Some(header) = description.headers.first().cloned() else {
             bail!(Data, "{address}: holds no array; check the path");
         };
-        let channel = |header: &Header| Channel {
-            raster: Raster::new(address.clone(), description.stamp.clone(), header.clone()),
+        let band_group = |header: &Header| BandGroup {
+            raster: Raster::new(address.clone(), description.version.clone(), header.clone()),
             bands: (0..header.bands).collect(),
         };
         let step = |header: &Header| {
-            [header].into_iter().chain(header.mask.as_deref()).map(channel).collect()
+            [header].into_iter().chain(header.mask.as_deref()).map(band_group).collect()
         };
         Ok(Self { steps: description.headers.iter().map(step).collect(), header, address })
     }
 
-    pub(super) fn channels(&self) -> &[Channel] {
+    pub(super) fn band_groups(&self) -> &[BandGroup] {
         &self.steps[0]
     }
 
     pub(super) fn contents(&self, storage: &Storage, format: Format) -> Result<Contents> {
-        let (header, metadata) = (&self.header, self.channels()[0].raster.metadata(storage)?);
+        let (header, metadata) = (&self.header, self.band_groups()[0].raster.metadata(storage)?);
         // A GeoTIFF can do without an axis that is one long.
         let keeps = |len: usize| format == Format::Zarr || len > 1;
         Ok(Contents {
@@ -58,7 +58,7 @@ impl Source {
             data_type: header.data_type,
             grid: header.grid.clone(),
             nodata: header
-                .nodata_of(&self.channels()[0].bands)
+                .nodata_of(&self.band_groups()[0].bands)
                 .filter(|&nodata| header.data_type.holds(nodata)),
             alpha: header.alpha,
             has_mask: header.mask.is_some(),
@@ -73,9 +73,9 @@ impl Source {
         resources: &Arc<Resources>,
         step: usize,
         window: &Window,
-    ) -> Announcement {
+    ) -> PrefetchHint {
         let inside = window.intersection(&Window::of_shape(self.header.shape));
-        Announcement::of_copy(resources, &self.steps[step], &inside)
+        PrefetchHint::of_copy(resources, &self.steps[step], &inside)
     }
 
     /// Fills what the source has of `window` into `bytes`: its bands, and then any mask.
@@ -88,8 +88,8 @@ impl Source {
         mut bytes: &mut [u8],
     ) -> Result<()> {
         let inside = window.intersection(&Window::of_shape(self.header.shape));
-        for channel in &self.steps[step] {
-            let header = &channel.raster.header;
+        for band_group in &self.steps[step] {
+            let header = &band_group.raster.header;
             let out;
             (out, bytes) =
                 bytes.split_at_mut(window.volume() * header.bands * header.data_type.size());
@@ -102,7 +102,7 @@ impl Source {
                 let start = (turn as f64 * 0.618_034).fract() * parts.len() as f64;
                 parts.rotate_left(start as usize);
             }
-            parts.iter().try_for_each(|part| reader.copy(channel, part, window, out))?;
+            parts.iter().try_for_each(|part| reader.copy(band_group, part, window, out))?;
         }
         Ok(())
     }

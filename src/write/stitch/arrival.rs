@@ -15,7 +15,7 @@ use crate::write::piece::with_four_axes;
 /// The windows of a grid sampler, numbered in reading order.
 pub(super) struct Windows {
     pub sampler: Sampler,
-    sites_by_source: HashMap<String, SmallVec<[usize; 1]>>,
+    placements_by_source: HashMap<String, SmallVec<[usize; 1]>>,
 }
 
 impl Windows {
@@ -23,14 +23,15 @@ impl Windows {
         if sampler.tiling().is_none() {
             bail!(Config, "random windows do not cover a map; stitch those of a grid sampler");
         }
-        let (dataset, mut sites_by_source) = (sampler.dataset(), HashMap::<_, SmallVec<_>>::new());
-        for (number, site) in dataset.core.sites.iter().enumerate() {
-            sites_by_source
-                .entry(dataset.asset(site).address().to_string())
+        let (dataset, mut placements_by_source) =
+            (sampler.dataset(), HashMap::<_, SmallVec<_>>::new());
+        for (number, placement) in dataset.placements().iter().enumerate() {
+            placements_by_source
+                .entry(dataset.asset(placement).address().to_string())
                 .or_default()
                 .push(number);
         }
-        Ok(Self { sampler: sampler.clone(), sites_by_source })
+        Ok(Self { sampler: sampler.clone(), placements_by_source })
     }
 
     fn tiling(&self) -> &Tiling {
@@ -38,17 +39,17 @@ impl Windows {
     }
 
     pub(super) fn of_scene(&self, scene: usize) -> std::ops::Range<u64> {
-        self.tiling().numbers(&self.sampler.dataset().core.scenes[scene].sites)
+        self.tiling().numbers(&self.sampler.dataset().scenes()[scene].placements)
     }
 
     /// A window's scene, and the pixels there that it is to fill.
     pub(super) fn get(&self, number: u64) -> Result<(usize, Window)> {
-        let (dataset, Place { site, position }) =
+        let (dataset, Place { placement, position }) =
             (self.sampler.dataset(), self.tiling().place(number));
-        let site = &dataset.core.sites[site];
+        let placement = &dataset.placements()[placement];
         Ok((
-            site.scene as usize,
-            dataset.stamps(site, self.sampler.shape())?.core.shifted(position),
+            placement.scene as usize,
+            dataset.sample_windows(placement, self.sampler.shape())?.anchor.shifted(position),
         ))
     }
 
@@ -56,9 +57,9 @@ impl Windows {
     pub(super) fn ground(&self, number: u64) -> Result<Option<Array4<u8>>> {
         let ground = self.tiling().ground(self.sampler.dataset(), self.sampler.shape(), number)?;
         let Some(ground) = ground else { return Ok(None) };
-        let (_, core) = self.get(number)?;
-        let mut flags = Array4::zeros((1, core.len(Z), core.len(Y), core.len(X)));
-        for part in ground.windows().map(|part| part.relative_to(core.start)) {
+        let (_, anchor) = self.get(number)?;
+        let mut flags = Array4::zeros((1, anchor.len(Z), anchor.len(Y), anchor.len(X)));
+        for part in ground.windows().map(|part| part.relative_to(anchor.start)) {
             let [z, y, x] =
                 [Z, Y, X].map(|axis| part.start[axis] as usize..part.end[axis] as usize);
             flags.slice_mut(s![.., z, y, x]).fill(1);
@@ -69,20 +70,21 @@ impl Windows {
     /// It goes by the sample's place, as its index depends on the order and on the scenes loaded.
     pub(super) fn number_of(&self, meta: &Meta) -> Result<u64> {
         let (dataset, shape) = (self.sampler.dataset(), self.sampler.shape());
-        for &number in self.sites_by_source.get(&meta.source).into_iter().flatten() {
-            let site = &dataset.core.sites[number];
-            if dataset.scene(site).time.map(|time| time.to_string()) != meta.time
-                || (meta.row.is_some() && meta.row != dataset.asset(site).row)
+        for &number in self.placements_by_source.get(&meta.source).into_iter().flatten() {
+            let placement = &dataset.placements()[number];
+            if dataset.scene(placement).time.map(|time| time.to_string()) != meta.time
+                || (meta.row.is_some() && meta.row != dataset.asset(placement).row)
             {
                 continue;
             }
-            let stamp = dataset.stamps(site, shape)?.window;
+            let relative = dataset.sample_windows(placement, shape)?.window;
             let position = from_fn(|axis| {
-                meta.origin[axis].saturating_add(site.window.start[axis] - stamp.start[axis])
+                meta.origin[axis]
+                    .saturating_add(placement.window.start[axis] - relative.start[axis])
             });
-            let found = self.tiling().number(dataset, shape, Place { site: number, position });
+            let found = self.tiling().number(dataset, shape, Place { placement: number, position });
             if let Some(found) =
-                found.filter(|_| stamp.shape().map(|side| side as usize) == meta.shape)
+                found.filter(|_| relative.shape().map(|side| side as usize) == meta.shape)
             {
                 return Ok(found);
             }
@@ -96,16 +98,16 @@ impl Windows {
     }
 }
 
-/// One sample of a batch's array as band, z, y and x, without any margin around `core`.
+/// One sample of a batch's array as band, z, y and x, without any margin around `anchor`.
 pub(super) fn restored<'a, T, D: Dimension>(
     name: &str,
     batch: ArrayView<'a, T, D>,
     (sample, orientation): (usize, Orientation),
-    (core, has_depth): (&Window, bool),
+    (anchor, has_depth): (&Window, bool),
 ) -> Result<ArrayView4<'a, T>> {
     let given = batch.shape().to_vec();
     let wrong = || {
-        let sides = &core.shape()[usize::from(!has_depth)..];
+        let sides = &anchor.shape()[usize::from(!has_depth)..];
         error!(
             Config,
             "{name} have the shape {given:?}; give samples, then any bands, then the window's \
@@ -125,7 +127,7 @@ pub(super) fn restored<'a, T, D: Dimension>(
         view.invert_axis(Axis(axis + 1));
     }
     for axis in 0..3 {
-        let (len, side) = (view.len_of(Axis(axis + 1)), core.len(axis));
+        let (len, side) = (view.len_of(Axis(axis + 1)), anchor.len(axis));
         if view.is_empty() || len < side || (len - side) % 2 != 0 {
             return Err(wrong());
         }

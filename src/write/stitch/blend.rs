@@ -8,10 +8,10 @@ use std::ops::{Add, Div, Mul, Sub};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use crate::data_type::{DataType, Element, for_type};
+use crate::format::{DataType, Element, for_type};
 use crate::geometry::{Window, X, Y, Z};
+use crate::parse::setting::keywords;
 use crate::runtime::vectorised;
-use crate::setting::keywords;
 use crate::write::gather::Merge;
 use crate::write::layout::Layout;
 use crate::write::piece::{Piece, VALID};

@@ -10,13 +10,13 @@ use super::product::{Material, Product, marks_nodata, metadata_of};
 use super::sampled::{Dates, refuse_several_layers};
 use super::sheets::{self, Label, Sheet};
 use super::{StitchOptions, ranks};
-use crate::dataset::{Config, Dataset, Layer, Overlap, Scene, Site};
+use crate::dataset::{Config, Dataset, Layer, Overlap, Placement, Scene};
 use crate::error::{Result, bail, listing};
 use crate::format::Metadata;
 use crate::geometry::{Index, Region, Window};
-use crate::read::{self, Budget, Demand, Reader};
+use crate::parse::text::counted;
+use crate::read::{self, Budget, MemoryEstimate, Reader};
 use crate::runtime::{Bytes, Cancel, Scratch};
-use crate::text::counted;
 use crate::write::piece::Piece;
 
 /// What [`StitchOptions::stitch_chips`] made.
@@ -87,36 +87,36 @@ impl StitchOptions {
     }
 
     fn blend_chips(&self, dataset: &Dataset, sheets: &[Sheet]) -> Result<()> {
-        let (format, sites) = (dataset.formats()?[0], &dataset.core.sites);
+        let (format, placements) = (dataset.formats()?[0], dataset.placements());
         let is_covered = |sheet: &Sheet| {
             let windows = chips_of(dataset, sheet)
                 .into_iter()
-                .map(|(site, offset)| site.window.shifted(offset).into());
+                .map(|(placement, offset)| placement.window.shifted(offset).into());
             Region::union_of(windows).volume() == Window::of_shape(sheet.shape).volume() as u64
         };
         let material = Material {
             bands: format.bands,
             data_type: format.data_type,
-            is_volume: dataset.core.is_volume,
+            is_volume: dataset.is_volume(),
             nodata: format.nodata,
             has_holes: marks_nodata(dataset)
                 || dataset.config().crs.is_some()
                 || !sheets.iter().all(is_covered),
             metadata: Metadata {
                 attributes: Default::default(),
-                ..metadata_of(dataset.asset(&sites[0]))?
+                ..metadata_of(dataset.asset(&placements[0]))?
             },
         };
         let product = Product::new(material, self)?;
         let layout = product.largest_layout(sheets, self)?;
-        let largest = sites.iter().fold(Window::default(), |hull, site| {
-            hull.hull(&Window::of_shape(site.window.shape()))
+        let largest = placements.iter().fold(Window::default(), |hull, placement| {
+            hull.hull(&Window::of_shape(placement.window.shape()))
         });
-        let demand = Demand::new(dataset, &[largest.shape()])?;
+        let estimate = MemoryEstimate::new(dataset, &[largest.shape()])?;
 
         // A chip is read once, so the cache is left empty.
         let (memory, reading) =
-            (self.write.memory_bytes(), demand.reader + demand.shared + largest.volume());
+            (self.write.memory_bytes(), estimate.reader + estimate.shared + largest.volume());
         let budget = Budget::new(Bytes(memory as u64));
         let least = reading + Easel::needs(&layout, &product.blender).least();
         let _lease =
@@ -133,19 +133,24 @@ impl StitchOptions {
 
         for sheet in sheets {
             let chips = chips_of(dataset, sheet);
-            let windows = chips.iter().map(|(site, offset)| Ok(site.window.shifted(*offset)));
+            let windows =
+                chips.iter().map(|(placement, offset)| Ok(placement.window.shifted(*offset)));
             let mut canvas =
                 easel.open(&sheet.path, product.layout(sheet, self)?, self.write.force, windows)?;
-            for (site, offset) in &chips {
+            for (placement, offset) in &chips {
                 canvas.report()?;
-                let (values, states) = reader.window(dataset, 0, site, &site.window)?;
+                let (values, states) = reader.window(dataset, 0, placement, &placement.window)?;
                 let valid = flags.bytes(states.len())?;
                 valid
                     .iter_mut()
                     .zip(states)
                     .for_each(|(flag, &state)| *flag = u8::from(state == read::VALID));
-                let piece =
-                    Piece::whole(site.window.shifted(*offset), format.bands, values, Some(valid));
+                let piece = Piece::whole(
+                    placement.window.shifted(*offset),
+                    format.bands,
+                    values,
+                    Some(valid),
+                );
                 for place in canvas.places(&piece.frame) {
                     easel.add(&mut canvas, place, &piece)?;
                 }
@@ -160,7 +165,7 @@ impl StitchOptions {
 fn labels(dataset: &Dataset) -> Result<Vec<Label>> {
     let (mut labels, mut dates) = (sheets::labels(dataset), Dates::default());
     let mut firsts: Vec<(&Scene, String)> = Vec::new();
-    for (label, scene) in labels.iter_mut().zip(&dataset.core.scenes) {
+    for (label, scene) in labels.iter_mut().zip(dataset.scenes()) {
         match firsts
             .iter()
             .find(|(first, _)| first.grid.offset_of(&scene.grid, &scene.hull).is_some())
@@ -178,14 +183,17 @@ fn labels(dataset: &Dataset) -> Result<Vec<Label>> {
 }
 
 /// Row by row, so that few blocks are open at once.
-fn chips_of<'a>(dataset: &'a Dataset, sheet: &Sheet) -> Vec<(&'a Site, Index)> {
-    let sites = |scene: usize| &dataset.core.sites[dataset.core.scenes[scene].sites.clone()];
+fn chips_of<'a>(dataset: &'a Dataset, sheet: &Sheet) -> Vec<(&'a Placement, Index)> {
+    let placements =
+        |scene: usize| &dataset.placements()[dataset.scenes()[scene].placements.clone()];
     let mut chips: Vec<_> = sheet
         .scenes
         .iter()
-        .flat_map(|&(scene, offset)| sites(scene).iter().map(move |site| (site, offset)))
+        .flat_map(|&(scene, offset)| {
+            placements(scene).iter().map(move |placement| (placement, offset))
+        })
         .collect();
-    chips.sort_by_key(|(site, offset)| site.window.shifted(*offset));
+    chips.sort_by_key(|(placement, offset)| placement.window.shifted(*offset));
     chips
 }
 

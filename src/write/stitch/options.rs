@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Blend;
-use crate::setting::setters;
+use crate::parse::setting::setters;
 use crate::write::WriteOptions;
 
 /// How overlapping windows become maps.

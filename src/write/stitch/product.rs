@@ -3,12 +3,12 @@
 use super::blend::Blender;
 use super::sheets::{Sheet, first_asset};
 use super::{Blend, StitchOptions};
-use crate::data_type::DataType;
 use crate::dataset::{Asset, Dataset};
 use crate::error::{Result, bail};
+use crate::format::DataType;
 use crate::format::Metadata;
 use crate::geometry::Window;
-use crate::palette;
+use crate::picture::palette;
 use crate::sampler::Sampler;
 use crate::storage::Storage;
 use crate::write::contents::Contents;
@@ -35,8 +35,10 @@ impl Material {
         data_type: DataType,
     ) -> Result<Self> {
         let dataset = sampler.dataset();
-        let (input, first) =
-            (dataset.formats()?[dataset.core.primary], &dataset.core.scenes[sheets[0].scenes[0].0]);
+        let (input, first) = (
+            dataset.formats()?[dataset.primary_number()],
+            &dataset.scenes()[sheets[0].scenes[0].0],
+        );
         let has_own_unit =
             first.grid.crs.is_none() && dataset.primary().options.voxel_size.is_empty();
         let unit = has_own_unit
@@ -48,7 +50,7 @@ impl Material {
         Ok(Self {
             bands,
             data_type,
-            is_volume: dataset.core.is_volume,
+            is_volume: dataset.is_volume(),
             nodata: input.nodata.filter(|_| (input.bands, input.data_type) == (bands, data_type)),
             has_holes: marks_nodata(dataset)
                 || !input.data_type.is_integer()

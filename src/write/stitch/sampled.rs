@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::chips::WINDOWS;
 use crate::error::{Result, bail, listing};
-use crate::table::Table;
+use crate::parse::table::Table;
 
 /// The chips of different layers cover the same ground, and would be blended with each other.
 pub(super) fn refuse_several_layers(folder: &Path) -> Result<()> {

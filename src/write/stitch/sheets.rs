@@ -9,7 +9,7 @@ use crate::dataset::{Asset, Dataset, Scene};
 use crate::error::{Result, bail};
 use crate::format::is_container_path;
 use crate::geometry::{Affine, Grid, Index, Window};
-use crate::inputs::Inputs;
+use crate::output::Inputs;
 use crate::storage::Address;
 use crate::write::layout::Format;
 
@@ -34,13 +34,13 @@ pub(super) struct Label {
 pub(super) fn plan(dataset: &Dataset, output: &Path, labels: Vec<Label>) -> Result<Vec<Sheet>> {
     let mut groups: IndexMap<PathBuf, Vec<Label>> = IndexMap::new();
     for label in labels {
-        groups.entry(path_of(output, &label, dataset.core.is_volume)).or_default().push(label);
+        groups.entry(path_of(output, &label, dataset.is_volume())).or_default().push(label);
     }
     let inputs = inputs_of(dataset);
     let sheet = |(path, scenes): (PathBuf, Vec<Label>)| {
         inputs.keep_from(&path)?;
         let format = Format::of(&path).map_err(|error| error.at(path.display()))?;
-        if format == Format::Cog && dataset.core.is_volume {
+        if format == Format::Cog && dataset.is_volume() {
             bail!(Config, "{}: a GeoTIFF has no z axis; end the name in .zarr", path.display());
         }
         join(dataset, path, &scenes)
@@ -49,7 +49,7 @@ pub(super) fn plan(dataset: &Dataset, output: &Path, labels: Vec<Label>) -> Resu
 }
 
 pub(super) fn first_asset<'a>(dataset: &'a Dataset, scene: &Scene) -> &'a Asset {
-    dataset.asset(&dataset.core.sites[scene.sites.start])
+    dataset.asset(&dataset.placements()[scene.placements.start])
 }
 
 /// Each scene has the name of its first file, with a number if another of its date has that name.
@@ -64,7 +64,7 @@ pub(super) fn labels(dataset: &Dataset) -> Vec<Label> {
         taken.insert((name.to_lowercase(), scene.time), 1);
         Label { scene: number, name, date: scene.time.map(|time| time.to_string()) }
     };
-    dataset.core.scenes.iter().enumerate().map(label).collect()
+    dataset.scenes().iter().enumerate().map(label).collect()
 }
 
 /// A file's name without its extension. An array's follows those of its container and groups.
@@ -106,10 +106,10 @@ fn inputs_of(dataset: &Dataset) -> Inputs {
 }
 
 fn join(dataset: &Dataset, path: PathBuf, labels: &[Label]) -> Result<Sheet> {
-    let first = &dataset.core.scenes[labels[0].scene];
+    let first = &dataset.scenes()[labels[0].scene];
     let (mut hull, mut scenes) = (first.hull, Vec::new());
     for &Label { scene: number, ref date, .. } in labels {
-        let scene = &dataset.core.scenes[number];
+        let scene = &dataset.scenes()[number];
         let [a, b] = [first, scene].map(|scene| first_asset(dataset, scene));
         let offset = first
             .grid

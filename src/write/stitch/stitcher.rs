@@ -10,8 +10,8 @@ use super::easel::{Canvas, Easel};
 use super::product::{Material, Product, marks_nodata};
 use super::sheets::{self, Sheet};
 use super::{StitchOptions, ranks};
-use crate::data_type::{DataType, Element};
 use crate::error::{Result, bail};
+use crate::format::{DataType, Element};
 use crate::geometry::Index;
 use crate::loader::{Batch, Meta};
 use crate::runtime::Memory;
@@ -192,7 +192,7 @@ impl State {
         valid: Option<ArrayViewD<'_, u8>>,
     ) -> Result<()> {
         let number = self.windows.number_of(meta)?;
-        let (scene, core) = self.windows.get(number)?;
+        let (scene, anchor) = self.windows.get(number)?;
         let Some(&(map, offset)) = self.homes.get(&scene) else { return Ok(()) };
         let (word, bit) = (&mut self.seen[(number / 64) as usize], 1 << (number % 64));
         if *word & bit != 0 {
@@ -205,8 +205,8 @@ impl State {
         }
         *word |= bit;
 
-        let (core, has_depth) = (core.shifted(offset), self.windows.sampler.shape().has_depth);
-        let (sample, shape) = ((sample, meta.orientation), (&core, has_depth));
+        let (anchor, has_depth) = (anchor.shifted(offset), self.windows.sampler.shape().has_depth);
+        let (sample, shape) = ((sample, meta.orientation), (&anchor, has_depth));
         let values = restored("the outputs", outputs, sample, shape)?;
         let valid =
             valid.map(|valid| restored("the valid flags", valid, sample, shape)).transpose()?;
@@ -260,12 +260,12 @@ impl State {
                 )?
             }
         };
-        for place in canvas.places(&core) {
+        for place in canvas.places(&anchor) {
             let piece = self.cutter.cut(
-                core,
+                anchor,
                 &values.view(),
                 valid.as_ref().map(|valid| valid.view()).as_ref(),
-                core.intersection(&place.block),
+                anchor.intersection(&place.block),
             )?;
             easel.add(&mut canvas, place, &piece)?;
         }

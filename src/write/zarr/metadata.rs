@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Map, Value as Json, json};
 
 use super::{Plane, array_path, axes, map_group, write_at};
-use crate::data_type::{DataType, Value, for_type};
+use crate::format::{DataType, Value, for_type};
 use crate::geometry::{Affine, Depth, Grid, X, Y};
 use crate::write::Codec;
 use crate::write::layout::Layout;

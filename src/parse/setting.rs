@@ -44,7 +44,7 @@ macro_rules! serde_as_text {
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                let text = $crate::setting::Spelling::deserialize(input)?.into_text();
+                let text = $crate::parse::setting::Spelling::deserialize(input)?.into_text();
                 text.parse().map_err(serde::de::Error::custom)
             }
         }
@@ -85,7 +85,7 @@ macro_rules! keywords {
             }
         }
 
-        $crate::setting::serde_as_text!($name);
+        $crate::parse::setting::serde_as_text!($name);
     };
 }
 

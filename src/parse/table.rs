@@ -5,7 +5,7 @@ use std::path::Path;
 use csv::StringRecord;
 
 use crate::error::{Result, bail, error, suggestion};
-use crate::text;
+use crate::parse::text;
 
 /// In order of preference, for a header that holds equally many of two.
 const SEPARATORS: [u8; 3] = *b",;\t";

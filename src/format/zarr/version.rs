@@ -7,11 +7,11 @@ use super::multiscale::{MAX_LEVELS, Multiscale};
 use super::node::{MAX_ANCESTORS, Node};
 use crate::error::Result;
 use crate::runtime::Digest;
-use crate::storage::{Address, Stamp, Storage};
+use crate::storage::{Address, FileVersion, Storage};
 
-/// A stamp for the metadata of a local node, of the groups around it, and of the arrays that its
+/// A version for the metadata of a local node, of the groups around it, and of the arrays that its
 /// description may draw on.
-pub(in crate::format) fn stamp(address: &Address) -> Result<Stamp> {
+pub(in crate::format) fn version(address: &Address) -> Result<FileVersion> {
     let storage = Storage::new(1, 0);
     let node = Node::expect(&storage, address)?;
     let others = related(&storage, &node)?;
@@ -21,11 +21,12 @@ pub(in crate::format) fn stamp(address: &Address) -> Result<Stamp> {
         // The last two are the first chunk of an array of coordinates.
         for name in ["zarr.json", ".zarray", ".zattrs", "0", "c/0"] {
             let file = folder.join(name).metadata().ok().filter(Metadata::is_file);
-            let Stamp { len, modified, .. } = file.as_ref().map(Stamp::of).unwrap_or_default();
+            let FileVersion { len, modified, .. } =
+                file.as_ref().map(FileVersion::of).unwrap_or_default();
             digest.add(len).add(modified);
         }
     }
-    Ok(Stamp { tag: Some(digest.finish().into()), ..node.stamp })
+    Ok(FileVersion { tag: Some(digest.finish().into()), ..node.version })
 }
 
 fn related(storage: &Storage, node: &Node) -> Result<Vec<Address>> {

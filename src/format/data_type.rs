@@ -2,7 +2,7 @@
 
 use num_complex::Complex;
 
-use crate::setting::keywords;
+use crate::parse::setting::keywords;
 
 keywords! {
     /// The type of a layer's values, named as in NumPy.
@@ -37,13 +37,13 @@ keywords! {
 /// `for_type!(data_type, T => expression)` runs the expression with `T` as the Rust type.
 macro_rules! for_type {
     ($data_type:expr, $T:ident => $body:expr) => {
-        $crate::data_type::for_type!(@ $data_type, $T, $body;
+        $crate::format::for_type!(@ $data_type, $T, $body;
             U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64, F32 f32, F64 f64,
             C64 num_complex::Complex<f32>, C128 num_complex::Complex<f64>)
     };
     (@ $data_type:expr, $T:ident, $body:expr; $($variant:ident $type:ty),+) => {
         match $data_type {$(
-            $crate::data_type::DataType::$variant => {
+            $crate::format::DataType::$variant => {
                 type $T = $type;
                 $body
             }

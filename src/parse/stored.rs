@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Result, bail, error};
-use crate::setting::explain;
+use crate::parse::setting::explain;
 
 /// Fails unless a file of `version` can be read by code that knows versions up to `newest`.
 pub(crate) fn check_version(version: u64, newest: u64, what: &str) -> Result<()> {

@@ -1,13 +1,13 @@
 //! The windows that make up a sample, relative to its position.
 //!
-//! Layers may have sizes of their own around one centre. The smallest window is the *core*, and a
-//! sample's position is the core's first pixel.
+//! Layers may have sizes of their own around one centre. The smallest window is the *anchor*, and a
+//! sample's position is the anchor's first pixel.
 
 use std::array::from_fn;
 
 use smallvec::SmallVec;
 
-use super::{Dataset, Kind, Overlap, Site};
+use super::{Dataset, Kind, Overlap, Placement};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Size, Window, X, Y, Z};
 
@@ -15,7 +15,7 @@ const AXES: [&str; 3] = ["z", "y", "x"];
 
 /// The sizes of a sample's windows, some sides of which may be [`Size::WHOLE`].
 #[derive(Clone, Debug)]
-pub(crate) struct Shape {
+pub(crate) struct SampleShape {
     pub size: Index,
     pub layers: Vec<Index>,
     pub pad: bool,
@@ -23,10 +23,10 @@ pub(crate) struct Shape {
     pub has_depth: bool,
 }
 
-/// A [`Shape`] at one site.
+/// A [`SampleShape`] at one placement.
 #[derive(Clone, Debug)]
-pub(crate) struct Stamps {
-    pub core: Window,
+pub(crate) struct SampleWindows {
+    pub anchor: Window,
     /// The window of the sampler's own size.
     pub window: Window,
     pub layers: SmallVec<[Window; 4]>,
@@ -34,19 +34,19 @@ pub(crate) struct Stamps {
     pub required: SmallVec<[Window; 4]>,
     /// What must lie inside the part. With padding, the rest is cut off where it does not.
     pub guarded: Window,
-    /// The positions that the site can have at most.
+    /// The positions that the placement can have at most.
     pub positions: Window,
-    /// Whether the site's file stands alone rather than in a mosaic.
+    /// Whether the placement's file stands alone rather than in a mosaic.
     pub is_solo: bool,
 }
 
-impl Shape {
+impl SampleShape {
     pub(crate) fn new(dataset: &Dataset, size: &Size, pad: bool) -> Result<Self> {
-        let is_volume = dataset.core.is_volume;
+        let is_volume = dataset.is_volume();
         let own = size.resolve("size", is_volume)?;
         let has_depth = is_volume && !size.is_flat();
         let mut layers = Vec::new();
-        for layer in &dataset.core.layers {
+        for layer in dataset.layers() {
             let name = format!("the size of layer `{}`", layer.name);
             let sides = layer
                 .options
@@ -89,14 +89,14 @@ impl Shape {
     pub(crate) fn pixel(dataset: &Dataset) -> Self {
         Self {
             size: [1; 3],
-            layers: vec![[1; 3]; dataset.core.layers.len()],
+            layers: vec![[1; 3]; dataset.layers().len()],
             pad: false,
-            has_depth: dataset.core.is_volume,
+            has_depth: dataset.is_volume(),
         }
     }
 
-    /// The size of the core.
-    pub(crate) fn core(&self) -> Index {
+    /// The size of the anchor.
+    pub(crate) fn anchor(&self) -> Index {
         from_fn(|axis| self.layers.iter().map(|sides| sides[axis]).fold(self.size[axis], i64::min))
     }
 
@@ -109,35 +109,40 @@ impl Shape {
 impl Dataset {
     /// Whether a sample has a layer of this kind.
     pub(crate) fn has(&self, kind: Kind) -> bool {
-        self.core.layers.iter().any(|layer| layer.kind == kind)
+        self.layers().iter().any(|layer| layer.kind == kind)
     }
 
     /// Whether each file of the primary layer gives samples of its own.
     pub(crate) fn is_separate(&self) -> bool {
-        self.core.config.overlap == Overlap::Separate && self.primary().options.dates.is_none()
+        self.config().overlap == Overlap::Separate && self.primary().options.dates.is_none()
     }
 
-    pub(crate) fn stamps(&self, site: &Site, shape: &Shape) -> Result<Stamps> {
+    pub(crate) fn sample_windows(
+        &self,
+        placement: &Placement,
+        shape: &SampleShape,
+    ) -> Result<SampleWindows> {
         let is_whole = shape.size.map(|side| side == Size::WHOLE);
         let is_stack = self.primary().options.dates.is_some();
         let is_solo = self.is_separate() || (!is_stack && is_whole[Y] && is_whole[X]);
         let resolved = |sides: Index| {
-            from_fn(|axis| if is_whole[axis] { site.window.shape()[axis] } else { sides[axis] })
+            from_fn(
+                |axis| if is_whole[axis] { placement.window.shape()[axis] } else { sides[axis] },
+            )
         };
-        let core = Window::of_shape(resolved(shape.core()));
-        let centred =
-            |sides: Index| core.grown(from_fn(|axis| (resolved(sides)[axis] - core.end[axis]) / 2));
+        let anchor = Window::of_shape(resolved(shape.anchor()));
+        let centred = |sides: Index| {
+            anchor.grown(from_fn(|axis| (resolved(sides)[axis] - anchor.end[axis]) / 2))
+        };
 
         let mut layers: SmallVec<[Window; 4]> =
             shape.layers.iter().map(|&sides| centred(sides)).collect();
-        for (number, layer) in self
-            .core
-            .layers
-            .iter()
-            .enumerate()
-            .filter(|(_, layer)| layer.mismatched.contains(&true))
+        for (number, layer) in
+            self.layers().iter().enumerate().filter(|(_, layer)| layer.mismatched.contains(&true))
         {
-            if let Some(partner) = self.visible(number, site, &site.window, is_solo)?.first() {
+            if let Some(partner) =
+                self.visible(number, placement, &placement.window, is_solo)?.first()
+            {
                 let own = partner.main().shape;
                 layers[number].end = from_fn(|axis| {
                     if layer.mismatched[axis] && is_whole[axis] {
@@ -149,12 +154,12 @@ impl Dataset {
             }
         }
 
-        let (mut positions, mut filled) = (site.ground, core);
-        let room = if is_solo { site.ground } else { self.scene(site).hull };
+        let (mut positions, mut filled) = (placement.ground, anchor);
+        let room = if is_solo { placement.ground } else { self.scene(placement).hull };
         for axis in [Z, Y, X] {
             let only = match () {
-                () if is_whole[axis] => site.window.start[axis],
-                () if shape.pad && room.shape()[axis] < core.end[axis] => {
+                () if is_whole[axis] => placement.window.start[axis],
+                () if shape.pad && room.shape()[axis] < anchor.end[axis] => {
                     filled.end[axis] = room.shape()[axis];
                     room.start[axis]
                 }
@@ -164,12 +169,12 @@ impl Dataset {
         }
         let required: SmallVec<_> = layers
             .iter()
-            .map(|stamp| if shape.pad { stamp.intersection(&filled) } else { *stamp })
+            .map(|relative| if shape.pad { relative.intersection(&filled) } else { *relative })
             .collect();
-        let guarded = required.iter().fold(filled, |hull, stamp| hull.hull(stamp));
-        let positions = positions.intersection(&site.window);
-        Ok(Stamps {
-            core,
+        let guarded = required.iter().fold(filled, |hull, relative| hull.hull(relative));
+        let positions = positions.intersection(&placement.window);
+        Ok(SampleWindows {
+            anchor,
             window: centred(shape.size),
             layers,
             required,
@@ -180,9 +185,9 @@ impl Dataset {
     }
 }
 
-impl Stamps {
+impl SampleWindows {
     /// The smallest window around all layers'.
     pub(crate) fn hull(&self) -> Window {
-        self.layers.iter().fold(self.core, |hull, stamp| hull.hull(stamp))
+        self.layers.iter().fold(self.anchor, |hull, relative| hull.hull(relative))
     }
 }

@@ -1,0 +1,7 @@
+//! Outputs that appear whole or not at all, and never replace an input.
+
+mod inputs;
+mod partial;
+
+pub(crate) use inputs::{Inputs, resolved};
+pub(crate) use partial::{Output, Outputs};
