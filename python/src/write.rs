@@ -53,7 +53,8 @@ impl Writer {
     }
 
     fn write(&mut self, origin: &str, values: &Bound<'_, PyAny>, mask: Flags<'_>) -> PyResult<()> {
-        let (py, mask) = (values.py(), mask.as_ref().map(|mask| mask.as_array()));
+        let py = values.py();
+        let mask = mask.as_ref().map(|mask| mask.as_array());
         let origin: Vec<usize> = json::parse(origin).map_err(|error| exception(py, &error))?;
         with_view!(values, view => call(py, || match mask {
             Some(mask) => inside(&mut self.0)?.write_masked(&origin, view, mask),
@@ -96,7 +97,8 @@ impl Stitcher {
     }
 
     fn add(&mut self, meta: &str, outputs: &Bound<'_, PyAny>, valid: Flags<'_>) -> PyResult<()> {
-        let (py, valid) = (outputs.py(), valid.as_ref().map(|valid| valid.as_array()));
+        let py = outputs.py();
+        let valid = valid.as_ref().map(|valid| valid.as_array());
         let meta: Vec<Meta> = json::parse(meta).map_err(|error| exception(py, &error))?;
         with_view!(outputs, view => call(py, || {
             inside(&mut self.stitcher)?.add_parts(&meta, view, valid)

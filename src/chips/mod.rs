@@ -79,8 +79,9 @@ impl Chips {
 
     /// Returns the number of samples. The folder appears whole or not at all.
     pub fn write(&self, loader: &Loader, folder: impl AsRef<Path>) -> Result<u64> {
-        let (folder, dataset, has_depth) =
-            (folder.as_ref(), loader.sampler().dataset(), loader.sampler().shape().has_depth);
+        let folder = folder.as_ref();
+        let dataset = loader.sampler().dataset();
+        let has_depth = loader.sampler().shape().has_depth;
         let format = self.format.unwrap_or(if dataset.is_volume() {
             ChipFormat::Npy
         } else {
@@ -112,7 +113,8 @@ impl Chips {
             .write_record(["index", "source", "time", "z", "y", "x"])
             .map_err(|cause| output.failed(cause))?;
 
-        let (batches, mut count) = (loader.iter()?, 0);
+        let batches = loader.iter()?;
+        let mut count = 0;
         let total = batches.remaining();
         for (batch, done) in batches.zip(0..) {
             let batch = batch?;
@@ -122,10 +124,8 @@ impl Chips {
                 write_sample(loader, format, &batch, sample, &output.path())
                     .map_err(|cause| output.failed(cause))?;
                 let [z, y, x] = meta.origin.map(|at| at.to_string());
-                let (z, time) = (
-                    if dataset.is_volume() { z } else { String::new() },
-                    meta.time.clone().unwrap_or_default(),
-                );
+                let z = if dataset.is_volume() { z } else { String::new() };
+                let time = meta.time.clone().unwrap_or_default();
                 table
                     .write_record([meta.index.to_string(), as_text(&meta.source), time, z, y, x])
                     .map_err(|cause| output.failed(cause))?;

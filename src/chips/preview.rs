@@ -38,7 +38,8 @@ impl Loader {
             if dataset.is_volume() {
                 name += &format!(", z {}", meta.origin[0] + meta.shape[0] as i64 / 2);
             }
-            let (mut caption, mut tiles) = (format!("{index}"), Vec::new());
+            let mut caption = format!("{index}");
+            let mut tiles = Vec::new();
             for layer in dataset.layers() {
                 match (
                     batch.tensors.get(&layer.name).map(|tensor| Chip::of(&batch, tensor, 0)),
@@ -73,8 +74,9 @@ impl Loader {
     }
 
     fn tile(&self, layer: &OpenLayer, chip: &Chip) -> Tile {
-        let (shape, nodata, data_type) =
-            (chip.shape(), self.nodata(&layer.name), chip.tensor.data_type());
+        let shape = chip.shape();
+        let nodata = self.nodata(&layer.name);
+        let data_type = chip.tensor.data_type();
         let (height, width) = (shape[shape.len() - 2], shape[shape.len() - 1]);
         let depth = if self.sampler().shape().has_depth { shape[shape.len() - 3] } else { 1 };
         let bands = shape.iter().product::<usize>()

@@ -55,10 +55,13 @@ impl Bench {
                 error!(Config, "--seconds is {}; it must be more than 0", self.seconds).into()
             );
         }
-        let (baseline, start) = (system::peak_resident(), Instant::now());
+        let baseline = system::peak_resident();
+        let start = Instant::now();
         let dataset = self.data.open()?;
         let loader = self.sampling.loader(&dataset, self.batch_size)?;
-        let (mut first, mut patches, mut elapsed) = (None, 0, 0.0);
+        let mut first = None;
+        let mut patches = 0;
+        let mut elapsed = 0.0;
         while elapsed < self.seconds {
             for batch in loader.iter()? {
                 patches += batch?.meta.len() as u64;

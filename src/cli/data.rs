@@ -117,8 +117,9 @@ impl Data {
     }
 
     fn layers(&self) -> crate::Result<Config> {
-        let (filter, pattern, axes) =
-            (self.filter.clone(), self.pattern.clone(), self.axes.clone());
+        let filter = self.filter.clone();
+        let pattern = self.pattern.clone();
+        let axes = self.axes.clone();
         let image = Layer {
             filter,
             pattern,

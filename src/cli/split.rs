@@ -140,11 +140,9 @@ impl Settings {
         let deals = fractions.is_some() || folds.is_some() || valid_area || balance.is_some();
         let by = by.or(implied.into_iter().find_map(|(is_given, by)| is_given.then_some(by)));
         let by = by.map_or_else(|| usual_method(dataset, deals), Ok)?;
-        let (fractions, seed, periods) = (
-            folds.map(Fractions::folds).transpose()?.or(fractions),
-            seed.unwrap_or(0),
-            periods.into_iter().collect(),
-        );
+        let fractions = folds.map(Fractions::folds).transpose()?.or(fractions);
+        let seed = seed.unwrap_or(0);
+        let periods = periods.into_iter().collect();
         Ok(Splitter {
             by,
             fractions,

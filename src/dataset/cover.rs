@@ -19,8 +19,9 @@ fn times_meet(a: Option<Period>, b: Option<Period>) -> bool {
 impl Dataset {
     /// The numbers of a layer's assets that belong with a placement and may meet a window, ascending.
     fn candidates(&self, layer: usize, placement: &Placement, window: &Window) -> Result<Vec<u32>> {
-        let (scene, row, open) =
-            (self.scene(placement), self.asset(placement).row, &self.layers()[layer]);
+        let scene = self.scene(placement);
+        let row = self.asset(placement).row;
+        let open = &self.layers()[layer];
         let is_stack = open.options.dates.is_some();
         let mut numbers = open.footprints.near(&scene.grid, window, row)?;
         numbers.retain(|&number| {
@@ -70,7 +71,8 @@ impl Dataset {
         placement: &Placement,
         window: &Window,
     ) -> Result<Vec<&LabelFile>> {
-        let (scene, open) = (self.scene(placement), &self.layers()[layer]);
+        let scene = self.scene(placement);
+        let open = &self.layers()[layer];
         let Some(labels) = open.labels() else { return Ok(Vec::new()) };
         let files = open
             .footprints
@@ -329,7 +331,8 @@ impl Dataset {
 
     /// Those of a placement's pixels whose ground no later placement has, at any date.
     pub(crate) fn distinct_ground(&self, number: usize, mut ground: Region) -> Result<Region> {
-        let (placement, within) = (&self.placements()[number], &ground.hull());
+        let placement = &self.placements()[number];
+        let within = &ground.hull();
         let grid = &self.scene(placement).grid;
         for (_, other) in self
             .placements_near(grid, within)?
@@ -337,7 +340,8 @@ impl Dataset {
             .rev()
             .filter(|(later, other)| *later > number && self.includes(other))
         {
-            let (own, theirs) = (self.asset(placement), self.asset(other));
+            let own = self.asset(placement);
+            let theirs = self.asset(other);
             let is_another_view = self.scene(other).time != self.scene(placement).time
                 || own.row != theirs.row
                 || self.is_separate();

@@ -138,7 +138,8 @@ impl Entries {
                 suggestion(group, GROUPS)
             );
         }
-        let (mut matched, mut missed) = (Vec::new(), Vec::new());
+        let mut matched = Vec::new();
+        let mut missed = Vec::new();
         for file in files {
             match Name::read(&pattern, layer, &file.address)
                 .map_err(|error| error.at(&file.address))?
@@ -163,7 +164,8 @@ impl Entries {
             );
         }
         if !missed.is_empty() && layer.pattern.is_some() {
-            let (count, names) = (counted(missed.len(), "file"), listing(&missed, 3));
+            let count = counted(missed.len(), "file");
+            let names = listing(&missed, 3);
             opening.warn(format!("layer `{name}`: the pattern misses {count}, left out: {names}"));
         }
         if pattern.capture_names().any(|group| group == Some("band")) {

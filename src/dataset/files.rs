@@ -32,7 +32,8 @@ pub(super) fn is_vector(address: &Address) -> bool {
 
 /// A file's name, or an array's path from its container's name on: `scan.h5/kspace`.
 pub(crate) fn own_name(address: &Address) -> String {
-    let (mut name, mut inner) = (address.name(), address.clone());
+    let mut name = address.name();
+    let mut inner = address.clone();
     while is_container_path(&inner)
         && let Some(outer) = inner.parent()
         && (is_container_path(&outer) || outer.path().is_some_and(std::path::Path::is_file))
@@ -81,7 +82,8 @@ pub(super) fn find(opening: &mut Opening, name: &str, layer: &Layer) -> Result<V
             .filter(|file| !is_vector(file) && !is_among(file, RASTERS))
             .collect();
         if !unknown.is_empty() && layer.preset.is_none() {
-            let (count, names) = (counted(unknown.len(), "file"), listing(&unknown, 3));
+            let count = counted(unknown.len(), "file");
+            let names = listing(&unknown, 3);
             opening.warn(format!(
                 "layer `{name}`: {count} of unknown type left out ({names}); name them one by one \
                  to read them"

@@ -11,10 +11,8 @@ pub(super) fn measure(dataset: &mut Dataset, warnings: &mut Vec<String>) -> Resu
     let all = dataset.placements();
     let measured = parallel_map("indexing", all.len(), |number| {
         let placement = &all[number];
-        let (cover, owned) = (
-            dataset.cover(placement, &placement.window)?,
-            dataset.owned(placement, &placement.window)?,
-        );
+        let cover = dataset.cover(placement, &placement.window)?;
+        let owned = dataset.owned(placement, &placement.window)?;
         Ok((cover.hull(), owned.volume() < placement.window.volume() as u64 / 10))
     })?;
     let names = |wanted: &dyn Fn(&(Window, bool)) -> bool| {
@@ -53,11 +51,12 @@ pub(super) fn measure(dataset: &mut Dataset, warnings: &mut Vec<String>) -> Resu
 
     let assets = dataset.primary().assets().len();
     let index = dataset.index_mut();
-    let (scenes, placements) =
-        (std::mem::take(&mut index.scenes), std::mem::take(&mut index.placements));
+    let scenes = std::mem::take(&mut index.scenes);
+    let placements = std::mem::take(&mut index.placements);
     index.placements_by_asset.resize(assets, Default::default());
     for scene in scenes {
-        let (start, number) = (index.placements.len(), index.scenes.len() as u32);
+        let start = index.placements.len();
+        let number = index.scenes.len() as u32;
         for old in scene.placements.clone().filter(|&old| !measured[old].0.is_empty()) {
             index.placements_by_asset[placements[old].asset as usize]
                 .push(index.placements.len() as u32);
@@ -82,7 +81,8 @@ pub(super) fn measure(dataset: &mut Dataset, warnings: &mut Vec<String>) -> Resu
 fn warn_of_scale(dataset: &Dataset, warnings: &mut Vec<String>) {
     // Nobody enlarges a hundred times on purpose.
     let first = &dataset.placements()[0];
-    let (own, asked) = (dataset.asset(first).grid(), &dataset.scene(first).grid);
+    let own = dataset.asset(first).grid();
+    let asked = &dataset.scene(first).grid;
     let ([own_side, _], [asked_side, _]) = (own.affine.steps(), asked.affine.steps());
     if own.crs == asked.crs && own_side >= 100.0 * asked_side {
         let unit = if own.crs.is_some() {

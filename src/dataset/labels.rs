@@ -258,10 +258,8 @@ pub(super) fn check_overlap(dataset: &Dataset, warnings: &mut Vec<String>) -> Re
         let mut far = Vec::new();
         let mut meets = false;
         for placement in dataset.placements() {
-            let (grid, files) = (
-                &dataset.scene(placement).grid,
-                dataset.label_files(number, placement, &placement.window)?,
-            );
+            let grid = &dataset.scene(placement).grid;
+            let files = dataset.label_files(number, placement, &placement.window)?;
             if files.is_empty() {
                 far.push(dataset.asset(placement).address());
             }

@@ -134,7 +134,8 @@ fn inside_slabs(
     within: &Window,
     [depth_margin, margin]: [f64; 2],
 ) -> Result<Region> {
-    let (mut inside, mut barred) = (Vec::new(), Vec::new());
+    let mut inside = Vec::new();
+    let mut barred = Vec::new();
     for slab in slabs {
         let [a, b] = slab.depths.map(|depth| grid.depth.undo(depth));
         let slices = |grow: f64| {

@@ -24,7 +24,8 @@ impl Dataset {
     ) -> Result<Vec<Margins>> {
         let grid = &self.scene(placement).grid;
         let whole = Bounds::of_window(&placement.window);
-        let (mut margins, mut uneven) = ([0.0f64; 2], Vec::new());
+        let mut margins = [0.0f64; 2];
+        let mut uneven = Vec::new();
         let layers = self.layers().iter().enumerate();
         for (number, layer) in layers.filter(|(_, layer)| !layer.assets().is_empty()) {
             let assets = self.visible(number, placement, within, sample_windows.is_solo)?;

@@ -61,7 +61,8 @@ impl FileLimit {
         within: &Window,
         margin: [f64; 2],
     ) -> Result<Region> {
-        let (grid, own) = (&dataset.scene(placement).grid, dataset.asset(placement));
+        let grid = &dataset.scene(placement).grid;
+        let own = dataset.asset(placement);
         let gap = Gap { margin, pixels: self.buffer_in_pixels(dataset, placement)? };
         // A crop's wider windows reach beyond its ground; those of a file stay on it.
         let wider =

@@ -106,7 +106,8 @@ pub(super) fn lay_out(anchors: &mut [Asset]) -> Vec<Point> {
         .exp2();
     spaces.clear();
     let shifts = anchors.iter_mut().map(|asset| {
-        let (count, corner) = (spaces.len(), bounds(asset).min);
+        let count = spaces.len();
+        let corner = bounds(asset).min;
         let shift = [
             (count % columns) as f64 * pitch - corner[0],
             (count / columns) as f64 * pitch - corner[1],

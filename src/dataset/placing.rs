@@ -17,7 +17,8 @@ pub(super) fn place(
 ) -> Result<Vec<Point>> {
     let has_crs = |draft: &Draft| draft.assets().iter().any(|asset| asset.grid().crs.is_some());
     let host = [primary].into_iter().chain(0..drafts.len()).find(|&layer| has_crs(&drafts[layer]));
-    let (needs_crs, host) = (host.is_some(), host.unwrap_or(primary));
+    let needs_crs = host.is_some();
+    let host = host.unwrap_or(primary);
 
     let hosts = drafts[host].assets_mut();
     let lost: Vec<_> = hosts
@@ -26,7 +27,8 @@ pub(super) fn place(
         .map(Asset::address)
         .collect();
     if needs_crs && !lost.is_empty() {
-        let (count, names) = (counted(lost.len(), "file"), listing(&lost, 3));
+        let count = counted(lost.len(), "file");
+        let names = listing(&lost, 3);
         bail!(
             Data,
             "{count} without a CRS among files that have one: {names}; set assume_crs, or leave \
@@ -55,7 +57,8 @@ pub(super) fn place(
                 let files: Vec<_> =
                     assets.iter().map(|asset| (asset.address(), asset.row)).collect();
                 let partners = pairing::partners(&files, &anchors, assets.windows(2).all(differ));
-                let (mut kept, mut alone) = (Vec::new(), Vec::new());
+                let mut kept = Vec::new();
+                let mut alone = Vec::new();
                 for (mut asset, partner) in std::mem::take(assets).into_iter().zip(partners) {
                     match partner {
                         _ if !is_lost(&asset) => {}
@@ -71,7 +74,8 @@ pub(super) fn place(
                     }
                     kept.push(asset);
                 }
-                let (count, names) = (counted(alone.len(), "file"), listing(&alone, 3));
+                let count = counted(alone.len(), "file");
+                let names = listing(&alone, 3);
                 let complaint = format!(
                     "layer `{}`: {count} with no georeferencing and no partner of the same name: \
                      {names}",

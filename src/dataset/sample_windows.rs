@@ -154,7 +154,8 @@ impl Dataset {
             }
         }
 
-        let (mut positions, mut filled) = (placement.ground, anchor);
+        let mut positions = placement.ground;
+        let mut filled = anchor;
         let room = if is_solo { placement.ground } else { self.scene(placement).hull };
         for axis in [Z, Y, X] {
             let only = match () {

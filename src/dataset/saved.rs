@@ -77,7 +77,8 @@ impl SavedIndex {
 
 fn inflate(file: File) -> io::Result<Vec<u8>> {
     let most = file.metadata()?.len().saturating_mul(MAX_RATIO).clamp(SMALL_BYTES, MAX_BYTES);
-    let (mut text, mut json) = (zstd::Decoder::new(file)?, Vec::new());
+    let mut text = zstd::Decoder::new(file)?;
+    let mut json = Vec::new();
     text.window_log_max(SMALL_BYTES.ilog2())?;
     match text.take(most + 1).read_to_end(&mut json)? as u64 > most {
         true => Err(io::Error::other(format!("it inflates beyond {}", Bytes::rounded(most)))),
@@ -115,7 +116,8 @@ mod tests {
     #[test]
     fn only_what_was_stored_may_inflate_far() {
         let folder = tempfile::tempdir().unwrap();
-        let (index, text) = (SavedIndex { folder: folder.path().into() }, " ".repeat(17 << 20));
+        let index = SavedIndex { folder: folder.path().into() };
+        let text = " ".repeat(17 << 20);
         index.store("a", &text).unwrap();
         assert!(index.load("a").unwrap() == Some(text.clone()));
         std::fs::write(index.path("a"), zstd::encode_all(text.as_bytes(), 1).unwrap()).unwrap();

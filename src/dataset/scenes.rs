@@ -54,7 +54,8 @@ pub(super) fn arrange(
     is_volume: bool,
     shifts: &[Point],
 ) -> Result<(Vec<Scene>, Vec<Placement>)> {
-    let (layer, times) = (&layers[primary], times(layers, primary));
+    let layer = &layers[primary];
+    let times = times(layers, primary);
     let mut lattices = Lattices::new(config, is_volume)?;
     let assets = layer.assets();
     let places = assets
@@ -64,10 +65,12 @@ pub(super) fn arrange(
     let mut waiting: Vec<_> = assets.iter().map(|asset| times(asset.time)).collect();
     let joins = config.overlap == Overlap::Mosaic || layer.options.dates.is_some();
 
-    let (mut scenes, mut placements) = (Vec::new(), Vec::new());
+    let mut scenes = Vec::new();
+    let mut placements = Vec::new();
     for (first, (grid, window)) in places.iter().enumerate() {
         for time in std::mem::take(&mut waiting[first]) {
-            let (start, scene) = (placements.len(), scenes.len() as u32);
+            let start = placements.len();
+            let scene = scenes.len() as u32;
             placements.push(Placement {
                 scene,
                 asset: first as u32,

@@ -41,7 +41,9 @@ impl Settings<'_> {
                 .transpose()
         };
 
-        let (mut assets, mut shared, mut last_failure) = (Vec::new(), HashMap::new(), None);
+        let mut assets = Vec::new();
+        let mut shared = HashMap::new();
+        let mut last_failure = None;
         for entry in entries {
             let in_row = |error: Error| match opening.manifest.as_ref().zip(entry.row) {
                 Some((manifest, row)) => error.at(manifest.place(row)),
@@ -148,7 +150,8 @@ impl Settings<'_> {
         step: usize,
         shared: &mut HashMap<(Address, usize, Vec<String>), Arc<Opened>>,
     ) -> Result<Source> {
-        let (listed, opened) = (Listed { location: None, ..file.clone() }, OnceLock::new());
+        let listed = Listed { location: None, ..file.clone() };
+        let opened = OnceLock::new();
         let (description, header) = match (&file.location, description) {
             (Some((grid, shape)), _) => {
                 return Ok(Source {

@@ -121,7 +121,9 @@ impl Dataset {
     }
 
     fn summarise(&self, layer: &OpenLayer, format: &Format, size: Index) -> Result<LayerSummary> {
-        let (places, files, dates) = (layer.places(), layer.addresses(), layer.dates());
+        let places = layer.places();
+        let files = layer.addresses();
+        let dates = layer.dates();
         let crs: BTreeSet<&str> =
             places.iter().filter_map(|(grid, _)| grid.crs.as_ref()).map(Crs::name).collect();
         let first = layer.assets().first().map(Asset::main);
@@ -163,7 +165,8 @@ fn hull<'a>(
     places: impl Iterator<Item = (&'a Grid, Option<Bounds>)>,
     crs: Option<Crs>,
 ) -> Result<Option<[f64; 4]>> {
-    let (frame, mut hull) = (Grid::of_crs(crs), None::<Bounds>);
+    let frame = Grid::of_crs(crs);
+    let mut hull = None::<Bounds>;
     for (grid, bounds) in places {
         let projection = Projection::new(grid, &frame);
         let projection = hull.map_or(projection, |hull| projection.near(hull.centre()));

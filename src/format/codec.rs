@@ -116,7 +116,8 @@ fn unpack_bits(mut stored: &[u8], out: &mut [u8]) -> usize {
     while let [control, rest @ ..] = stored
         && done < out.len()
     {
-        let (control, room) = (usize::from(*control), &mut out[done..]);
+        let control = usize::from(*control);
+        let room = &mut out[done..];
         let (len, used) = match (control, rest) {
             (..=127, _) => {
                 let len = (control + 1).min(rest.len()).min(room.len());

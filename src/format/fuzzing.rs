@@ -89,7 +89,9 @@ fn put(path: &Path, bytes: &[u8]) -> FileVersion {
 fn read(path: &Path, version: FileVersion, header: Header) -> bool {
     let description = Description { version, headers: [header].into() };
     assert!(description.is_sound(), "a saved index would not keep {description:?}");
-    let (storage, mut decoder, mut row) = (Storage::new(4, BUDGET), Decoder::default(), Vec::new());
+    let storage = Storage::new(4, BUDGET);
+    let mut decoder = Decoder::default();
+    let mut row = Vec::new();
     let Description { version, headers } = description;
     let levels = headers.iter().chain(headers[0].overviews.iter().take(3));
     for header in levels.flat_map(|level| [level].into_iter().chain(level.mask.as_deref())) {

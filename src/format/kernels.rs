@@ -180,7 +180,8 @@ mod x86 {
     #[target_feature(enable = "avx2")]
     pub(super) fn gather<const SIZE: usize, const STRIDE: usize>(values: &[u8], out: &mut [u8]) {
         let picks = const { picks::<SIZE, STRIDE>() };
-        let (last, mut at) = (out.len() - 32, 0);
+        let last = out.len() - 32;
+        let mut at = 0;
         loop {
             let values = values[at * STRIDE..][..32 * STRIDE].as_chunks::<16>().0;
             let mut picked = _mm256_setzero_si256();
@@ -202,7 +203,8 @@ mod x86 {
         let mut shuffle = [0; 32];
         let mut to = 0;
         while to < 32 {
-            let (band, byte) = (to % 16 / 4, to % 4);
+            let band = to % 16 / 4;
+            let byte = to % 4;
             shuffle[to] = ((byte / size * 4 + band) * size + byte % size) as u8;
             to += 1;
         }
@@ -213,7 +215,8 @@ mod x86 {
     #[target_feature(enable = "avx2")]
     pub(super) fn split_four(values: &[u8], size: usize, mut rows: [&mut [u8]; 4]) {
         let by_band = cast(const { [by_band(1), by_band(2), by_band(4)] }[size / 2]);
-        let (last, mut at) = (rows[0].len() - 32, 0);
+        let last = rows[0].len() - 32;
+        let mut at = 0;
         loop {
             let values = values[at * 4..][..128].as_chunks::<16>().0;
             let sorted = |index: usize| {

@@ -23,7 +23,9 @@ pub(super) fn decode(stored: &[u8], out: &mut [u8]) -> Option<usize> {
 fn decode_style<const OLD: bool>(stored: &[u8], out: &mut [u8]) -> Option<usize> {
     // A code stands for the output from its start up to and including the next code's start.
     let mut starts = [0usize; CODES + 1];
-    let (mut bit, mut width, mut done) = (0, 9, 0);
+    let mut bit = 0;
+    let mut width = 9;
+    let mut done = 0;
     // The code that the next string will begin.
     let mut next = FIRST;
     while done < out.len() && bit + width <= stored.len() * 8 {

@@ -41,7 +41,8 @@ impl Narrow {
 }
 
 fn half(bits: u16) -> f32 {
-    let (sign, rest) = (u32::from(bits >> 15) << 31, u32::from(bits & 0x7fff) << 13);
+    let sign = u32::from(bits >> 15) << 31;
+    let rest = u32::from(bits & 0x7fff) << 13;
     let magnitude = match bits & 0x7c00 {
         0x7c00 => rest | 0x7f80_0000,
         // The factor makes up for the exponents' different biases, for subnormal numbers too.

@@ -115,7 +115,8 @@ impl Bounds {
 
     /// The part of the segment from `a` to `b` that lies inside.
     pub(crate) fn clip_segment(&self, a: Point, b: Point) -> Option<[Point; 2]> {
-        let (mut enter, mut leave) = (0.0f64, 1.0f64);
+        let mut enter = 0.0f64;
+        let mut leave = 1.0f64;
         for axis in 0..2 {
             let step = b[axis] - a[axis];
             if step != 0.0 {

@@ -34,7 +34,8 @@ pub(crate) fn footprint(
 
 /// Where the map between two CRSs is nearly flat both ways, the outline is simply projected.
 fn by_outline(own: &Grid, extent: &Window, grid: &Grid, within: &Window) -> Result<Option<Region>> {
-    let (bounds, around) = (Bounds::of_window(extent), Bounds::of_window(within).grown(2.0));
+    let bounds = Bounds::of_window(extent);
+    let around = Bounds::of_window(within).grown(2.0);
     let inwards = Projection::new(grid, own).near(bounds.centre());
     let nearby = (!inwards.is_affine()).then(|| inwards.smooth_bounds(&around));
     let Some(nearby) = nearby.transpose()?.flatten() else { return Ok(None) };

@@ -130,7 +130,8 @@ impl<F: Fn(&Bounds) -> bool> Search<'_, F> {
     /// The parts of a large window that the extent can lie on.
     fn areas(&self, projection: &Projection, within: &Window) -> Result<Vec<Window>> {
         let is_large = within.len(X).max(within.len(Y)) > LATTICE as usize;
-        let (grid, own) = (projection.from, Grid::of_crs(projection.from.crs.clone()));
+        let grid = projection.from;
+        let own = Grid::of_crs(projection.from.crs.clone());
         let image = is_large.then(|| Projection::new(self.plane, &own).smooth_bounds(&self.extent));
         let Some(image) = image.transpose()?.flatten() else { return Ok(vec![*within]) };
         let around = Bounds::of_window(within).grown(self.margin + 2.0).mapped(&grid.affine);
@@ -150,7 +151,8 @@ impl<F: Fn(&Bounds) -> bool> Search<'_, F> {
         window: Window,
         patches: &mut Vec<Patch>,
     ) -> Result<bool> {
-        let (side, bounds) = (square.shape()[X], Bounds::of_window(square));
+        let side = square.shape()[X];
+        let bounds = Bounds::of_window(square);
         if probe.is_lost() {
             let is_far = || -> Result<bool> {
                 let around = bounds.grown(side as f64 / 2.0);
@@ -176,7 +178,8 @@ impl<F: Fn(&Bounds) -> bool> Search<'_, F> {
         probe: &Probe,
         square: &Bounds,
     ) -> Result<Option<Bounds>> {
-        let (smooth, side) = (probe.smooth_bounds(), square.size()[0] as i64);
+        let smooth = probe.smooth_bounds();
+        let side = square.size()[0] as i64;
         let image = match smooth {
             None if side == 1 => projection.lattice_bounds(square, 2)?,
             _ => smooth,

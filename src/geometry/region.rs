@@ -69,8 +69,10 @@ impl<T: Section> Section for Runs<T> {
     }
 
     fn combine(&self, other: &Self, rule: Rule) -> Self {
-        let (mut out, nothing) = (Self::default(), T::default());
-        let (mut sides, mut at) = ([&self.0[..], &other.0[..]], i64::MIN);
+        let mut out = Self::default();
+        let nothing = T::default();
+        let mut sides = [&self.0[..], &other.0[..]];
+        let mut at = i64::MIN;
         while sides.iter().any(|side| !side.is_empty()) {
             let [(ours, our_end), (theirs, their_end)] = sides.map(|side| match side.first() {
                 Some((start, _, _)) if *start > at => (&nothing, *start),
@@ -116,7 +118,9 @@ impl Region {
         within: &Window,
         spans: impl Iterator<Item = (Range<i64>, Range<i64>)>,
     ) -> Self {
-        let (mut plane, mut row, mut spans) = (Runs::default(), Runs::default(), spans.peekable());
+        let mut plane = Runs::default();
+        let mut row = Runs::default();
+        let mut spans = spans.peekable();
         while let Some((rows, columns)) = spans.next() {
             row.push(columns.start, columns.end, true);
             if spans.peek().is_none_or(|next| next.0 != rows) {
@@ -237,7 +241,8 @@ mod tests {
                 Window::new(start, [2, most, most].map(|range| 1 + random.below(range) as i64))
             };
             let [left, right] = [(); 2].map(|()| [(); 4].map(|()| window(9)));
-            let (kernel, clip) = (window(4), window(9));
+            let kernel = window(4);
+            let clip = window(9);
             let [a, b] = [left, right].map(|windows| Region::union_of(windows.map(Region::from)));
             let (set_a, set_b) = (pixels(left), pixels(right));
 

@@ -46,7 +46,8 @@ impl Scale {
 
     /// Takes a circle of one metre on the ground to its outline in pixels.
     pub(crate) fn metre_in_pixels(&self) -> Affine {
-        let (width, area) = (self.xx.sqrt(), self.area());
+        let width = self.xx.sqrt();
+        let area = self.area();
         Affine([1.0 / width, -self.xy / (width * area), 0.0, 0.0, width / area, 0.0])
     }
 }

@@ -130,7 +130,8 @@ impl Window {
 
     /// For each row of `part`, where it is in an array that holds just this window.
     pub(crate) fn spans(&self, part: &Self) -> impl Iterator<Item = Range<usize>> + use<> {
-        let (whole, part) = (*self, *part);
+        let whole = *self;
+        let part = *part;
         part.rows().map(move |(z, y)| {
             let start = whole.offset([z, y, part.start[X]]);
             start..start + part.len(X)
@@ -147,7 +148,8 @@ impl Window {
 
     /// Of these tile numbers, in memory order, the tile at `offset`.
     pub(crate) fn tile_at(&self, offset: usize, tile: Index) -> Self {
-        let (row, width) = (offset / self.len(X), self.len(X));
+        let row = offset / self.len(X);
+        let width = self.len(X);
         let place = [row / self.len(Y), row % self.len(Y), offset % width];
         Self::new(from_fn(|axis| (self.start[axis] + place[axis] as i64) * tile[axis]), tile)
     }

@@ -73,6 +73,7 @@ pub(crate) fn copies(
 ) -> impl Iterator<Item = f64> + use<> {
     let turns = wrap.map_or(0..=0, |wrap| wrap.turns(bounds, other));
     let period = wrap.map_or(0.0, |wrap| wrap.period);
-    let (bounds, other) = (*bounds, *other);
+    let bounds = *bounds;
+    let other = *other;
     turns.map(move |turn| turn as f64 * period).filter(move |&x| bounds.shifted(x).meets(&other))
 }

@@ -29,8 +29,10 @@ impl Allotment {
     /// Threads, batches and look-ahead take at most half of what the budget has free; the rest is
     /// the cache's.
     pub(super) fn new(job: &Job, staff: &Arc<Staff>, samples: u64) -> Result<Self> {
-        let (resources, batch_size) = (&staff.resources, job.options.batch_size);
-        let (free, batch_bytes) = (resources.memory.unleased(), job.sample_bytes() * batch_size);
+        let resources = &staff.resources;
+        let batch_size = job.options.batch_size;
+        let free = resources.memory.unleased();
+        let batch_bytes = job.sample_bytes() * batch_size;
         let mut leases = Vec::new();
         let mut lease = |bytes: usize| {
             let fits = resources.memory.unleased() >= bytes.saturating_add(free / 2);
@@ -52,7 +54,8 @@ impl Allotment {
             .unwrap_or_else(system::cores)
             .min(resources.max_open_files)
             .min(samples.max(1) as usize);
-        let (mut workers, mut depth) = (vec![staff.hire(false)?], 1);
+        let mut workers = vec![staff.hire(false)?];
+        let mut depth = 1;
         while workers.len() < wanted {
             if workers.len() == depth * batch_size {
                 if !lease(batch_bytes) {

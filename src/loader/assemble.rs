@@ -54,10 +54,11 @@ impl Worker {
 
     pub(super) fn plan(&mut self, job: &Job, epoch: u64, slot: Slot) -> Result<Plan> {
         let index = slot.index;
-        let (dataset, sampler) = (job.dataset(), &job.sampler);
+        let dataset = job.dataset();
+        let sampler = &job.sampler;
         self.reader.serve(None);
-        let (place, mut random) =
-            (sampler.place(&mut self.reader, epoch, index)?, sampler.random(epoch, index));
+        let place = sampler.place(&mut self.reader, epoch, index)?;
+        let mut random = sampler.random(epoch, index);
         // One bit is left off, so that the seed fits every library's signed integers.
         let seed = random.next() >> 1;
         let orientation = Orientation::draw(
@@ -165,14 +166,15 @@ impl Worker {
         out: &mut [u8],
         mut flags: Option<&mut [u8]>,
     ) -> Result<()> {
-        let (dataset, patch, layer) = (job.dataset(), &plan.patch, field.layer);
-        let (format, conversion, window) =
-            (dataset.formats()?[layer], &job.conversions[layer], patch.window(layer));
-        let (pixels, size, hull) = (
-            window.volume(),
-            format.data_type.size(),
-            patch.sample_windows.hull().shifted(patch.position),
-        );
+        let dataset = job.dataset();
+        let patch = &plan.patch;
+        let layer = field.layer;
+        let format = dataset.formats()?[layer];
+        let conversion = &job.conversions[layer];
+        let window = patch.window(layer);
+        let pixels = window.volume();
+        let size = format.data_type.size();
+        let hull = patch.sample_windows.hull().shifted(patch.position);
         let ignores = job.options.ignore.is_some();
         let is_image = dataset.layers()[layer].kind == Kind::Image;
         let hidden = if is_image { &view.hidden_images } else { &view.hidden };
@@ -233,8 +235,8 @@ impl Worker {
             }
             plan.orientation.apply(format.data_type, values, own.shape);
             if !is_in_place {
-                let (values, wide) =
-                    (self.values.bytes(own.values() * size)?, field.data_type.size());
+                let values = self.values.bytes(own.values() * size)?;
+                let wide = field.data_type.size();
                 if own != room {
                     field.data_type.fill(out, conversion.padding(format.nodata));
                 }
@@ -244,10 +246,8 @@ impl Worker {
                 for (band, (values, out)) in bands.enumerate() {
                     let scaling = mosaic.map_or([1.0, 0.0], |mosaic| mosaic.scaling(dataset, band));
                     for (from, to) in runs(own, room) {
-                        let (run, states) = (
-                            &values[from.start * size..from.end * size],
-                            states.as_deref().map(|states| &states[from]),
-                        );
+                        let run = &values[from.start * size..from.end * size];
+                        let states = states.as_deref().map(|states| &states[from]);
                         let out = &mut out[to.start * wide..to.end * wide];
                         vectorised(
                             #[inline(always)]
@@ -322,8 +322,9 @@ fn lower(
 }
 
 fn target(job: &Job, plan: &Plan, field: &Field, out: &mut [u8]) -> Result<()> {
-    let (dataset, conversion, placement) =
-        (job.dataset(), &job.conversions[field.layer], &plan.patch.placement);
+    let dataset = job.dataset();
+    let conversion = &job.conversions[field.layer];
+    let placement = &plan.patch.placement;
     let values = match (&dataset.layers()[field.layer].content, dataset.asset(placement).row) {
         (Content::Values(columns), row) => {
             columns.iter().map(|column| row.map_or(f64::NAN, |row| column[row as usize])).collect()
@@ -347,7 +348,8 @@ fn target(job: &Job, plan: &Plan, field: &Field, out: &mut [u8]) -> Result<()> {
 }
 
 fn boxes(job: &Job, plan: &Plan, view: &View, layer: usize) -> Result<SampleBoxes> {
-    let (window, mut boxes) = (plan.patch.window(layer), SampleBoxes::default());
+    let window = plan.patch.window(layer);
+    let mut boxes = SampleBoxes::default();
     for (bounds, class) in
         read::feature_boxes(job.dataset(), layer, &plan.patch.placement, &window)?
     {

@@ -102,7 +102,8 @@ impl Batches {
 impl Run {
     /// Buffers are made on the caller's thread, so that one heap serves them all.
     fn add_tray(&self) {
-        let (job, shard) = (&self.queue.job, &self.queue.shard);
+        let job = &self.queue.job;
+        let shard = &self.queue.shard;
         let batch = {
             let lists = self.queue.lists();
             lists.next_batch + lists.trays.len() as u64
@@ -210,13 +211,11 @@ impl Drop for Batches {
 
 fn into_batch(job: &Job, tray: Tray, spares: &[Arc<Spare>]) -> Result<Batch> {
     let extras = tray.results.into_iter().flatten().collect::<Result<Vec<_>>>()?;
-    let (buffers, extents) =
-        (Arc::into_inner(tray.buffers).unwrap_or_default(), tray.extents.unwrap_or_default());
+    let buffers = Arc::into_inner(tray.buffers).unwrap_or_default();
+    let extents = tray.extents.unwrap_or_default();
     let tensors = job.fields.iter().zip(buffers).enumerate().map(|(place, (field, buffer))| {
-        let (shape, is_boolean) = (
-            [vec![extras.len()], field.shape(&extents)].concat(),
-            matches!(field.role, Role::Valid | Role::Counted),
-        );
+        let shape = [vec![extras.len()], field.shape(&extents)].concat();
+        let is_boolean = matches!(field.role, Role::Valid | Role::Counted);
         (
             field.name.clone(),
             Tensor::new(field.data_type, shape, is_boolean, buffer, spares.get(place)),

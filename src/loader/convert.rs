@@ -83,7 +83,8 @@ impl Conversion {
         options: &LoaderOptions,
         is_padded: bool,
     ) -> Result<Self> {
-        let (name, is_image) = (&layer.name, layer.kind == Kind::Image);
+        let name = &layer.name;
+        let is_image = layer.kind == Kind::Image;
         let is_measured = format.data_type.is_complex()
             || (layer.kind == Kind::Target && !format.data_type.is_integer());
         let casts_classes = options.cast || options.ignore.is_some();
@@ -172,7 +173,8 @@ impl Conversion {
             Self::Floats(Normalize { mean, std, .. }) => {
                 let [mean, std] =
                     [mean, std].map(|figures| figures.get(band).copied().unwrap_or(figures[0]));
-                let (scale, offset) = (scale / std, (offset - mean) / std);
+                let scale = scale / std;
+                let offset = (offset - mean) / std;
                 for_type!(data_type, T => {
                     let pairs = bytemuck::cast_slice_mut::<_, f32>(out)
                         .iter_mut()

@@ -82,7 +82,8 @@ pub(super) fn list(
     options: &LoaderOptions,
     conversions: &[Conversion],
 ) -> Result<Vec<Field>> {
-    let (dataset, axes) = (sampler.dataset(), 2 + usize::from(sampler.shape().has_depth));
+    let dataset = sampler.dataset();
+    let axes = 2 + usize::from(sampler.shape().has_depth);
     let flags = |name, role, layer, dates| Field {
         name,
         data_type: DataType::U8,
@@ -128,8 +129,10 @@ pub(super) fn list(
 
 /// The largest extents that a sample can have, and the name of a layer whose extent varies.
 pub(super) fn largest(sampler: &Sampler) -> Result<(Vec<Extent>, Option<&str>)> {
-    let (dataset, shape) = (sampler.dataset(), sampler.shape());
-    let (layers, formats) = (dataset.layers(), dataset.formats()?);
+    let dataset = sampler.dataset();
+    let shape = sampler.shape();
+    let layers = dataset.layers();
+    let formats = dataset.formats()?;
     let has_fewer = |layer: usize| {
         layers[layer].assets().iter().map(Asset::bands).any(|bands| bands < formats[layer].bands)
     };

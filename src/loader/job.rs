@@ -123,7 +123,8 @@ impl Job {
 
     /// Says so if sharding leaves a rank's batch fewer neighbourhoods than the sampler meant.
     pub(super) fn too_few_lanes(&self) -> Option<String> {
-        let (mix, world_size) = (self.sampler.mix()?, self.options.world_size);
+        let mix = self.sampler.mix()?;
+        let world_size = self.options.world_size;
         let wanted = FEWEST_LANES.min(mix).min(self.options.batch_size as u64);
         let lanes = (1..wanted).find(|steps| steps * world_size % mix == 0)?;
         Some(format!(

@@ -54,11 +54,9 @@ impl Meta {
         orientation: Orientation,
     ) -> Result<Self> {
         let dataset = job.dataset();
-        let (scene, asset, window) = (
-            dataset.scene(&patch.placement),
-            dataset.asset(&patch.placement),
-            patch.sample_windows.window.shifted(patch.position),
-        );
+        let scene = dataset.scene(&patch.placement);
+        let asset = dataset.asset(&patch.placement);
+        let window = patch.sample_windows.window.shifted(patch.position);
         let placed =
             scene.grid.starting_at(window.start).affine.after(&orientation.affine(window.shape()));
         let stacks =

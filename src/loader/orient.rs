@@ -22,8 +22,8 @@ pub struct Orientation {
 impl Orientation {
     /// It always takes two words.
     pub(super) fn draw(random: &mut Random, flips: bool, turns: bool, has_depth: bool) -> Self {
-        let (mirrors, quarters) =
-            (random.below(8) * u64::from(flips), random.below(4) * u64::from(turns));
+        let mirrors = random.below(8) * u64::from(flips);
+        let quarters = random.below(4) * u64::from(turns);
         let turned = [false, quarters >= 2, quarters == 1 || quarters == 2];
         let flipped = [Z, Y, X]
             .map(|axis| (mirrors >> axis & 1 == 1 && (axis != Z || has_depth)) != turned[axis]);

@@ -144,7 +144,8 @@ impl Queue {
     }
 
     fn next_task(&self, lists: &mut Lists) -> Option<Task> {
-        let (batch_size, planned) = (self.shard.batch_size, lists.plans.len() as u64);
+        let batch_size = self.shard.batch_size;
+        let planned = lists.plans.len() as u64;
         lists.next_fetch = lists.next_fetch.max(lists.next_read);
         let fetched = lists.next_fetch - lists.next_read;
         // A quarter of the room stays free, so that the sample that is fetched next fits whole.
@@ -291,7 +292,8 @@ unsafe fn fill(
 /// A tray of one sample, filled on the calling thread.
 pub(super) fn read_alone(worker: &mut Worker, job: &Job, epoch: u64, index: u64) -> Result<Tray> {
     let plan = worker.plan(job, epoch, Slot::of(index))?;
-    let (resources, extents) = (job.budget.resources(), &plan.extents);
+    let resources = job.budget.resources();
+    let extents = &plan.extents;
     // Remote blocks are then fetched together rather than one after the other.
     let announced =
         job.estimate.is_remote.then(|| PrefetchHint::new(resources, plan.reads(job), true));

@@ -39,7 +39,8 @@ pub(super) struct Hired {
 
 impl Staff {
     pub(super) fn new(job: &Job) -> Result<Arc<Self>> {
-        let (resources, worker_bytes) = (job.budget.resources().clone(), job.worker_bytes());
+        let resources = job.budget.resources().clone();
+        let worker_bytes = job.worker_bytes();
         let batch = job.sample_bytes().saturating_mul(job.options.batch_size);
         let bytes = batch
             .saturating_mul(BASE_BATCHES)
@@ -117,7 +118,8 @@ impl Hired {
 
 impl Drop for Hired {
     fn drop(&mut self) {
-        let (worker, lease) = (self.worker.take().filter(|_| self.is_on_errand), self.lease.take());
+        let worker = self.worker.take().filter(|_| self.is_on_errand);
+        let lease = self.lease.take();
         let mut roster = lock(&self.staff.roster);
         match worker {
             Some(worker) => {

@@ -71,7 +71,8 @@ impl Cursor {
 
     /// The epoch of the next iterator, and the samples that it skips.
     pub(super) fn upcoming(&self, count: u64) -> (u64, u64) {
-        let (epoch, consumed) = (self.epoch.load(SeqCst), self.consumed.load(SeqCst));
+        let epoch = self.epoch.load(SeqCst);
+        let consumed = self.consumed.load(SeqCst);
         let is_over =
             self.is_begun.load(SeqCst) || (consumed >= count && !self.is_chosen.load(SeqCst));
         if is_over { (epoch.wrapping_add(1), 0) } else { (epoch, consumed) }

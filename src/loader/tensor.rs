@@ -31,12 +31,13 @@ unsafe impl Sync for Buffer {}
 impl Buffer {
     pub(super) fn new(data_type: DataType, len: usize) -> Self {
         for_type!(data_type, T => {
-            let (count, slack) = (len / size_of::<T>(), CACHE_LINE / size_of::<T>());
-            let mut values: Box<Vec<T>> = Box::new(vec![T::default(); count + slack]);
-            let skipped = values.as_ptr().align_offset(CACHE_LINE).min(slack);
-            let start = values.as_mut_ptr().wrapping_add(skipped).cast();
-            Self { skipped, start, len: count * size_of::<T>(), values }
-        })
+                    let count = len / size_of::<T>();
+        let slack = CACHE_LINE / size_of::<T>();
+                    let mut values: Box<Vec<T>> = Box::new(vec![T::default(); count + slack]);
+                    let skipped = values.as_ptr().align_offset(CACHE_LINE).min(slack);
+                    let start = values.as_mut_ptr().wrapping_add(skipped).cast();
+                    Self { skipped, start, len: count * size_of::<T>(), values }
+                })
     }
 
     /// # Safety

@@ -20,7 +20,8 @@ impl Inputs {
             let within =
                 self.0.range(path.clone()..).next().filter(|input| input.starts_with(&path));
             if let Some(input) = around.or(within) {
-                let (output, input) = (output.display(), input.display());
+                let output = output.display();
+                let input = input.display();
                 bail!(
                     Config,
                     "{output}: would replace or change the input {input}; write somewhere else"

@@ -67,7 +67,8 @@ impl Output {
 
     pub(crate) fn finish(self) -> Result<()> {
         Self::check(&self.target, self.replace)?;
-        let (made, old) = (self.path(), self.scratch("replaced"));
+        let made = self.path();
+        let old = self.scratch("replaced");
         if made.is_file() {
             fs::File::open(&made)
                 .and_then(|file| file.sync_all())

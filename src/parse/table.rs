@@ -149,7 +149,8 @@ fn separator(text: &str) -> (u8, &str) {
     {
         return (*separator, rest);
     }
-    let (mut counts, mut quoted) = ([0; SEPARATORS.len()], false);
+    let mut counts = [0; SEPARATORS.len()];
+    let mut quoted = false;
     let lines = text.trim_start().split_inclusive('\n').take(MAX_TITLES + 1);
     for byte in lines.flat_map(str::bytes) {
         quoted ^= byte == b'"';
@@ -171,8 +172,10 @@ fn records(text: &str, separator: u8) -> Result<Vec<(usize, StringRecord)>> {
         .has_headers(false)
         .flexible(true)
         .from_reader(text.as_bytes());
-    let (mut rows, mut cells) = (Vec::new(), StringRecord::new());
-    let (mut number, mut start) = (0, 0);
+    let mut rows = Vec::new();
+    let mut cells = StringRecord::new();
+    let mut number = 0;
+    let mut start = 0;
     while reader.read_record(&mut cells).map_err(|cause| error!(Config, "is not CSV: {cause}"))? {
         let end = reader.position().byte() as usize;
         let raw = text.get(start..end).unwrap_or_default();

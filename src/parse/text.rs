@@ -13,7 +13,8 @@ const MAX_TEXT_BYTES: u64 = 1 << 30;
 pub(crate) fn read(path: &Path) -> Result<String> {
     let name = path.display();
     let failed = |cause| Error::reading(&name, &cause);
-    let (file, mut bytes) = (std::fs::File::open(path).map_err(failed)?, Vec::new());
+    let file = std::fs::File::open(path).map_err(failed)?;
+    let mut bytes = Vec::new();
     let metadata = file.metadata().map_err(failed)?;
     if metadata.file_type().is_char_device() {
         bail!(Config, "{name}: is a device, not a file; check the path");

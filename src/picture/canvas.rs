@@ -60,7 +60,8 @@ impl Type {
             };
             letters.take_while(fits).collect()
         };
-        let (head, tail) = (fitting(&mut text.chars()), fitting(&mut text.chars().rev()));
+        let head = fitting(&mut text.chars());
+        let tail = fitting(&mut text.chars().rev());
         head.into_iter().chain(['…']).chain(tail.into_iter().rev()).collect()
     }
 }
@@ -157,7 +158,8 @@ pub(super) struct Legend {
 
 impl Legend {
     pub(super) fn new(entries: impl IntoIterator<Item = (Rgb, String)>, width: usize) -> Self {
-        let (style, mut next) = (Type::body(), [0, 0]);
+        let style = Type::body();
+        let mut next = [0, 0];
         let place = |(colour, name): (Rgb, String)| {
             let needed = SWATCH * 3 / 2 + style.width(&name);
             let at =
@@ -173,7 +175,8 @@ impl Legend {
     }
 
     pub(super) fn draw(&self, canvas: &mut Canvas, [left, top]: Pixel) {
-        let (style, indent) = (Type::body(), SWATCH * 3 / 2);
+        let style = Type::body();
+        let indent = SWATCH * 3 / 2;
         for ([x, y], colour, name) in &self.entries {
             canvas.rectangle([left + x, top + y], [SWATCH; 2], *colour);
             canvas.text(name, [left + x + indent, top + y], self.width - indent, &style, INK);

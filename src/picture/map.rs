@@ -72,7 +72,8 @@ impl Map {
         canvas.heading(&self.title, &self.subtitle, ROOM[0]);
         legend.draw(&mut canvas, [MARGIN, foot]);
         if let Some((length, words)) = bar {
-            let (left, style) = (WIDTH - MARGIN - length, Type::body());
+            let left = WIDTH - MARGIN - length;
+            let style = Type::body();
             canvas.rectangle([left, foot + 10], [length, 2], INK);
             canvas.rectangle([left, foot + 4], [2, 6], INK);
             canvas.rectangle([left + length - 2, foot + 4], [2, 6], INK);
@@ -148,7 +149,8 @@ fn fill(
     areas: &[(Rgb, Path)],
     footprints: &[Path],
 ) -> Result<()> {
-    let (rule, still) = (FillRule::EvenOdd, Transform::identity());
+    let rule = FillRule::EvenOdd;
+    let still = Transform::identity();
     for (colour, path) in areas {
         if is_under(path, DOT) {
             let (at, size) = dot(path);

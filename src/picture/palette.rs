@@ -34,7 +34,8 @@ pub(crate) const RAMP: [Rgb; 5] = [
 
 /// The colour of the `n`th category. Past the first few, they return lighter or darker.
 pub(crate) fn category(n: usize) -> Rgb {
-    let (round, colour) = (n / DISTINCT.len(), DISTINCT[n % DISTINCT.len()]);
+    let round = n / DISTINCT.len();
+    let colour = DISTINCT[n % DISTINCT.len()];
     // Steps of the golden ratio keep every round away from those before it.
     let share = (round.div_ceil(2) as f64 * 0.618_034).fract() as f32;
     if round % 2 == 1 { mix(colour, WHITE, share * 0.85) } else { mix(colour, INK, share * 0.7) }

@@ -156,7 +156,9 @@ fn draw_sample(
     let boxes = tiles.iter().filter(|tile| matches!(tile.content, Content::Boxes(_)));
     let mut overlays: Vec<&Tile> = boxes.collect();
     for tile in panels(tiles) {
-        let (at, size, look) = ([left, top], tile.shown(), &looks[tile.layer.as_str()]);
+        let at = [left, top];
+        let size = tile.shown();
+        let look = &looks[tile.layer.as_str()];
         canvas.shade(at, size, |[x, y], _| {
             let chequer = if (x / 6 + y / 6) % 2 == 0 { PALE } else { WHITE };
             look.colour(tile, tile.nearest([x, y], size)).unwrap_or(chequer)

@@ -38,7 +38,8 @@ impl PrefetchHint {
         mosaics: impl Iterator<Item = (&'a Mosaic, bool)>,
         keeps_whole_blocks: bool,
     ) -> Self {
-        let (mut wants, mut bytes) = (Vec::new(), 0);
+        let mut wants = Vec::new();
+        let mut bytes = 0;
         for (mosaic, with_states) in mosaics {
             bytes += mosaic.bytes();
             mosaic.for_each_read(with_states, &mut |band_group, window| {
@@ -64,8 +65,8 @@ impl PrefetchHint {
         keeps_whole_blocks: bool,
         bytes: usize,
     ) -> Self {
-        let (turn, keys) =
-            (resources.cache.announce(wants), wants.iter().map(|want| want.0).collect());
+        let turn = resources.cache.announce(wants);
+        let keys = wants.iter().map(|want| want.0).collect();
         Self {
             resources: resources.clone(),
             keys,

@@ -25,7 +25,8 @@ pub(super) fn steps(
     band_group: &BandGroup,
     window: &Window,
 ) -> impl Iterator<Item = (Window, Window)> + use<> {
-    let (header, window) = (&band_group.raster.header, *window);
+    let header = &band_group.raster.header;
+    let window = *window;
     let (tile, origin, limit): (Index, _, _) = match header.is_direct {
         true => {
             let rows = (direct_pixels(band_group, window.len(X)) / window.len(X).max(1)) as i64;
@@ -128,8 +129,8 @@ impl Blocks {
     }
 
     fn gather_aside(&mut self, band_group: &BandGroup, part: &Window) -> Result<&[u8]> {
-        let (mut aside, data_type) =
-            (std::mem::take(&mut self.aside), band_group.raster.header.data_type);
+        let mut aside = std::mem::take(&mut self.aside);
+        let data_type = band_group.raster.header.data_type;
         let len = part.volume() * band_group.bands.len() * data_type.size();
         self.gather(
             band_group,
@@ -153,7 +154,8 @@ impl Blocks {
                 .then(|| cache.look_up(key(band_group, &block), &part, &self.cancel));
             let claim = match lookup.transpose()? {
                 Some(Lookup::Found(piece)) => {
-                    let (plane, pitch) = (piece.window.volume(), piece.window.len(X) * size);
+                    let plane = piece.window.volume();
+                    let pitch = piece.window.len(X) * size;
                     canvas.for_each_stack(&part, |band, first, rows| {
                         let start = (band * plane + piece.window.offset(first)) * size;
                         for (number, row) in rows.enumerate() {
@@ -173,7 +175,8 @@ impl Blocks {
             let Some((claim, nanoseconds)) = decode else { continue };
             let stack = self.stack.bytes(stack_bytes(block.len(X) * size))?;
             claim.keep(&block, band_group.bands.len() * size, nanoseconds, self.turn, |piece| {
-                let (window, row) = (piece.window, piece.window.len(X) * size);
+                let window = piece.window;
+                let row = piece.window.len(X) * size;
                 for (first, rows) in stacks(&window, size) {
                     let stack = &mut stack[..rows * row];
                     for band in 0..band_group.bands.len() {

@@ -18,7 +18,8 @@ fn style(dataset: &Dataset, layer: usize, placement: &Placement, window: &Window
         Some(Length::Pixels(pixels)) => return Ok(style([pixels; 2], None)),
         Some(Length::Metres(metres)) => metres,
     };
-    let (grid, bounds) = (&dataset.scene(placement).grid, Bounds::of_window(&placement.window));
+    let grid = &dataset.scene(placement).grid;
+    let bounds = Bounds::of_window(&placement.window);
     let scales = grid.scales(&Vec::from_iter(bounds.lattice(2)))?;
     let is_like = |scale: &Option<Scale>, [width, height]: [f64; 2]| {
         scale.is_some_and(|scale| {
@@ -51,9 +52,11 @@ pub(crate) fn burn(
     values: &mut [u8],
     mut states: Option<&mut [u8]>,
 ) -> Result<()> {
-    let (open, format, grid) =
-        (&dataset.layers()[layer], dataset.formats()?[layer], &dataset.scene(placement).grid);
-    let (size, unlabelled) = (format.data_type.size(), format.nodata.unwrap_or(0.0));
+    let open = &dataset.layers()[layer];
+    let format = dataset.formats()?[layer];
+    let grid = &dataset.scene(placement).grid;
+    let size = format.data_type.size();
+    let unlabelled = format.nodata.unwrap_or(0.0);
     // NaN stands for unlabelled ground. A feature reaches through every slice of a volume.
     let mut paint = |value: f64, row: i64, columns: std::ops::Range<i64>| {
         for span in window.spans(&Window {
@@ -81,7 +84,8 @@ pub(crate) fn burn(
             paint(background, row, columns)
         })?;
     }
-    let (style, mut count) = (style(dataset, layer, placement, window)?, 0.0);
+    let style = style(dataset, layer, placement, window)?;
+    let mut count = 0.0;
     for file in dataset.label_files(layer, placement, &reach(window, &style))? {
         let mut last = None;
         file.features.burn(grid, window, &style, &mut |feature, row, columns| {
@@ -106,7 +110,8 @@ fn boxes<'a>(
     placement: &Placement,
     window: &Window,
 ) -> Result<Vec<(&'a LabelFile, usize, Bounds)>> {
-    let (style, mut all) = (style(dataset, layer, placement, window)?, Vec::new());
+    let style = style(dataset, layer, placement, window)?;
+    let mut all = Vec::new();
     for file in dataset.label_files(layer, placement, &reach(window, &style))? {
         all.extend(
             file.features
@@ -151,7 +156,9 @@ pub(crate) fn target_value(
     }
     let pixel =
         Window::new([window.start[Z], centre[1].floor() as i64, centre[0].floor() as i64], [1; 3]);
-    let (data_type, mut value, mut state) = (dataset.formats()?[layer].data_type, [0u64], [VALID]);
+    let data_type = dataset.formats()?[layer].data_type;
+    let mut value = [0u64];
+    let mut state = [VALID];
     let bytes = &mut bytemuck::cast_slice_mut(&mut value)[..data_type.size()];
     burn(dataset, layer, placement, &pixel, bytes, Some(&mut state))?;
     Ok(if state[0] == VALID {

@@ -80,8 +80,10 @@ impl Canvas<'_> {
         part: &Window,
         mut fill: impl FnMut(usize, Index, Rows<'_>),
     ) {
-        let (plane, size) = (self.plane_bytes(), self.data_type.size());
-        let (len, pitch) = (part.len(X) * size, self.window.len(X) * size);
+        let plane = self.plane_bytes();
+        let size = self.data_type.size();
+        let len = part.len(X) * size;
+        let pitch = self.window.len(X) * size;
         for (first, rows) in stacks(part, size) {
             let start = self.window.offset(first) * size;
             for (band, values) in self.values.chunks_exact_mut(plane).enumerate() {
@@ -97,12 +99,14 @@ impl Canvas<'_> {
             return self
                 .for_each_stack(part, |band, first, rows| pixels.copy_rows(band, first, rows));
         }
-        let (plane, size) = (self.plane_bytes(), self.data_type.size());
+        let plane = self.plane_bytes();
+        let size = self.data_type.size();
         let mut planes = self.values.chunks_exact_mut(plane);
         let mut planes: [_; 4] = std::array::from_fn(|_| planes.next().unwrap_or_default());
         for (z, y) in part.rows() {
             let first = [z, y, part.start[X]];
-            let (start, len) = (self.window.offset(first) * size, part.len(X) * size);
+            let start = self.window.offset(first) * size;
+            let len = part.len(X) * size;
             pixels.split_row(first, planes.each_mut().map(|plane| &mut plane[start..][..len]));
         }
     }

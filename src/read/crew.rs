@@ -30,18 +30,16 @@ pub(crate) struct MemoryEstimate {
 impl MemoryEstimate {
     /// For windows of the given shapes, one for each layer; an empty one is not read.
     pub(crate) fn new(dataset: &Dataset, shapes: &[Index]) -> Result<Self> {
-        let (mut estimate, mut sheets, mut handle) = (
-            Self {
-                reader: 0,
-                shared: 0,
-                decoded: 0,
-                cached_pixel: Vec::new(),
-                is_remote: false,
-                block: (0, None),
-            },
-            0,
-            0,
-        );
+        let mut estimate = Self {
+            reader: 0,
+            shared: 0,
+            decoded: 0,
+            cached_pixel: Vec::new(),
+            is_remote: false,
+            block: (0, None),
+        };
+        let mut sheets = 0;
+        let mut handle = 0;
         let included: Vec<&Asset> = dataset
             .placements()
             .iter()
@@ -50,14 +48,15 @@ impl MemoryEstimate {
             .collect();
         for (number, (layer, format)) in dataset.layers().iter().zip(dataset.formats()?).enumerate()
         {
-            let (window, pixel) =
-                (Window::of_shape(shapes[number]), format.bands * format.data_type.size());
+            let window = Window::of_shape(shapes[number]);
+            let pixel = format.bands * format.data_type.size();
             let assets = if number == dataset.primary_number() {
                 included.clone()
             } else {
                 layer.assets().iter().collect()
             };
-            let (mut cached_pixel, mut seen) = (0, std::collections::HashSet::new());
+            let mut cached_pixel = 0;
+            let mut seen = std::collections::HashSet::new();
             // Files of other parts can show through holes, so all count for the largest decode.
             for opened in layer
                 .assets()
@@ -159,9 +158,10 @@ pub(crate) fn with_readers<T: Send>(
     (shapes, extra): (&[Index], usize),
     work: impl Fn(&mut Reader, usize) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    let (estimate, budget) =
-        (MemoryEstimate::new(dataset, shapes)?, Budget::new(dataset.config().memory));
-    let (resources, each) = (budget.resources(), estimate.reader.saturating_add(extra));
+    let estimate = MemoryEstimate::new(dataset, shapes)?;
+    let budget = Budget::new(dataset.config().memory);
+    let resources = budget.resources();
+    let each = estimate.reader.saturating_add(extra);
     let wanted = estimate.usual_threads();
     let threads =
         (resources.memory.unleased() / 2 / each).clamp(1, wanted.min(resources.max_open_files));

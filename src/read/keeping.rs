@@ -43,8 +43,10 @@ impl AdmissionPolicy {
         // a later one fills the cache with pieces that wait too long.
         let next_decode =
             |kept: usize| wants.get(kept).map_or(horizon + horizon / 5, |want| want.0);
-        let (mut apart, mut hull) = (0.0, None::<Window>);
-        let (mut best, mut least) = (0, decode / (next_decode(0) + 1) as f64);
+        let mut apart = 0.0;
+        let mut hull = None::<Window>;
+        let mut best = 0;
+        let mut least = decode / (next_decode(0) + 1) as f64;
         for (kept, (wait, window)) in (1..).zip(wants) {
             apart += bytes(window) * *wait as f64;
             let shared = hull.insert(hull.map_or(*window, |hull| hull.hull(window)));

@@ -101,7 +101,8 @@ impl Reader {
         window: &Window,
         fill: impl FnOnce(&mut Self, &mut [u8], Option<&mut [u8]>) -> Result<()>,
     ) -> Result<(&[u8], &[u8])> {
-        let (mut answer, pixels) = (take(&mut self.answer), window.volume());
+        let mut answer = take(&mut self.answer);
+        let pixels = window.volume();
         fill(self, answer.values.bytes(pixels * pixel_bytes)?, Some(answer.states.bytes(pixels)?))?;
         self.answer = answer;
         Ok((self.answer.values.bytes(pixels * pixel_bytes)?, self.answer.states.bytes(pixels)?))
@@ -115,10 +116,12 @@ impl Reader {
         values: &mut [u8],
         states: Option<&mut [u8]>,
     ) -> Result<()> {
-        let (format, quality) =
-            (dataset.formats()?[mosaic.layer], dataset.layers()[mosaic.layer].quality.as_ref());
-        let (data_type, fill) = (format.data_type, format.nodata.unwrap_or(0.0));
-        let (mut own_states, mut below) = (take(&mut self.states), take(&mut self.below));
+        let format = dataset.formats()?[mosaic.layer];
+        let quality = dataset.layers()[mosaic.layer].quality.as_ref();
+        let data_type = format.data_type;
+        let fill = format.nodata.unwrap_or(0.0);
+        let mut own_states = take(&mut self.states);
+        let mut below = take(&mut self.below);
         let states = match states {
             None if mosaic.has_overlaps() => Some(own_states.bytes(mosaic.window.volume())?),
             states => states,
@@ -174,8 +177,8 @@ impl Reader {
         else {
             return Ok(());
         };
-        let (mut scratch, data_type) =
-            (take(&mut self.quality), fetch.opened.values.raster.header.data_type);
+        let mut scratch = take(&mut self.quality);
+        let data_type = fetch.opened.values.raster.header.data_type;
         let marks = scratch
             .bytes(piece.part.volume() * fetch.opened.values.bands.len() * data_type.size())?;
         data_type.fill(marks, fetch.opened.nodata.unwrap_or(0.0));
@@ -193,7 +196,8 @@ impl Reader {
     }
 
     fn fetch(&mut self, fetch: &Fetch, part: &Window, canvas: &mut Canvas) -> Result<()> {
-        let (opened, data_type) = (&*fetch.opened, canvas.data_type);
+        let opened = &*fetch.opened;
+        let data_type = canvas.data_type;
         let bands = opened.values.bands.len();
         match &fetch.route {
             Route::Aligned(copies) => {

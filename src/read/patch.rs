@@ -118,7 +118,8 @@ fn choose(
     random: Option<&mut Random>,
     mut is_fit: impl FnMut(usize) -> Result<bool>,
 ) -> Result<Vec<usize>> {
-    let (mut all, mut fit) = (Vec::from_iter(0..among), Vec::new());
+    let mut all = Vec::from_iter(0..among);
+    let mut fit = Vec::new();
     let enough = random.map_or(among, |random| {
         random.shuffle(&mut all);
         count

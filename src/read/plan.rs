@@ -64,7 +64,8 @@ impl Fetch {
         method: Resampling,
         size: usize,
     ) -> Result<Self> {
-        let (opened, own) = (source.opened().clone(), source.read_grid());
+        let opened = source.opened().clone();
+        let own = source.read_grid();
         let extent = Window::of_shape(opened.values.raster.header.shape);
         let route = match aligned_copies(&own, &extent, grid, part) {
             Some(copies) if !copies.is_empty() => Route::Aligned(copies),
@@ -152,11 +153,9 @@ impl Mosaic {
         window: &Window,
         assets: &[&Asset],
     ) -> Result<Self> {
-        let (grid, format, method) = (
-            &dataset.scene(placement).grid,
-            dataset.formats()?[layer],
-            dataset.layers()[layer].resampling,
-        );
+        let grid = &dataset.scene(placement).grid;
+        let format = dataset.formats()?[layer];
+        let method = dataset.layers()[layer].resampling;
         let mut mosaic = Self {
             layer,
             window: *window,

@@ -51,15 +51,18 @@ struct Taps {
 
 impl<T: Element> Job<'_, T> {
     fn run(&self, out: &mut Canvas) {
-        let (target, plane) = (self.tile.target, out.window.volume());
+        let target = self.tile.target;
+        let plane = out.window.volume();
         let values = bytemuck::cast_slice_mut::<_, T>(out.values);
         let mut nearest = vec![OUTSIDE; target.len(X)];
-        let (mut taps, mut picks) = (Default::default(), Vec::new());
+        let mut taps = Default::default();
+        let mut picks = Vec::new();
         let is_plain = self.method == Resampling::Bilinear
             && self.window.len(Z) == 1
             && self.scale.iter().all(|scale| *scale <= WIDENING);
         for ((z, y), span) in target.rows().zip(out.window.spans(&target)) {
-            let (place, slice) = (self.tile.row(y), self.tile.slice(z));
+            let place = self.tile.row(y);
+            let slice = self.tile.slice(z);
             self.find_nearest(slice, target.range(X).map(&place), &mut nearest);
             for (from, to) in
                 self.values.chunks_exact(self.window.volume()).zip(values.chunks_exact_mut(plane))
@@ -124,11 +127,9 @@ impl<T: Element> Job<'_, T> {
     /// The usual case: bilinear, between four valid pixels.
     #[inline]
     fn blend_four(&self, x: f64, y: f64, pixel: &mut [T], plane: usize) -> bool {
-        let (x, y, width) = (
-            x - 0.5 - self.window.start[X] as f64,
-            y - 0.5 - self.window.start[Y] as f64,
-            self.window.len(X),
-        );
+        let x = x - 0.5 - self.window.start[X] as f64;
+        let y = y - 0.5 - self.window.start[Y] as f64;
+        let width = self.window.len(X);
         let (column, row) = (x as usize, y as usize);
         if x < 0.0 || y < 0.0 || column + 1 >= width || row + 1 >= self.window.len(Y) {
             return false;
@@ -137,7 +138,8 @@ impl<T: Element> Job<'_, T> {
         if self.states.is_some_and(|states| places.iter().any(|&at| states[at] != VALID)) {
             return false;
         }
-        let (right, down) = (x - column as f64, y - row as f64);
+        let right = x - column as f64;
+        let down = y - row as f64;
         for (band, from) in self.values.chunks_exact(self.window.volume()).enumerate() {
             let [a, b, c, d] = places.map(|at| from[at].to_f64());
             let (top, bottom) = (a + (b - a) * right, c + (d - c) * right);
@@ -241,7 +243,8 @@ impl Taps {
 
 /// The value with the most weight; of equals, the first to get there.
 fn most_common<T: Element>(values: impl Iterator<Item = (T, f64)>) -> T {
-    let (mut tally, mut best) = (smallvec::SmallVec::<[(T, f64); 16]>::new(), (T::default(), 0.0));
+    let mut tally = smallvec::SmallVec::<[(T, f64); 16]>::new();
+    let mut best = (T::default(), 0.0);
     for (value, weight) in values {
         let place = tally
             .iter()

@@ -45,8 +45,8 @@ impl Tile {
         let down = ((y - self.origin[Y]) as f64 + 0.5) / self.side;
         let [left, right] =
             [0, 1].map(|side| between(self.corners[side], self.corners[side + 2], down));
-        let (step, first) =
-            ([0, 1].map(|axis| (right[axis] - left[axis]) / self.side), self.origin[X]);
+        let step = [0, 1].map(|axis| (right[axis] - left[axis]) / self.side);
+        let first = self.origin[X];
         move |x| [0, 1].map(|axis| left[axis] + step[axis] * ((x - first) as f64 + 0.5))
     }
 
@@ -104,9 +104,11 @@ pub(super) fn tiles(
     let slack = if projection.is_affine() { 0.0 } else { 2.5 * MAX_ERROR };
     let turn = own.goes_round(extent);
     let ground = Bounds::of_window(extent).mapped(&own.affine);
-    let (mut mapped, mut tiles) = (Vec::new(), Vec::new());
+    let mut mapped = Vec::new();
+    let mut tiles = Vec::new();
     projection.descend(target, LATTICE, |square, probe| {
-        let (side, points) = (square.shape()[X], probe.points);
+        let side = square.shape()[X];
+        let points = probe.points;
         let is_straight = |[own, flat]: [Point; 2]| distance(own, flat) < MAX_ERROR / 2.0;
         let is_flat = probe.middles().into_iter().all(is_straight);
         // A square may meet both ends of a file that nearly goes round the Earth.

@@ -18,7 +18,8 @@ impl Bytes {
 
     /// Rounded for reading, where `Display` is exact.
     pub(crate) fn rounded(bytes: impl TryInto<u64>) -> String {
-        let (mut value, mut unit) = (bytes.try_into().unwrap_or(u64::MAX) as f64, "B");
+        let mut value = bytes.try_into().unwrap_or(u64::MAX) as f64;
+        let mut unit = "B";
         for larger in ["KiB", "MiB", "GiB", "TiB"] {
             if value >= 1000.0 {
                 (value, unit) = (value / 1024.0, larger);

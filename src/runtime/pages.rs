@@ -90,7 +90,8 @@ impl Arena {
         let mut surplus = stock.resident.split_off(keep);
         surplus.sort_unstable();
         for run in surplus.chunk_by(|a, b| a + 1 == *b) {
-            let (start, len) = ((run[0] as usize) << self.page_shift, run.len() << self.page_shift);
+            let start = (run[0] as usize) << self.page_shift;
+            let len = run.len() << self.page_shift;
             // SAFETY: the pages are free, so nobody reads what they lose.
             let _ = unsafe { map.unchecked_advise_range(UncheckedAdvice::DontNeed, start, len) };
         }
@@ -138,10 +139,12 @@ impl Pages {
     #[inline]
     fn for_each_run(&self, at: usize, len: usize, mut copy: impl FnMut(*mut u8, usize, usize)) {
         let Some(map) = &self.arena.map else { return };
-        let (shift, size) = (self.arena.page_shift, self.arena.page_size());
+        let shift = self.arena.page_shift;
+        let size = self.arena.page_size();
         let mut done = 0;
         while done < len {
-            let (page, within) = (self.pages[(at + done) >> shift], (at + done) & (size - 1));
+            let page = self.pages[(at + done) >> shift];
+            let within = (at + done) & (size - 1);
             let run = (size - within).min(len - done);
             copy(map.as_mut_ptr().wrapping_add(((page as usize) << shift) + within), done, run);
             done += run;

@@ -27,7 +27,8 @@ pub(crate) fn parallel_with<S, T: Send>(
     start: impl Fn(Cancel) -> S + Sync,
     work: impl Fn(&mut S, usize) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    let (next, cancel) = (AtomicUsize::new(0), Cancel::default());
+    let next = AtomicUsize::new(0);
+    let cancel = Cancel::default();
     let results = Mutex::new(Vec::new());
     let run = || {
         let mut state = start(cancel.clone());

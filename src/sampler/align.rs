@@ -39,10 +39,8 @@ impl Ranks {
             return Self::ALL;
         }
         let source = dataset.asset(placement).main();
-        let (header, relative) = (
-            &source.opened().values.raster.header,
-            sample_windows.layers[dataset.primary_number()],
-        );
+        let header = &source.opened().values.raster.header;
+        let relative = sample_windows.layers[dataset.primary_number()];
         let Some(corner) = dataset
             .scene(placement)
             .grid
@@ -58,8 +56,9 @@ impl Ranks {
     /// How many good positions come before `position` on each axis.
     fn rank(&self, position: Index) -> Index {
         from_fn(|axis| {
-            let (along, block, good) =
-                (position[axis] - self.origin[axis], self.block[axis], self.good[axis]);
+            let along = position[axis] - self.origin[axis];
+            let block = self.block[axis];
+            let good = self.good[axis];
             along.div_euclid(block) * good + along.rem_euclid(block).min(good)
         })
     }

@@ -48,10 +48,8 @@ impl Draws {
         if self.focus.is_none() && self.filter.is_none() {
             return Ok(());
         }
-        let (shapes, classes) = (
-            Measure::Valid(layers).shapes(dataset)?,
-            self.focus.as_ref().map_or(1, Focus::classes),
-        );
+        let shapes = Measure::Valid(layers).shapes(dataset)?;
+        let classes = self.focus.as_ref().map_or(1, Focus::classes);
         let draw = |reader: &mut Reader, class| {
             self.first_good(
                 dataset,

@@ -103,7 +103,8 @@ impl Filter {
         let placement = &dataset.placements()[place.placement];
         let sample_windows = dataset.sample_windows(placement, shape)?;
         let anchor = sample_windows.anchor.shifted(place.position);
-        let (all, mut certain) = (anchor.volume() as u64, [0; 2]);
+        let all = anchor.volume() as u64;
+        let mut certain = [0; 2];
         let needed = self.needed(&anchor);
         if let Some(ground) = ground {
             certain[0] = all - ground.volume();

@@ -43,7 +43,8 @@ impl Focus {
         shares: &IndexMap<String, f64>,
         jitter: u32,
     ) -> Result<Self> {
-        let (tally, placements) = (Tally::of(dataset, &measure)?, dataset.placements());
+        let tally = Tally::of(dataset, &measure)?;
+        let placements = dataset.placements();
         let by_placement: Vec<&[Count]> =
             tally.counts.chunk_by(|a, b| a.placement == b.placement).collect();
         let are_inside = parallel_map("placing windows", by_placement.len(), |number| {
@@ -73,7 +74,8 @@ impl Focus {
         shares: Option<&IndexMap<String, f64>>,
         jitter: u32,
     ) -> Result<Self> {
-        let (spots, layer) = (spots(dataset, layer)?, &dataset.layers()[layer]);
+        let spots = spots(dataset, layer)?;
+        let layer = &dataset.layers()[layer];
         let found = spots
             .iter()
             .zip(0..)
@@ -185,7 +187,8 @@ impl Focus {
         random: &mut Random,
     ) -> Result<Option<Place>> {
         let Class { items, lottery } = &self.classes[class];
-        let (item, ticket) = (items[lottery.draw(random)] as usize, random.unit());
+        let item = items[lottery.draw(random)] as usize;
+        let ticket = random.unit();
         let jitter: Index =
             from_fn(|_| random.below(2 * self.jitter as u64 + 1) as i64 - self.jitter);
         let (placement, pixel) = match &self.items {
@@ -208,8 +211,10 @@ fn pick_pixel(
     count: &Count,
     ticket: f64,
 ) -> Result<Option<Index>> {
-    let (whole, placement) = (dataset.whole(), &dataset.placements()[count.placement as usize]);
-    let (mut left, mut picked) = (ticket * count.amount, None);
+    let whole = dataset.whole();
+    let placement = &dataset.placements()[count.placement as usize];
+    let mut left = ticket * count.amount;
+    let mut picked = None;
     measure.scan(
         &whole,
         reader,

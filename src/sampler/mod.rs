@@ -81,7 +81,8 @@ impl Sampler {
         digest.add(dataset.layout_fingerprint()).add(dataset.lineage()).add(seed).add(settings);
         shape.layers.iter().flatten().for_each(|side| _ = digest.add(side));
         let warnings = doubts::warnings(dataset, &shape, &method);
-        let (dataset, fingerprint) = (dataset.clone(), digest.finish());
+        let dataset = dataset.clone();
+        let fingerprint = digest.finish();
         Self(Arc::new(Inner { dataset, shape, seed, method, warnings, fingerprint }))
     }
 

@@ -64,7 +64,8 @@ impl Proposals {
     ) -> Result<Self> {
         let placements = dataset.placements();
         let found = parallel_map("placing windows", placements.len(), |number| {
-            let (placement, mut boxes) = (&placements[number], Vec::new());
+            let placement = &placements[number];
+            let mut boxes = Vec::new();
             let sample_windows = dataset.sample_windows(placement, shape)?;
             let positions = dataset.own_positions(placement, &sample_windows, &placement.window)?;
             let tiles = positions.swept(&sample_windows.anchor).clipped(&placement.ground).volume()

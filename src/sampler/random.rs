@@ -150,10 +150,8 @@ impl RandomSampler {
 
     /// Finds where windows can lie in a dataset or a part. It fails if there is no such place.
     pub fn build(&self, dataset: &Dataset) -> Result<Sampler> {
-        let (shape, file_weights) = (
-            SampleShape::new(dataset, &self.size, self.pad)?,
-            file_weights(dataset, &self.file_weights)?,
-        );
+        let shape = SampleShape::new(dataset, &self.size, self.pad)?;
+        let file_weights = file_weights(dataset, &self.file_weights)?;
         self.check(&shape, file_weights.is_some())?;
         dataset.formats()?;
         let proposals =

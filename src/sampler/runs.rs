@@ -67,7 +67,8 @@ fn joined(windows: impl Iterator<Item = Window>, axis: usize) -> impl Iterator<I
 /// How many pixels of `duty` the windows of one scene reach.
 pub(super) fn reached(runs: &[Run], step: i64, anchor: &Window, duty: &Region) -> u64 {
     // Where windows leave gaps along x, all lie on one lattice.
-    let (origin, width) = (runs.first().map_or(0, |run| run.first[X]), anchor.end[X].min(step));
+    let origin = runs.first().map_or(0, |run| run.first[X]);
+    let width = anchor.end[X].min(step);
     let columns_before =
         |x: i64| (x - origin).div_euclid(step) * width + (x - origin).rem_euclid(step).min(width);
     let pixels = |part: Window| {
@@ -113,8 +114,8 @@ pub(super) fn lay_out(
         by_placement.push((number, positions));
     }
     let positions = Region::union_of(by_placement.iter().map(|(_, positions)| positions.clone()));
-    let (hull, leaves_gaps) =
-        (positions.hull(), (0..3).any(|axis| stride[axis] > anchor.end[axis]));
+    let hull = positions.hull();
+    let leaves_gaps = (0..3).any(|axis| stride[axis] > anchor.end[axis]);
 
     // The lattice's lines that cross a range, and the one flush with the end.
     let lines = |axis: usize, range: Range<i64>| {

@@ -24,7 +24,8 @@ pub(crate) struct Tiling {
 
 impl Tiling {
     pub(super) fn new(dataset: &Dataset, shape: &SampleShape, stride: Index) -> Result<Self> {
-        let (groups, stride) = (groups(dataset, shape), stride.map(|step| step.max(1)));
+        let groups = groups(dataset, shape);
+        let stride = stride.map(|step| step.max(1));
         let runs = parallel_map("placing windows", groups.len(), |group| {
             lay_out(dataset, shape, groups[group].clone(), stride)
         })?;
@@ -91,9 +92,8 @@ impl Tiling {
 
     /// The numbers of the windows on a scene's placements.
     pub(crate) fn numbers(&self, placements: &Range<usize>) -> Range<u64> {
-        let (runs, before) = (self.runs_of(placements), |run: usize| {
-            self.runs.get(run).map_or(self.len(), |run| run.before)
-        });
+        let runs = self.runs_of(placements);
+        let before = |run: usize| self.runs.get(run).map_or(self.len(), |run| run.before);
         before(runs.start)..before(runs.end)
     }
 
@@ -116,7 +116,8 @@ impl Tiling {
             self.runs.len(),
             (&filter.measure.shapes(dataset)?, 0),
             |reader, run| {
-                let (run, mut kept) = (self.runs[run], Vec::<Run>::new());
+                let run = self.runs[run];
+                let mut kept = Vec::<Run>::new();
                 for position in (0..run.count).map(|step| run.at(step.into(), self.step)) {
                     let place = Place { placement: run.placement as usize, position };
                     let ground = run
@@ -171,10 +172,8 @@ impl Tiling {
         number: u64,
     ) -> Result<Region> {
         let (Place { placement, position }, own) = (self.place(number), self.run_of(number));
-        let (group, relative) = (
-            group_of(dataset, shape, placement),
-            dataset.sample_windows(&dataset.placements()[placement], shape)?.anchor,
-        );
+        let group = group_of(dataset, shape, placement);
+        let relative = dataset.sample_windows(&dataset.placements()[placement], shape)?.anchor;
         let anchor = relative.shifted(position);
         let near = dataset
             .placements_near(&dataset.scene(&dataset.placements()[placement]).grid, &anchor)?;
@@ -184,7 +183,8 @@ impl Tiling {
             .map(|(placement, _)| duty(dataset, shape, *placement, &anchor));
         let duty = Region::union_of(duties.collect::<Result<Vec<_>>>()?);
 
-        let (reach, mut earlier) = (anchor.origins_meeting(&relative), Vec::new());
+        let reach = anchor.origins_meeting(&relative);
+        let mut earlier = Vec::new();
         let runs = &self.runs[self.runs_of(&group).start..=own];
         let first =
             runs.partition_point(|run| run.first < [reach.start[Z], reach.start[Y], i64::MIN]);

@@ -59,7 +59,8 @@ impl CellSize {
             },
             (_, Some(0)) => 0.0,
             (_, Some(count)) => {
-                let (longest, count) = (bounds.longest_side(), f64::from(count));
+                let longest = bounds.longest_side();
+                let count = f64::from(count);
                 Some(whole_pixels(longest / count))
                     .filter(|side| side * (count - 1.0) < longest)
                     .unwrap_or(longest / count)
@@ -103,14 +104,16 @@ impl CellSize {
 fn side_for_count(dataset: &Dataset, plane: &Grid) -> Result<impl Fn(f64) -> f64> {
     let (is_volume, is_uneven) = (dataset.is_volume(), Weights::of(dataset)?.is_uneven);
     let is_own = dataset.scenes().iter().all(|scene| scene.grid.crs == plane.crs);
-    let (mut area, mut volume) = (0.0, 0.0);
+    let mut area = 0.0;
+    let mut volume = 0.0;
     for (pixels, placement) in dataset.distinct_pixels()?.into_iter().zip(dataset.placements()) {
         let scene = dataset.scene(placement);
         let share = match is_own && is_uneven && ground_area::is_large(scene) {
             true => ground_area::share_with_ground(&scene.grid, &placement.ground)?,
             false => 1.0,
         };
-        let (pixels, side) = (pixels as f64 * share, scene.pixel_size());
+        let pixels = pixels as f64 * share;
+        let side = scene.pixel_size();
         area += pixels / placement.ground.len(Z) as f64 * side * side;
         volume += pixels * side.powi(3);
     }

@@ -106,10 +106,8 @@ impl Balance {
             .map(|((class, total), measure)| (class, (measure, total)))
             .collect();
         // All classes together matter as much as area does.
-        let (area, damping) = (
-            units.iter().map(|unit| unit.area).sum::<f64>().max(f64::MIN_POSITIVE),
-            (totals.len().max(1) as f64).sqrt(),
-        );
+        let area = units.iter().map(|unit| unit.area).sum::<f64>().max(f64::MIN_POSITIVE);
+        let damping = (totals.len().max(1) as f64).sqrt();
         let shares = |unit: &Unit| {
             let classes = unit
                 .classes
@@ -159,10 +157,8 @@ pub(super) fn deal(
         .values()
         .map(|fraction| fraction.unwrap_or(1.0 / record.parts.len() as f64))
         .collect();
-    let (mut random, mut balance) = (
-        Random::new(Purpose::Split, record.rules.seed, attempt, 0),
-        Balance::new(units, &fractions),
-    );
+    let mut random = Random::new(Purpose::Split, record.rules.seed, attempt, 0);
+    let mut balance = Balance::new(units, &fractions);
     let mut parts: Vec<Option<usize>> = units.iter().map(|unit| unit.part).collect();
     let mut free: Vec<usize> = (0..units.len()).filter(|&unit| parts[unit].is_none()).collect();
     random.shuffle(&mut free);
@@ -216,7 +212,8 @@ pub(super) fn deal(
     let mut parts: Vec<usize> = parts.into_iter().flatten().collect();
     for _ in 0..(free.len() * TRIALS_PER_UNIT).min(MAX_TRIALS) {
         let [unit, other] = [(); 2].map(|()| free[random.below(free.len() as u64) as usize]);
-        let (from, anywhere) = (parts[unit], random.below(2 * fractions.len() as u64) as usize);
+        let from = parts[unit];
+        let anywhere = random.below(2 * fractions.len() as u64) as usize;
         let swap = [(unit, from, parts[other]), (other, parts[other], from)];
         let moves = if anywhere < fractions.len() { &[(unit, from, anywhere)][..] } else { &swap };
         // Gains too small to matter would only let rounding decide.

@@ -23,7 +23,8 @@ impl Split {
     /// A PNG map of the files' footprints and the parts. Of a volume's cells it shows the slice
     /// that has the most.
     pub fn to_png(&self) -> Result<Vec<u8>> {
-        let (dataset, record) = (&self.dataset, &self.record);
+        let dataset = &self.dataset;
+        let record = &self.record;
         let frame = record.frame();
         let mut map = blank(&frame, &format!("Split by {}", record.by));
         map.subtitle = self.summary.to_string().lines().next().unwrap_or_default().into();

@@ -25,7 +25,8 @@ fn moved(grid: &Grid, by: [f64; 2]) -> Grid {
 
 impl FileGround {
     pub(super) fn of_placement(dataset: &Dataset, placement: &Placement) -> Self {
-        let (scene, asset) = (dataset.scene(placement), dataset.asset(placement));
+        let scene = dataset.scene(placement);
+        let asset = dataset.asset(placement);
         let is_whole = dataset.manifest().is_none() || placement.ground == placement.window;
         let (grid, Window { start, end }) =
             if is_whole { (asset.grid(), asset.extent()) } else { (&scene.grid, placement.ground) };
@@ -64,7 +65,8 @@ impl FileGround {
         if grid.crs.is_some() != self.grid.crs.is_some() {
             return Ok(false);
         }
-        let (now, then) = (Bounds::of_window(&asset.extent()), Bounds::of_window(&self.window()));
+        let now = Bounds::of_window(&asset.extent());
+        let then = Bounds::of_window(&self.window());
         if grid == self.grid && now == then {
             return Ok(true);
         }

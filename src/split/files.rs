@@ -177,7 +177,8 @@ fn groups(dataset: &Dataset, group: Option<&str>) -> Result<Vec<String>> {
 /// For each placement, the earlier ones that show at least half of the ground of the smaller of the two.
 fn twins(dataset: &Dataset) -> Result<Vec<Vec<usize>>> {
     parallel_map("comparing files", dataset.placements().len(), |number| {
-        let (placement, mut twins) = (&dataset.placements()[number], Vec::new());
+        let placement = &dataset.placements()[number];
+        let mut twins = Vec::new();
         let scene = dataset.scene(placement);
         for (other, theirs) in dataset
             .placements_near(&scene.grid, &placement.ground)?
@@ -199,7 +200,8 @@ fn twins(dataset: &Dataset) -> Result<Vec<Vec<usize>>> {
 
 /// The unit of each placement. Placements of one group are one unit, and so are twins.
 pub(crate) fn units_of_files(dataset: &Dataset, group: Option<&str>) -> Result<Vec<usize>> {
-    let (groups, twins) = (groups(dataset, group)?, twins(dataset)?);
+    let groups = groups(dataset, group)?;
+    let twins = twins(dataset)?;
     let mut leaders: Vec<usize> = (0..groups.len()).collect();
     fn lead(leaders: &mut [usize], mut placement: usize) -> usize {
         while leaders[placement] != placement {
@@ -226,7 +228,8 @@ pub(crate) fn units_of_files(dataset: &Dataset, group: Option<&str>) -> Result<V
 /// Deals the files that have no part yet.
 pub(super) fn deal(dataset: &Dataset, record: &mut Record, attempt: u64) -> Result<()> {
     let Pieces::Files(known) = &record.pieces else { return Ok(()) };
-    let (keys, settled) = (keys(dataset), parts_of_placements(dataset, known));
+    let keys = keys(dataset);
+    let settled = parts_of_placements(dataset, known);
     let unit_of = units_of_files(dataset, record.rules.group.as_deref())?;
     let mut units = vec![Unit::default(); unit_of.iter().max().map_or(0, |last| last + 1)];
     for (number, area) in ground_area::of_placements(dataset, false)?.into_iter().enumerate() {
@@ -267,7 +270,8 @@ pub(super) fn follow_manifest(dataset: &Dataset, record: Record, column: &str) -
     let Some(manifest) = &dataset.manifest() else {
         bail!(Config, "there is no manifest to take parts from; set `manifest`")
     };
-    let (mut parts, mut numbers) = (IndexMap::new(), Vec::new());
+    let mut parts = IndexMap::new();
+    let mut numbers = Vec::new();
     for (name, row) in manifest.texts(column)?.iter().zip(0..) {
         let name = names::checked(&name.to_lowercase()).map_err(|it| it.at(manifest.place(row)))?;
         let entry = parts.entry(name);

@@ -35,7 +35,8 @@ impl Frame {
             return Ok(Self { west: plane.wrap().map(|wrap| middle - wrap.period / 2.0), plane });
         }
         let lon_lat = Grid::of_crs(Some(Crs::lon_lat()?));
-        let (mut corners, mut inside) = (Vec::new(), Vec::new());
+        let mut corners = Vec::new();
+        let mut inside = Vec::new();
         for scene in scenes {
             let bounds = Bounds::of_window(&scene.hull);
             let mut own: Vec<Point> =
@@ -91,7 +92,8 @@ impl Frame {
 
     /// The bounds of the data, and its depths.
     pub(super) fn extent(&self, dataset: &Dataset) -> Result<(Bounds, [f64; 2])> {
-        let (mut bounds, mut depths) = (None::<Bounds>, [f64::MAX, f64::MIN]);
+        let mut bounds = None::<Bounds>;
+        let mut depths = [f64::MAX, f64::MIN];
         for placement in dataset.placements().iter().filter(|placement| dataset.includes(placement))
         {
             let grid = &dataset.scene(placement).grid;

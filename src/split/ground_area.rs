@@ -90,7 +90,8 @@ impl Weights {
 /// For each placement, the area of its usable pixels, if it has any. Unless `each_date` counts, ground
 /// that a later placement has too is left to that.
 pub(super) fn of_placements(dataset: &Dataset, each_date: bool) -> Result<Vec<Option<f64>>> {
-    let (weights, placements) = (Weights::of(dataset)?, dataset.placements());
+    let weights = Weights::of(dataset)?;
+    let placements = dataset.placements();
     crate::runtime::parallel_map("measuring", placements.len(), |number| {
         let placement = &placements[number];
         let usable = dataset.usable(placement, &placement.ground)?;

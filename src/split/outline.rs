@@ -19,7 +19,8 @@ pub(super) fn trace(cells: &BTreeSet<[i64; 2]>) -> Vec<Ring> {
     }
     let mut rings = Vec::new();
     while let Some(start) = leaving.keys().next().copied() {
-        let (mut corners, mut at) = (vec![start], start);
+        let mut corners = vec![start];
+        let mut at = start;
         while let Some(next) = leaving.get_mut(&at).and_then(Vec::pop) {
             if leaving[&at].is_empty() {
                 leaving.remove(&at);

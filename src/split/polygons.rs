@@ -48,7 +48,8 @@ pub(super) fn read(
         (Some(_), Some(_)) => features.grid().clone(),
         (None, _) => Grid::of_crs(None),
     };
-    let (mut parts, mut drawn) = (IndexMap::<String, String>::new(), Vec::new());
+    let mut parts = IndexMap::<String, String>::new();
+    let mut drawn = Vec::new();
     for feature in 0..features.len() {
         let name = match &features.labels()[features.label_of(feature)] {
             Label::Missing => String::new(),
@@ -168,8 +169,8 @@ pub(super) fn limit(
     chosen: &[bool],
     is_strict: bool,
 ) -> Result<Limit> {
-    let (own, others) =
-        (of_parts(polygons, |part| chosen[part]), of_parts(polygons, |part| !chosen[part]));
+    let own = of_parts(polygons, |part| chosen[part]);
+    let others = of_parts(polygons, |part| !chosen[part]);
     let fences = overlay::merged(others.clone());
     let own = if is_strict { overlay::without(own, others) } else { overlay::merged(own) };
     let zone = Zone::apart_from(record.frame.crs.clone(), own, &fences, record.buffer)?;

@@ -114,7 +114,8 @@ impl SplitSummary {
         };
         summary.warn(dataset, record, left_out / (total + left_out));
         if !unused.is_empty() {
-            let (count, names) = (counted(unused.len(), "file"), listing(&unused, 3));
+            let count = counted(unused.len(), "file");
+            let names = listing(&unused, 3);
             summary.warnings.push(format!("the buffer leaves nothing of {count} ({names})"));
         }
         Ok(summary)
@@ -291,10 +292,8 @@ impl fmt::Display for SplitSummary {
             write!(f, "{:>14}", "after buffer")?;
         }
         for (name, part) in &self.parts {
-            let (cells, asked) = (
-                part.cells.map_or("-".into(), |cells| cells.to_string()),
-                part.requested.map_or("-".into(), percent),
-            );
+            let cells = part.cells.map_or("-".into(), |cells| cells.to_string());
+            let asked = part.requested.map_or("-".into(), percent);
             write!(
                 f,
                 "\n{name:width$}{cells:>8}{:>8}{:>13}{asked:>8}",

@@ -101,7 +101,8 @@ impl<'a> Filter<'a> {
         let ([w, s, e, n] | [w, s, _, e, n, _]) = bounds[..] else { return false };
         // A box that crosses 180° has its west beyond its east.
         let unwrapped = |west: f64, east: f64| if east < west { east + 360.0 } else { east };
-        let (east, e) = (unwrapped(west, east), unwrapped(w, e));
+        let east = unwrapped(west, east);
+        let e = unwrapped(w, e);
         let meets_turned = |turn: f64| w + turn <= east && west <= e + turn;
         s <= north && south <= n && [-360.0, 0.0, 360.0].into_iter().any(meets_turned)
     }
@@ -125,7 +126,8 @@ impl<'a> Filter<'a> {
 impl<'a> Comparison<'a> {
     fn parse(text: &'a str) -> Result<Self> {
         let parsed = text.find(['<', '>', '=', '!']).and_then(|at| {
-            let (property, rest) = (text[..at].trim(), &text[at..]);
+            let property = text[..at].trim();
+            let rest = &text[at..];
             let (sign, allowed) = OPERATORS.iter().find(|(sign, _)| rest.starts_with(sign))?;
             let value = rest[sign.len()..].trim();
             let unquoted = ['"', '\''].iter().find_map(|&q| value.strip_prefix(q)?.strip_suffix(q));

@@ -200,7 +200,8 @@ fn endless_and_broken_sources_end_in_an_error() {
 
 #[test]
 fn items_outside_collections_may_share_an_id_and_an_empty_file_is_an_error() {
-    let (folder, mut loose) = (tempfile::tempdir().unwrap(), item("a"));
+    let folder = tempfile::tempdir().unwrap();
+    let mut loose = item("a");
     loose["collection"] = Value::Null;
     loose["assets"]["data"]["eo:bands"] = json!([{"common_name": "red"}]);
     for year in ["2022", "2023"] {

@@ -150,7 +150,8 @@ impl FileVersion {
         count: usize,
         file: impl fmt::Display,
     ) -> Result<()> {
-        let (len, end) = (self.len, offset.saturating_add(count as u64));
+        let len = self.len;
+        let end = offset.saturating_add(count as u64);
         if end > len {
             bail!(
                 Read,

@@ -160,7 +160,8 @@ mod tests {
 
     #[test]
     fn threads_that_meet_on_files_leave_few_handles_behind() {
-        let (handles, alive) = (Handles::new(usize::MAX, usize::MAX), Arc::new(()));
+        let handles = Handles::new(usize::MAX, usize::MAX);
+        let alive = Arc::new(());
         for file in 0..50 {
             let file = (Address::local(file.to_string()), FileVersion::default());
             let open = |_| handles.checkout(Some(file.clone()), 0, || Ok(alive.clone())).unwrap();

@@ -84,7 +84,8 @@ fn local_shape(path: &Path, base: &Path, is_absolute: bool) -> Result<Shape> {
     if let Some(entry) = local_entry(path)? {
         return Ok(if entry.is_folder { Shape::Folder } else { Shape::File });
     }
-    let (mut start, mut parts) = (path, Vec::new());
+    let mut start = path;
+    let mut parts = Vec::new();
     // The longest start that exists is taken as it is, whatever is in its name.
     while (is_absolute || start != base)
         && !on_disk(start).exists()
@@ -161,7 +162,8 @@ impl<'a> Walk<'a> {
     }
 
     fn glob(&mut self, start: &Address, parts: &[String]) -> Result<Vec<Entry>> {
-        let (mut current, mut inside) = (vec![Entry::folder(start.clone())], Vec::new());
+        let mut current = vec![Entry::folder(start.clone())];
+        let mut inside = Vec::new();
         for (depth, part) in parts.iter().enumerate() {
             if !parts[depth..].iter().any(|part| part.contains(WILDCARDS)) {
                 // What follows a container is a path inside it.
@@ -192,7 +194,8 @@ impl<'a> Walk<'a> {
     /// In each folder, the entry called `part`, or else those that it matches as a pattern.
     fn matching(&mut self, folders: &[Entry], part: &str) -> Result<Vec<Entry>> {
         let pattern = Pattern::new(part).ok().filter(|_| part.contains(WILDCARDS));
-        let (mut matches, mut to_read) = (Vec::new(), Vec::new());
+        let mut matches = Vec::new();
+        let mut to_read = Vec::new();
         for folder in folders {
             let local = folder.address.path().map(|path| local_entry(&path.join(part)));
             match local.transpose()? {
@@ -219,7 +222,9 @@ impl<'a> Walk<'a> {
 
     /// The folders at or below `level`, and the files and leaves in them.
     fn descend(&mut self, mut level: Vec<Entry>) -> Result<(Vec<Entry>, Vec<Entry>)> {
-        let (mut folders, mut files, mut visited) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut folders = Vec::new();
+        let mut files = Vec::new();
+        let mut visited = HashSet::new();
         while !level.is_empty() {
             files.extend(level.extract_if(.., |entry| !entry.is_folder || self.is_leaf(entry)));
             // Of two links to one folder, the same one must always win.
@@ -237,7 +242,8 @@ impl<'a> Walk<'a> {
 
     /// The entries of each folder: at least those whose names start with `lead`.
     fn read(&mut self, folders: &[Entry], lead: &str) -> Result<Vec<Vec<Entry>>> {
-        let (mut local, mut remote) = (Vec::new(), Vec::new());
+        let mut local = Vec::new();
+        let mut remote = Vec::new();
         for folder in folders {
             match &folder.address {
                 Address::Local(path) => local.push(self.read_local(path)?),
@@ -252,7 +258,8 @@ impl<'a> Walk<'a> {
         let mut entries = Vec::new();
         for item in fs::read_dir(on_disk(folder)).map_err(failed)? {
             let item = item.map_err(failed)?;
-            let (path, kind) = (folder.join(item.file_name()), item.file_type().map_err(failed)?);
+            let path = folder.join(item.file_name());
+            let kind = item.file_type().map_err(failed)?;
             let is_folder = kind.is_dir() || (kind.is_symlink() && path.is_dir());
             entries.push(Entry { address: Address::local(path), version: None, is_folder });
             self.seen += 1;

@@ -40,7 +40,8 @@ impl File {
     }
 
     pub(super) fn read_rows(&self, rings: &Rings, offsets: &[u64], out: &mut [u8]) -> Result<()> {
-        let (row, mut rest) = (out.len() / offsets.len().max(1), out);
+        let row = out.len() / offsets.len().max(1);
+        let mut rest = out;
         let runs = offsets.chunk_by(|a, b| a.wrapping_add(row as u64) == *b);
         let mut reads: SmallVec<[Read<'_>; 1]> =
             runs.filter_map(|run| Some((run[0], rest.split_off_mut(..run.len() * row)?))).collect();

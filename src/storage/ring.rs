@@ -105,7 +105,8 @@ impl Ring {
         }
         drop(queue);
 
-        let (mut pending, mut complete) = (reads.len(), reads.len());
+        let mut pending = reads.len();
+        let mut complete = reads.len();
         while pending > 0 {
             let outcome = self.0.submit_and_wait(pending);
             for answer in self.0.completion() {

@@ -20,7 +20,8 @@ pub(super) fn encode(text: &str, keep: &str) -> String {
 
 pub(super) fn decode(text: &str) -> String {
     let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    let (mut rest, mut bytes) = (text.as_bytes(), Vec::new());
+    let mut rest = text.as_bytes();
+    let mut bytes = Vec::new();
     while let [first, tail @ ..] = rest {
         rest = tail;
         if let (b'%', [high, low, tail @ ..]) = (first, tail)
@@ -37,7 +38,8 @@ pub(super) fn decode(text: &str) -> String {
 
 /// `text` without the passwords and queries of the URLs in it.
 pub(crate) fn redact(text: &str) -> String {
-    let (mut rest, mut clean) = (text, String::new());
+    let mut rest = text;
+    let mut clean = String::new();
     while let Some((before, after)) = rest.split_once("://") {
         let url = after.split(['\n', '"', '`']).next().unwrap_or_default();
         let host = url.split(['/', '?', ' ']).next().unwrap_or_default();

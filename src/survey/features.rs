@@ -19,11 +19,10 @@ pub(crate) struct FeatureCentre {
 pub(crate) fn spots(dataset: &Dataset, layer: usize) -> Result<Vec<FeatureCentre>> {
     let placements = dataset.placements();
     let found = parallel_map("placing features", placements.len(), |number| {
-        let (placement, mut spots) = (&placements[number], Vec::new());
-        let (grid, files) = (
-            &dataset.scene(placement).grid,
-            dataset.label_files(layer, placement, &placement.ground)?,
-        );
+        let placement = &placements[number];
+        let mut spots = Vec::new();
+        let grid = &dataset.scene(placement).grid;
+        let files = dataset.label_files(layer, placement, &placement.ground)?;
         if files.is_empty() {
             return Ok(spots);
         }
@@ -45,14 +44,12 @@ pub(crate) fn spots(dataset: &Dataset, layer: usize) -> Result<Vec<FeatureCentre
                 .zip(centres)
                 .filter(|(_, centre)| centre[0].abs().max(centre[1].abs()) < 1e15)
             {
-                let (pixel, value) = (
-                    [
-                        placement.ground.start[Z].midpoint(placement.ground.end[Z] - 1),
-                        y.floor() as i64,
-                        x.floor() as i64,
-                    ],
-                    file.value(feature),
-                );
+                let pixel = [
+                    placement.ground.start[Z].midpoint(placement.ground.end[Z] - 1),
+                    y.floor() as i64,
+                    x.floor() as i64,
+                ];
+                let value = file.value(feature);
                 if !value.is_nan() && !usable.clipped(&Window::new(pixel, [1; 3])).is_empty() {
                     spots.push(FeatureCentre { placement: number as u32, pixel, value });
                 }

@@ -30,7 +30,8 @@ impl Moments {
     }
 
     pub(crate) fn joined(self, other: Self) -> Self {
-        let (count, gap) = (self.count + other.count, other.mean - self.mean);
+        let count = self.count + other.count;
+        let gap = other.mean - self.mean;
         let share = other.count as f64 / count.max(1) as f64;
         Self {
             count,

@@ -31,7 +31,8 @@ impl Dataset {
     }
 
     pub(crate) fn stats_of(&self, is_wanted: impl Fn(Kind) -> bool + Sync) -> Result<Stats> {
-        let (layers, tile) = (self.layers(), reading_tile(self)?);
+        let layers = self.layers();
+        let tile = reading_tile(self)?;
         let bands: Vec<usize> = layers
             .iter()
             .zip(self.formats()?)
@@ -136,8 +137,9 @@ impl Dataset {
         totals: &Totals,
         moments: &mut [Moments],
     ) -> Result<()> {
-        let (window, data_type, mut numbers) =
-            (region.hull(), self.formats()?[layer].data_type, Vec::new());
+        let window = region.hull();
+        let data_type = self.formats()?[layer].data_type;
+        let mut numbers = Vec::new();
         let mut assets = self.visible(layer, placement, &window, self.is_separate())?;
         // Each date of a stack counts, where a mosaic would show only the top one.
         let is_stack = self.layers()[layer].options.dates.is_some();
@@ -200,7 +202,8 @@ impl Dataset {
                 }
             },
         )?;
-        let (valid, mut stats) = (classes.values().sum::<u64>(), lock(&totals.stats));
+        let valid = classes.values().sum::<u64>();
+        let mut stats = lock(&totals.stats);
         // Once there are too many they stay unlisted, whichever tile comes next.
         let is_listed = stats.valid == 0 || !stats.classes.is_empty();
         stats.valid += valid;

@@ -84,8 +84,9 @@ impl Tally {
     }
 
     fn take(dataset: &Dataset, measure: &Measure) -> Result<Self> {
-        let (cell, tile, placements) =
-            (cell_shape(dataset), reading_tile(dataset)?, dataset.placements());
+        let cell = cell_shape(dataset);
+        let tile = reading_tile(dataset)?;
+        let placements = dataset.placements();
         let job: Index = from_fn(|axis| (tile[axis] + cell[axis] - 1) / cell[axis] * cell[axis]);
         let jobs = placements.iter().zip(0u32..).flat_map(|(placement, number)| {
             placement.ground.tiles(job).map(move |job| (number, job))
@@ -97,9 +98,10 @@ impl Tally {
             jobs.len(),
             (&measure.shapes(dataset)?, 0),
             |reader, index| {
-                let (number, placement) = (jobs[index].0, &placements[jobs[index].0 as usize]);
-                let (cells, mut sums) =
-                    (placement.ground.tile_numbers(cell), BTreeMap::<(u32, i64), f64>::new());
+                let number = jobs[index].0;
+                let placement = &placements[jobs[index].0 as usize];
+                let cells = placement.ground.tile_numbers(cell);
+                let mut sums = BTreeMap::<(u32, i64), f64>::new();
                 let most = job
                     .iter()
                     .zip(cell)
@@ -162,10 +164,8 @@ impl Tally {
         placement: &Placement,
         window: &Window,
     ) -> [u64; 2] {
-        let (cells, wanted) = (
-            placement.ground.tile_numbers(self.cell),
-            window.intersection(&placement.ground).tile_numbers(self.cell),
-        );
+        let cells = placement.ground.tile_numbers(self.cell);
+        let wanted = window.intersection(&placement.ground).tile_numbers(self.cell);
         let mut certain = [0; 2];
         for span in cells.spans(&wanted) {
             let place = |count: &Count| (count.placement as usize, count.cell as usize);
@@ -203,7 +203,8 @@ fn cell_shape(dataset: &Dataset) -> Index {
 
 /// Changes with the settings and with the files that the measure depends on.
 fn fingerprint(dataset: &Dataset, measure: &Measure) -> Result<String> {
-    let (config, mut digest) = (dataset.config(), Digest::new());
+    let config = dataset.config();
+    let mut digest = Digest::new();
     dataset.formats()?;
     digest
         .add(format_args!(

@@ -48,7 +48,8 @@ impl Features {
         style: &Style,
         paint: &mut dyn FnMut(usize, i64, Range<i64>),
     ) -> Result<()> {
-        let (scene, mut spans) = (Scene::new(self, grid, window, style)?, Spans::new(window));
+        let scene = Scene::new(self, grid, window, style)?;
+        let mut spans = Spans::new(window);
         for paths in scene.features() {
             scene.pieces(paths, |piece| match piece {
                 Piece::Point(point) => spans.point(point),
@@ -69,7 +70,8 @@ impl Features {
         window: &Window,
         style: &Style,
     ) -> Result<Vec<(usize, Bounds)>> {
-        let (scene, outer) = (Scene::new(self, grid, window, style)?, Bounds::of_window(window));
+        let scene = Scene::new(self, grid, window, style)?;
+        let outer = Bounds::of_window(window);
         let inner = outer.grown(-SLIVER);
         // Like a pixel, a window owns the lines and points on its upper and left borders.
         let owned = Bounds { min: outer.min, max: inner.max };

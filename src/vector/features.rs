@@ -162,7 +162,8 @@ impl Builder {
         kind: Kind,
         paths: impl IntoIterator<Item = Vec<Point>>,
     ) -> Result<()> {
-        let (feature, part) = (self.label_of.len() as u32, self.paths.len() as u32);
+        let feature = self.label_of.len() as u32;
+        let part = self.paths.len() as u32;
         for mut points in paths.into_iter().filter(|points| !points.is_empty()) {
             let wild = |at: &&f64| at.is_nan() || at.abs() > MAX_COORDINATE;
             if let Some(wild) = points.as_flattened().iter().find(wild) {

@@ -183,7 +183,8 @@ unsafe fn add_straight(builder: &mut Builder, geometry: OGRGeometryH) -> Result<
         let points = |path: OGRGeometryH| {
             let mut points = vec![[0.0; 2]; gdal_sys::OGR_G_GetPointCount(path) as usize];
             if !points.is_empty() {
-                let (x, stride) = (points.as_mut_ptr().cast::<f64>(), size_of::<Point>() as i32);
+                let x = points.as_mut_ptr().cast::<f64>();
+                let stride = size_of::<Point>() as i32;
                 let (y, z) = (x.add(1), ptr::null_mut());
                 gdal_sys::OGR_G_GetPoints(path, x.cast(), stride, y.cast(), stride, z, 0);
             }

@@ -82,7 +82,8 @@ impl Paths {
     /// `areas`. A run and its chord enclose nothing outside their bounds, so the areas see no
     /// change.
     pub(super) fn outline(&self, path: &Path, areas: &[Bounds], out: &mut Vec<Point>) {
-        let (mut at, end) = (path.points.start as usize, path.points.end as usize);
+        let mut at = path.points.start as usize;
+        let end = path.points.end as usize;
         while at < end {
             out.push(self.points[at]);
             let clear = self.runs.iter().enumerate().map_while(|(level, runs)| {

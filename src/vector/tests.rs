@@ -69,7 +69,8 @@ fn burnt(features: &Features, grid: &Grid, window: &Window, style: &Style) -> Ve
 }
 
 fn assert_crops_agree(features: &Features, grid: &Grid, whole: &Window, style: &Style) {
-    let (pixels, mut random) = (burnt(features, grid, whole, style), random(7));
+    let pixels = burnt(features, grid, whole, style);
+    let mut random = random(7);
     for _ in 0..12 {
         let [y, x] = [Y, X].map(|axis| random.below(whole.len(axis) as u64) as i64);
         let window = Window::new([0, y, x], [1, 13, 17]).intersection(whole);
@@ -262,7 +263,8 @@ fn a_polygon_that_leaves_the_projection_still_burns() {
 
 #[test]
 fn a_buffer_takes_the_centres_within_its_radius() {
-    let (grid, style) = (Grid::of_crs(None), Style { buffer: [6.0, 3.0], ..Style::default() });
+    let grid = Grid::of_crs(None);
+    let style = Style { buffer: [6.0, 3.0], ..Style::default() };
     for (a, b) in [([-4.0, 9.3], [50.2, 40.1]), ([20.2, 65.0], [20.2, 65.0])] {
         let wkt = match a == b {
             true => format!("POINT({})", list([a])),

@@ -42,7 +42,8 @@ impl View {
         area: &Bounds,
         all_touched: bool,
     ) -> Result<Self> {
-        let (own, paths) = (features.grid(), features.paths());
+        let own = features.grid();
+        let paths = features.paths();
         let (turns, areas): (Vec<i8>, Vec<Bounds>) = areas(own, grid, area)?.into_iter().unzip();
         let mut hits = Vec::new();
         for (&turns, area) in turns.iter().zip(&areas) {
@@ -55,9 +56,11 @@ impl View {
 
         let mut view = Self::default();
         for (part, turns, number) in hits {
-            let (path, start) = (paths.get(number), view.points.len());
+            let path = paths.get(number);
+            let start = view.points.len();
             paths.outline(path, &areas, &mut view.points);
-            let (feature, points) = (path.feature as usize, start..view.points.len());
+            let feature = path.feature as usize;
+            let points = start..view.points.len();
             let part = (part, turns);
             view.paths.push(Placed { kind: path.kind, feature, part, points });
         }
@@ -177,8 +180,8 @@ impl View {
                 zone.centres(grid, &window)?
             };
             for pixels in pixels.windows() {
-                let (start, corners) =
-                    (self.points.len(), Bounds::of_window(&pixels).grown(-INSET).corners());
+                let start = self.points.len();
+                let corners = Bounds::of_window(&pixels).grown(-INSET).corners();
                 self.points.extend(corners.into_iter().chain([corners[0]]));
                 self.paths.push(Placed { points: start..self.points.len(), ..shape[0] });
             }

@@ -24,7 +24,8 @@ impl Coverage {
     /// Notes `part` of a block whose pixels are `all`, and tells whether that completes it.
     pub(super) fn add(&mut self, serial: usize, all: &Window, part: &Window) -> Result<bool> {
         let (pixels, sum) = self.open.remove(&serial).unwrap_or_default();
-        let (pixels, sum) = (pixels + part.volume(), sum.wrapping_add(fingerprint(part)));
+        let pixels = pixels + part.volume();
+        let sum = sum.wrapping_add(fingerprint(part));
         let is_full = pixels >= all.volume();
         if self.is_whole(serial) || (is_full && sum != fingerprint(all)) {
             bail!(Config, "windows overlap; write each pixel once, or blend them with a stitcher");

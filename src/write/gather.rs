@@ -55,7 +55,8 @@ impl Gather {
         scratch: &mut Scratch,
     ) -> Result<()> {
         let mut guard = lock(&self.open);
-        let (open, key) = (&mut *guard, (how.id(), place));
+        let open = &mut *guard;
+        let key = (how.id(), place);
         if open.room > 0 && !open.blocks.contains_key(&key) {
             let mut buffer = self.pool.take()?;
             how.clear(&mut buffer);

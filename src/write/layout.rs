@@ -126,7 +126,8 @@ impl Layout {
     }
 
     fn check(&self) -> Result<()> {
-        let (contents, block) = (&self.contents, self.contents.spatial(&self.block));
+        let contents = &self.contents;
+        let block = self.contents.spatial(&self.block);
         if self.format == Format::Cog {
             if contents.is_volume || contents.steps.is_some() {
                 bail!(Config, "a GeoTIFF has no z or time axis; end the name in .zarr");

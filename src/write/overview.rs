@@ -17,7 +17,9 @@ pub(super) fn reduce<'a>(
     block: &[u8],
     scratch: &'a mut Scratch,
 ) -> Result<(Place, Piece<'a>)> {
-    let (contents, factor, inside) = (&layout.contents, layout.factor, layout.inside(place));
+    let contents = &layout.contents;
+    let factor = layout.factor;
+    let inside = layout.inside(place);
     let part = Window {
         start: from_fn(|axis| inside.start[axis] / factor[axis]),
         end: from_fn(|axis| (inside.end[axis] + factor[axis] - 1) / factor[axis]),
@@ -28,12 +30,13 @@ pub(super) fn reduce<'a>(
     let (values, mask) = block.split_at(layout.value_bytes());
     let halving = Halving { layout, block: place.block, inside, part, mask };
     for_type!(contents.data_type, T => {
-        let (values, out) = (bytemuck::cast_slice(values), bytemuck::cast_slice_mut(out_values));
-        match factor[Z] {
-            1 => halving.run::<T, 4>(values, out, out_mask),
-            _ => halving.run::<T, 8>(values, out, out_mask),
-        }
-    });
+            let values = bytemuck::cast_slice(values);
+    let out = bytemuck::cast_slice_mut(out_values);
+            match factor[Z] {
+                1 => halving.run::<T, 4>(values, out, out_mask),
+                _ => halving.run::<T, 8>(values, out, out_mask),
+            }
+        });
     let start = from_fn(|axis| part.start[axis] - part.start[axis] % layout.block[axis]);
     let parent =
         Place { level: place.level + 1, block: Window::new(start, layout.block), ..*place };
@@ -54,8 +57,10 @@ struct Halving<'a> {
 impl Halving<'_> {
     /// Each pixel is made from `N`.
     fn run<T: Element, const N: usize>(&self, values: &[T], out: &mut [T], out_mask: &mut [u8]) {
-        let (contents, reduction) = (&self.layout.contents, self.layout.reduction);
-        let (nodata, fill) = (contents.nodata.map(T::from_f64), T::from_f64(contents.fill()));
+        let contents = &self.layout.contents;
+        let reduction = self.layout.reduction;
+        let nodata = contents.nodata.map(T::from_f64);
+        let fill = T::from_f64(contents.fill());
         let is_hole = |value: T| value.is_nan() | (Some(value) == nodata);
         let of_valid = |values: [T; N], flags: [u8; N]| {
             let valid = from_fn(|at| flags[at] != 0 && !is_hole(values[at]));
@@ -162,7 +167,8 @@ fn mean_of_valid<T: Element, const N: usize>(values: [T; N], valid: [bool; N]) -
 /// The first of the commonest values.
 #[inline]
 fn mode<T: Element, const N: usize>(values: [T; N], valid: [bool; N]) -> Option<T> {
-    let (mut best, mut most) = (None, 0);
+    let mut best = None;
+    let mut most = 0;
     for at in (0..N).filter(|&at| valid[at]) {
         let count = (at..N).filter(|&other| valid[other] && values[other] == values[at]).count();
         if count > most {

@@ -90,7 +90,8 @@ impl Spill {
         let file = self.file()?;
         let read =
             |out: &mut [u8], at| file.read_exact_at(out, at).map_err(|why| self.failed(&why));
-        let (mut chain, mut next) = (Vec::new(), last as i64);
+        let mut chain = Vec::new();
+        let mut next = last as i64;
         while next >= 0 {
             let mut start = [0i64; 4];
             read(bytemuck::cast_slice_mut(&mut start), next as u64)?;

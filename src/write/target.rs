@@ -119,7 +119,8 @@ impl Target {
         piece: &Piece<'_>,
         scratch: &mut Scratch,
     ) -> Result<Option<Buffer>> {
-        let (serial, inside) = (self.layout.serial(&place), self.layout.inside(&place));
+        let serial = self.layout.serial(&place);
+        let inside = self.layout.inside(&place);
         if piece.part == inside {
             let mut buffer = self.claim(&place)?;
             if inside != place.block {
@@ -154,7 +155,8 @@ impl Target {
     /// Puts the output in its place, once every block is stored.
     pub(super) fn finish(self) -> Result<()> {
         self.report()?;
-        let (stored, all) = (self.stored.load(Relaxed), self.layout.block_count() as u64);
+        let stored = self.stored.load(Relaxed);
+        let all = self.layout.block_count() as u64;
         if stored != all {
             return Err(self.output.failed(format_args!("only {stored} of {all} blocks came")));
         }

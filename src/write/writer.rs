@@ -61,7 +61,8 @@ impl Writer {
         let path = path.as_ref();
         let plan = || Layout::new(Contents::of_spec(spec)?, Format::of(path)?, options);
         let layout = plan().map_err(|error| error.at(path.display()))?;
-        let (mut needs, block_bytes) = (Needs::of(&layout), layout.block_bytes());
+        let mut needs = Needs::of(&layout);
+        let block_bytes = layout.block_bytes();
         // The producer fills one block, and may copy or spill a piece as large.
         needs.fixed += (WAITING_BLOCKS + 3) * Pool::charge(block_bytes);
         let budget = options.memory_bytes();
@@ -139,7 +140,8 @@ impl State {
     ) -> Result<(Window, ArrayView4<'a, T>)> {
         let contents = &self.target.layout.contents;
         let Contents { bands, data_type, .. } = *contents;
-        let (shape, given) = (contents.spatial(&contents.shape), values.shape().to_vec());
+        let shape = contents.spatial(&contents.shape);
+        let given = values.shape().to_vec();
         let axes = contents.spatial(&["z", "y", "x"]).join(", ");
         if T::TYPE != data_type {
             bail!(Config, "the values are {}, but the output is {data_type}; cast them", T::TYPE);
@@ -175,7 +177,8 @@ impl State {
         mask: Option<&ArrayView4<'_, u8>>,
     ) -> Result<()> {
         for place in self.target.layout.places(0, &window) {
-            let (values, mask) = (values.view(), mask.map(|mask| mask.view()));
+            let values = values.view();
+            let mask = mask.map(|mask| mask.view());
             let part = window.intersection(&place.block);
             let piece = self.cutter.cut(window, &values, mask.as_ref(), part)?;
             if let Some(block) = self.target.add(&self.gather, place, &piece, &mut self.scratch)? {

@@ -123,7 +123,8 @@ impl Work<'_> {
         let room = if filters.is_empty() { &mut *out } else { &mut *self.stored };
         let Some(stored) = room.get_mut(..len as usize) else { return Ok(Err(TOO_LONG)) };
         read(stored)?;
-        let (mut input, mut spare) = (&mut *self.stored, &mut *self.spare);
+        let mut input = &mut *self.stored;
+        let mut spare = &mut *self.spare;
         let len =
             filters.iter().enumerate().rev().try_fold(len as usize, |len, (number, filter)| {
                 let len =
@@ -189,7 +190,8 @@ mod by_zarrs {
 
     pub(super) fn blosc(input: &[u8]) -> Option<Cow<'_, [u8]>> {
         // The data carries its own settings, so these do not matter.
-        let (level, shuffle) = (1u8.try_into().ok()?, BloscShuffleMode::NoShuffle);
+        let level = 1u8.try_into().ok()?;
+        let shuffle = BloscShuffleMode::NoShuffle;
         decode(&BloscCodec::new(BloscCompressor::LZ4, level, None, shuffle, None).ok()?, input)
     }
 

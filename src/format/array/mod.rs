@@ -71,7 +71,8 @@ pub(super) fn only_one(arrays: &[String]) -> Result<&str> {
 /// The metadata of an array of `bands` bands, from its attributes and those of its file.
 pub(super) fn metadata(attributes: Attributes, bands: usize) -> Metadata {
     let number = |key| attributes.get(key).and_then(Value::as_f64);
-    let (scale, offset) = (number("scale_factor"), number("add_offset"));
+    let scale = number("scale_factor");
+    let offset = number("add_offset");
     let scaling =
         scale.or(offset).map(|_| vec![[scale.unwrap_or(1.0), offset.unwrap_or(0.0)]; bands]);
     let list =

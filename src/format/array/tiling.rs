@@ -122,8 +122,8 @@ impl Tiling {
 
     /// Values, narrow numbers, and the two buffers between which `filters` filters work.
     fn buffers(&self, bands: &[usize], filters: usize) -> [usize; 4] {
-        let (chunk, stored) =
-            (self.chunk_values() * self.data_type.size(), codec::max_stored(self.chunk_bytes()));
+        let chunk = self.chunk_values() * self.data_type.size();
+        let stored = codec::max_stored(self.chunk_bytes());
         let for_filter = |number| if filters > number { stored } else { 0 };
         [
             product([self.groups(bands).len(), chunk]),
@@ -149,7 +149,8 @@ impl Tiling {
         let [out, narrow, stored, spare] =
             carve(&mut decoder.scratch, self.buffers(request.bands, filters))?;
         let mut work = Work { codecs: &mut decoder.codecs, stored, spare };
-        let (values, size) = (self.chunk_values(), self.data_type.size());
+        let values = self.chunk_values();
+        let size = self.data_type.size();
         for (chunk, out) in self.chunks(request).zip(out.chunks_exact_mut(values * size)) {
             self.numbers.widened(out, narrow, |out| {
                 load(&chunk, &mut work, out).map(|is_written| match is_written {
@@ -161,7 +162,8 @@ impl Tiling {
                 })
             })?;
         }
-        let (strides, groups) = (self.strides(&self.chunk), self.groups(request.bands));
+        let strides = self.strides(&self.chunk);
+        let groups = self.groups(request.bands);
         let first = |&band: &usize| {
             let start = self.start(&request, band);
             let within =
@@ -174,7 +176,8 @@ impl Tiling {
 
     /// The values from one to the next along each axis, in a box of `shape`.
     pub(in crate::format) fn strides(&self, shape: &[u64]) -> Dims {
-        let (mut strides, mut stride) = (Dims::from_slice(shape), 1u64);
+        let mut strides = Dims::from_slice(shape);
+        let mut stride = 1u64;
         for &dim in self.order.iter().rev() {
             (strides[dim], stride) = (stride, stride.saturating_mul(shape[dim]));
         }

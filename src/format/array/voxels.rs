@@ -52,7 +52,8 @@ pub(in crate::format) fn spatial<'a>(
     list: &'a Value,
     axes: &Axes,
 ) -> Option<[Option<&'a Value>; 3]> {
-    let (list, dims) = (list.as_array()?, axes.spatial());
+    let list = list.as_array()?;
+    let dims = axes.spatial();
     let before = |dim| dims.iter().flatten().filter(|&&other| other < dim).count();
     match list.len() {
         len if len == axes.letters().count() => Some(dims.map(|dim| list.get(dim?))),

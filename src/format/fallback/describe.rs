@@ -98,9 +98,11 @@ fn level(handle: &Handle, overview: Option<u16>, data_type: DataType) -> Result<
 }
 
 fn array(handle: &Handle, part: Part, bands: usize, data_type: DataType) -> Result<Header> {
-    let (dataset, first) = (handle.dataset(), band(handle, part, 0)?);
+    let dataset = handle.dataset();
+    let first = band(handle, part, 0)?;
     let ((width, height), (block_width, block_height)) = (first.size(), first.block_size());
-    let (shape, native) = ([height, width], [block_height.max(1), block_width.max(1)]);
+    let shape = [height, width];
+    let native = [block_height.max(1), block_width.max(1)];
     let structure = |key| dataset.metadata_item(key, "IMAGE_STRUCTURE");
     let codec = structure("COMPRESSION").unwrap_or_else(|| match dataset.driver().short_name() {
         driver if driver == "GTiff" => "none".into(),

@@ -111,7 +111,8 @@ impl Handle {
         let [x, y, width, height] =
             [window.start[X], window.start[Y], window.shape()[X], window.shape()[Y]]
                 .map(|n| n as c_int);
-        let (read, first) = (GDALRWFlag::GF_Read, self.band(part, 0)?);
+        let read = GDALRWFlag::GF_Read;
+        let first = self.band(part, 0)?;
         // SAFETY: the dataset is this thread's, and `out` has room for what is asked for.
         let (status, complaint) = unsafe {
             let code = match data_type {
@@ -125,16 +126,18 @@ impl Handle {
             let mut status = CPLErr::CE_None;
             if part == Part::default() {
                 let mut numbers: Vec<c_int> = bands.iter().map(|&band| band as c_int + 1).collect();
-                let (dataset, out) = (self.0.c_dataset(), out.as_mut_ptr().cast());
-                let (count, numbers) = (numbers.len() as c_int, numbers.as_mut_ptr());
+                let dataset = self.0.c_dataset();
+                let out = out.as_mut_ptr().cast();
+                let count = numbers.len() as c_int;
+                let numbers = numbers.as_mut_ptr();
                 status = gdal_sys::GDALDatasetRasterIO(
                     dataset, read, x, y, width, height, out, width, height, code, count, numbers,
                     0, 0, 0,
                 );
             } else {
                 for (&band, out) in bands.iter().zip(out.chunks_exact_mut(plane)) {
-                    let (band, out) =
-                        (self.band(part, band)?.c_rasterband(), out.as_mut_ptr().cast());
+                    let band = self.band(part, band)?.c_rasterband();
+                    let out = out.as_mut_ptr().cast();
                     status = status.max(gdal_sys::GDALRasterIO(
                         band, read, x, y, width, height, out, width, height, code, 0, 0,
                     ));

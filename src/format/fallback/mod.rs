@@ -47,7 +47,9 @@ impl Layout {
         )?;
         with_handle(storage, &raster.address, &raster.version, self.handle_bytes(), |handle| {
             handle.read(self.part, window, bands, data_type, out).map_err(|cause| {
-                let (name, y, x) = (&raster.address, window.start[Y], window.start[X]);
+                let name = &raster.address;
+                let y = window.start[Y];
+                let x = window.start[X];
                 error!(
                     Read,
                     "{name}: GDAL cannot read it at row {y}, column {x} ({cause}); check that it \

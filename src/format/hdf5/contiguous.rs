@@ -38,8 +38,10 @@ pub(super) fn read<'a>(
     request: Request<'_>,
     decoder: &'a mut Decoder,
 ) -> Result<Pixels<'a>> {
-    let (tiling, bands) = (&layout.tiling, request.bands);
-    let (picked, start) = (picked_axis(tiling), tiling.start(&request, 0));
+    let tiling = &layout.tiling;
+    let bands = request.bands;
+    let picked = picked_axis(tiling);
+    let start = tiling.start(&request, 0);
     let [depth, height, width] = request.window.shape().map(|side| side as u64);
     let side = |letter| match letter {
         't' => 1,
@@ -53,7 +55,8 @@ pub(super) fn read<'a>(
     let is_picked = |dim| picked == Some(dim) && !bands.iter().copied().eq(0..bands.len());
     let cut = (0..shape.len()).rfind(|&dim| is_picked(dim) || shape[dim] != tiling.shape[dim]);
     let outer = cut.map_or(0, |dim| dim + usize::from(is_picked(dim)));
-    let (size, in_file) = (tiling.numbers.size(tiling.data_type), tiling.strides(&tiling.shape));
+    let size = tiling.numbers.size(tiling.data_type);
+    let in_file = tiling.strides(&tiling.shape);
     let row = shape[outer..].iter().product::<u64>() as usize * size;
     let row_offset = |mut number: u64| {
         let mut value = 0;

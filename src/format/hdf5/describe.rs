@@ -86,7 +86,8 @@ fn headers(address: &Address, inner: &str, hints: &Hints) -> Result<Vec<Header>,
             )
             .collect(),
     };
-    let (order, fill) = ((0..shape.len()).collect(), array.fill(&kind)?);
+    let order = (0..shape.len()).collect();
+    let fill = array.fill(&kind)?;
     let tiling = Tiling {
         axes,
         shape,
@@ -129,7 +130,9 @@ fn find(file: &File, inner: &str) -> Result<String, Failure> {
 /// The paths from `group` of the arrays in it that have two or more axes.
 fn arrays(file: &File, group: &str) -> Result<Vec<String>, Failure> {
     let root = file.group(&format!("/{group}"))?;
-    let (mut arrays, mut pending, mut seen) = (Vec::new(), root.member_names()?, Vec::new());
+    let mut arrays = Vec::new();
+    let mut pending = root.member_names()?;
+    let mut seen = Vec::new();
     seen.push(root.loc_info()?.token);
     while let Some(path) = pending.pop() {
         // Links may dangle, or lead in a circle.
@@ -163,7 +166,8 @@ fn axis_names(attributes: &Attributes) -> Vec<String> {
 }
 
 fn stored(array: &Array, tiling: &Tiling, is_ours: bool) -> Result<Stored, Failure> {
-    let (dataset, named) = (array.dataset(), array.filters()?);
+    let dataset = array.dataset();
+    let named = array.filters()?;
     let filter = |&(id, _): &(i32, String)| match id {
         1 => Some(Filter::Zlib),
         2 => Filter::shuffle(tiling.numbers.size(tiling.data_type) as u64),

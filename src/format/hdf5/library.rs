@@ -132,7 +132,8 @@ impl Array {
     fn open(layout: &Layout, raster: &Raster) -> Outcome<Self> {
         let array = Self::new(open(&layout.file(raster))?.dataset(&layout.path)?);
         // The calls below rely on this for the sizes of their buffers.
-        let (tiling, kind) = (&layout.tiling, Kind::of(&array.0.dtype()?)?);
+        let tiling = &layout.tiling;
+        let kind = Kind::of(&array.0.dtype()?)?;
         let is_same = array.0.ndim() == tiling.shape.len()
             && kind.is_some_and(|kind| kind.memory.size() == tiling.numbers.size(tiling.data_type));
         if is_same { Ok(array) } else { Err("it has changed since it was indexed".into()) }
@@ -150,7 +151,10 @@ impl Array {
     }
 
     pub(super) fn place(&self, tiling: &Tiling, chunk: &[u64]) -> Outcome<Place> {
-        let (start, mut skipped, mut offset, mut len) = (start(tiling, chunk), 0, 0, 0);
+        let start = start(tiling, chunk);
+        let mut skipped = 0;
+        let mut offset = 0;
+        let mut len = 0;
         // SAFETY: `start` has a number for each axis, and the rest is valid for writing.
         h5check(unsafe {
             H5Dget_chunk_info_by_coord(
@@ -166,7 +170,10 @@ impl Array {
 
     /// Puts the stored bytes of a chunk at the start of `out`.
     pub(super) fn fetch(&self, tiling: &Tiling, chunk: &[u64], out: &mut [u8]) -> Outcome<Place> {
-        let (id, start, mut len, mut skipped) = (self.0.id(), start(tiling, chunk), 0, 0);
+        let id = self.0.id();
+        let start = start(tiling, chunk);
+        let mut len = 0;
+        let mut skipped = 0;
         // SAFETY: `start` has a number for each axis, and `len` is valid for writing.
         let sized = h5check(unsafe { H5Dget_chunk_storage_size(id, start.as_ptr(), &raw mut len) });
         match sized {
@@ -195,7 +202,8 @@ impl Array {
     pub(super) fn read(&self, tiling: &Tiling, chunk: &[u64], out: &mut [u8]) -> Outcome<()> {
         let kind = Kind::of(&self.0.dtype()?)?.ok_or("it holds no numbers")?;
         assert_eq!(out.len(), tiling.chunk_bytes());
-        let (start, origin) = (start(tiling, chunk), [0; 5]);
+        let start = start(tiling, chunk);
+        let origin = [0; 5];
         let count: Dims = (0..start.len())
             .map(|dim| tiling.chunk[dim].min(tiling.shape[dim] - start[dim]))
             .collect();
@@ -231,7 +239,8 @@ impl Array {
 
     /// The number that stands for what was never written, in native byte order.
     pub(super) fn fill(&self, kind: &Kind) -> Outcome<[u64; 2]> {
-        let (settings, mut words) = (self.0.dcpl()?, [0u64; 2]);
+        let settings = self.0.dcpl()?;
+        let mut words = [0u64; 2];
         if settings.fill_value_defined() == hdf5_metno::dataset::FillValue::UserDefined {
             // SAFETY: no number has more than 16 bytes.
             h5check(unsafe {
@@ -244,7 +253,9 @@ impl Array {
 
     /// The files on which a virtual array draws.
     pub(super) fn sources(&self) -> Outcome<Vec<String>> {
-        let (settings, mut count, mut name) = (self.0.dcpl()?, 0, [0u8; 4096]);
+        let settings = self.0.dcpl()?;
+        let mut count = 0;
+        let mut name = [0u8; 4096];
         // SAFETY: `count` is valid for writing, and `name` has the room that is claimed.
         unsafe {
             h5check(H5Pget_virtual_count(settings.id(), &raw mut count))?;
@@ -267,8 +278,10 @@ impl Array {
         // SAFETY: `name` has the room that is claimed, and the other outputs are optional.
         unsafe {
             let filter = |number| {
-                let (mut name, mut values) = ([0u8; 64], 0);
-                let (room, to) = (name.len() - 1, name.as_mut_ptr().cast());
+                let mut name = [0u8; 64];
+                let mut values = 0;
+                let room = name.len() - 1;
+                let to = name.as_mut_ptr().cast();
                 let id = h5check(H5Pget_filter2(
                     settings.id(),
                     number as u32,

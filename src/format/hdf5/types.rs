@@ -21,7 +21,8 @@ pub(super) struct Kind {
 impl Kind {
     /// `None` unless it holds numbers that a data type can.
     pub(super) fn of(stored: &Datatype) -> Result<Option<Self>> {
-        let (id, size) = (stored.id(), stored.size());
+        let id = stored.id();
+        let size = stored.size();
         let plain = |data_type, numbers| {
             Some(Self { data_type, numbers, memory: stored.clone(), is_plain: true })
         };
@@ -71,7 +72,8 @@ impl Kind {
                 H5T_class_t::H5T_COMPOUND if H5Tget_nmembers(id) == 2 => {
                     let member =
                         |number| from_id::<Datatype>(h5check(H5Tget_member_type(id, number))?);
-                    let (real, imaginary) = (member(0)?, member(1)?);
+                    let real = member(0)?;
+                    let imaginary = member(1)?;
                     let names = [c"r", c"re", c"real", c"Real"];
                     let is_pair = names
                         .iter()

@@ -129,7 +129,8 @@ fn a_chunk_that_inflates_beyond_its_size_is_an_error() {
     let folder = tempfile::tempdir().unwrap();
     // Chunks of 64 by 64 bytes, by the numbers that `fuzzing` gives the filters.
     let decodes = |format: u8, filter: u8, len: usize| {
-        let (zeros, mut stored) = (vec![0; len], vec![0; 4096]);
+        let zeros = vec![0; len];
+        let mut stored = vec![0; 4096];
         let mut deflate = libdeflater::Compressor::default();
         let len = match filter {
             2 => deflate.zlib_compress(&zeros, &mut stored).unwrap(),
@@ -158,7 +159,8 @@ fn gdal_is_not_asked_for_wide_values_as_signed_bytes() {
 #[test]
 fn a_block_that_inflates_beyond_its_size_is_an_error() {
     let folder = tempfile::tempdir().unwrap();
-    let (zeros, mut deflated) = (vec![0; 8 << 20], vec![0; 16 << 10]);
+    let zeros = vec![0; 8 << 20];
+    let mut deflated = vec![0; 16 << 10];
     let len = libdeflater::Compressor::default().zlib_compress(&zeros, &mut deflated).unwrap();
     for (codec, bomb) in
         [("DEFLATE", &deflated[..len]), ("ZSTD", &zstd::bulk::compress(&zeros, 1).unwrap())]
@@ -195,9 +197,11 @@ fn a_vrt_without_its_source_is_an_error() {
 
 #[test]
 fn mutated_tiffs_never_panic() {
-    let (folder, mut random) = (tempfile::tempdir().unwrap(), random(3));
+    let folder = tempfile::tempdir().unwrap();
+    let mut random = random(3);
     let hints = Hints { overviews: true, ..Hints::default() };
-    let (path, mut outcomes) = (folder.path().join("mutant.tif"), [0; 2]);
+    let path = folder.path().join("mutant.tif");
+    let mut outcomes = [0; 2];
     let cases = [
         "BLOCKYSIZE=2",
         "TILED=YES BLOCKXSIZE=32 BLOCKYSIZE=32 INTERLEAVE=BAND ENDIANNESS=BIG",

@@ -120,8 +120,9 @@ pub(super) fn can_read(path: &Path) -> bool {
 
 /// Opens `path`, and asserts that all we make of it is what GDAL makes of it.
 pub(super) fn agreed(path: &Path) -> Raster {
-    let (raster, dataset, name) =
-        (open(path).unwrap(), Dataset::open(path).unwrap(), path.display());
+    let raster = open(path).unwrap();
+    let dataset = Dataset::open(path).unwrap();
+    let name = path.display();
     let header = &raster.header;
     let bands: Vec<_> = dataset.rasterbands().map(Result::unwrap).collect();
     same_level(&raster, header, &bands);
@@ -154,7 +155,8 @@ pub(super) fn agreed(path: &Path) -> Raster {
 }
 
 fn same_level(raster: &Raster, header: &Header, bands: &[RasterBand<'_>]) {
-    let (level, name) = (part(raster, header), &raster.address);
+    let level = part(raster, header);
+    let name = &raster.address;
     assert_eq!(header.shape, [1, bands[0].y_size() as i64, bands[0].x_size() as i64], "{name}");
     let expected: Vec<_> =
         bands.iter().map(|band| pixels(band, header.data_type).unwrap()).collect();

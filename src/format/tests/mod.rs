@@ -34,8 +34,8 @@ fn corpus(folder: &str) -> Option<PathBuf> {
 
 /// A raster for each step in time, with overviews, from a description that was saved and loaded.
 fn open_steps(path: &Path, axes: Option<&str>) -> Result<Vec<Raster>> {
-    let (address, hints) =
-        (Address::local(path), Hints { axes: axes.map(Into::into), overviews: true });
+    let address = Address::local(path);
+    let hints = Hints { axes: axes.map(Into::into), overviews: true };
     let saved = serde_json::to_string(&describe(&storage(), &address, &hints)?).unwrap();
     let loaded: super::Description = serde_json::from_str(&saved).unwrap();
     assert!(loaded.is_sound(), "{address}");
@@ -58,8 +58,11 @@ fn part(raster: &Raster, header: &Header) -> Raster {
 
 /// The bands one after the other. A direct raster is read in windows that ignore its blocks.
 fn read_bands(raster: &Raster, bands: &[usize]) -> Result<Vec<u8>> {
-    let (header, storage, mut decoder) = (&raster.header, storage(), Decoder::default());
-    let (whole, size) = (Window::of_shape(header.shape), header.data_type.size());
+    let header = &raster.header;
+    let storage = storage();
+    let mut decoder = Decoder::default();
+    let whole = Window::of_shape(header.shape);
+    let size = header.data_type.size();
     let mut out = vec![0; whole.volume() * bands.len() * size];
     let tile =
         if header.is_direct { header.shape.map(|side| side * 2 / 3 + 1) } else { header.block };

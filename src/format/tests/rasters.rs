@@ -46,7 +46,8 @@ fn every_layout_that_gdal_writes_reads_the_same() {
         ],
         &["", "", "SPARSE_OK=YES"],
     ];
-    let (folder, mut random) = (tempfile::tempdir().unwrap(), random(1));
+    let folder = tempfile::tempdir().unwrap();
+    let mut random = random(1);
     for (kind, extra, data_type) in types {
         for codec in ["NONE", "DEFLATE", "LZW", "ZSTD", "PACKBITS"] {
             for turn in 0..6 {
@@ -81,8 +82,10 @@ fn every_layout_that_gdal_writes_reads_the_same() {
 #[test]
 fn long_lzw_strings_and_full_dictionaries_read_the_same() {
     let folder = tempfile::tempdir().unwrap();
-    let (driver, mut random) = (DriverManager::get_driver_by_name("GTiff").unwrap(), random(5));
-    let (options, size) = ("COMPRESS=LZW BLOCKYSIZE=300".parse().unwrap(), (999, 500));
+    let driver = DriverManager::get_driver_by_name("GTiff").unwrap();
+    let mut random = random(5);
+    let options = "COMPRESS=LZW BLOCKYSIZE=300".parse().unwrap();
+    let size = (999, 500);
     for longest in [1, 40, 3000, 1 << 20] {
         let path = folder.path().join(format!("{longest}.tif"));
         let run = || std::iter::repeat_n(random.below(6) as u8, 1 + random.below(longest) as usize);
@@ -231,7 +234,8 @@ fn a_file_of_several_rasters_lists_their_names() {
 #[test]
 fn the_corpus_reads_as_in_gdal() {
     let Some(root) = corpus("formats") else { return };
-    let (mut by_gdal, mut ours) = (Vec::new(), 0);
+    let mut by_gdal = Vec::new();
+    let mut ours = 0;
     for path in glob::glob(&format!("{}/*/*", root.display())).unwrap().map(Result::unwrap) {
         let name = path.file_name().unwrap().to_string_lossy().into_owned();
         if [".xml", ".ovr", ".msk"].iter().any(|ending| name.ends_with(ending)) {

@@ -10,8 +10,9 @@ use crate::storage::Address;
 use crate::storage::tests::mock::Mock;
 
 pub(super) fn same_from_a_server(folder: &Path, name: &str) {
-    let (server, storage, local) =
-        (Mock::files(folder), storage(), open(&folder.join(name)).unwrap());
+    let server = Mock::files(folder);
+    let storage = storage();
+    let local = open(&folder.join(name)).unwrap();
     let address = Address::parse(&server.url(name), folder, &Default::default()).unwrap();
     let description = describe(&storage, &address, &Hints::default()).unwrap();
     let raster = Raster::new(address, description.version, description.headers[0].clone());

@@ -58,13 +58,15 @@ fn check(case: &Case) {
         return assert!(message.contains(reason), "{message}");
     }
     let steps = open_steps(&case.path, case.axes.as_deref()).unwrap();
-    let (header, values) = (&steps[0].header, fs::read(&case.values).unwrap());
+    let header = &steps[0].header;
+    let values = fs::read(&case.values).unwrap();
     let [depth, height, width] = header.shape.map(|side| side as usize);
     assert_eq!([steps.len(), header.bands, depth, height, width], case.shape, "{name}");
     assert_eq!((Some(header.data_type), header.nodata), (case.r#type, case.nodata), "{name}");
     for (raster, expected) in steps.iter().zip(values.chunks(values.len() / steps.len())) {
         assert!(read_all(raster).unwrap() == expected, "{name}: the values differ");
-        let (band, last) = (expected.len() / header.bands, header.bands - 1);
+        let band = expected.len() / header.bands;
+        let last = header.bands - 1;
         let picked = [&expected[last * band..], &expected[..band]].concat();
         assert!(read_bands(raster, &[last, 0]).unwrap() == picked, "{name}: picked bands differ");
     }
@@ -168,7 +170,8 @@ fn damaged_chunks_name_the_array(root: &Path) {
     let mut random = random(4);
     for store in ["v3-codec0", "v3-codec1", "v3-codec2", "v3-codec3", "sharded2", "index-first"] {
         let store = root.join(format!("{store}.zarr"));
-        let (chunk, raster) = (store.join("c/1/0/0"), open(&store).unwrap());
+        let chunk = store.join("c/1/0/0");
+        let raster = open(&store).unwrap();
         let original = fs::read(&chunk).unwrap();
         for keep in [original.len() - 1, original.len() / 2, 3, 0] {
             fs::write(&chunk, &original[..keep]).unwrap();

@@ -93,8 +93,10 @@ impl Layout {
         file: &mut File<'_>,
         decoder: &'a mut Decoder,
     ) -> Result<&'a [u8]> {
-        let (header, rows) = (&request.raster.header, request.window.len(Y));
-        let (places, sizes) = (self.places(request, file)?, self.sizes(header));
+        let header = &request.raster.header;
+        let rows = request.window.len(Y);
+        let places = self.places(request, file)?;
+        let sizes = self.sizes(header);
         let [out, narrow, stored, spare] =
             carve(&mut decoder.scratch, sizes.buffers(places.len()))?;
         for ([offset, len], out) in places.into_iter().zip(out.chunks_exact_mut(sizes.decoded)) {

@@ -54,7 +54,8 @@ impl Layout {
         file: &mut File<'_>,
         decoder: &'a mut Decoder,
     ) -> Result<&'a [u8]> {
-        let (data_type, width) = (request.raster.header.data_type, request.window.len(X));
+        let data_type = request.raster.header.data_type;
+        let width = request.window.len(X);
         let pixel = self.samples * data_type.size();
         let len = product([request.window.volume(), self.planes(request.bands).len(), pixel]);
         let [out, extra, stage] =
@@ -87,10 +88,13 @@ impl Layout {
         file: &mut File<'_>,
         mut visit: impl FnMut(&mut File<'_>, Piece<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (header, window) = (&request.raster.header, request.window);
-        let (block, numbers) = (header.block, window.tile_numbers(header.block));
+        let header = &request.raster.header;
+        let window = request.window;
+        let block = header.block;
+        let numbers = window.tile_numbers(header.block);
         let pixel = (self.samples * self.numbers.size(header.data_type)) as u64;
-        let (mut places, mut offsets) = (SmallVec::new(), Vec::with_capacity(window.len(Y)));
+        let mut places = SmallVec::new();
+        let mut offsets = Vec::with_capacity(window.len(Y));
         for (index, &plane) in self.planes(request.bands).iter().enumerate() {
             places.clear();
             // Rows of blocks that span the raster follow each other in the table.
@@ -108,7 +112,8 @@ impl Layout {
                 let first = |y| index * window.volume() + window.offset([window.start[0], y, left]);
                 let mut flush =
                     |file: &mut File<'_>, offsets: &mut Vec<u64>, end: i64| -> Result<()> {
-                        let (height, rows) = (offsets.len(), Some(Rows { offsets, len }));
+                        let height = offsets.len();
+                        let rows = Some(Rows { offsets, len });
                         if height > 0 {
                             visit(
                                 file,

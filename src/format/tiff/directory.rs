@@ -160,7 +160,9 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn next_directory(&mut self) -> Result<Option<Directory>> {
-        let (start, word, big_endian) = (self.next, self.word, self.big_endian);
+        let start = self.next;
+        let word = self.word;
+        let big_endian = self.big_endian;
         if start == 0 {
             return Ok(None);
         }
@@ -178,11 +180,14 @@ impl<'a> Parser<'a> {
                 self.damaged(format!("it claims {count} tags, over the limit of {MAX_ENTRIES}"))
             );
         }
-        let (first, len) = (start + count_size as u64, count * entry_size as u64);
+        let first = start + count_size as u64;
+        let len = count * entry_size as u64;
         let places = (first..).step_by(entry_size);
         let entries = self.bytes(first, len)?.chunks(entry_size).zip(places).map(|(bytes, at)| {
             let field = |from: usize, size| integer(&bytes[from..][..size], big_endian);
-            let (tag, kind, count) = (field(0, 2) as u16, field(2, 2) as u16, field(4, word));
+            let tag = field(0, 2) as u16;
+            let kind = field(2, 2) as u16;
+            let count = field(4, word);
             let mut entry = Entry { tag, kind, count, offset: at + 4 + word as u64 };
             if entry.len() > word as u64 {
                 entry.offset = field(4 + word, word);

@@ -156,7 +156,8 @@ impl Keys {
         tags.retain(|&(_, _, count, _)| count > 0);
         let mut file = b"II*\0\x08\0\0\0".to_vec();
         file.extend((tags.len() as u16).to_le_bytes());
-        let (mut values, values_start) = (Vec::new(), file.len() + tags.len() * 12 + 4);
+        let mut values = Vec::new();
+        let values_start = file.len() + tags.len() * 12 + 4;
         for (tag, kind, count, mut bytes) in tags {
             if bytes.len() > 4 {
                 let offset = (values_start + values.len()) as u32;

@@ -89,7 +89,8 @@ impl Layout {
     }
 
     pub(in crate::format) fn extents(&self, request: Request<'_>) -> Result<Vec<Extent>> {
-        let (raster, mut file) = (request.raster, request.open()?);
+        let raster = request.raster;
+        let mut file = request.open()?;
         let ranges = match raster.header.is_direct {
             true => self.window_ranges(request, &mut file)?,
             false => self.block_ranges(request, &mut file)?,

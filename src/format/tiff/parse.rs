@@ -24,7 +24,8 @@ pub(super) fn header(
         Ok(if values.iter().all(|&value| value == first) { first } else { u64::MAX })
     };
     let (width, height) = (field(tag::WIDTH, 0)?, field(tag::HEIGHT, 0)?);
-    let (bands, bits) = (field(tag::SAMPLES, 1)?, field(tag::BITS, 1)?);
+    let bands = field(tag::SAMPLES, 1)?;
+    let bits = field(tag::BITS, 1)?;
     let is_bits = is_mask && bits == 1 && bands == 1;
     let format = field(tag::SAMPLE_FORMAT, 1)?;
     let Some((data_type, narrow)) = data_type(format, if is_bits { 8 } else { bits }) else {
@@ -96,9 +97,11 @@ pub(super) fn header(
     {
         return Ok(None);
     }
-    let (samples, fill) = (samples as usize, fill(data_type, nodata));
+    let samples = samples as usize;
+    let fill = fill(data_type, nodata);
     let layout = Layout { codec, predictor, numbers, is_bits, samples, fill, table };
-    let (shape, block) = ([1, height as i64, width as i64], [1, block[0] as i64, block[1] as i64]);
+    let shape = [1, height as i64, width as i64];
+    let block = [1, block[0] as i64, block[1] as i64];
     let header = Header::new(shape, bands as usize, data_type, block, Encoding::Tiff(layout));
     Ok(Some(Header { is_direct, ..header }))
 }

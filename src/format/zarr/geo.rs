@@ -127,14 +127,16 @@ impl<'a> Geo<'a> {
                 node.address
             );
         }
-        let (raster, mut decoder) =
-            (Raster::new(node.address.clone(), node.version.clone(), header), Decoder::default());
-        let (whole, data_type) = (Window::of_shape(raster.header.shape), raster.header.data_type);
+        let raster = Raster::new(node.address.clone(), node.version.clone(), header);
+        let mut decoder = Decoder::default();
+        let whole = Window::of_shape(raster.header.shape);
+        let data_type = raster.header.data_type;
         let mut at = |index: u64| -> Result<f64> {
-            let (index, block) = (index as i64, raster.header.block);
+            let index = index as i64;
+            let block = raster.header.block;
             let window = Window::new([0, 0, index - index % block[X]], block).intersection(&whole);
-            let (pixels, mut bytes) =
-                (raster.decode(self.storage, &window, &[0], &mut decoder)?, [0; 16]);
+            let pixels = raster.decode(self.storage, &window, &[0], &mut decoder)?;
+            let mut bytes = [0; 16];
             let bytes = &mut bytes[..data_type.size()];
             pixels.copy_rows(0, [0, 0, index], [&mut *bytes]);
             Ok(for_type!(data_type, T => bytemuck::pod_read_unaligned::<T>(bytes).to_f64()))

@@ -34,7 +34,8 @@ pub(super) fn parse(document: &Value, path: &str, axes: Axes) -> Result<Layout> 
     let converted = is_v2.then(|| as_v3(document, shape.len()));
     let document = converted.as_ref().unwrap_or(document);
 
-    let (grid, keys) = (&document["chunk_grid"], &document["chunk_key_encoding"]);
+    let grid = &document["chunk_grid"];
+    let keys = &document["chunk_key_encoding"];
     if name(grid) != "regular" {
         return Err(unsupported(format!("the chunk grid `{}`", name(grid))));
     }
@@ -157,10 +158,8 @@ impl Layout {
             let settings = &codec["configuration"];
             let filter = match (name(codec).trim_start_matches("numcodecs."), has_bytes) {
                 ("transpose", false) => {
-                    let (before, order) = (
-                        &self.tiling.order,
-                        Vec::<usize>::deserialize(&settings["order"]).unwrap_or_default(),
-                    );
+                    let before = &self.tiling.order;
+                    let order = Vec::<usize>::deserialize(&settings["order"]).unwrap_or_default();
                     if order.len() != before.len() || !before.iter().all(|dim| order.contains(dim))
                     {
                         return Err(invalid(format!(
@@ -198,8 +197,8 @@ impl Layout {
     }
 
     fn add_shards(&mut self, codec: &Value) -> Result<()> {
-        let (settings, inner) =
-            (&codec["configuration"], chunk_shape(codec, self.tiling.shape.len())?);
+        let settings = &codec["configuration"];
+        let inner = chunk_shape(codec, self.tiling.shape.len())?;
         let sides = || self.tiling.chunk.iter().zip(&inner);
         if sides().any(|(shard, chunk)| shard % chunk != 0) {
             return Err(invalid("its chunks do not divide its shards"));

@@ -78,7 +78,8 @@ impl<'a> Multiscale<'a> {
 
     /// A level's voxel size and its first voxel's centre, in the units of the axes.
     fn place(&self, level: usize, axes: &Axes) -> Result<([f64; 3], [f64; 3])> {
-        let (mut size, mut centre) = ([1.0; 3], [0.0; 3]);
+        let mut size = [1.0; 3];
+        let mut centre = [0.0; 3];
         for step in transformations(&self.levels[level]).iter().chain(transformations(self.image)) {
             let parts = match step["type"].as_str() {
                 Some("identity") => continue,

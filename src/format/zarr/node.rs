@@ -93,7 +93,9 @@ impl Node {
 
     /// The groups around it, from the nearest, each with the path from there to here.
     pub(super) fn ancestors(&self, storage: &Storage) -> Result<Vec<(Self, String)>> {
-        let (mut found, mut address, mut path) = (Vec::new(), self.address.clone(), String::new());
+        let mut found = Vec::new();
+        let mut address = self.address.clone();
+        let mut path = String::new();
         while found.len() < MAX_ANCESTORS
             && !address.name().to_lowercase().ends_with(".zarr")
             && let Some(parent) = address.parent()
@@ -108,7 +110,8 @@ impl Node {
 
     /// The arrays and groups in a local group, at any depth, each with its path from here.
     pub(super) fn members(&self, storage: &Storage) -> Result<Vec<(Self, String)>> {
-        let (mut members, mut groups) = (Vec::new(), vec![String::new()]);
+        let mut members = Vec::new();
+        let mut groups = vec![String::new()];
         while let Some(group) = groups.pop()
             && let Some(folder) = self.address.path().map(|path| path.join(&group))
         {
@@ -155,7 +158,9 @@ fn json(storage: &Storage, address: &Address) -> Result<Option<(FileVersion, Val
 
 /// Python writes NaN and Infinity bare, which JSON does not allow.
 fn quote_non_finite(mut text: &str) -> String {
-    let (mut out, mut in_string, mut escaped) = (String::new(), false, false);
+    let mut out = String::new();
+    let mut in_string = false;
+    let mut escaped = false;
     while let Some(letter) = text.chars().next() {
         let word = ["NaN", "Infinity", "-Infinity"]
             .into_iter()

@@ -116,7 +116,8 @@ impl Audit {
         let touching = TOUCHING * pixel;
         let found = parallel_map("comparing parts", ours.shown.len(), |number| {
             let own = &ours.shown[number];
-            let (mut shared, mut depth) = (Vec::new(), f64::INFINITY);
+            let mut shared = Vec::new();
+            let mut depth = f64::INFINITY;
             for near in theirs.tree.locate_in_envelope_intersecting(own.envelope) {
                 let other = &theirs.shown[near.data];
                 let gap = own.depth_gap(other.depths);
@@ -130,7 +131,8 @@ impl Audit {
             Ok((shared, depth))
         })?;
 
-        let (mut files, mut shared) = (BTreeSet::new(), Vec::new());
+        let mut files = BTreeSet::new();
+        let mut shared = Vec::new();
         let mut least = f64::INFINITY;
         for (own, (others, depth)) in ours.shown.iter().zip(found) {
             least = least.min(depth);

@@ -50,7 +50,8 @@ impl Outline {
 
 /// The pixels that lie wholly on the Earth.
 fn on_earth(shown: &Shown) -> Result<Region> {
-    let (mut waiting, mut found) = (vec![shown.pixels.clone()], Vec::new());
+    let mut waiting = vec![shown.pixels.clone()];
+    let mut found = Vec::new();
     while let Some(pixels) = waiting.pop() {
         let window = pixels.hull();
         let points = positions(&shown.grid, Bounds::of_window(&window).lattice(2))?;

@@ -51,7 +51,8 @@ fn turns(ours: &Shown, theirs: &Shown) -> Vec<Grid> {
 
 /// Halves our pixels until each lot is clear of theirs, lies within theirs, or is one pixel.
 fn pixel_by_pixel(ours: &Shown, theirs: &Shown) -> Result<Region> {
-    let (mut waiting, mut shared) = (vec![ours.pixels.clone()], Vec::new());
+    let mut waiting = vec![ours.pixels.clone()];
+    let mut shared = Vec::new();
     while let Some(pixels) = waiting.pop() {
         let window = pixels.hull();
         let bounds = Bounds::of_window(&window);

@@ -103,8 +103,10 @@ pub(in crate::split) fn parse(text: &str, dataset: &Dataset) -> Result<Reading> 
     let dealt = parts.len();
     let features = serde_json::from_str::<Body>(text).map_err(damaged)?.features;
 
-    let (mut cells, mut keys, mut polygons, mut spans) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut cells = Vec::new();
+    let mut keys = Vec::new();
+    let mut polygons = Vec::new();
+    let mut spans = Vec::new();
     let degrees = degrees(&frame)?;
     for (Feature { properties, geometry, rings, ground }, number) in features.into_iter().zip(1..) {
         let Properties { part, slice, row, column, source, crop, period, .. } =

@@ -107,7 +107,8 @@ impl Bucket {
             })?;
             headers.insert("x-goog-user-project", project);
         }
-        let (builder, mut is_signed) = (GoogleCloudStorageBuilder::new(), true);
+        let builder = GoogleCloudStorageBuilder::new();
+        let mut is_signed = true;
         let builder = if let Some(path) = variable(&["GOOGLE_APPLICATION_CREDENTIALS"]) {
             builder.with_application_credentials(path)
         } else if let Some(key) = variable(&["GOOGLE_SERVICE_ACCOUNT_KEY"]) {
@@ -140,7 +141,8 @@ impl Bucket {
         };
         let own_endpoint = format!("https://{account}.blob.core.windows.net");
         let endpoint = checked(remote.endpoint.as_deref().unwrap_or(&own_endpoint))?;
-        let (builder, mut is_signed) = (MicrosoftAzureBuilder::new(), true);
+        let builder = MicrosoftAzureBuilder::new();
+        let mut is_signed = true;
         let principal = ["AZURE_CLIENT_ID", "AZURE_CLIENT_SECRET", "AZURE_TENANT_ID"];
         let builder = if let Some(key) =
             variable(&["AZURE_STORAGE_ACCOUNT_KEY", "AZURE_STORAGE_KEY"])

@@ -62,7 +62,8 @@ impl Disk {
         ranges: &[Range<u64>],
     ) -> Option<(FileVersion, Vec<Option<Buffer>>)> {
         let _turn = self.jobs.acquire().await;
-        let (disk, mut ranges) = (self.clone(), ranges.to_vec());
+        let disk = self.clone();
+        let mut ranges = ranges.to_vec();
         let (stored, held) = aside(move || {
             let mut stored = ranges.iter().find_map(|range| disk.stored(&name, range.start))?;
             ranges.iter_mut().for_each(|range| range.end = range.end.min(stored.version.len));
@@ -117,7 +118,9 @@ impl Disk {
         buffers: Vec<Buffer>,
     ) -> Vec<Buffer> {
         let _turn = self.jobs.acquire().await;
-        let (disk, version, ranges) = (self.clone(), version.clone(), ranges.to_vec());
+        let disk = self.clone();
+        let version = version.clone();
+        let ranges = ranges.to_vec();
         let write = move || {
             let mut segments: BTreeMap<u64, Vec<(u64, &[u8])>> = BTreeMap::new();
             for (range, buffer) in ranges.iter().zip(&buffers) {

@@ -69,7 +69,8 @@ impl<'a> Exchange<'a> {
                         && !self.client.was_answered.load(Relaxed)
                         && self.failures >= RETRIES_FOR_STRANGERS
                     {
-                        let (object, cause) = (self.object, explain(&cause));
+                        let object = self.object;
+                        let cause = explain(&cause);
                         bail!(
                             Read,
                             "{object}: cannot connect: {cause}; check the URL and the network"
@@ -180,7 +181,8 @@ fn retry_after(text: &str) -> Option<Duration> {
 
 /// Reading a short body to its end also lets the connection be used again.
 async fn start_of_body(response: HttpResponse) -> String {
-    let (mut parts, mut body) = (response.into_body().bytes_stream(), Vec::new());
+    let mut parts = response.into_body().bytes_stream();
+    let mut body = Vec::new();
     while body.len() < ERROR_BODY_BYTES
         && let Some(Ok(part)) = parts.next().await
     {

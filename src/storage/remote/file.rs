@@ -85,8 +85,8 @@ impl File {
                 }
                 (page, _) => page.unwrap_or_default(),
             };
-            let (start, len) =
-                (range.start.max(offset), range.end.min(end) - range.start.max(offset));
+            let start = range.start.max(offset);
+            let len = range.end.min(end) - range.start.max(offset);
             out[(start - offset) as usize..][..len as usize]
                 .copy_from_slice(&page[(start - range.start) as usize..][..len as usize]);
         }

@@ -36,9 +36,13 @@ impl Lister {
     ) -> Result<Vec<Vec<Entry>>> {
         let engine = self.engine.take().map_or_else(Engine::shared, Ok)?;
         let engine = self.engine.insert(engine);
-        let (network, lead, seen) = (engine.network.clone(), lead.to_owned(), self.seen.clone());
+        let network = engine.network.clone();
+        let lead = lead.to_owned();
+        let seen = self.seen.clone();
         let read = folders.into_iter().map(move |folder| {
-            let (network, lead, seen) = (network.clone(), lead.clone(), seen.clone());
+            let network = network.clone();
+            let lead = lead.clone();
+            let seen = seen.clone();
             async move { entries(&*network.client(&folder.remote)?, &folder, &lead, &seen).await }
         });
         let all = stream::iter(read.collect::<Vec<_>>()).buffered(FOLDERS_AT_ONCE).try_collect();
@@ -54,7 +58,8 @@ async fn entries(
 ) -> Result<Vec<Entry>> {
     let prefix =
         if folder.path().is_empty() { lead.into() } else { format!("{}/{lead}", folder.path()) };
-    let (mut entries, mut token) = (Vec::new(), None);
+    let mut entries = Vec::new();
+    let mut token = None;
     for _ in 0..MAX_PAGES {
         let PaginatedListResult { result, page_token } =
             page(client, folder, &prefix, &token).await?;

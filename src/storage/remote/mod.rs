@@ -58,7 +58,8 @@ impl Fetcher {
         table_bytes: Arc<AtomicU64>,
         table_room: usize,
     ) -> Result<Arc<Self>> {
-        let (pieces, tables) = (Pieces::default(), Tables::new(table_bytes, table_room));
+        let pieces = Pieces::default();
+        let tables = Tables::new(table_bytes, table_room);
         Ok(Arc::new(Self { pieces, tables, bytes_read, engine: Engine::shared()? }))
     }
 
@@ -85,7 +86,8 @@ impl Fetcher {
     }
 
     fn holding(self: &Arc<Self>, object: &Arc<Object>, pieces: Vec<Arc<Piece>>) -> Hold {
-        let (process, fetcher) = (std::process::id(), Some(self.clone()));
+        let process = std::process::id();
+        let fetcher = Some(self.clone());
         Hold { process, fetcher, object: object.clone(), pieces }
     }
 
@@ -121,7 +123,8 @@ impl Hold {
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        let (fetcher, pieces) = (self.fetcher.take(), std::mem::take(&mut self.pieces));
+        let fetcher = self.fetcher.take();
+        let pieces = std::mem::take(&mut self.pieces);
         if self.process != std::process::id() {
             // A forked child must not touch the parent's locks or its network thread.
             return std::mem::forget((fetcher, pieces));

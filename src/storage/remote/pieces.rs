@@ -86,7 +86,9 @@ impl Pieces {
 
         let mut objects = lock(&self.0);
         let known = objects.entry(transfer.object.clone()).or_default();
-        let (mut held, mut missing, mut at) = (Vec::new(), Vec::new(), 0);
+        let mut held = Vec::new();
+        let mut missing = Vec::new();
+        let mut at = 0;
         for range in ranges {
             at = at.max(range.start);
             while at < range.end {
@@ -105,7 +107,8 @@ impl Pieces {
         let mut jobs = Vec::new();
         let transfer = Arc::new(transfer);
         for run in runs(&missing, gap) {
-            let (task, mut pieces) = (Arc::<OnceLock<Task>>::default(), Vec::new());
+            let task = Arc::<OnceLock<Task>>::default();
+            let mut pieces = Vec::new();
             for range in &missing[run] {
                 let (result, arrival) = Default::default();
                 let piece =

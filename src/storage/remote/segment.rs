@@ -35,14 +35,17 @@ struct Record {
 impl Segment {
     pub(super) fn open(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
-        let (len, mut line) = (file.metadata()?.len(), Vec::new());
+        let len = file.metadata()?.len();
+        let mut line = Vec::new();
         let mut reader = BufReader::with_capacity(1024, &file);
         let mut end = reader.by_ref().take(LONGEST_STAMP).read_until(b'\n', &mut line)? as u64;
         let version = serde_json::from_slice(line.strip_suffix(b"\n").unwrap_or_default())?;
-        let (mut records, mut head) = (Vec::new(), [0; RECORD_HEAD]);
+        let mut records = Vec::new();
+        let mut head = [0; RECORD_HEAD];
         while reader.read_exact(&mut head).is_ok() {
             let head = u128::from_le_bytes(head);
-            let (start, size) = (head as u64, u64::from((head >> 64) as u32));
+            let start = head as u64;
+            let size = u64::from((head >> 64) as u32);
             let position = end + RECORD_HEAD as u64;
             if !(1..=CHUNK as u64).contains(&size) || position + size > len {
                 break;
@@ -57,7 +60,8 @@ impl Segment {
 
     /// Records that cover `range` in order, if there are such.
     fn cover(&self, range: &Range<u64>) -> Option<Vec<&Record>> {
-        let (mut at, mut cover) = (range.start, Vec::new());
+        let mut at = range.start;
+        let mut cover = Vec::new();
         while at < range.end {
             let holding = self.records.iter().filter(|record| record.range.contains(&at));
             let record = holding.max_by_key(|record| record.range.end)?;
@@ -73,7 +77,8 @@ impl Segment {
 
     /// Appends `range` to a buffer that will hold `total` bytes. A damaged file is removed.
     pub(super) fn read(&self, range: &Range<u64>, out: &mut Buffer, total: usize) -> Option<()> {
-        let (mut at, mut bytes) = (range.start, Vec::new());
+        let mut at = range.start;
+        let mut bytes = Vec::new();
         for record in self.cover(range)? {
             let Range { start, end } = record.range;
             bytes.resize((end - start) as usize, 0);
@@ -117,7 +122,8 @@ impl Segment {
         }
         for &(start, bytes) in parts {
             if !old.as_ref().is_some_and(|old| old.holds(&(start..start + bytes.len() as u64))) {
-                let (size, sum) = (bytes.len() as u128, u128::from(checksum(start, bytes)));
+                let size = bytes.len() as u128;
+                let sum = u128::from(checksum(start, bytes));
                 file.write_all(&(u128::from(start) | size << 64 | sum << 96).to_le_bytes())?;
                 file.write_all(bytes)?;
             }

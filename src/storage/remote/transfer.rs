@@ -86,7 +86,8 @@ impl Transfer {
 
     /// `None` if the ranges start beyond the object's end. A broken body is resumed.
     async fn download(&self, client: &Client, ranges: &[Range<u64>]) -> Result<Option<Fetched>> {
-        let (mut at, mut end) = (ranges[0].start, ranges[ranges.len() - 1].end);
+        let mut at = ranges[0].start;
+        let mut end = ranges[ranges.len() - 1].end;
         let _slot = client.in_flight.take(end - at).await;
         let mut exchange = Exchange::new(client, &self.object);
         let mut buffers: Vec<Buffer> = ranges.iter().map(|_| Buffer::default()).collect();
@@ -113,8 +114,9 @@ impl Transfer {
             first_seen.get_or_insert_with(|| version.clone()).expect(&version, &self.object)?;
             end = end.min(version.len);
 
-            let (mut body, mut offset, before) =
-                (response.into_body().bytes_stream(), sent.start, at);
+            let mut body = response.into_body().bytes_stream();
+            let mut offset = sent.start;
+            let before = at;
             let mut cause = format!("the server answered {status}, but the body broke off");
             // A body that is read to its end leaves the connection fit for the next request.
             while (at < end || offset == sent.end)

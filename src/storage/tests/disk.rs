@@ -75,7 +75,8 @@ fn damage_is_fetched_again_and_mended() {
 
 #[test]
 fn writers_that_share_a_folder_keep_it_under_the_cap() {
-    let (data, cap) = (Fixture::new(), 3_000_000);
+    let data = Fixture::new();
+    let cap = 3_000_000;
     std::thread::scope(|scope| {
         for _ in 0..3 {
             scope.spawn(|| {

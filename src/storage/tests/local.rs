@@ -2,8 +2,10 @@ use crate::storage::{Address, Storage};
 
 #[test]
 fn scattered_rows_are_read_alike_with_a_ring_and_without_and_warm_or_cold() {
-    let (folder, bytes) = (tempfile::tempdir().unwrap(), 4u64 << 20);
-    let (path, byte) = (folder.path().join("rows"), |at: u64| (at % 251) as u8);
+    let folder = tempfile::tempdir().unwrap();
+    let bytes = 4u64 << 20;
+    let path = folder.path().join("rows");
+    let byte = |at: u64| (at % 251) as u8;
     std::fs::write(&path, Vec::from_iter((0..bytes).map(byte))).unwrap();
     std::fs::File::open(&path).unwrap().sync_all().unwrap();
     let offsets = Vec::from_iter((0..700).map(|row| 13 + row * 5003));
@@ -16,7 +18,8 @@ fn scattered_rows_are_read_alike_with_a_ring_and_without_and_warm_or_cold() {
             let mut dd = std::process::Command::new("dd");
             dd.arg(format!("if={}", path.display())).args(drop_half).output().unwrap();
         }
-        let (storage, mut out) = (Storage::new(max_open, 0), vec![0; expected.len()]);
+        let storage = Storage::new(max_open, 0);
+        let mut out = vec![0; expected.len()];
         let mut file = storage.open(&Address::local(path.clone()), None).unwrap();
         file.read_rows(&offsets, &mut out).unwrap();
         assert!(out == expected, "{max_open} open, half cold: {is_half_cold}");

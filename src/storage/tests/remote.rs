@@ -23,7 +23,8 @@ pub(super) struct Fixture {
 
 impl Fixture {
     pub(super) fn new() -> Self {
-        let (folder, storage) = (tempfile::tempdir().unwrap(), Storage::new(8, 1 << 20));
+        let folder = tempfile::tempdir().unwrap();
+        let storage = Storage::new(8, 1 << 20);
         let mut fixture = Self { folder, bytes: Vec::new(), storage };
         fixture.rewrite(0);
         fixture
@@ -135,7 +136,9 @@ fn reads_are_right_under_any_mix_of_tickets() {
     let mock = Mock::files(data.path());
     let address = at(&mock, "a", Remote::new().max_requests(2));
     let version = data.version(&address);
-    let (data, address, version) = (&data, &address, Some(&version));
+    let data = &data;
+    let address = &address;
+    let version = Some(&version);
     let work = |seed| {
         let mut random = Random::new(Purpose::Sample, seed, 0, 0);
         let mut range = || {
@@ -172,8 +175,10 @@ fn close_rows_of_a_window_share_a_request() {
 
 #[test]
 fn requests_in_flight_are_capped() {
-    let (data, counts) = (Fixture::new(), Arc::new([AtomicUsize::new(0), AtomicUsize::new(0)]));
-    let (folder, shared) = (data.path().to_owned(), counts.clone());
+    let data = Fixture::new();
+    let counts = Arc::new([AtomicUsize::new(0), AtomicUsize::new(0)]);
+    let folder = data.path().to_owned();
+    let shared = counts.clone();
     let mock = Mock::new(move |request| {
         let [now, most] = &*shared;
         most.fetch_max(now.fetch_add(1, SeqCst) + 1, SeqCst);
@@ -208,7 +213,8 @@ fn a_cancellation_ends_a_stall_and_a_retry_after() {
     let later =
         Mock::new(|_| Reply::new(503, "").header("Retry-After", "Fri, 01 Jan 2100 00:00:00 GMT"));
     for mock in [stalled, busy, later] {
-        let (address, cancel) = (at(&mock, "a", Remote::new().timeout(200.0)), Cancel::default());
+        let address = at(&mock, "a", Remote::new().timeout(200.0));
+        let cancel = Cancel::default();
         std::thread::scope(|scope| {
             let reader = scope.spawn(|| with_cancel(&cancel, || data.read(&address, None, 0..1)));
             mock.await_request(|_| true);

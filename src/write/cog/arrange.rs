@@ -15,11 +15,13 @@ pub(super) fn pixels<'a>(
     values: &'a [u8],
     scratch: &'a mut Scratch,
 ) -> Result<&'a [u8]> {
-    let (bands, data_type) = (layout.contents.bands, layout.contents.data_type);
+    let bands = layout.contents.bands;
+    let data_type = layout.contents.data_type;
     if bands == 1 && !layout.predictor {
         return Ok(values);
     }
-    let (size, width) = (data_type.size(), layout.block[X] as usize);
+    let size = data_type.size();
+    let width = layout.block[X] as usize;
     let row_bytes = width * bands * size;
     let (tile, spare) = scratch.bytes(values.len() + row_bytes)?.split_at_mut(values.len());
     let interleave = match size {
@@ -63,7 +65,8 @@ pub(super) fn bits<'a>(mask: &[u8], scratch: &'a mut Scratch) -> Result<&'a [u8]
 /// Fills `out` with the pixels from `first` on.
 fn interleave<T: Pod>(values: &[u8], bands: usize, first: usize, out: &mut [u8]) {
     let (values, out): (&[T], &mut [T]) = (cast_slice(values), cast_slice_mut(out));
-    let (plane, width) = (values.len() / bands, out.len() / bands);
+    let plane = values.len() / bands;
+    let width = out.len() / bands;
     let row = |band: usize| &values[band * plane + first..][..width];
     match bands {
         1 => out.copy_from_slice(row(0)),

@@ -45,9 +45,12 @@ pub(super) fn tags(grid: &Grid) -> Result<Vec<Tag>> {
 fn parse(file: &[u8]) -> Option<Vec<Tag>> {
     let short = |at: usize| Some(u16::from_le_bytes(*file.get(at..)?.first_chunk()?));
     let long = |at: usize| Some(u32::from_le_bytes(*file.get(at..)?.first_chunk()?) as usize);
-    let (directory, mut tags) = (long(4)?, Vec::new());
+    let directory = long(4)?;
+    let mut tags = Vec::new();
     for entry in (0..usize::from(short(directory)?)).map(|index| directory + 2 + 12 * index) {
-        let (code, kind, count) = (short(entry)?, short(entry + 2)?, long(entry + 4)?);
+        let code = short(entry)?;
+        let kind = short(entry + 2)?;
+        let count = long(entry + 4)?;
         if GEO_TAGS.contains(&code) {
             let len = match kind {
                 ASCII => count,

@@ -80,7 +80,8 @@ impl Cog {
         let (values, mask) = block.split_at(layout.value_bytes());
         let room = Compression::bound(values.len()) + Compression::bound(mask.len() / 8);
         let record = tools.packed.bytes(room + 2 * FRAME_BYTES)?;
-        let (mut tile, mut end) = (Tile::default(), 0);
+        let mut tile = Tile::default();
+        let mut end = 0;
         for index in 0..1 + usize::from(!mask.is_empty()) {
             let bytes = match index {
                 0 => arrange::pixels(layout, values, &mut tools.arranged)?,

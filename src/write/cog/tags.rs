@@ -63,7 +63,8 @@ pub(super) fn check(contents: &Contents) -> Result<()> {
 
 /// All of a directory but its georeferencing and its tile tables.
 pub(super) fn describe(layout: &Layout, level: usize, is_mask: bool) -> Vec<Tag> {
-    let (contents, shape) = (&layout.contents, layout.shapes[level]);
+    let contents = &layout.contents;
+    let shape = layout.shapes[level];
     let compression = match layout.compression.codec {
         Codec::None => 1,
         Codec::Deflate => 8,
@@ -141,12 +142,14 @@ fn samples(contents: &Contents) -> Vec<Tag> {
 
 fn metadata(layout: &Layout) -> Vec<Tag> {
     let contents = &layout.contents;
-    let (mut tags, mut items) = (Vec::new(), String::new());
+    let mut tags = Vec::new();
+    let mut items = String::new();
     let mut item = |name: &str, band: Option<usize>, value: &str| {
         let role = band.map(|band| format!(" sample=\"{band}\" role=\"{}\"", name.to_lowercase()));
         // GDAL undoes the escapes of a value twice.
-        let (name, role, value) =
-            (escaped(name), role.unwrap_or_default(), escaped(&escaped(value)));
+        let name = escaped(name);
+        let role = role.unwrap_or_default();
+        let value = escaped(&escaped(value));
         let _ = writeln!(items, "  <Item name=\"{name}\"{role}>{value}</Item>");
     };
     // Masks are read from overviews only if those are known to hold no averages.

@@ -83,7 +83,8 @@ impl Convert {
 
     /// Makes the copy.
     pub fn run(&self) -> Result<Converted> {
-        let (start, path) = (Instant::now(), &self.output);
+        let start = Instant::now();
+        let path = &self.output;
         let named = |error: crate::Error| error.at(path.display());
         let format = Format::of(path).map_err(named)?;
         let budget = Budget::new(Bytes(self.write.memory_bytes() as u64));
@@ -91,8 +92,8 @@ impl Convert {
         let source =
             Source::open(&resources.storage, &self.input, &self.remote, self.axes.clone())?;
         Inputs::new(source.address.path()).keep_from(path)?;
-        let (mut contents, mut warnings) =
-            (source.contents(&resources.storage, format)?, Vec::new());
+        let mut contents = source.contents(&resources.storage, format)?;
+        let mut warnings = Vec::new();
         if format == Format::Cog && !cog::holds_colours(&contents) {
             contents.metadata.colours = None;
             warnings.push(format!(
@@ -189,7 +190,8 @@ struct Worker<'a> {
 
 impl Worker<'_> {
     fn copy(&mut self, turn: usize, step: usize, window: Window) -> Result<()> {
-        let (target, layout) = (self.target, &self.target.layout);
+        let target = self.target;
+        let layout = &self.target.layout;
         if window.shape() == layout.block {
             let place = Place { level: 0, step, block: window };
             let mut block = target.claim(&place)?;

@@ -31,12 +31,11 @@ impl Plan {
         options: &WriteOptions,
         max_open_files: usize,
     ) -> Self {
-        let (budget, header) = (options.memory_bytes(), &source.header);
+        let budget = options.memory_bytes();
+        let header = &source.header;
         let divide = |job: Index, most_threads: usize| {
-            let (estimate, mut needs) = (
-                MemoryEstimate::of_band_groups(source.band_groups(), job[X] as usize),
-                Needs::of(layout),
-            );
+            let estimate = MemoryEstimate::of_band_groups(source.band_groups(), job[X] as usize);
+            let mut needs = Needs::of(layout);
             let job_bytes = Window::of_shape(job)
                 .volume()
                 .saturating_mul(layout.block_bytes() / layout.pixels());

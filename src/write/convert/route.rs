@@ -32,7 +32,8 @@ pub(super) struct Route {
 impl Route {
     /// The shape of a job that makes whole blocks of the output.
     pub(super) fn whole_blocks(source: &Header, layout: &Layout) -> Index {
-        let (mut job, mut bytes) = (layout.block, layout.block_bytes());
+        let mut job = layout.block;
+        let mut bytes = layout.block_bytes();
         let pixel = source.bands * source.data_type.size();
         while source.is_direct
             && job[X] < source.shape[X]
@@ -51,13 +52,15 @@ impl Route {
         cache: usize,
         overview_room: usize,
     ) -> Option<Self> {
-        let (job, shape) = (Self::whole_blocks(source, layout), source.shape);
+        let job = Self::whole_blocks(source, layout);
+        let shape = source.shape;
         let all = Window::of_shape(shape).tile_numbers(job).end;
         let has_overviews = layout.shapes.len() > 1;
         let route =
             |jobs: Index| Self { job, panel: from_fn(|axis| jobs[axis] * job[axis]), shape };
         let sweep = if shape[Z] > job[Z] { Z } else { Y };
-        let (mut jobs, mut fallback) = (all, None);
+        let mut jobs = all;
+        let mut fallback = None;
         loop {
             let panels = route(jobs);
             if panels.repeats(source) > MAX_REPEATS {
@@ -88,7 +91,8 @@ impl Route {
 
     /// By runs of the source's own blocks.
     pub(super) fn by_source(source: &Header) -> Self {
-        let (shape, pixel) = (source.shape, source.bands * source.data_type.size());
+        let shape = source.shape;
+        let pixel = source.bands * source.data_type.size();
         let mut job: Index = from_fn(|axis| source.block[axis].min(shape[axis]));
         for axis in [X, Y, Z] {
             let fit = JOB_BYTES / Window::of_shape(job).volume().saturating_mul(pixel);
@@ -99,7 +103,8 @@ impl Route {
 
     /// Whole windows of the job's shape, some of which pass the edge.
     pub(super) fn jobs(&self) -> impl Iterator<Item = Window> + use<> {
-        let (extent, job) = (Window::of_shape(self.shape), self.job);
+        let extent = Window::of_shape(self.shape);
+        let job = self.job;
         extent.tiles(self.panel).flat_map(move |panel| panel.intersection(&extent).tiles(job))
     }
 
@@ -110,7 +115,9 @@ impl Route {
     /// How often a block of the source is decoded, on average.
     pub(super) fn repeats(&self, source: &Header) -> f64 {
         let along = |axis: usize| {
-            let (side, panel, len) = (source.block[axis], self.panel[axis], self.shape[axis]);
+            let side = source.block[axis];
+            let panel = self.panel[axis];
+            let len = self.shape[axis];
             let borders = if panel % side == 0 { 0 } else { (len - 1) / panel };
             1.0 + borders as f64 / ((len + side - 1) / side) as f64
         };
@@ -129,7 +136,8 @@ impl Route {
     /// 0 if whole blocks fit, or if the pieces would not fit either.
     pub(super) fn look_ahead(&self, source: &Header, cache: usize) -> usize {
         let Some(outermost) = self.outermost_cut(source) else { return 0 };
-        let (side, job) = (source.block[outermost] as f64, self.job[outermost] as f64);
+        let side = source.block[outermost] as f64;
+        let job = self.job[outermost] as f64;
         let across = |each: &dyn Fn(usize) -> f64| (outermost + 1..3).map(each).product::<f64>();
         let outside: f64 = (0..outermost).map(|axis| self.job[axis] as f64).product();
         // A layer of jobs leaves half of a thinner layer of blocks, on average.

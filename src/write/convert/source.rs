@@ -47,7 +47,8 @@ impl Source {
     }
 
     pub(super) fn contents(&self, storage: &Storage, format: Format) -> Result<Contents> {
-        let (header, metadata) = (&self.header, self.band_groups()[0].raster.metadata(storage)?);
+        let header = &self.header;
+        let metadata = self.band_groups()[0].raster.metadata(storage)?;
         // A GeoTIFF can do without an axis that is one long.
         let keeps = |len: usize| format == Format::Zarr || len > 1;
         Ok(Contents {

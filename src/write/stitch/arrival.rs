@@ -23,8 +23,8 @@ impl Windows {
         if sampler.tiling().is_none() {
             bail!(Config, "random windows do not cover a map; stitch those of a grid sampler");
         }
-        let (dataset, mut placements_by_source) =
-            (sampler.dataset(), HashMap::<_, SmallVec<_>>::new());
+        let dataset = sampler.dataset();
+        let mut placements_by_source = HashMap::<_, SmallVec<_>>::new();
         for (number, placement) in dataset.placements().iter().enumerate() {
             placements_by_source
                 .entry(dataset.asset(placement).address().to_string())
@@ -69,7 +69,8 @@ impl Windows {
 
     /// It goes by the sample's place, as its index depends on the order and on the scenes loaded.
     pub(super) fn number_of(&self, meta: &Meta) -> Result<u64> {
-        let (dataset, shape) = (self.sampler.dataset(), self.sampler.shape());
+        let dataset = self.sampler.dataset();
+        let shape = self.sampler.shape();
         for &number in self.placements_by_source.get(&meta.source).into_iter().flatten() {
             let placement = &dataset.placements()[number];
             if dataset.scene(placement).time.map(|time| time.to_string()) != meta.time
@@ -127,7 +128,8 @@ pub(super) fn restored<'a, T, D: Dimension>(
         view.invert_axis(Axis(axis + 1));
     }
     for axis in 0..3 {
-        let (len, side) = (view.len_of(Axis(axis + 1)), anchor.len(axis));
+        let len = view.len_of(Axis(axis + 1));
+        let side = anchor.len(axis);
         if view.is_empty() || len < side || (len - side) % 2 != 0 {
             return Err(wrong());
         }

@@ -108,14 +108,16 @@ impl Blender {
 
     #[inline(always)]
     fn merge_as<F: Float>(&self, block: &Window, sums: &mut [F], piece: &Piece<'_>) {
-        let (zero, one) = (F::default(), F::from_f64(1.0));
+        let zero = F::default();
+        let one = F::from_f64(1.0);
         let (weights, means) = sums.split_at_mut(block.volume());
         let Piece { part, frame, held, .. } = *piece;
         let weight = |axis: usize, at: i64| {
             F::from_f64(self.blend.weight(at - frame.start[axis], frame.shape()[axis]))
         };
         let along_x: Vec<F> = part.range(X).map(|x| weight(X, x)).collect();
-        let (mut shares, mut widened) = (along_x.clone(), along_x.clone());
+        let mut shares = along_x.clone();
+        let mut widened = along_x.clone();
         let size = self.data_type.size();
         for ((z, y), (from, to)) in part.rows().zip(held.spans(&part).zip(block.spans(&part))) {
             let (along_z, along_y) = (weight(Z, z), weight(Y, y));

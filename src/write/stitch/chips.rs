@@ -87,7 +87,8 @@ impl StitchOptions {
     }
 
     fn blend_chips(&self, dataset: &Dataset, sheets: &[Sheet]) -> Result<()> {
-        let (format, placements) = (dataset.formats()?[0], dataset.placements());
+        let format = dataset.formats()?[0];
+        let placements = dataset.placements();
         let is_covered = |sheet: &Sheet| {
             let windows = chips_of(dataset, sheet)
                 .into_iter()
@@ -115,8 +116,8 @@ impl StitchOptions {
         let estimate = MemoryEstimate::new(dataset, &[largest.shape()])?;
 
         // A chip is read once, so the cache is left empty.
-        let (memory, reading) =
-            (self.write.memory_bytes(), estimate.reader + estimate.shared + largest.volume());
+        let memory = self.write.memory_bytes();
+        let reading = estimate.reader + estimate.shared + largest.volume();
         let budget = Budget::new(Bytes(memory as u64));
         let least = reading + Easel::needs(&layout, &product.blender).least();
         let _lease =
@@ -128,8 +129,8 @@ impl StitchOptions {
             self.write.most_threads(),
             &sheets[0].path,
         );
-        let (mut reader, mut flags) =
-            (Reader::new(budget.resources().clone(), Cancel::default()), Scratch::default());
+        let mut reader = Reader::new(budget.resources().clone(), Cancel::default());
+        let mut flags = Scratch::default();
 
         for sheet in sheets {
             let chips = chips_of(dataset, sheet);
@@ -163,7 +164,8 @@ impl StitchOptions {
 
 /// Each chip is a scene, and takes the name of the first that lies on its grid.
 fn labels(dataset: &Dataset) -> Result<Vec<Label>> {
-    let (mut labels, mut dates) = (sheets::labels(dataset), Dates::default());
+    let mut labels = sheets::labels(dataset);
+    let mut dates = Dates::default();
     let mut firsts: Vec<(&Scene, String)> = Vec::new();
     for (label, scene) in labels.iter_mut().zip(dataset.scenes()) {
         match firsts

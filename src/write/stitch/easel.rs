@@ -62,8 +62,8 @@ impl Easel {
         output: &Path,
     ) -> Self {
         let shares = Self::needs(layout, &blender).share(budget, threads);
-        let (shared, len) =
-            (Shared::new(layout, shares.overview_room, output), blender.block_bytes(layout));
+        let shared = Shared::new(layout, shares.overview_room, output);
+        let len = blender.block_bytes(layout);
         Self {
             crew: Crew::new(shares.threads),
             gather: Gather::new(Pool::new(len), room(shares.rest, len), shared.spill(len)),

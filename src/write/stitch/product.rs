@@ -35,10 +35,8 @@ impl Material {
         data_type: DataType,
     ) -> Result<Self> {
         let dataset = sampler.dataset();
-        let (input, first) = (
-            dataset.formats()?[dataset.primary_number()],
-            &dataset.scenes()[sheets[0].scenes[0].0],
-        );
+        let input = dataset.formats()?[dataset.primary_number()];
+        let first = &dataset.scenes()[sheets[0].scenes[0].0];
         let has_own_unit =
             first.grid.crs.is_none() && dataset.primary().options.voxel_size.is_empty();
         let unit = has_own_unit
@@ -105,7 +103,8 @@ impl Product {
         }
         metadata.colours = options.colours.clone().or(metadata.colours);
         metadata.band_names = options.band_names.clone().unwrap_or(metadata.band_names);
-        let (nodata, has_classes) = (options.nodata.or(usual_nodata), metadata.colours.is_some());
+        let nodata = options.nodata.or(usual_nodata);
+        let has_classes = metadata.colours.is_some();
         // Blending class numbers would invent classes.
         let may_be_classes =
             (has_classes && !options.classes) || (bands == 1 && data_type.is_integer());

@@ -14,7 +14,8 @@ pub(super) fn share(
     options: &StitchOptions,
     work: impl Fn(&Sheet) -> u64,
 ) -> Result<Vec<Sheet>> {
-    let (rank, world_size) = (options.rank, options.world_size.unwrap_or(1));
+    let rank = options.rank;
+    let world_size = options.world_size.unwrap_or(1);
     if rank >= world_size {
         bail!(Config, "rank is {rank}; it must be less than world_size, which is {world_size}");
     }

@@ -48,7 +48,8 @@ fn dates_near(folder: &Path) -> Result<HashMap<u64, String>> {
     let Some(table) = found.as_deref().map(Table::read).transpose()? else {
         return Ok(HashMap::new());
     };
-    let (index, time) = (table.require("index")?, table.require("time")?);
+    let index = table.require("index")?;
+    let time = table.require("time")?;
     let mut dates = HashMap::new();
     for row in table.rows().filter(|row| !row.text(time).is_empty()) {
         dates.extend(row.number(index)?.map(|index| (index as u64, row.text(time).to_owned())));

@@ -107,7 +107,8 @@ fn inputs_of(dataset: &Dataset) -> Inputs {
 
 fn join(dataset: &Dataset, path: PathBuf, labels: &[Label]) -> Result<Sheet> {
     let first = &dataset.scenes()[labels[0].scene];
-    let (mut hull, mut scenes) = (first.hull, Vec::new());
+    let mut hull = first.hull;
+    let mut scenes = Vec::new();
     for &Label { scene: number, ref date, .. } in labels {
         let scene = &dataset.scenes()[number];
         let [a, b] = [first, scene].map(|scene| first_asset(dataset, scene));

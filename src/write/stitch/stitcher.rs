@@ -70,7 +70,8 @@ impl StitchOptions {
     /// If `output` ends in `.tif` or `.zarr` it is one map, unless it holds `{scene}` or `{date}`.
     /// Without an extension it is a folder, which gets a map for each scene and date.
     pub fn build(&self, sampler: &Sampler, output: impl AsRef<Path>) -> Result<Stitcher> {
-        let (dataset, windows) = (sampler.dataset(), Windows::new(sampler)?);
+        let dataset = sampler.dataset();
+        let windows = Windows::new(sampler)?;
         let mut labels = sheets::labels(dataset);
         labels.retain(|label| !windows.of_scene(label.scene).is_empty());
         let all = sheets::plan(dataset, output.as_ref(), labels)?;
@@ -194,7 +195,8 @@ impl State {
         let number = self.windows.number_of(meta)?;
         let (scene, anchor) = self.windows.get(number)?;
         let Some(&(map, offset)) = self.homes.get(&scene) else { return Ok(()) };
-        let (word, bit) = (&mut self.seen[(number / 64) as usize], 1 << (number % 64));
+        let word = &mut self.seen[(number / 64) as usize];
+        let bit = 1 << (number % 64);
         if *word & bit != 0 {
             bail!(
                 Config,
@@ -205,8 +207,10 @@ impl State {
         }
         *word |= bit;
 
-        let (anchor, has_depth) = (anchor.shifted(offset), self.windows.sampler.shape().has_depth);
-        let (sample, shape) = ((sample, meta.orientation), (&anchor, has_depth));
+        let anchor = anchor.shifted(offset);
+        let has_depth = self.windows.sampler.shape().has_depth;
+        let sample = (sample, meta.orientation);
+        let shape = (&anchor, has_depth);
         let values = restored("the outputs", outputs, sample, shape)?;
         let valid =
             valid.map(|valid| restored("the valid flags", valid, sample, shape)).transpose()?;
@@ -246,7 +250,8 @@ impl State {
         let mut canvas = match self.open.remove(&map) {
             Some(canvas) => canvas,
             None => {
-                let (sheet, windows) = (&self.sheets[map], &self.windows);
+                let sheet = &self.sheets[map];
+                let windows = &self.windows;
                 let numbers = sheet.scenes.iter().flat_map(|&(scene, offset)| {
                     windows.of_scene(scene).map(move |number| (number, offset))
                 });
@@ -286,7 +291,8 @@ fn begin(
     data_type: DataType,
 ) -> Result<(Easel, Product)> {
     let product = Product::new(Material::of_model(sampler, sheets, bands, data_type)?, options)?;
-    let (layout, budget) = (product.largest_layout(sheets, options)?, options.write.memory_bytes());
+    let layout = product.largest_layout(sheets, options)?;
+    let budget = options.write.memory_bytes();
     Memory::new(budget).lease(
         Easel::needs(&layout, &product.blender).least(),
         "a few blocks of the map; smaller ones need less",

@@ -33,7 +33,8 @@ pub(super) fn write(layout: &Layout, root: &Path) -> io::Result<()> {
         if let Some(grid) = grid_at(layout, level) {
             save(&format!("{folder}spatial_ref"), spatial_ref(&grid))?;
             for (name, axis) in [("y", Y), ("x", X)].into_iter().filter(|_| is_upright(&grid)) {
-                let (path, len) = (format!("{folder}{name}"), layout.shapes[level][axis]);
+                let path = format!("{folder}{name}");
+                let len = layout.shapes[level][axis];
                 save(&path, coordinates(&grid, name, len, &root.join(&path))?)?;
             }
         }
@@ -88,7 +89,8 @@ fn axis_names(layout: &Layout, plane: Plane) -> Vec<&'static str> {
 }
 
 fn array(layout: &Layout, level: usize, plane: Plane) -> Json {
-    let (contents, level_of_effort) = (&layout.contents, layout.compression.level);
+    let contents = &layout.contents;
+    let level_of_effort = layout.compression.level;
     let sides = |steps, space| axes(layout, plane, steps as i64, contents.bands as i64, space);
     let (data_type, fill) = match plane {
         Plane::Values => (contents.data_type, contents.fill()),
@@ -135,7 +137,8 @@ fn array(layout: &Layout, level: usize, plane: Plane) -> Json {
 
 /// The attributes that say what the values stand for.
 fn meaning(layout: &Layout) -> Map<String, Json> {
-    let (contents, metadata) = (&layout.contents, &layout.contents.metadata);
+    let contents = &layout.contents;
+    let metadata = &layout.contents.metadata;
     let mut attributes: Map<_, _> =
         contents.attributes().map(|(name, value)| (name.clone(), value.clone())).collect();
     let mut set = |name: &str, value: Json| attributes.insert(name.into(), value);
@@ -256,7 +259,8 @@ fn ome(layout: &Layout) -> Json {
     let dataset = |level| {
         let Grid { affine, depth, .. } =
             coarser(layout, contents.grid.as_ref().unwrap_or(&plain), level);
-        let (mut scale, mut centre) = ([depth.step; 3], [depth.apply(0.5); 3]);
+        let mut scale = [depth.step; 3];
+        let mut centre = [depth.apply(0.5); 3];
         [scale[X], scale[Y]] = [affine.0[0], affine.0[4]];
         [centre[X], centre[Y]] = affine.apply([0.5; 2]);
         json!({
