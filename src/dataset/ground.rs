@@ -71,7 +71,7 @@ pub(super) fn measure(dataset: &mut Dataset, warnings: &mut Vec<String>) -> Resu
             .map(|placement| placement.ground)
             .reduce(|a, b| a.hull(&b))
         {
-            index.scenes.push(Scene { placements: start..placements().len(), hull, ..scene });
+            index.scenes.push(Scene { placements: start..index.placements.len(), hull, ..scene });
         }
     }
     warn_of_scale(dataset, warnings);

@@ -54,13 +54,8 @@ impl Filter {
 
     /// What `filters` take from the heap, for a chunk of `bytes`.
     pub(in crate::format) fn heap_bytes(filters: &[Self], bytes: usize) -> usize {
-        let copies = filters.iter().any(|filter| match filter {
-            #[cfg(feature = "zarr")]
-            Self::Blosc | Self::Crc32c => true,
-            _ => false,
-        });
-        // The output, and Blosc's buffers for one of its own blocks.
-        if copies { bytes + 2 * bytes.min(2 << 20) } else { 0 }
+        // Blosc's buffers for one of its own blocks.
+        if Self::codec(filters) == "blosc" { 2 * bytes.min(2 << 20) } else { 0 }
     }
 
     /// Returns the length of its output.
@@ -89,15 +84,13 @@ impl Filter {
                 if stored == fletcher(data) { put(data, out) } else { Err(WRONG_SUM) }
             }
             #[cfg(feature = "zarr")]
-            Self::Blosc => {
-                let claimed = input.get(4..).and_then(<[u8]>::first_chunk).ok_or(TOO_SHORT)?;
-                if u32::from_le_bytes(*claimed) as usize > out.len() {
-                    return Err(TOO_LONG);
-                }
-                put(&by_zarrs::blosc(input).ok_or("it is not valid Blosc data")?, out)
-            }
+            Self::Blosc => super::blosc::decompress(input, out),
             #[cfg(feature = "zarr")]
-            Self::Crc32c => put(&by_zarrs::crc32c(input).ok_or(WRONG_SUM)?, out),
+            Self::Crc32c => {
+                let (data, sum) = input.split_last_chunk().ok_or(TOO_SHORT)?;
+                let is_right = crc32c::crc32c(data) == u32::from_le_bytes(*sum);
+                if is_right { put(data, out) } else { Err(WRONG_SUM) }
+            }
         }
     }
 }
@@ -173,29 +166,4 @@ fn lzf(mut input: &[u8], out: &mut [u8]) -> Option<usize> {
         }
     }
     Some(done)
-}
-
-#[cfg(feature = "zarr")]
-mod by_zarrs {
-    use std::borrow::Cow;
-
-    use zarrs::array::codec::{BloscCodec, BloscCompressor, BloscShuffleMode, Crc32cCodec};
-    use zarrs::array::{BytesRepresentation, BytesToBytesCodecTraits, CodecOptions};
-
-    fn decode<'a>(codec: &impl BytesToBytesCodecTraits, input: &'a [u8]) -> Option<Cow<'a, [u8]>> {
-        let options =
-            CodecOptions::default().with_concurrent_target(1).with_validate_checksums(true);
-        codec.decode(input.into(), &BytesRepresentation::UnboundedSize, &options).ok()
-    }
-
-    pub(super) fn blosc(input: &[u8]) -> Option<Cow<'_, [u8]>> {
-        // The data carries its own settings, so these do not matter.
-        let level = 1u8.try_into().ok()?;
-        let shuffle = BloscShuffleMode::NoShuffle;
-        decode(&BloscCodec::new(BloscCompressor::LZ4, level, None, shuffle, None).ok()?, input)
-    }
-
-    pub(super) fn crc32c(input: &[u8]) -> Option<Cow<'_, [u8]>> {
-        decode(&Crc32cCodec::new(), input)
-    }
 }

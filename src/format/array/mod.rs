@@ -3,6 +3,8 @@
 #![cfg_attr(not(all(feature = "hdf5", feature = "zarr")), allow(dead_code, unused_imports))]
 
 mod axes;
+#[cfg(feature = "zarr")]
+mod blosc;
 mod filters;
 mod tiling;
 pub(super) mod voxels;

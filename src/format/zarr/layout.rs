@@ -2,14 +2,16 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use zarrs::array::{ArrayMetadataV2, ArrayMetadataV3, DataType as ZarrType, FillValue};
+use zarrs_metadata::FillValueMetadata;
+use zarrs_metadata::v2::ArrayMetadataV2;
+use zarrs_metadata::v3::ArrayMetadataV3;
 
 use super::Layout;
 use super::shard::{MAX_CHUNKS, Sharding};
 use crate::error::{Error, Result, bail, error};
-use crate::format::DataType;
 use crate::format::array::{Axes, Filter, Tiling};
 use crate::format::values::{Narrow, Numbers};
+use crate::format::{DataType, Value as _, for_type};
 
 /// The most filters that a chunk may have gone through.
 const MAX_FILTERS: usize = 8;
@@ -88,10 +90,23 @@ type Values = (DataType, Option<Narrow>, [u64; 2]);
 
 fn values_v2(document: &Value) -> Result<(Vec<u64>, Values)> {
     let array: ArrayMetadataV2 = serde_json::from_str(&document.to_string()).map_err(invalid)?;
-    let kind = ZarrType::from_metadata(&array.dtype).ok();
-    let values =
-        values(&document["dtype"], kind, |kind| kind.fill_value_v2(&array.fill_value).ok())?;
-    Ok((array.shape, values))
+    // NumPy's spelling: the byte order, the kind and the bytes, as in `<u2`.
+    let name = match array.dtype.to_string().split_at_checked(2) {
+        Some(("|b", "1")) => "bool".into(),
+        Some((kind, bytes)) => {
+            let bits = 8 * usize::from(bytes.parse::<u8>().unwrap_or(0));
+            match kind {
+                "|u" | "<u" | ">u" => format!("uint{bits}"),
+                "|i" | "<i" | ">i" => format!("int{bits}"),
+                "<f" | ">f" => format!("float{bits}"),
+                "<c" | ">c" => format!("complex{bits}"),
+                _ => String::new(),
+            }
+        }
+        None => String::new(),
+    };
+    let fill = Some(&array.fill_value).filter(|fill| !fill.is_null());
+    Ok((array.shape, values(&document["dtype"], &name, fill)?))
 }
 
 fn values_v3(document: &Value) -> Result<(Vec<u64>, Values)> {
@@ -101,31 +116,47 @@ fn values_v3(document: &Value) -> Result<(Vec<u64>, Values)> {
     {
         return Err(unsupported(format!("the extension `{field}`")));
     }
-    let kind = ZarrType::from_metadata(&array.data_type).ok();
-    let values =
-        values(&document["data_type"], kind, |kind| kind.fill_value_v3(&array.fill_value).ok())?;
-    Ok((array.shape, values))
+    let spelling = &document["data_type"];
+    Ok((array.shape, values(spelling, name(spelling), Some(&array.fill_value))?))
 }
 
-fn values(
-    spelling: &Value,
-    kind: Option<ZarrType>,
-    fill: impl Fn(&ZarrType) -> Option<FillValue>,
-) -> Result<Values> {
-    let refused = || unsupported(format!("the data type {spelling}"));
-    let kind = kind.ok_or_else(refused)?;
-    let (data_type, narrow) = match &*kind.name_v3().unwrap_or_default() {
+fn values(spelling: &Value, name: &str, fill: Option<&FillValueMetadata>) -> Result<Values> {
+    let refused = |_| unsupported(format!("the data type {spelling}"));
+    let (data_type, narrow) = match name {
         "bool" => (DataType::U8, None),
         "float16" => (DataType::F32, Some(Narrow::Half)),
-        name => (name.parse().map_err(|_| refused())?, None),
+        name => (name.parse().map_err(refused)?, None),
     };
-    let fill = fill(&kind).ok_or_else(|| invalid(format!("its fill value is no {spelling}")))?;
+    let bytes = fill.map_or(Some(Vec::new()), |fill| fill_bytes(name, data_type, fill));
+    let bytes = bytes.ok_or_else(|| invalid(format!("its fill value is no {spelling}")))?;
     let mut words = [0u64; 2];
-    bytemuck::bytes_of_mut(&mut words)
-        .iter_mut()
-        .zip(fill.as_ne_bytes())
-        .for_each(|(to, from)| *to = *from);
+    bytemuck::bytes_of_mut(&mut words)[..bytes.len()].copy_from_slice(&bytes);
     Ok((data_type, narrow, words))
+}
+
+/// A fill value as it is stored, in native byte order.
+fn fill_bytes(name: &str, data_type: DataType, fill: &FillValueMetadata) -> Option<Vec<u8>> {
+    let parts = |data_type| match fill.as_array()? {
+        [real, imaginary] => {
+            Some([fill_bytes("", data_type, real)?, fill_bytes("", data_type, imaginary)?].concat())
+        }
+        _ => None,
+    };
+    let whole = fill.as_u64().or(fill.as_bool().filter(|_| name == "bool").map(u64::from));
+    Some(match data_type {
+        DataType::F32 if name == "float16" => fill.as_f16()?.to_ne_bytes().into(),
+        DataType::F32 => fill.as_f32()?.to_ne_bytes().into(),
+        DataType::F64 => fill.as_f64()?.to_ne_bytes().into(),
+        DataType::C64 => parts(DataType::F32)?,
+        DataType::C128 => parts(DataType::F64)?,
+        DataType::U64 => whole?.to_ne_bytes().into(),
+        DataType::I64 => fill.as_i64()?.to_ne_bytes().into(),
+        _ => {
+            let value = whole.map(|value| value as f64).or(fill.as_i64().map(|value| value as f64));
+            let value = value.filter(|&value| data_type.holds(value))?;
+            for_type!(data_type, T => bytemuck::bytes_of(&T::from_f64(value)).into())
+        }
+    })
 }
 
 /// What a version 2 document says of chunks, in the words of version 3.
