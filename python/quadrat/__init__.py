@@ -13,30 +13,30 @@ import importlib
 from typing import TYPE_CHECKING
 
 from . import split
-from ._audit import Audit, AuditPair, AuditPart, audit
-from ._batches import Batches
-from ._budget import Budget
-from ._convert import Converted, convert
 from ._core import VERSION
-from ._dataset import Dataset
-from ._evaluate import ClassScores, Evaluation, Score, evaluate
-from ._grid_sampler import GridSampler
-from ._layers import Boxes, Image, Instances, Layer, Mask, Quality, Target
-from ._loader import Loader
-from ._meta import BatchMeta, Meta
-from ._random_sampler import RandomSampler
-from ._remote import Remote
-from ._sampler import Sampler
-from ._split import Split
-from ._stac import Stac
-from ._stats import BandStats, LayerStats, Stats
-from ._stitch import Stitched, stitch
-from ._stitcher import Stitcher
-from ._suggestion import Lag, Suggestion, Variogram
-from ._summaries import LayerSummary, PartSummary, SplitSummary, Summary
+from ._data.audit import Audit, AuditPair, AuditPart, audit
+from ._data.dataset import Dataset
+from ._data.evaluate import ClassScores, Evaluation, Score, evaluate
+from ._data.layers import Boxes, Image, Instances, Layer, Mask, Quality, Target
+from ._data.remote import Remote
+from ._data.split import Split
+from ._data.stac import Stac
+from ._data.stats import BandStats, LayerStats, Stats
+from ._data.suggestion import Lag, Suggestion, Variogram
+from ._data.summaries import LayerSummary, PartSummary, SplitSummary, Summary
+from ._loading.batches import Batches
+from ._loading.budget import Budget
+from ._loading.loader import Loader
+from ._loading.meta import BatchMeta, Meta
+from ._sampling.grid import GridSampler
+from ._sampling.random import RandomSampler
+from ._sampling.sampler import Sampler
 from ._types import Batch, Sample, Transform
-from ._write_options import WriteOptions
-from ._writer import Writer
+from ._writing.convert import Converted, convert
+from ._writing.options import WriteOptions
+from ._writing.stitch import Stitched, stitch
+from ._writing.stitcher import Stitcher
+from ._writing.writer import Writer
 from .errors import (
     BudgetError,
     CancelledError,

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from lightning.pytorch import LightningDataModule
 
-from ._budget import Budget
-from ._loader import SampleOptions
-from ._sampler import Sampler
+from ._loading.budget import Budget
+from ._loading.loader import SampleOptions
+from ._sampling.sampler import Sampler
 from ._settings import describe, given
 from ._types import Bytes
 from .errors import ConfigError

@@ -17,10 +17,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from . import _core
-from ._dataset import Dataset, core_of
+from ._data.dataset import Dataset, core_of
+from ._data.split import Split
+from ._data.suggestion import Suggestion
 from ._settings import counter, given, to_json
-from ._split import Split
-from ._suggestion import Suggestion
 from ._types import AnyPath, Length, Size
 from ._warn import warn
 

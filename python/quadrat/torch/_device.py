@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from .._batches import Batches
+from .._loading.batches import Batches
 from .._types import Batch
 
 

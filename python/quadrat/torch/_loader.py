@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 import torch
 
-from .. import _loader
-from .._batches import Batches
-from .._budget import Budget
-from .._sampler import Sampler
+from .._loading import loader as _loader
+from .._loading.batches import Batches
+from .._loading.budget import Budget
+from .._sampling.sampler import Sampler
 from .._types import Batch, Bytes
 from ..errors import ConfigError, Error
 from ._device import BatchesAhead, Copier

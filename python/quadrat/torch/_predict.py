@@ -10,14 +10,14 @@ from typing import Any
 
 import torch
 
-from .._budget import Budget
-from .._dataset import Dataset
-from .._grid_sampler import GridSampler
-from .._loader import Normalize
-from .._stitcher import Stitcher
+from .._data.dataset import Dataset
+from .._loading.budget import Budget
+from .._loading.loader import Normalize
+from .._sampling.grid import GridSampler
 from .._types import AnyPath, Batch, Blend, Bytes, Colours
 from .._warn import warn
-from .._write_options import WriteOptions
+from .._writing.options import WriteOptions
+from .._writing.stitcher import Stitcher
 from ..errors import BudgetError, ConfigError
 from ._loader import Loader
 from ._ranks import local_ranks, rank_and_world_size, share_of_cores

@@ -9,7 +9,7 @@ from types import FrameType
 from typing import Any, Literal, TypeAlias
 
 from .. import _core
-from .._sampler import Sampler, core_of
+from .._sampling.sampler import Sampler, core_of
 from .._settings import to_json
 from ._ignore import ignore_of, required_ignore
 

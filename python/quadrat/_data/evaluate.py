@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
-from . import _core
-from ._dataset import Dataset, core_of
-from ._drawn import Drawn
-from ._layers import Nodata
-from ._record import Record, by_number
-from ._settings import given, to_json
-from ._types import Length, Paths
-from ._warn import warn
-from .errors import ConfigError
+from .. import _core
+from .._drawn import Drawn
+from .._record import Record, by_number
+from .._settings import given, to_json
+from .._types import Length, Paths
+from .._warn import warn
+from ..errors import ConfigError
+from .dataset import Dataset, core_of
+from .layers import Nodata
 
 
 class Score(Record):

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, TypeAlias
 
-from ._settings import Settings, describe, given
-from ._stac import Stac
-from ._types import AnyPath, Length, Names, Numbers, Paths, Size
+from .._settings import Settings, describe, given
+from .._types import AnyPath, Length, Names, Numbers, Paths, Size
+from .stac import Stac
 
 Bands: TypeAlias = int | str | Sequence[int | str]
 Nodata: TypeAlias = float | Literal["none"]

@@ -6,18 +6,18 @@ import json
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias, TypedDict
 
-from . import _core
-from ._batches import Batches
-from ._budget import Budget
-from ._dataset import Dataset
-from ._meta import BatchMeta
-from ._sampler import Sampler, core_of
-from ._samples import sample_of, transformed
-from ._settings import counter, describe, given, plain, to_json
-from ._stats import Stats
-from ._types import AnyPath, Batch, Bytes, Numbers, Sample, Transform
-from ._warn import warn
-from .errors import ConfigError
+from .. import _core
+from .._data.dataset import Dataset
+from .._data.stats import Stats
+from .._sampling.sampler import Sampler, core_of
+from .._settings import counter, describe, given, plain, to_json
+from .._types import AnyPath, Batch, Bytes, Numbers, Sample, Transform
+from .._warn import warn
+from ..errors import ConfigError
+from .batches import Batches
+from .budget import Budget
+from .meta import BatchMeta
+from .samples import sample_of, transformed
 
 Normalize: TypeAlias = Stats | Mapping[str, tuple[Numbers, Numbers]]
 

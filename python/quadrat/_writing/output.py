@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TypeVar
 
-from . import _core
+from .. import _core
 
 Self = TypeVar("Self", bound="Output")
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ._settings import Settings, given
-from ._types import AnyPath, Names
+from .._settings import Settings, given
+from .._types import AnyPath, Names
 
 
 class Stac(Settings):

@@ -4,9 +4,9 @@ import atexit
 import os
 from collections.abc import Callable
 
-from . import _core
-from ._settings import Settings, given
-from ._types import AnyPath, Bytes
+from .. import _core
+from .._settings import Settings, given
+from .._types import AnyPath, Bytes
 
 atexit.register(_core.end_hooks)
 os.register_at_fork(after_in_child=_core.forget_hooks)

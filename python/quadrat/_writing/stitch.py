@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from . import _core
-from ._layers import Image
-from ._record import Record, each
-from ._settings import plain, to_json
-from ._types import AnyPath, Blend, Bytes, Colours, Paths
-from ._warn import warn
-from ._write_options import WriteOptions, with_write
+from .. import _core
+from .._data.layers import Image
+from .._record import Record, each
+from .._settings import plain, to_json
+from .._types import AnyPath, Blend, Bytes, Colours, Paths
+from .._warn import warn
+from .options import WriteOptions, with_write
 
 
 class Stitched(Record):

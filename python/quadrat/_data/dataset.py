@@ -5,21 +5,18 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-from . import _core
-from ._layers import Layer
-from ._recipe import Rebuilt
-from ._remote import Remote
-from ._settings import describe, given, to_json
-from ._stats import Stats
-from ._summaries import Summary
-from ._types import AnyPath, Bytes, Numbers, Size
-from ._warn import warn
-from .errors import ConfigError
-
-if TYPE_CHECKING:
-    from ._split import Split
+from .. import _core
+from .._recipe import Rebuilt
+from .._settings import describe, given, to_json
+from .._types import AnyPath, Bytes, Numbers, Size
+from .._warn import warn
+from ..errors import ConfigError
+from .layers import Layer
+from .remote import Remote
+from .stats import Stats
+from .summaries import Summary
 
 
 class Dataset(Rebuilt[_core.Dataset]):
@@ -43,7 +40,7 @@ class Dataset(Rebuilt[_core.Dataset]):
         base: The folder from which relative paths start; the working folder by default.
     """
 
-    _source: tuple[Split, str] | None = None
+    _source: tuple[Rebuilt[_core.Split], str] | None = None
 
     def __init__(
         self,
@@ -89,7 +86,7 @@ class Dataset(Rebuilt[_core.Dataset]):
         warn(self.warnings)
 
     @classmethod
-    def _part_of(cls, split: Split, name: str) -> Dataset:
+    def _part_of(cls, split: Rebuilt[_core.Split], name: str) -> Dataset:
         part = cls.__new__(cls)
         part._source = split, name
         part._adopt(part._build())

@@ -1,22 +1,22 @@
-"""A dataset's ground, dealt to named parts."""
+"""A dataset's ground, assigned to named parts."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import Any
 
-from . import _core
-from ._audit import Audit
-from ._dataset import Dataset, core_of
-from ._recipe import Rebuilt
-from ._settings import describe
-from ._summaries import SplitSummary
-from ._types import AnyPath
-from ._warn import warn
+from .. import _core
+from .._recipe import Rebuilt
+from .._settings import describe
+from .._types import AnyPath
+from .._warn import warn
+from .audit import Audit
+from .dataset import Dataset, core_of
+from .summaries import SplitSummary
 
 
 class Split(Rebuilt[_core.Split]):
-    """A dataset's ground, dealt to named parts. The functions of `quadrat.split` make one.
+    """A dataset's ground, assigned to named parts. The functions of `quadrat.split` make one.
 
     `split["train"]` is a `Dataset`. `split["fold1,fold2"]` is two parts as one, and
     `split["not:fold1"]` is all but one. It prints as a table, and a notebook shows its map.
@@ -71,7 +71,7 @@ class Split(Rebuilt[_core.Split]):
     _repr_png_ = to_png
 
     def extend(self) -> Split:
-        """Deals the ground that this split does not cover yet. Nothing changes its part."""
+        """Assigns the ground that this split does not cover yet. Nothing changes its part."""
         return Split(self.dataset, self._core.extend())
 
     def audit(self) -> Audit:

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import ClassVar
 
-from . import _core
-from ._record import Record
-from ._remote import Remote
-from ._settings import to_json
-from ._types import AnyPath, Bytes
-from ._warn import warn
-from ._write_options import WriteOptions, with_write
+from .. import _core
+from .._data.remote import Remote
+from .._record import Record
+from .._settings import to_json
+from .._types import AnyPath, Bytes
+from .._warn import warn
+from .options import WriteOptions, with_write
 
 
 class Converted(Record):

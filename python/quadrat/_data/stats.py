@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from ._record import Record, by_name, by_number, each
+from .._record import Record, by_name, by_number, each
 
 
 class BandStats(Record):

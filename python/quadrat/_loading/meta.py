@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, overload
 
-from . import _core
-from ._record import Record
+from .. import _core
+from .._record import Record
 
 
 class Meta(Record):

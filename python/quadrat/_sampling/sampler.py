@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from . import _core
-from ._dataset import Dataset
-from ._recipe import Rebuilt
-from ._settings import describe, given, plain
-from ._warn import warn
-from .errors import ConfigError
+from .. import _core
+from .._data.dataset import Dataset
+from .._recipe import Rebuilt
+from .._settings import describe, given, plain
+from .._warn import warn
+from ..errors import ConfigError
 
 
 class Sampler(Rebuilt[_core.Sampler]):

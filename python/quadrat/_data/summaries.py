@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from ._record import Record, by_name
+from .._record import Record, by_name
 
 
 class LayerSummary(Record):

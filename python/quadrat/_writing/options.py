@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from ._settings import Settings, given, plain
-from ._types import Size
+from .._settings import Settings, given, plain
+from .._types import Size
 
 
 class WriteOptions(Settings):

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from . import _core
-from ._arrays import flags_of, values_of
-from ._output import Output
-from ._settings import describe, plain, to_json
-from ._types import AnyPath, Bytes, Colours
-from ._write_options import WriteOptions, with_write
+from .. import _core
+from .._settings import describe, plain, to_json
+from .._types import AnyPath, Bytes, Colours
+from .arrays import flags_of, values_of
+from .options import WriteOptions, with_write
+from .output import Output
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import _core
-from ._settings import describe, given, to_json
-from ._types import Bytes
+from .. import _core
+from .._settings import describe, given, to_json
+from .._types import Bytes
 
 
 class Budget:

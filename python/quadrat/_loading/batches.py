@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from . import _core
-from ._types import Batch
+from .. import _core
+from .._types import Batch
 
 
 class Batches:

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from . import _core
-from ._dataset import Dataset, core_of
-from ._sampler import Sampler
-from ._settings import to_json
-from ._types import Names, Size
+from .. import _core
+from .._data.dataset import Dataset, core_of
+from .._settings import to_json
+from .._types import Names, Size
+from .sampler import Sampler
 
 
 class RandomSampler(Sampler):

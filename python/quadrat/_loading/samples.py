@@ -3,8 +3,8 @@
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any
 
-from ._types import Batch, Sample, Transform
-from .errors import TransformError
+from .._types import Batch, Sample, Transform
+from ..errors import TransformError
 
 Stack = Callable[[list[Any]], Any]
 

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from . import _core
-from ._arrays import flags_of, values_of
-from ._meta import BatchMeta
-from ._output import Output
-from ._sampler import Sampler, core_of
-from ._settings import describe, plain, to_json
-from ._types import AnyPath, Batch, Blend, Bytes, Colours
-from ._write_options import WriteOptions, with_write
-from .errors import ConfigError
+from .. import _core
+from .._loading.meta import BatchMeta
+from .._sampling.sampler import Sampler, core_of
+from .._settings import describe, plain, to_json
+from .._types import AnyPath, Batch, Blend, Bytes, Colours
+from ..errors import ConfigError
+from .arrays import flags_of, values_of
+from .options import WriteOptions, with_write
+from .output import Output
 
 
 class Stitcher(Output):

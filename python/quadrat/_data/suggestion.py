@@ -2,8 +2,8 @@
 
 from typing import ClassVar, Literal
 
-from ._drawn import Drawn
-from ._record import Record, by_name, each
+from .._drawn import Drawn
+from .._record import Record, by_name, each
 
 
 class Lag(Record):

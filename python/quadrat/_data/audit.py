@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import ClassVar
 
-from . import _core
-from ._dataset import Dataset, core_of
-from ._drawn import Drawn
-from ._record import Record, by_name, by_number, each
+from .. import _core
+from .._drawn import Drawn
+from .._record import Record, by_name, by_number, each
+from .dataset import Dataset, core_of
 
 
 class AuditPart(Record):

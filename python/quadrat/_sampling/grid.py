@@ -1,10 +1,10 @@
 """Windows that cover every pixel."""
 
-from . import _core
-from ._dataset import Dataset, core_of
-from ._sampler import Sampler
-from ._settings import to_json
-from ._types import Names, Size
+from .. import _core
+from .._data.dataset import Dataset, core_of
+from .._settings import to_json
+from .._types import Names, Size
+from .sampler import Sampler
 
 
 class GridSampler(Sampler):

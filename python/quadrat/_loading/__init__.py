@@ -1,0 +1,1 @@
+"""Loaders, which read windows into batches."""

@@ -1,0 +1,1 @@
+"""Writers, stitchers and conversions."""
