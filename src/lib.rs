@@ -92,6 +92,8 @@ pub use write::{
 mod manual {
     #[doc = include_str!("../docs/guide.md")]
     mod guide {}
+    #[doc = include_str!("../docs/loading.md")]
+    mod loading {}
     #[doc = include_str!("../docs/remote.md")]
     mod remote {}
     #[doc = include_str!("../docs/sampling.md")]

@@ -55,8 +55,13 @@ def test_torchgeo() -> None:
 def test_config() -> None:
     write_tile("imagery/a.tif", bands=4)
     write_boxes(Path("fields.geojson"), [((8, 8, 24, 24), {"crop": "wheat"})])
+    for path in ("em.zarr/raw", "other.zarr/raw"):
+        write_zarr(path, numbered(8, 8, 16), voxel_size=[4, 4, 4])
+    for number in (1, 2, 3):
+        place = {"voxel_size": [4, 4, 4], "offset": [0, 0, 16 * number]}
+        write_zarr(f"crops/{number}.zarr", numbered(2, 2, 2), None, **place)
     printed = run_page(DOCS / "config.md").printed
-    assert "3 bands" in printed and "1 = wheat" in printed
+    assert "3 bands" in printed and "1 = wheat" in printed and "3 scenes" in printed
 
 
 def test_layers() -> None:
@@ -131,28 +136,14 @@ def test_writing() -> None:
     assert Path("scan.zarr/zarr.json").exists()
 
 
+@pytest.mark.filterwarnings("ignore::quadrat.QuadratWarning")
 def test_volumes() -> None:
-    for path in ("em.zarr/raw", "other.zarr/raw"):
-        write_zarr(path, numbered(8, 8, 16), voxel_size=[4, 4, 4])
-    for number in (1, 2, 3):
-        place = {"voxel_size": [4, 4, 4], "offset": [0, 0, 16 * number]}
-        write_zarr(f"crops/{number}.zarr", numbered(2, 2, 2), None, **place)
-    assert "3 scenes" in run_page(DOCS / "volumes.md").printed
-
-
-@pytest.mark.filterwarnings("ignore::quadrat.QuadratWarning")
-def test_microscopy() -> None:
     runpy.run_path(f"{ROOT}/examples/microscopy.py")["make_data"](Path())
-    run_page(DOCS / "microscopy.md")
-    assert np.load("chips/image/000015.npy").shape == (1, 16, 16, 16)
-
-
-@pytest.mark.filterwarnings("ignore::quadrat.QuadratWarning")
-def test_mri() -> None:
     Path("scans").mkdir()
     runpy.run_path(f"{ROOT}/examples/mri.py")["make_data"](Path("scans"))
-    assert run_page(DOCS / "mri.md").names["kspace"].dtype == np.complex64
-    assert Path("chips.png").exists()
+    assert run_page(DOCS / "volumes.md").names["kspace"].dtype == np.complex64
+    assert np.load("chips/image/000015.npy").shape == (1, 16, 16, 16)
+    assert Path("slices.png").exists()
 
 
 def test_recipes() -> None:
