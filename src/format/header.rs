@@ -34,7 +34,7 @@ pub(crate) struct Header {
     /// Without a CRS, it gives the voxel size and offset in the file's own space.
     pub grid: Option<Grid>,
     /// It may be NaN, and is always a value of the data type.
-    #[serde(with = "crate::setting::any_float")]
+    #[serde(with = "crate::parse::setting::any_float")]
     pub nodata: Option<f64>,
     /// Where the bands do not agree on one: the bits of each band's own, in place of `nodata`.
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]

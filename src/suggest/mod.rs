@@ -20,7 +20,7 @@ use self::suggestion::spelt;
 pub use self::suggestion::{Dependence, Suggestion, Variogram};
 use self::tiles::{Ground, Tile};
 pub use self::variogram::Lag;
-use crate::dataset::{Dataset, Kind, Shape};
+use crate::dataset::{Dataset, Kind, SampleShape};
 use crate::error::{Result, bail};
 use crate::geometry::{Size, X};
 use crate::parse::setting::{self, setters, text_setters};
@@ -139,7 +139,7 @@ impl Suggest {
     /// The longest side of any layer's window, in pixels.
     fn window(&self, dataset: &Dataset) -> Result<Option<f64>> {
         let Some(size) = &self.size else { return Ok(None) };
-        let shape = Shape::new(dataset, size, false)?;
+        let shape = SampleShape::new(dataset, size, false)?;
         Ok(shape.layers.iter().chain([&shape.size]).flatten().max().map(|&side| side as f64))
     }
 }

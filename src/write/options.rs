@@ -104,7 +104,7 @@ pub struct ArraySpec {
     pub(super) voxel_size: Option<[f64; 3]>,
     pub(super) origin: Option<[f64; 3]>,
     pub(super) unit: Option<String>,
-    #[serde(default, with = "crate::setting::any_float")]
+    #[serde(default, with = "crate::parse::setting::any_float")]
     pub(super) nodata: Option<f64>,
     pub(super) band_names: Option<Vec<String>>,
     pub(super) colours: Option<Vec<[u8; 4]>>,

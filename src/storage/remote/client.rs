@@ -59,8 +59,6 @@ impl Slots {
 
 pub(super) fn http_options(remote: &Remote) -> ClientOptions {
     const AGENT: &str = concat!("quadrat/", env!("CARGO_PKG_VERSION"));
-    // This fails only if the process has chosen its cryptography already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let timeout = Duration::from_secs_f64(remote.timeout);
     ClientOptions::new()
         .with_allow_http(true)

@@ -14,7 +14,7 @@ pub struct StitchOptions {
     pub(crate) classes: bool,
     pub(crate) colours: Option<Vec<[u8; 4]>>,
     pub(crate) band_names: Option<Vec<String>>,
-    #[serde(with = "crate::setting::any_float")]
+    #[serde(with = "crate::parse::setting::any_float")]
     pub(crate) nodata: Option<f64>,
     pub(crate) resume: bool,
     pub(crate) rank: u64,
