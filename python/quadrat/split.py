@@ -7,7 +7,7 @@ Several take these settings:
     buffer: The least distance on the ground between windows of different parts; 0 by default.
         `"auto"` takes it from `suggest`.
     size: Makes sure that every part can hold a window of this size.
-    seed: Decides the deal.
+    seed: Decides which part gets what.
     valid_area: Measures shares by valid pixels rather than by footprints. It surveys the images.
     balance: Also brings each part's share of every class of this layer close to its fraction.
     part_field: The column that names the part; `part` by default.
@@ -41,7 +41,7 @@ def grid_cells(
     valid_area: bool = False,
     balance: str | None = None,
 ) -> Split:
-    """Deals the cells of one grid, so that the shares of covered area come close to `fractions`.
+    """Assigns the cells of one grid, so that the shares of covered area come close to `fractions`.
 
     `cell_size` is a length such as `"500m"` or `"1024px"`, or `"auto"` to take it from `suggest`.
     `cells_across` is a count along the longer side of the data. With neither, the size is chosen
@@ -60,7 +60,7 @@ def files(
     valid_area: bool = False,
     balance: str | None = None,
 ) -> Split:
-    """Deals whole files. Those that show the same ground stay together."""
+    """Assigns whole files. Those that show the same ground stay together."""
     return _split("file", locals())
 
 
@@ -75,7 +75,7 @@ def groups(
     valid_area: bool = False,
     balance: str | None = None,
 ) -> Split:
-    """Deals groups of files, such as a patient's or a city's.
+    """Assigns groups of files, such as a patient's or a city's.
 
     `group` is a column of the manifest, or else a regular expression whose first group, or whole
     match, in a file's name is that file's group.

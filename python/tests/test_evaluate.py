@@ -332,7 +332,7 @@ def test_intervals_cover_the_score_of_all_the_ground() -> None:
 
 
 @pytest.mark.parametrize("place", [{}, {"crs": None, "transform": None}])
-def test_files_that_were_dealt_whole_are_resampled_whole(place: dict[str, Any]) -> None:
+def test_files_that_were_assigned_whole_are_resampled_whole(place: dict[str, Any]) -> None:
     wrong_rows = np.random.default_rng(0).integers(1, 30, 24)
     for number, rows in enumerate(wrong_rows):
         corner = {"transform": from_origin(LEFT + number * 64 * PIXEL, TOP, PIXEL, PIXEL)}

@@ -120,9 +120,11 @@ def test_a_seed_yields_the_recorded_windows(name: str) -> None:
 
 
 @pytest.mark.parametrize("name", SPLITS)
-def test_a_stored_split_opens_as_the_one_that_its_seed_deals(name: str) -> None:
-    dealt = SPLITS[name]()
-    assert ground(q.Split.load(STORED / f"splits/{name}.geojson", dealt.dataset)) == ground(dealt)
+def test_a_stored_split_opens_as_the_one_that_its_seed_gives(name: str) -> None:
+    assigned = SPLITS[name]()
+    assert ground(q.Split.load(STORED / f"splits/{name}.geojson", assigned.dataset)) == ground(
+        assigned
+    )
 
 
 def test_a_grids_state_resumes() -> None:

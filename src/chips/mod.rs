@@ -1,17 +1,19 @@
 //! Samples as files, and as a preview sheet.
 
+mod chip;
 mod npy;
 #[cfg(feature = "pictures")]
 mod preview;
 mod tif;
 
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
+use self::chip::Chip;
 use crate::error::{Result, bail};
-use crate::loader::{Batch, Loader, Meta, Tensor};
+use crate::loader::{Batch, Loader, Meta};
 use crate::output::Output;
 use crate::parse::setting::{keywords, setters};
 use crate::runtime::report;
@@ -38,32 +40,6 @@ pub struct Chips {
     force: bool,
 }
 
-/// One sample's array.
-struct Chip<'a> {
-    tensor: &'a Tensor,
-    bytes: &'a [u8],
-    meta: &'a Meta,
-}
-
-impl<'a> Chip<'a> {
-    fn of(batch: &'a Batch, tensor: &'a Tensor, sample: usize) -> Self {
-        let len = tensor.as_bytes().len() / batch.meta.len();
-        Self { tensor, bytes: &tensor.as_bytes()[sample * len..][..len], meta: &batch.meta[sample] }
-    }
-
-    fn shape(&self) -> &[usize] {
-        &self.tensor.shape()[1..]
-    }
-
-    fn numbers(&self) -> Vec<f64> {
-        use crate::format::{Value, for_type};
-        for_type!(self.tensor.data_type(), T => bytemuck::cast_slice::<_, T>(self.bytes)
-            .iter()
-            .map(|value| value.to_f64())
-            .collect())
-    }
-}
-
 impl Chips {
     /// TIFF for rasters and NumPy for volumes, in a folder that must be new or empty.
     pub fn new() -> Self {
@@ -82,11 +58,8 @@ impl Chips {
         let folder = folder.as_ref();
         let dataset = loader.sampler().dataset();
         let has_depth = loader.sampler().shape().has_depth;
-        let format = self.format.unwrap_or(if dataset.is_volume() {
-            ChipFormat::Npy
-        } else {
-            ChipFormat::Tif
-        });
+        let usual = if dataset.is_volume() { ChipFormat::Npy } else { ChipFormat::Tif };
+        let format = self.format.unwrap_or(usual);
         if format == ChipFormat::Tif && has_depth {
             bail!(
                 Config,
@@ -107,11 +80,9 @@ impl Chips {
         dataset.refuse_to_replace(folder)?;
         let output = Output::begin(folder, self.force)?;
         fs::create_dir(output.path()).map_err(|cause| output.failed(cause))?;
-        let mut table = csv::Writer::from_path(output.path().join(WINDOWS))
-            .map_err(|cause| output.failed(cause))?;
-        table
-            .write_record(["index", "source", "time", "z", "y", "x"])
-            .map_err(|cause| output.failed(cause))?;
+        let failed = |cause| output.failed(cause);
+        let mut table = csv::Writer::from_path(output.path().join(WINDOWS)).map_err(failed)?;
+        table.write_record(["index", "source", "time", "z", "y", "x"]).map_err(failed)?;
 
         let batches = loader.iter()?;
         let mut count = 0;
@@ -126,9 +97,8 @@ impl Chips {
                 let [z, y, x] = meta.origin.map(|at| at.to_string());
                 let z = if dataset.is_volume() { z } else { String::new() };
                 let time = meta.time.clone().unwrap_or_default();
-                table
-                    .write_record([meta.index.to_string(), as_text(&meta.source), time, z, y, x])
-                    .map_err(|cause| output.failed(cause))?;
+                let row = [meta.index.to_string(), as_text(&meta.source), time, z, y, x];
+                table.write_record(row).map_err(failed)?;
                 count += 1;
             }
             report("writing chips", done + 1, total)?;
@@ -163,25 +133,22 @@ fn write_sample(
         let chip = Chip::of(batch, tensor, sample);
         match format {
             ChipFormat::Npy => npy::write(&path(name, "npy")?, &chip)?,
-            _ if chip.shape().len() < 2 => fs::write(
-                path(name, "csv")?,
-                chip.numbers()
-                    .iter()
-                    .fold("value\n".to_owned(), |text, value| text + &format!("{value}\n")),
-            )?,
+            _ if chip.shape().len() < 2 => {
+                write_csv(&path(name, "csv")?, "value", chip.numbers().iter().map(f64::to_string))?
+            }
             ChipFormat::Tif => tif::write(&path(name, "tif")?, &chip, loader.nodata(name))?,
         }
     }
     for (name, boxes) in &batch.boxes {
-        let rows = boxes[sample].bounds.iter().zip(&boxes[sample].classes).map(
-            |([left, top, right, bottom], class)| {
-                format!("{left},{top},{right},{bottom},{class}\n")
-            },
-        );
-        fs::write(
-            path(name, "csv")?,
-            "xmin,ymin,xmax,ymax,class\n".to_owned() + &rows.collect::<String>(),
-        )?;
+        let row = |([left, top, right, bottom], class): (&[f32; 4], &i64)| {
+            format!("{left},{top},{right},{bottom},{class}")
+        };
+        let rows = boxes[sample].bounds.iter().zip(&boxes[sample].classes).map(row);
+        write_csv(&path(name, "csv")?, "xmin,ymin,xmax,ymax,class", rows)?;
     }
     Ok(())
+}
+
+fn write_csv(path: &Path, header: &str, rows: impl Iterator<Item = String>) -> io::Result<()> {
+    fs::write(path, rows.fold(format!("{header}\n"), |text, row| text + &row + "\n"))
 }

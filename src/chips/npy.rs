@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::Chip;
+use super::chip::Chip;
 
 /// The magic string, the version and the header's length.
 const PREAMBLE: usize = 10;
@@ -21,13 +21,8 @@ pub(super) fn write(path: &Path, chip: &Chip) -> io::Result<()> {
     );
     let len = (PREAMBLE + header.len() + 1).next_multiple_of(64) - PREAMBLE;
     let mut file = std::fs::File::create(path)?;
-    file.write_all(
-        &[
-            b"\x93NUMPY\x01\x00",
-            &(len as u16).to_le_bytes()[..],
-            format!("{header:<0$}\n", len - 1).as_bytes(),
-        ]
-        .concat(),
-    )?;
+    file.write_all(b"\x93NUMPY\x01\x00")?;
+    file.write_all(&(len as u16).to_le_bytes())?;
+    file.write_all(format!("{header:<0$}\n", len - 1).as_bytes())?;
     file.write_all(chip.bytes)
 }

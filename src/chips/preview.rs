@@ -1,9 +1,10 @@
 //! A picture of the first samples of an epoch.
 
-use super::Chip;
+use std::iter::zip;
+
+use super::chip::Chip;
 use crate::dataset::{Kind, OpenLayer, own_name};
 use crate::error::{Result, bail};
-use crate::format::{DataType, Value, for_type};
 use crate::loader::Loader;
 use crate::picture::{Content, Sheet, Tile};
 use crate::storage::Address;
@@ -21,11 +22,8 @@ impl Loader {
             );
         }
         let dataset = self.sampler().dataset();
-        let mut sheet = Sheet::new(&format!(
-            "Samples of {}, epoch {}",
-            dataset.title().replace('`', ""),
-            self.epoch()
-        ));
+        let title = dataset.title().replace('`', "");
+        let mut sheet = Sheet::new(&format!("Samples of {title}, epoch {}", self.epoch()));
         for layer in dataset.layers() {
             let classes = layer.labels().into_iter().flat_map(|labels| &labels.classes);
             let names = classes.map(|(name, class)| (*class, name.clone()));
@@ -41,31 +39,21 @@ impl Loader {
             let mut caption = format!("{index}");
             let mut tiles = Vec::new();
             for layer in dataset.layers() {
-                match (
-                    batch.tensors.get(&layer.name).map(|tensor| Chip::of(&batch, tensor, 0)),
-                    batch.boxes.get(&layer.name),
-                ) {
-                    (Some(chip), _) if layer.has_pixels() => tiles.push(self.tile(layer, &chip)),
-                    (Some(chip), _) => {
-                        let numbers = Vec::from_iter(
-                            chip.numbers()
-                                .iter()
-                                .map(|number| format!("{}", (number * 1e3).round() / 1e3)),
-                        );
-                        caption += &format!("  {} {}", layer.name, numbers.join(", "));
-                    }
-                    (None, boxes) => {
-                        let boxes = boxes.into_iter().flatten().flat_map(|boxes| {
-                            boxes.bounds.iter().copied().zip(boxes.classes.iter().copied())
-                        });
-                        let [_, height, width] = batch.meta[0].shape;
-                        tiles.push(Tile {
-                            layer: layer.name.clone(),
-                            width,
-                            height,
-                            content: Content::Boxes(boxes.collect()),
-                        });
-                    }
+                let Some(tensor) = batch.tensors.get(&layer.name) else {
+                    let boxes = batch.boxes.get(&layer.name).into_iter().flatten();
+                    let boxes = boxes.flat_map(|it| zip(it.bounds.clone(), it.classes.clone()));
+                    let content = Content::Boxes(boxes.collect());
+                    let [_, height, width] = meta.shape;
+                    tiles.push(Tile { layer: layer.name.clone(), width, height, content });
+                    continue;
+                };
+                let chip = Chip::of(&batch, tensor, 0);
+                if layer.has_pixels() {
+                    tiles.push(self.tile(layer, &chip));
+                } else {
+                    let rounded = |number: f64| ((number * 1e3).round() / 1e3).to_string();
+                    let numbers = Vec::from_iter(chip.numbers().into_iter().map(rounded));
+                    caption += &format!("  {} {}", layer.name, numbers.join(", "));
                 }
             }
             sheet.add(format!("{caption}  {name}"), tiles);
@@ -75,54 +63,22 @@ impl Loader {
 
     fn tile(&self, layer: &OpenLayer, chip: &Chip) -> Tile {
         let shape = chip.shape();
-        let nodata = self.nodata(&layer.name);
-        let data_type = chip.tensor.data_type();
+        let nodata = self.nodata(&layer.name).map(|nodata| nodata as f32);
         let (height, width) = (shape[shape.len() - 2], shape[shape.len() - 1]);
         let depth = if self.sampler().shape().has_depth { shape[shape.len() - 3] } else { 1 };
         let bands = shape.iter().product::<usize>()
             / (depth * height * width * layer.options.dates.unwrap_or(1));
-        let plane = |band: usize| -> Vec<f64> {
-            let len = height * width * data_type.size();
+        let plane = |band: usize| {
+            let len = height * width * chip.tensor.data_type().size();
             let bytes = &chip.bytes[(band * depth + depth / 2) * len..][..len];
-            let values: Vec<f64> = match data_type {
-                DataType::C64 => bytemuck::cast_slice::<_, num_complex::Complex32>(bytes)
-                    .iter()
-                    .map(|value| value.norm().into())
-                    .collect(),
-                DataType::C128 => bytemuck::cast_slice::<_, num_complex::Complex64>(bytes)
-                    .iter()
-                    .map(|value| value.norm())
-                    .collect(),
-                _ => {
-                    for_type!(data_type, T => bytemuck::cast_slice::<_, T>(bytes)
-                        .iter()
-                        .map(|value| value.to_f64())
-                        .collect())
-                }
-            };
-            values
-                .into_iter()
-                .map(|value| {
-                    if Some(value as f32) == nodata.map(|nodata| nodata as f32) {
-                        f64::NAN
-                    } else {
-                        value
-                    }
-                })
-                .collect()
+            let is_valid = move |value: &f64| !value.is_nan() && Some(*value as f32) != nodata;
+            Chip { bytes, ..*chip }.numbers().into_iter().map(move |it| Some(it).filter(is_valid))
         };
+        let levels = |band| plane(band).map(|it| it.map_or(f32::NAN, |it| it as f32)).collect();
         let content = match layer.kind {
-            Kind::Image => Content::Image(
-                (0..if bands >= 3 { 3 } else { 1 })
-                    .map(|band| plane(band).into_iter().map(|value| value as f32).collect())
-                    .collect(),
-            ),
-            _ => Content::Classes(
-                plane(0)
-                    .into_iter()
-                    .map(|class| (!class.is_nan()).then_some(class as i64))
-                    .collect(),
-            ),
+            Kind::Image if bands >= 3 => Content::Image((0..3).map(levels).collect()),
+            Kind::Image => Content::Image(vec![levels(0)]),
+            _ => Content::Classes(plane(0).map(|class| Some(class? as i64)).collect()),
         };
         Tile { layer: layer.name.clone(), width, height, content }
     }

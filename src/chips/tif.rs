@@ -9,25 +9,27 @@ use std::ptr;
 use gdal::DriverManager;
 use gdal_sys::{CPLErr, GDALDataType, GDALRWFlag};
 
-use super::Chip;
+use super::chip::Chip;
 use crate::format::DataType;
 use crate::geometry::{Affine, Crs};
 use crate::runtime::{gdal_message, with_gdal};
 
 pub(super) fn write(path: &Path, chip: &Chip, nodata: Option<f64>) -> Result<(), String> {
     let [ref bands @ .., height, width] = *chip.shape() else { return Ok(()) };
+    let transform = Affine(chip.meta.transform_of(height, width));
     let [bands, height, width] =
         [bands.iter().product(), height, width].map(|side: usize| side as i32);
-    let crs = chip
-        .meta
-        .crs
-        .as_deref()
-        .map(str::parse::<Crs>)
-        .transpose()
-        .map_err(|error| error.to_string())?;
+    let crs = chip.meta.crs.as_deref().map(str::parse::<Crs>);
+    let crs = crs.transpose().map_err(|error| error.to_string())?;
     // Otherwise GDAL would take a name such as `/vsi…` or `GTIFF_DIR:…` for an instruction.
     let name = CString::new(Path::new(".").join(path).as_os_str().as_bytes())
         .map_err(|cause| cause.to_string())?;
+    let describe = |dataset: &mut gdal::Dataset| {
+        dataset.set_geo_transform(&transform.to_gdal())?;
+        crs.iter().try_for_each(|crs| dataset.set_projection(crs.wkt()))?;
+        let mut bands = dataset.rasterbands().filter(|_| nodata.is_some());
+        bands.try_for_each(|band| band?.set_no_data_value(nodata))
+    };
     with_gdal(|| {
         let driver = DriverManager::get_driver_by_name("GTiff").map_err(gdal_message)?;
         let (data_type, is_signed_byte) = gdal_type(chip.tensor.data_type());
@@ -53,19 +55,7 @@ pub(super) fn write(path: &Path, chip: &Chip, nodata: Option<f64>) -> Result<(),
                 return Err(failure());
             }
             let mut dataset = gdal::Dataset::from_c_dataset(handle);
-            dataset
-                .set_geo_transform(
-                    &Affine(chip.meta.transform_of(height as usize, width as usize)).to_gdal(),
-                )
-                .map_err(gdal_message)?;
-            crs.iter()
-                .try_for_each(|crs| dataset.set_projection(crs.wkt()))
-                .map_err(gdal_message)?;
-            dataset
-                .rasterbands()
-                .filter(|_| nodata.is_some())
-                .try_for_each(|band| band?.set_no_data_value(nodata))
-                .map_err(gdal_message)?;
+            describe(&mut dataset).map_err(gdal_message)?;
             let values = chip.bytes.as_ptr().cast_mut().cast();
             let written = gdal_sys::GDALDatasetRasterIO(
                 handle,

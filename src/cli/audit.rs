@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::data::Data;
-use super::{Failure, Outcome, console};
+use super::{Failure, Outcome, console, values};
 use crate::dataset::{Config, Layer, Overlap};
 use crate::error::{error, suggestion};
 use crate::output::Outputs;
@@ -24,13 +24,13 @@ pub(super) struct Audit {
     #[arg(long, value_name = "FILE", required_unless_present = "part")]
     split: Option<PathBuf>,
     /// A folder of georeferenced chips; give two or more
-    #[arg(long, value_name = "NAME=DIR", value_parser = super::split::named, conflicts_with_all = ["split", "Data"])]
+    #[arg(long, value_name = "NAME=DIR", value_parser = values::named, conflicts_with_all = ["split", "Data"])]
     part: Vec<(String, String)>,
     /// The masks of a part's chips, for the balance of classes
-    #[arg(long, value_name = "NAME=DIR", value_parser = super::split::named, requires = "part")]
+    #[arg(long, value_name = "NAME=DIR", value_parser = values::named, requires = "part")]
     part_mask: Vec<(String, String)>,
     /// Draw the parts, and what they share, as a PNG map
-    #[arg(long, value_name = "FILE", value_parser = super::names::png)]
+    #[arg(long, value_name = "FILE", value_parser = values::png)]
     map: Option<PathBuf>,
     /// Replace an existing map
     #[arg(long)]

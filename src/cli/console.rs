@@ -17,7 +17,7 @@ use crate::error::Error;
 use crate::runtime::{Progress, watch};
 
 /// Work that is done sooner needs no bar.
-const PATIENCE: Duration = Duration::from_millis(300);
+const BAR_DELAY: Duration = Duration::from_millis(300);
 
 thread_local! {
     static BAR: RefCell<Option<ProgressBar>> = const { RefCell::new(None) };
@@ -25,7 +25,7 @@ thread_local! {
 
 /// Runs `work` with a progress bar, if standard error is a terminal. A first signal stops it in
 /// good order, and a second at once.
-pub(super) fn attended<T>(work: impl FnOnce() -> T) -> T {
+pub(super) fn with_progress<T>(work: impl FnOnce() -> T) -> T {
     let is_interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         let _ = signal_hook::flag::register_conditional_default(signal, is_interrupted.clone());
@@ -34,7 +34,7 @@ pub(super) fn attended<T>(work: impl FnOnce() -> T) -> T {
     let start = Instant::now();
     let observer = move |progress: Progress| {
         // Waiting for a batch is part of whatever task wants the batch.
-        if start.elapsed() > PATIENCE && progress.task != "reading" {
+        if start.elapsed() > BAR_DELAY && progress.task != "reading" {
             show(progress);
         }
         !is_interrupted.load(Relaxed)
@@ -91,11 +91,11 @@ pub(super) fn print_json(result: &impl Serialize) -> Outcome {
     )
 }
 
-pub(super) fn complain(level: &str, message: impl Display) {
+pub(super) fn print_message(level: &str, message: impl Display) {
     clear();
     let _ = writeln!(std::io::stderr(), "{level}: {message}");
 }
 
 pub(super) fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|warning| complain("warning", warning));
+    warnings.iter().for_each(|warning| print_message("warning", warning));
 }

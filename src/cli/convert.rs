@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::writing::Writing;
-use super::{Outcome, console};
-use crate::write;
+use super::{Outcome, console, values};
+use crate::write::WriteOptions;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -28,14 +27,15 @@ pub(super) struct Convert {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    #[command(flatten)]
-    writing: Writing,
+    #[command(flatten, next_help_heading = "Writing")]
+    write: WriteOptions,
 }
 
 impl Convert {
     pub(super) fn run(self) -> Outcome {
-        let convert = write::Convert::new(self.input, self.output).write(self.writing.into());
-        let made = self.axes.into_iter().fold(convert, write::Convert::axes).run()?;
+        let mut convert = crate::Convert::new(self.input, self.output).write(self.write);
+        values::set_given!(convert, self, axes);
+        let made = convert.run()?;
         console::warn(&made.warnings);
         console::report(&made, self.json)
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::{Failure, Outcome, console};
-use crate::dataset::{Config, Dataset, Kind, Layer, Overlap, Preset};
+use crate::dataset::{Config, Dataset, Layer, Overlap, Preset};
 use crate::output::Inputs;
 use crate::parse::table::Table;
 use crate::runtime::Bytes;
@@ -117,13 +117,10 @@ impl Data {
     }
 
     fn layers(&self) -> crate::Result<Config> {
-        let filter = self.filter.clone();
-        let pattern = self.pattern.clone();
-        let axes = self.axes.clone();
         let image = Layer {
-            filter,
-            pattern,
-            axes,
+            filter: self.filter.clone(),
+            pattern: self.pattern.clone(),
+            axes: self.axes.clone(),
             preset: self.preset,
             ..Layer::image(&self.image).bands(&self.bands)
         };
@@ -136,16 +133,9 @@ impl Data {
             )]);
         }
         let config = Config::new().layer("image", image);
-        Ok(match self.mask.is_empty() && !in_manifest && self.class_field.is_none() {
-            true => config,
-            false => config.layer(
-                "mask",
-                Layer {
-                    class_field: self.class_field.clone(),
-                    ..Layer::new(Kind::Mask, &self.mask)
-                },
-            ),
-        })
+        let has_mask = !self.mask.is_empty() || in_manifest || self.class_field.is_some();
+        let mask = Layer { class_field: self.class_field.clone(), ..Layer::mask(&self.mask) };
+        Ok(if has_mask { config.layer("mask", mask) } else { config })
     }
 }
 

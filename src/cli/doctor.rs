@@ -29,7 +29,7 @@ pub(super) struct Doctor {
 }
 
 #[derive(Serialize)]
-struct Checkup {
+struct Environment {
     quadrat: &'static str,
     features: Vec<&'static str>,
     #[serde(flatten)]
@@ -44,7 +44,7 @@ struct Checkup {
 
 impl Doctor {
     pub(super) fn run(self) -> Outcome {
-        let checkup = Checkup {
+        let environment = Environment {
             quadrat: env!("CARGO_PKG_VERSION"),
             features: FEATURES.iter().filter(|(_, is_on)| *is_on).map(|(name, _)| *name).collect(),
             support: Support::find(),
@@ -55,8 +55,8 @@ impl Doctor {
             default_max_open_files: default_open_files(),
             problems: Vec::from_iter(projection_problem()),
         };
-        console::report(&checkup, self.json)?;
-        if checkup.problems.is_empty() { Ok(()) } else { Err(Failure::Reported) }
+        console::report(&environment, self.json)?;
+        if environment.problems.is_empty() { Ok(()) } else { Err(Failure::Reported) }
     }
 }
 
@@ -85,7 +85,7 @@ fn list(f: &mut fmt::Formatter<'_>, label: &str, items: &[impl AsRef<str>]) -> f
     Ok(())
 }
 
-impl fmt::Display for Checkup {
+impl fmt::Display for Environment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { support, cores, open_file_limit, default_max_open_files, .. } = self;
         let limit = self.memory_limit_bytes.map_or("no container limit".into(), |bytes| {

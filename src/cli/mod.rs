@@ -7,8 +7,8 @@ mod convert;
 mod data;
 mod doctor;
 mod evaluate;
+mod failure;
 mod info;
-mod names;
 mod reading;
 mod sample;
 mod sampling;
@@ -16,13 +16,14 @@ mod split;
 mod stats;
 mod stitch;
 mod suggest;
-mod writing;
+mod values;
 
 use std::ffi::OsString;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::error::{Error, ErrorKind};
+use self::failure::{Failure, Outcome};
+use crate::error::ErrorKind;
 
 /// Split large rasters into train, validation and test regions, and stream windows from them in
 /// fixed memory.
@@ -63,23 +64,6 @@ enum Command {
     },
 }
 
-/// Why the command ends with a status other than 0.
-enum Failure {
-    Error(Error),
-    /// A file's contents are at fault, not the call.
-    InFile(Error),
-    /// The output has said all.
-    Reported,
-}
-
-type Outcome<T = ()> = Result<T, Failure>;
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Error(error)
-    }
-}
-
 /// Runs the command with these arguments, the first of which is its name, and returns its status.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let command = match Arguments::try_parse_from(arguments) {
@@ -89,7 +73,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return error.exit_code() as u8;
         }
     };
-    let outcome = console::attended(|| match command {
+    let outcome = console::with_progress(|| match command {
         Command::Info(info) => info.run(),
         Command::Suggest(suggest) => suggest.run(),
         Command::Split(split) => split.run(),
@@ -107,17 +91,16 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             console::print(String::from_utf8_lossy(&script))
         }
     });
-    let (error, status) = match outcome {
+    let (error, is_in_call) = match outcome {
         Ok(()) => return 0,
         Err(Failure::Reported) => return 1,
-        Err(Failure::Error(error) | Failure::InFile(error))
-            if error.kind() == ErrorKind::Cancelled =>
-        {
-            (error, 130)
-        }
-        Err(Failure::Error(error)) if error.kind() == ErrorKind::Config => (error, 2),
-        Err(Failure::Error(error) | Failure::InFile(error)) => (error, 1),
+        Err(Failure::Error(error)) => (error, true),
+        Err(Failure::InFile(error)) => (error, false),
     };
-    console::complain("error", error);
-    status
+    console::print_message("error", &error);
+    match error.kind() {
+        ErrorKind::Cancelled => 130,
+        ErrorKind::Config if is_in_call => 2,
+        _ => 1,
+    }
 }

@@ -2,6 +2,7 @@
 
 use clap::Args;
 
+use super::values::{self, set_given};
 use crate::error::Result;
 use crate::loader::LoaderOptions;
 use crate::survey::Stats;
@@ -22,8 +23,8 @@ pub(super) struct Reading {
     #[arg(long, value_name = "PART")]
     normalize: Option<String>,
     /// Replace classes of the layer `mask`, or of another with LAYER:FROM=TO
-    #[arg(long, value_name = "FROM=TO", value_delimiter = ',', value_parser = remapped, allow_hyphen_values = true)]
-    remap: Vec<(String, i64, i64)>,
+    #[arg(long, value_name = "FROM=TO", value_delimiter = ',', value_parser = values::remapped_in_layer, allow_hyphen_values = true)]
+    remap: Vec<(String, (i64, i64))>,
     /// Give masks this value where they or an image are invalid
     #[arg(long, value_name = "CLASS", allow_negative_numbers = true)]
     ignore: Option<i64>,
@@ -44,43 +45,25 @@ pub(super) struct Reading {
     once: bool,
 }
 
-fn remapped(text: &str) -> Result<(String, i64, i64), &'static str> {
-    let (layer, classes) = text.split_once(':').unwrap_or(("mask", text));
-    let parsed = classes.split_once('=').and_then(|(from, to)| {
-        Some((layer.into(), from.trim().parse().ok()?, to.trim().parse().ok()?))
-    });
-    parsed.ok_or("write it like 10=1")
-}
-
-/// Applies a builder's setter if its flag was given.
-pub(super) fn given<B, T>(builder: B, flag: Option<T>, set: impl FnOnce(B, T) -> B) -> B {
-    match flag {
-        Some(value) => set(builder, value),
-        None => builder,
-    }
-}
-
 impl Reading {
     /// `stats` measures the part of a name.
     pub(super) fn options(
         &self,
         stats: impl FnOnce(&str) -> Result<Stats>,
     ) -> Result<LoaderOptions> {
-        let options = LoaderOptions::new()
+        let mut options = LoaderOptions::new()
             .cast(self.cast)
             .flips(self.flips)
             .turns(self.turns)
             .valid(self.valid)
             .counted(self.counted)
             .once(self.once);
-        let options = given(options, self.threads, LoaderOptions::threads);
-        let options = given(options, self.max_open_files, LoaderOptions::max_open_files);
-        let mut options = given(options, self.ignore, LoaderOptions::ignore);
+        set_given!(options, self, threads, max_open_files, ignore);
         for (layer, ..) in &self.remap {
             let pairs = self.remap.iter().filter(|pair| pair.0 == *layer);
-            options = options.remap(layer, pairs.map(|pair| (pair.1, pair.2)));
+            options = options.remap(layer, pairs.map(|pair| pair.1));
         }
         let stats = self.normalize.as_deref().map(stats).transpose()?;
-        Ok(given(options, stats.as_ref(), LoaderOptions::normalize_with))
+        Ok(stats.iter().fold(options, LoaderOptions::normalize_with))
     }
 }

@@ -6,11 +6,10 @@ use clap::Args;
 
 use super::data::Data;
 use super::sampling::Sampling;
-use super::{Outcome, console};
+use super::{Outcome, console, values};
 use crate::chips::{ChipFormat, Chips};
 use crate::error::error;
-use crate::output::resolved;
-use crate::output::{Output, Outputs};
+use crate::output::{Output, Outputs, resolved};
 use crate::parse::text::counted;
 
 /// The samples on a preview sheet.
@@ -32,7 +31,7 @@ pub(super) struct Sample {
     #[arg(long)]
     format: Option<ChipFormat>,
     /// Also draw the first samples as a PNG sheet
-    #[arg(long, value_name = "FILE", value_parser = super::names::png)]
+    #[arg(long, value_name = "FILE", value_parser = values::png)]
     preview: Option<PathBuf>,
     /// Replace existing outputs
     #[arg(long)]
@@ -59,19 +58,14 @@ impl Sample {
         let dataset = self.data.open_for(targets, &[&self.sampling.split])?;
         let loader = self.sampling.loader(&dataset, 1)?;
         let sheet = self.preview.as_ref().map(|_| loader.preview(PREVIEWED)).transpose()?;
-        let chips = Chips::new().force(self.force);
-        let count = self
-            .format
-            .map_or(chips.clone(), |format| chips.format(format))
-            .write(&loader, &self.output)?;
+        let mut chips = Chips::new().force(self.force);
+        values::set_given!(chips, self, format);
+        let count = chips.write(&loader, &self.output)?;
         match (inside, sheet) {
             (Some(path), Some(sheet)) => Output::write(path, self.force, &sheet)?,
             (_, sheet) => outputs.finish([sheet])?,
         }
-        console::print(format_args!(
-            "Wrote {} to {}.",
-            counted(count as usize, "sample"),
-            self.output.display()
-        ))
+        let samples = counted(count as usize, "sample");
+        console::print(format_args!("Wrote {samples} to {}.", self.output.display()))
     }
 }

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::reading::{Reading, given};
+use super::reading::Reading;
+use super::values::{self, set_given};
 use super::{Outcome, console, data};
 use crate::dataset::Dataset;
-use crate::error::{Error, Result, bail};
+use crate::error::{Result, bail};
 use crate::geometry::Size;
 use crate::loader::Loader;
 use crate::sampler::{Align, GridSampler, Order, RandomSampler, Sampler, Weight};
@@ -75,7 +76,7 @@ pub(super) struct Sampling {
     #[arg(long)]
     weight: Option<Weight>,
     /// Draw files whose names match in proportion to a weight; may be repeated
-    #[arg(long, value_name = "REGEX=WEIGHT", value_parser = weighted)]
+    #[arg(long, value_name = "REGEX=WEIGHT", value_parser = values::weighted)]
     file_weights: Vec<(String, f64)>,
     /// Centre windows on pixels in proportion to this layer's values
     #[arg(long, value_name = "LAYER")]
@@ -84,7 +85,7 @@ pub(super) struct Sampling {
     #[arg(long, value_name = "LAYER")]
     balance: Option<String>,
     /// How often each class is drawn under --balance
-    #[arg(long, value_name = "CLASS=SHARE", value_delimiter = ',', value_parser = weighted)]
+    #[arg(long, value_name = "CLASS=SHARE", value_delimiter = ',', value_parser = values::weighted)]
     shares: Vec<(String, f64)>,
     /// Centre windows on the features of this layer
     #[arg(long, value_name = "LAYER")]
@@ -97,12 +98,6 @@ pub(super) struct Sampling {
     reading: Reading,
 }
 
-fn weighted(text: &str) -> Result<(String, f64), &'static str> {
-    text.rsplit_once('=')
-        .and_then(|(name, weight)| Some((name.into(), weight.trim().parse().ok()?)))
-        .ok_or("write it like NAME=0.5")
-}
-
 impl Sampling {
     /// A loader that is set to the epoch. No sample is dropped, however the ranks come out.
     pub(super) fn loader(&self, dataset: &Dataset, batch_size: usize) -> Outcome<Loader> {
@@ -111,10 +106,9 @@ impl Sampling {
         let part = |name: Option<&str>| match (&split, name) {
             (_, None) => Ok(dataset.clone()),
             (Some(split), Some(name)) => split.part(name),
-            (None, Some(name)) => Err::<_, Error>(crate::error::error!(
-                Config,
-                "there is no part `{name}` without --split; use `all`"
-            )),
+            (None, Some(name)) => {
+                bail!(Config, "there is no part `{name}` without --split; use `all`")
+            }
         };
         let sampler = self.sampler(&part(self.part.as_deref())?)?;
         console::warn(sampler.warnings());
@@ -155,41 +149,16 @@ impl Sampling {
             );
         }
         if self.sampler == Method::Grid {
-            let grid = GridSampler::new(self.size.clone())
-                .seed(self.seed)
-                .min_valid(self.min_valid)
-                .valid_in(&self.valid_in);
-            let grid = given(grid, (self.pad || self.no_pad).then_some(self.pad), GridSampler::pad);
-            return given(grid.shuffle(self.shuffle), self.stride.clone(), GridSampler::stride)
-                .build(dataset);
+            let mut grid = GridSampler::new(self.size.clone()).shuffle(self.shuffle);
+            grid = grid.seed(self.seed).min_valid(self.min_valid).valid_in(&self.valid_in);
+            set_given!(grid, self, stride);
+            return if self.pad || self.no_pad { grid.pad(self.pad) } else { grid }.build(dataset);
         }
-        let random = RandomSampler::new(self.size.clone())
-            .seed(self.seed)
-            .pad(self.pad)
-            .min_valid(self.min_valid)
-            .valid_in(&self.valid_in);
-        let random = given(
-            random.file_weights(self.file_weights.clone()).shares(self.shares.clone()),
-            self.count,
-            RandomSampler::count,
-        );
-        let random =
-            given(given(random, self.order, RandomSampler::order), self.mix, RandomSampler::mix);
-        let random = given(
-            given(random, self.align, RandomSampler::align),
-            self.weight,
-            RandomSampler::weight,
-        );
-        let random = given(
-            given(random, self.weight_layer.clone(), RandomSampler::weight_layer),
-            self.balance.clone(),
-            RandomSampler::balance,
-        );
-        given(
-            given(random, self.centre_on.clone(), RandomSampler::centre_on),
-            self.jitter,
-            RandomSampler::jitter,
-        )
-        .build(dataset)
+        let mut random = RandomSampler::new(self.size.clone()).pad(self.pad);
+        random = random.seed(self.seed).min_valid(self.min_valid).valid_in(&self.valid_in);
+        random = random.file_weights(self.file_weights.clone()).shares(self.shares.clone());
+        set_given!(random, self, count, order, mix, align, weight);
+        set_given!(random, self, weight_layer, balance, centre_on, jitter);
+        random.build(dataset)
     }
 }

@@ -43,13 +43,7 @@ impl Stats {
         if self.json {
             return console::print_json(&serde_json::json!({ "parts": stats }));
         }
-        console::print(
-            stats
-                .iter()
-                .map(|(name, stats)| format!("== {name} ==\n{stats}"))
-                .collect::<Vec<_>>()
-                .join("\n")
-                .trim_end(),
-        )
+        let tables = stats.iter().map(|(name, stats)| format!("== {name} ==\n{stats}"));
+        console::print(Vec::from_iter(tables).join("\n").trim_end())
     }
 }

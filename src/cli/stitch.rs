@@ -4,10 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::writing::Writing;
 use super::{Outcome, console};
 use crate::dataset::Layer;
-use crate::write::{Blend, StitchOptions};
+use crate::write::{Blend, StitchOptions, WriteOptions};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -46,14 +45,13 @@ pub(super) struct Stitch {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    #[command(flatten)]
-    writing: Writing,
+    #[command(flatten, next_help_heading = "Writing")]
+    write: WriteOptions,
 }
 
 impl Stitch {
     pub(super) fn run(self) -> Outcome {
-        let Self { blend, classes, nodata, resume, pattern, .. } = self;
-        let write = self.writing.into();
+        let Self { blend, classes, nodata, resume, pattern, write, .. } = self;
         let options =
             StitchOptions { blend, classes, nodata, resume, write, ..StitchOptions::new() };
         let chips = Layer { pattern, ..Layer::image(&self.chips) };

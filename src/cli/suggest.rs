@@ -5,9 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::data::{self, Data};
-use super::reading::given;
-use super::{Outcome, console};
-use crate::geometry::Size;
+use super::{Outcome, console, values};
 use crate::output::Outputs;
 
 const EXAMPLES: &str = "\
@@ -19,15 +17,8 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Suggest {
-    /// Make sure that a cell holds a window of this size beside its buffer
-    #[arg(long)]
-    size: Option<Size>,
-    /// Measure only these layers [default: all images, masks and targets]
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    layer: Vec<String>,
-    /// Decides which pixels are compared
-    #[arg(long, default_value_t = 0)]
-    seed: u64,
+    #[command(flatten)]
+    settings: crate::Suggest,
     /// A split, of which one part is measured
     #[arg(long, value_name = "FILE", requires = "part")]
     split: Option<PathBuf>,
@@ -35,7 +26,7 @@ pub(super) struct Suggest {
     #[arg(long, value_name = "NAME", requires = "split")]
     part: Option<String>,
     /// Draw the variogram as a PNG
-    #[arg(long, value_name = "FILE", value_parser = super::names::png)]
+    #[arg(long, value_name = "FILE", value_parser = values::png)]
     plot: Option<PathBuf>,
     /// Replace an existing plot
     #[arg(long)]
@@ -54,8 +45,7 @@ impl Suggest {
         if let Some((path, part)) = self.split.zip(self.part) {
             dataset = data::load_split(&path, &dataset)?.part(&part)?;
         }
-        let settings = crate::Suggest::new().seed(self.seed).layers(&self.layer);
-        let suggestion = given(settings, self.size, crate::Suggest::size).run(&dataset)?;
+        let suggestion = self.settings.run(&dataset)?;
         outputs.finish([self.plot.map(|_| suggestion.to_png()).transpose()?])?;
         console::warn(&suggestion.warnings);
         console::report(&suggestion, self.json)

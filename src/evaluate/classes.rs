@@ -2,9 +2,30 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::evaluation::ClassScores;
+use serde::Serialize;
+
 use super::interval::{Omission, Scale, Score};
 use crate::geometry::Index;
+
+/// The scores of one class.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ClassScores {
+    /// Its name, if the labels have names.
+    pub name: Option<String>,
+    /// The scored pixels that are labelled as it.
+    pub pixels: u64,
+    /// Those of them that have no prediction, and count as wrong.
+    pub missing: u64,
+    /// The pixels that are both labelled and predicted as it, over those that are either.
+    pub iou: Score,
+    /// The share of the pixels predicted as it that are right.
+    pub precision: Score,
+    /// The share of the pixels labelled as it that are right.
+    pub recall: Score,
+    /// The harmonic mean of precision and recall.
+    pub f1: Score,
+}
 
 /// Pixels by their label and their prediction, if they have one.
 pub(super) type Confusion = BTreeMap<(i64, Option<i64>), u64>;

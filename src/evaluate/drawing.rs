@@ -15,7 +15,7 @@ impl Evaluation {
     pub fn to_png(&self) -> Result<Vec<u8>> {
         let has_classes = self.accuracy.is_some();
         let mut columns = BTreeMap::<[i64; 2], (&Vec<Vec<Ring>>, [f64; 2])>::new();
-        for (cell, outline, terms) in &self.layout.cells {
+        for (cell, outline, terms) in &self.cell_map.cells {
             let (_, sums) = columns.entry([cell[Y], cell[X]]).or_insert((outline, [0.0; 2]));
             *sums = [sums[0] + terms[0], sums[1] + terms[1]];
         }
@@ -42,13 +42,13 @@ impl Evaluation {
         }
         let overall =
             self.overall().map(|(name, score)| format!("{name} {score:.*}", decimals(score.value)));
-        let crs = self.layout.plane.crs.as_ref();
+        let crs = self.cell_map.plane.crs.as_ref();
         let map = Map {
             title: format!(
                 "{} of each {} of {}",
                 if has_classes { "Accuracy" } else { "RMSE" },
-                self.layout.noun,
-                self.layout.title
+                self.cell_map.noun,
+                self.cell_map.title
             ),
             subtitle: overall.collect::<Vec<_>>().join(", "),
             areas: columns

@@ -5,11 +5,10 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::holds::Holds;
 use super::interval::{FEWEST_CELLS, Scale, Score, decimals};
 use super::pass::Pass;
 use super::totals::Totals;
-use super::{Missing, values};
+use super::{ClassScores, Holds, Missing, values};
 use crate::error::{Result, listing};
 use crate::geometry::{Grid, Index, Ring};
 use crate::parse::text::counted;
@@ -48,33 +47,13 @@ pub struct Evaluation {
     /// What the scores leave out or cannot tell. Show it to the user.
     pub warnings: Vec<String>,
     #[serde(skip)]
-    pub(super) layout: Layout,
-}
-
-/// The scores of one class.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct ClassScores {
-    /// Its name, if the labels have names.
-    pub name: Option<String>,
-    /// The scored pixels that are labelled as it.
-    pub pixels: u64,
-    /// Those of them that have no prediction, and count as wrong.
-    pub missing: u64,
-    /// The pixels that are both labelled and predicted as it, over those that are either.
-    pub iou: Score,
-    /// The share of the pixels predicted as it that are right.
-    pub precision: Score,
-    /// The share of the pixels labelled as it that are right.
-    pub recall: Score,
-    /// The harmonic mean of precision and recall.
-    pub f1: Score,
+    pub(super) cell_map: CellMap,
 }
 
 /// What a map of the cells is drawn from.
 #[derive(Clone, Debug)]
 #[cfg_attr(not(feature = "pictures"), allow(dead_code))]
-pub(super) struct Layout {
+pub(super) struct CellMap {
     pub title: String,
     /// What a cell is: a cell, a file or a group.
     pub noun: &'static str,
@@ -108,10 +87,10 @@ impl Evaluation {
             mae: (!has_classes).then(|| values::mae(&errors)),
             r2: (!has_classes).then(|| values::r2(&errors)),
             warnings: pass.maps.warnings.clone(),
-            layout: Layout {
+            cell_map: CellMap {
                 title: pass.dataset.title(),
                 noun: pass.units.noun,
-                plane: pass.units.cells.plane(),
+                plane: pass.units.cells.grid.plane(),
                 cells: outlines.into_iter().map(|(at, own)| (at, own, terms[&at])).collect(),
             },
         };
@@ -151,7 +130,7 @@ impl Evaluation {
     }
 
     fn lack_of_cells(&self) -> Option<String> {
-        let noun = self.layout.noun;
+        let noun = self.cell_map.noun;
         let need = format!("which takes {FEWEST_CELLS} {noun}s that each have a fair share");
         if self.overall().any(|(_, score)| score.lacks_interval()) {
             return Some(format!(
@@ -207,11 +186,11 @@ fn write_table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result 
 
 impl fmt::Display for Evaluation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let cells = counted(self.cells, self.layout.noun);
+        let cells = counted(self.cells, self.cell_map.noun);
         write!(
             f,
             "{} pixels of {} in {cells}, with 95% intervals",
-            self.pixels, self.layout.title
+            self.pixels, self.cell_map.title
         )?;
         for (name, score) in self.overall() {
             write!(f, "\n{name:8}  {score:.*}", decimals(score.value))?;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use super::Evaluate;
-use super::holds::Decoder;
+use super::decoder::Decoder;
 use crate::dataset::{
     Asset, Dataset, Format, Kind, Layer, Marker, Opened, Period, Placement, Resampling, own_name,
 };
@@ -166,13 +166,13 @@ impl<'a> Maps<'a> {
         let scene = self.joint.scene(placement);
         let mut all = self.joint.visible(self.layer, placement, window, false)?;
         let named = self.joint.visible(self.layer, placement, window, true)?;
-        let has_twin = named.len() < all.len();
-        if has_twin && self.joint.is_separate() {
+        let has_namesake = named.len() < all.len();
+        if has_namesake && self.joint.is_separate() {
             all.clone_from(&named);
         }
         all.retain(|map| self.date_of(map).zip(scene.time).is_none_or(|(a, b)| a.overlaps(&b)));
         let rank = |map: &Asset| match scene.grid.offset_of(map.grid(), &map.extent()) {
-            _ if has_twin && named.iter().any(|twin| std::ptr::eq(*twin, map)) => 0,
+            _ if has_namesake && named.iter().any(|own| std::ptr::eq(*own, map)) => 0,
             Some(_) => 1,
             None => 2,
         };

@@ -3,14 +3,13 @@
 use std::sync::Mutex;
 
 use super::classes::Confusion;
-use super::evaluation::Evaluation;
-use super::holds::{Decoder, Holds};
+use super::decoder::Decoder;
 use super::labels::{Labels, is_whole};
 use super::maps::{Maps, Predicted};
 use super::totals::Totals;
 use super::units::Units;
 use super::values::Errors;
-use super::{Evaluate, Missing};
+use super::{Evaluate, Holds, Missing};
 use crate::dataset::{Dataset, Placement};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Region, Window};
@@ -45,7 +44,7 @@ struct Tile<'a> {
 }
 
 impl Pass<'_> {
-    pub(super) fn run(&self) -> Result<Evaluation> {
+    pub(super) fn run(&self) -> Result<Totals> {
         let dataset = self.dataset;
         let tile = self.tile()?;
         let mut runs = Runs::new(tile);
@@ -63,9 +62,7 @@ impl Pass<'_> {
         with_readers(dataset, "scoring", runs.count(), (&shapes, extra), |reader, run| {
             self.add_run(reader, run, runs.tiles(run), &totals)
         })?;
-        let totals = std::mem::take(&mut *lock(&totals));
-        self.check(&totals)?;
-        Evaluation::new(self, &totals)
+        Ok(std::mem::take(&mut *lock(&totals)))
     }
 
     /// A reading tile, halved while that many pixels of the map would be large.

@@ -1,12 +1,12 @@
-//! What the jackknife leaves out in turn: cells, or whole files where those were dealt.
+//! What the jackknife leaves out in turn: cells, or whole files where those were assigned.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::interval::FEWEST_CELLS;
 use crate::dataset::{Dataset, Placement};
 use crate::error::Result;
-use crate::geometry::{Index, Length, Projection, Region, Ring};
-use crate::split::{CellGrid, units_of_files};
+use crate::geometry::{CellGrid, Index, Length, Projection, Region, Ring};
+use crate::split::units_of_files;
 
 pub(super) struct Units {
     pub cells: CellGrid,
@@ -23,11 +23,11 @@ impl Units {
             return CellGrid::with_size(dataset, size).map(of_cells);
         }
         let cells = CellGrid::of(dataset)?;
-        let dealt = dataset.dealt_files();
-        if dealt.is_none() && (dataset.cells().is_some() || !dataset.has_own_spaces()) {
+        let assigned = dataset.dealt_files();
+        if assigned.is_none() && (dataset.cells().is_some() || !dataset.has_own_spaces()) {
             return Ok(of_cells(cells));
         }
-        let group = dealt.and_then(|files| files.group.as_deref());
+        let group = assigned.and_then(|files| files.group.as_deref());
         let units = units_of_files(dataset, group).map_err(|it| it.at("the split's groups"))?;
         let placements = dataset
             .placements()
@@ -37,7 +37,7 @@ impl Units {
         let files = BTreeMap::from_iter(
             placements.map(|(placement, unit)| (placement.asset, [0, 0, unit as i64])),
         );
-        if dealt.is_none() && BTreeSet::from_iter(files.values()).len() < FEWEST_CELLS {
+        if assigned.is_none() && BTreeSet::from_iter(files.values()).len() < FEWEST_CELLS {
             return Ok(of_cells(cells));
         }
         Ok(Self { cells, files: Some(files), noun: if group.is_some() { "group" } else { "file" } })
@@ -72,7 +72,7 @@ impl Units {
         let Some(files) = &self.files else {
             return Ok(units.map(|cell| (cell, vec![vec![self.cells.outline(cell)]])).collect());
         };
-        let plane = self.cells.plane();
+        let plane = self.cells.grid.plane();
         let mut outlines = BTreeMap::from_iter(units.map(|unit| (unit, Vec::new())));
         for placement in dataset.placements() {
             if let Some(own) = files.get(&placement.asset).and_then(|unit| outlines.get_mut(unit)) {

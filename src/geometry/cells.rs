@@ -14,11 +14,6 @@ pub(crate) struct CellGrid {
 }
 
 impl CellGrid {
-    /// The cells' CRS, as a grid.
-    pub(crate) fn plane(&self) -> Grid {
-        Grid::of_crs(self.grid.crs.clone())
-    }
-
     /// The part of the plane that has ground, if the plane repeats.
     pub(crate) fn world(&self) -> Option<Bounds> {
         self.grid.wrap().zip(self.west).map(|(wrap, west)| wrap.world(west))
@@ -37,7 +32,7 @@ impl CellGrid {
 
     /// The cell at the middle of a window, if that has a place.
     pub(crate) fn cell_at(&self, grid: &Grid, window: &Window) -> Result<Option<Index>> {
-        let plane = self.plane();
+        let plane = self.grid.plane();
         let projection = Projection::new(grid, &plane);
         let projection = self.world().map_or(projection, |world| projection.near(world.centre()));
         let point = projection.point(Bounds::of_window(window).centre())?;
@@ -73,7 +68,7 @@ impl CellGrid {
         window: &Window,
         mut visit: impl FnMut(Index, Region) -> Result<()>,
     ) -> Result<()> {
-        let plane = self.plane();
+        let plane = self.grid.plane();
         let world = self.world().unwrap_or(Bounds { min: [-1e15; 2], max: [1e15; 2] });
         let extent = world.intersection(&Bounds { min: [-1e15; 2], max: [1e15; 2] });
         let cells_in = |image: &Bounds| {

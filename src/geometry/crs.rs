@@ -224,7 +224,7 @@ impl Crs {
         self.0.wrap
     }
 
-    /// Whether it is a placement's own grid, with no tie to the Earth.
+    /// Whether it is a site's own grid, with no tie to the Earth.
     pub(crate) fn is_local(&self) -> bool {
         self.0.is_local
     }

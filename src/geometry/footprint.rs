@@ -64,7 +64,7 @@ fn by_patches(own: &Grid, extent: &Window, grid: &Grid, within: &Window) -> Resu
         let image = image.unmapped(&own.affine);
         bounds.meets(&image) && !bounds.contains(&image)
     };
-    let plane = Grid::of_crs(own.crs.clone());
+    let plane = own.plane();
     let search =
         Search { plane: &plane, extent: bounds.mapped(&own.affine), margin: 0.0, has_border };
     let mut covered = Vec::new();

@@ -48,6 +48,16 @@ impl Grid {
         Self::new(Affine::IDENTITY, crs)
     }
 
+    /// That grid for its own CRS.
+    pub(crate) fn plane(&self) -> Self {
+        Self::of_crs(self.crs.clone())
+    }
+
+    /// The nominal metres in a unit of its CRS, or 1 if it has none.
+    pub(crate) fn unit(&self) -> f64 {
+        self.crs.as_ref().map_or(1.0, Crs::nominal_metres)
+    }
+
     /// The same lattice, counted from `origin`.
     pub(crate) fn starting_at(&self, origin: Index) -> Self {
         let shift = Affine::translation([origin[X] as f64, origin[Y] as f64]);
@@ -125,10 +135,10 @@ impl Grid {
 
     /// The width and height of the pixel at `at`, in nominal metres, or in the plane's units.
     pub(crate) fn pixel_size(&self, at: Point) -> [f64; 2] {
-        let metres = self.crs.as_ref().map_or(1.0, Crs::nominal_metres);
         let turn = self.crs.as_ref().and_then(Crs::full_turn);
         let latitude = turn.map_or(0.0, |turn| self.affine.apply(at)[1] / turn * TAU);
-        let (east, north) = (metres * latitude.cos().abs(), metres);
-        Affine::scaling([east, north]).after(&self.affine).steps()
+        Affine::scaling([self.unit() * latitude.cos().abs(), self.unit()])
+            .after(&self.affine)
+            .steps()
     }
 }

@@ -131,7 +131,7 @@ impl<F: Fn(&Bounds) -> bool> Search<'_, F> {
     fn areas(&self, projection: &Projection, within: &Window) -> Result<Vec<Window>> {
         let is_large = within.len(X).max(within.len(Y)) > LATTICE as usize;
         let grid = projection.from;
-        let own = Grid::of_crs(projection.from.crs.clone());
+        let own = projection.from.plane();
         let image = is_large.then(|| Projection::new(self.plane, &own).smooth_bounds(&self.extent));
         let Some(image) = image.transpose()?.flatten() else { return Ok(vec![*within]) };
         let around = Bounds::of_window(within).grown(self.margin + 2.0).mapped(&grid.affine);

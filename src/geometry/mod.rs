@@ -29,7 +29,9 @@ pub(crate) use footprint::{Copies, aligned_copies, footprint, repeated};
 pub(crate) use grid::{Depth, Grid};
 pub(crate) use mesh::{LATTICE, SMALLEST_LOST};
 use mesh::{Patch, Search};
-pub(crate) use point::{Point, Ring, between, crossing, distance, edges, encloses};
+pub(crate) use point::{
+    CURVE_TOLERANCE, PIXEL_TOLERANCE, Point, Ring, between, crossing, distance, edges, encloses,
+};
 use projection::Probe;
 pub(crate) use projection::Projection;
 pub(crate) use region::Region;
@@ -38,8 +40,3 @@ pub use units::{Length, Size};
 pub(crate) use window::{Index, Window, X, Y, Z};
 pub(crate) use wrap::{Wrap, copies};
 pub(crate) use zone::Zone;
-
-/// Positions closer than this many pixels are the same; files carry that much rounding.
-pub(crate) const PIXEL_TOLERANCE: f64 = 1e-3;
-/// How closely, in pixels, an outline follows its true curve in another CRS.
-pub(crate) const CURVE_TOLERANCE: f64 = 0.02;

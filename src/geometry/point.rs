@@ -1,5 +1,10 @@
 //! Points in a plane, and the edges between them.
 
+/// Positions closer than this many pixels are the same; files carry that much rounding.
+pub(crate) const PIXEL_TOLERANCE: f64 = 1e-3;
+/// How closely, in pixels, an outline follows its true curve in another CRS.
+pub(crate) const CURVE_TOLERANCE: f64 = 0.02;
+
 /// x, then y: easting and northing, longitude and latitude, or column and row.
 pub(crate) type Point = [f64; 2];
 

@@ -1,6 +1,6 @@
 //! From the pixels of one grid to those of another.
 
-use super::{Bounds, Crs, Grid, Point, Ring, Wrap, between, copies, distance, edges};
+use super::{Bounds, Grid, Point, Ring, Window, Wrap, between, copies, distance, edges};
 use crate::error::Result;
 
 /// How often an edge is halved, at most, to follow a curve or to find where a map ends.
@@ -148,8 +148,7 @@ impl<'a> Projection<'a> {
     /// The longer side of bounds on `from`, in nominal metres.
     pub(super) fn metres(&self, bounds: &Bounds) -> f64 {
         let ([width, height], [across, down]) = (bounds.size(), self.from.affine.steps());
-        (width * across).max(height * down)
-            * self.from.crs.as_ref().map_or(1.0, Crs::nominal_metres)
+        (width * across).max(height * down) * self.from.unit()
     }
 
     /// Bounds that hold the image of `bounds`, if the map is nearly flat over them.
@@ -174,7 +173,7 @@ impl<'a> Projection<'a> {
         if let smooth @ Some(_) = self.smooth_bounds(bounds)? {
             return Ok(smooth);
         }
-        let plane = Grid::of_crs(self.to.crs.clone());
+        let plane = self.to.plane();
         let near = self.near.map(|pixel| self.to.affine.apply(pixel));
         let on_plane = Projection { from: self.from, to: &plane, near }.curved_bounds(bounds)?;
         Ok(on_plane.and_then(|it| Bounds::around(it.corners().map(|at| self.to.affine.undo(at)))))
@@ -295,11 +294,10 @@ impl<'a> Projection<'a> {
     }
 
     /// A window as a map shows it, in two rings if it crosses the edge at `west`.
-    pub(crate) fn outline(&self, window: &super::Window, west: Option<f64>) -> Result<Vec<Ring>> {
-        let (from, to) = self.grids();
+    pub(crate) fn outline(&self, window: &Window, west: Option<f64>) -> Result<Vec<Ring>> {
         let bounds = Bounds::of_window(window);
-        let unit = |grid: &Grid| grid.crs.as_ref().map_or(1.0, super::Crs::nominal_metres);
-        let tolerance = bounds.mapped(&from.affine).longest_side() * unit(from) / unit(to) / 2000.0;
+        let metres = bounds.mapped(&self.from.affine).longest_side() * self.from.unit();
+        let tolerance = metres / self.to.unit() / 2000.0;
         Ok(self.polygon(&[bounds.corners().to_vec()], tolerance, west)?.concat())
     }
 

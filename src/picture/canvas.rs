@@ -17,12 +17,12 @@ const MAX_PIXELS: usize = 1 << 26;
 /// Left and top, or width and height.
 pub(super) type Pixel = [usize; 2];
 
-pub(super) struct Type {
+pub(super) struct TextStyle {
     font: FontRef<'static>,
     size: f32,
 }
 
-impl Type {
+impl TextStyle {
     pub(super) fn title() -> Self {
         Self::new(dejavu::sans::bold(), 22.0)
     }
@@ -104,7 +104,14 @@ impl Canvas {
     }
 
     /// Writes one line, at most `room` wide, with its top left corner `at`.
-    pub(super) fn text(&mut self, text: &str, at: Pixel, room: usize, style: &Type, colour: Rgb) {
+    pub(super) fn text(
+        &mut self,
+        text: &str,
+        at: Pixel,
+        room: usize,
+        style: &TextStyle,
+        colour: Rgb,
+    ) {
         let mut x = at[0] as f32;
         let baseline = at[1] as f32 + style.font.as_scaled(style.size).ascent().round();
         for letter in style.fitted(&text.replace(char::is_control, " "), room).chars() {
@@ -121,8 +128,8 @@ impl Canvas {
     }
 
     pub(super) fn heading(&mut self, title: &str, subtitle: &str, room: usize) {
-        self.text(title, [MARGIN, MARGIN], room, &Type::title(), INK);
-        self.text(subtitle, [MARGIN, MARGIN + 30], room, &Type::body(), GREY);
+        self.text(title, [MARGIN, MARGIN], room, &TextStyle::title(), INK);
+        self.text(subtitle, [MARGIN, MARGIN + 30], room, &TextStyle::body(), GREY);
     }
 
     pub(super) fn into_png(self) -> Result<Vec<u8>> {
@@ -158,7 +165,7 @@ pub(super) struct Legend {
 
 impl Legend {
     pub(super) fn new(entries: impl IntoIterator<Item = (Rgb, String)>, width: usize) -> Self {
-        let style = Type::body();
+        let style = TextStyle::body();
         let mut next = [0, 0];
         let place = |(colour, name): (Rgb, String)| {
             let needed = SWATCH * 3 / 2 + style.width(&name);
@@ -175,7 +182,7 @@ impl Legend {
     }
 
     pub(super) fn draw(&self, canvas: &mut Canvas, [left, top]: Pixel) {
-        let style = Type::body();
+        let style = TextStyle::body();
         let indent = SWATCH * 3 / 2;
         for ([x, y], colour, name) in &self.entries {
             canvas.rectangle([left + x, top + y], [SWATCH; 2], *colour);

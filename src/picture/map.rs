@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use tiny_skia::{FillRule, Mask, Path, PathBuilder, Transform};
 
-use super::canvas::{Canvas, LINE, Legend, MARGIN, Pixel, Type, closed, paint};
+use super::canvas::{Canvas, LINE, Legend, MARGIN, Pixel, TextStyle, closed, paint};
 use crate::error::{Result, error};
 use crate::geometry::{Affine, Bounds, Ring};
 use crate::picture::palette::{INK, PALE, RED, Rgb, WHITE, category, mix};
@@ -40,40 +40,41 @@ pub(crate) struct Map {
 }
 
 /// Where the ground is on the page.
-pub(super) struct Frame {
+pub(super) struct Viewport {
     pub to_page: Affine,
     bottom: usize,
 }
 
 impl Map {
     pub(crate) fn to_png(&self) -> Result<Vec<u8>> {
-        let frame = self.frame();
-        let bar = self.metres_per_unit.and_then(|unit| scale_bar(unit / frame.to_page.steps()[0]));
+        let viewport = self.viewport();
+        let bar =
+            self.metres_per_unit.and_then(|unit| scale_bar(unit / viewport.to_page.steps()[0]));
         let entries =
             self.legend.iter().enumerate().map(|(n, name)| (self.colour(n), name.clone()));
         let legend = Legend::new(entries, if bar.is_some() { ROOM[0] * 2 / 3 } else { ROOM[0] });
-        let foot = frame.bottom + LINE;
+        let foot = viewport.bottom + LINE;
         let size = [WIDTH, foot + legend.height().max(LINE) + MARGIN / 2];
         let mut canvas = Canvas::new(size)?;
 
-        let footprints = frame.distinct(&self.footprints);
+        let footprints = viewport.distinct(&self.footprints);
         let areas = self
             .areas
             .iter()
-            .filter_map(|(entry, rings)| Some((self.colour(*entry), frame.path(rings)?)));
+            .filter_map(|(entry, rings)| Some((self.colour(*entry), viewport.path(rings)?)));
         let areas: Vec<(Rgb, Path)> = areas.collect();
         fill(&mut canvas, size, &areas, &footprints)?;
         outline(&mut canvas, areas.iter().map(|(_, path)| path), |canvas, path| {
             canvas.stroke(path, 1.0, WHITE, 90);
         });
         outline(&mut canvas, footprints.iter(), |canvas, path| canvas.stroke(path, 1.0, INK, 220));
-        mark(&mut canvas, &frame.distinct(&self.offenders));
+        mark(&mut canvas, &viewport.distinct(&self.offenders));
 
         canvas.heading(&self.title, &self.subtitle, ROOM[0]);
         legend.draw(&mut canvas, [MARGIN, foot]);
         if let Some((length, words)) = bar {
             let left = WIDTH - MARGIN - length;
-            let style = Type::body();
+            let style = TextStyle::body();
             canvas.rectangle([left, foot + 10], [length, 2], INK);
             canvas.rectangle([left, foot + 4], [2, 6], INK);
             canvas.rectangle([left + length - 2, foot + 4], [2, 6], INK);
@@ -87,7 +88,7 @@ impl Map {
         self.colours.get(entry).copied().unwrap_or(category(entry))
     }
 
-    pub(super) fn frame(&self) -> Frame {
+    pub(super) fn viewport(&self) -> Viewport {
         let areas = self.areas.iter().flat_map(|(_, rings)| rings);
         let rings = self.footprints.iter().chain(&self.offenders).chain(areas);
         let mut ground = Bounds::around(rings.flatten().copied())
@@ -102,11 +103,11 @@ impl Map {
         let to_page = Affine::translation([WIDTH as f64 / 2.0, top as f64 + tall / 2.0])
             .after(&Affine::scaling([scale, if self.y_down { scale } else { -scale }]))
             .after(&Affine::translation([-x, -y]));
-        Frame { to_page, bottom: top + tall as usize }
+        Viewport { to_page, bottom: top + tall as usize }
     }
 }
 
-impl Frame {
+impl Viewport {
     fn path(&self, rings: &[Ring]) -> Option<Path> {
         closed(rings.iter().map(|ring| {
             let points = ring.iter().map(|&point| self.to_page.apply(point).map(|at| at as f32));

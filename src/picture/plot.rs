@@ -2,7 +2,7 @@
 
 use tiny_skia::{FillRule, PathBuilder, Transform};
 
-use super::canvas::{Canvas, LINE, Legend, MARGIN, Type, paint};
+use super::canvas::{Canvas, LINE, Legend, MARGIN, TextStyle, paint};
 use crate::error::Result;
 use crate::geometry::Point;
 use crate::picture::palette::{GREY, INK, PALE, category};
@@ -56,7 +56,7 @@ impl Axes {
     }
 
     fn draw(&self, canvas: &mut Canvas, spell: &dyn Fn(f64) -> String) {
-        let style = Type::small();
+        let style = TextStyle::small();
         for step in 0..=(self.top / RULE).round() as u32 {
             let y = f64::from(step) * RULE;
             let row = self.place([1.0, y])[1] as usize;

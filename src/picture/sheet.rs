@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
-use super::canvas::{Canvas, LINE, Legend, MARGIN, Pixel, Type, closed};
+use super::canvas::{Canvas, LINE, Legend, MARGIN, Pixel, TextStyle, closed};
 use super::tile::{Content, SIDE, Tile};
 use crate::error::Result;
 use crate::picture::palette::{GREY, INK, PALE, Rgb, WHITE, category};
@@ -29,7 +29,7 @@ pub(crate) struct Sheet {
 }
 
 /// How a layer looks all over the sheet.
-struct Look {
+struct LayerStyle {
     /// The values of black and of white. Bands share them, which keeps their balance.
     stretch: [f32; 2],
     colours: BTreeMap<i64, Rgb>,
@@ -51,18 +51,18 @@ impl Sheet {
     }
 
     pub(crate) fn to_png(&self) -> Result<Vec<u8>> {
-        let looks = self.looks();
+        let styles = self.styles();
         let (places, [width, mut bottom]) = self.layout();
         let room = width - 2 * MARGIN;
-        let legends = self.legends(&looks, room);
+        let legends = self.legends(&styles, room);
         let height = bottom + legends.iter().map(|(_, it)| LINE + it.height()).sum::<usize>();
         let mut canvas = Canvas::new([width, height + MARGIN / 2])?;
-        canvas.text(&self.title, [MARGIN, MARGIN], room, &Type::title(), INK);
+        canvas.text(&self.title, [MARGIN, MARGIN], room, &TextStyle::title(), INK);
         for ((caption, tiles), at) in self.samples.iter().zip(places) {
-            draw_sample(&mut canvas, caption, tiles, at, &looks);
+            draw_sample(&mut canvas, caption, tiles, at, &styles);
         }
         for (layer, legend) in legends {
-            canvas.text(layer, [MARGIN, bottom], room, &Type::small(), GREY);
+            canvas.text(layer, [MARGIN, bottom], room, &TextStyle::small(), GREY);
             legend.draw(&mut canvas, [MARGIN, bottom + LABEL]);
             bottom += LINE + legend.height();
         }
@@ -82,16 +82,17 @@ impl Sheet {
         ((0..count).map(place).collect(), [width, HEAD + rows * step[1]])
     }
 
-    fn looks(&self) -> IndexMap<&str, Look> {
+    fn styles(&self) -> IndexMap<&str, LayerStyle> {
         let mut layers: IndexMap<&str, Vec<&Tile>> = IndexMap::new();
         for tile in self.samples.iter().flat_map(|(_, tiles)| tiles) {
             layers.entry(&tile.layer).or_default().push(tile);
         }
-        let look = |(layer, tiles): (_, Vec<&Tile>)| {
-            let look = Look { stretch: stretch(&tiles), colours: self.colours(layer, &tiles) };
-            (layer, look)
+        let layer_style = |(layer, tiles): (_, Vec<&Tile>)| {
+            let layer_style =
+                LayerStyle { stretch: stretch(&tiles), colours: self.colours(layer, &tiles) };
+            (layer, layer_style)
         };
-        layers.into_iter().map(look).collect()
+        layers.into_iter().map(layer_style).collect()
     }
 
     /// The colours of the classes that appear.
@@ -108,15 +109,20 @@ impl Sheet {
         colours.chain(background).filter(|(class, _)| seen.contains(class)).collect()
     }
 
-    fn legends<'a>(&self, looks: &IndexMap<&'a str, Look>, width: usize) -> Vec<(&'a str, Legend)> {
-        let listed =
-            looks.iter().filter(|(_, look)| (1..=MAX_LEGEND).contains(&look.colours.len()));
-        let legends = listed.map(|(&layer, look)| {
+    fn legends<'a>(
+        &self,
+        styles: &IndexMap<&'a str, LayerStyle>,
+        width: usize,
+    ) -> Vec<(&'a str, Legend)> {
+        let listed = styles
+            .iter()
+            .filter(|(_, layer_style)| (1..=MAX_LEGEND).contains(&layer_style.colours.len()));
+        let legends = listed.map(|(&layer, layer_style)| {
             let name = |class: &i64| match self.names.get(layer).and_then(|all| all.get(class)) {
                 Some(name) if *name != class.to_string() => format!("{class} {name}"),
                 _ => class.to_string(),
             };
-            let entries = look.colours.iter().map(|(class, colour)| (*colour, name(class)));
+            let entries = layer_style.colours.iter().map(|(class, colour)| (*colour, name(class)));
             (layer, Legend::new(entries, width))
         });
         legends.collect()
@@ -149,25 +155,25 @@ fn draw_sample(
     caption: &str,
     tiles: &[Tile],
     [mut left, top]: Pixel,
-    looks: &IndexMap<&str, Look>,
+    styles: &IndexMap<&str, LayerStyle>,
 ) {
-    let (style, [width, height]) = (Type::small(), size(tiles));
+    let (style, [width, height]) = (TextStyle::small(), size(tiles));
     canvas.text(caption, [left, top + height + 5], width.max(SIDE), &style, INK);
     let boxes = tiles.iter().filter(|tile| matches!(tile.content, Content::Boxes(_)));
     let mut overlays: Vec<&Tile> = boxes.collect();
     for tile in panels(tiles) {
         let at = [left, top];
         let size = tile.shown();
-        let look = &looks[tile.layer.as_str()];
+        let layer_style = &styles[tile.layer.as_str()];
         canvas.shade(at, size, |[x, y], _| {
             let chequer = if (x / 6 + y / 6) % 2 == 0 { PALE } else { WHITE };
-            look.colour(tile, tile.nearest([x, y], size)).unwrap_or(chequer)
+            layer_style.colour(tile, tile.nearest([x, y], size)).unwrap_or(chequer)
         });
         let mut names = vec![tile.layer.as_str()];
-        draw_boxes(canvas, tile, at, size, look);
+        draw_boxes(canvas, tile, at, size, layer_style);
         if matches!(tile.content, Content::Image(_)) {
             for overlay in overlays.drain(..) {
-                draw_boxes(canvas, overlay, at, size, &looks[overlay.layer.as_str()]);
+                draw_boxes(canvas, overlay, at, size, &styles[overlay.layer.as_str()]);
                 names.push(&overlay.layer);
             }
         }
@@ -176,7 +182,7 @@ fn draw_sample(
     }
 }
 
-fn draw_boxes(canvas: &mut Canvas, tile: &Tile, at: Pixel, size: Pixel, look: &Look) {
+fn draw_boxes(canvas: &mut Canvas, tile: &Tile, at: Pixel, size: Pixel, layer_style: &LayerStyle) {
     let Content::Boxes(boxes) = &tile.content else { return };
     let place = |value: f32, axis: usize| {
         let share = (value / [tile.width, tile.height][axis] as f32).clamp(0.0, 1.0);
@@ -187,12 +193,12 @@ fn draw_boxes(canvas: &mut Canvas, tile: &Tile, at: Pixel, size: Pixel, look: &L
         // A point still shows.
         let (right, bottom) = (place(*right, 0).max(left + 1.0), place(*bottom, 1).max(top + 1.0));
         if let Some(path) = closed([[[left, top], [right, top], [right, bottom], [left, bottom]]]) {
-            canvas.stroke(&path, 2.0, look.colours[class], 255);
+            canvas.stroke(&path, 2.0, layer_style.colours[class], 255);
         }
     }
 }
 
-impl Look {
+impl LayerStyle {
     /// The colour of a pixel, unless it is invalid.
     fn colour(&self, tile: &Tile, pixel: usize) -> Option<Rgb> {
         match &tile.content {

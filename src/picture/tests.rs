@@ -1,4 +1,4 @@
-//! Decodes the pictures and looks at known places.
+//! Decodes the pictures and styles at known places.
 
 use std::collections::HashSet;
 
@@ -33,7 +33,7 @@ fn square([x, y]: Point, side: f64) -> Ring {
 }
 
 fn place(map: &Map, point: Point) -> [usize; 2] {
-    map.frame().to_page.apply(point).map(|at| at as usize)
+    map.viewport().to_page.apply(point).map(|at| at as usize)
 }
 
 fn tile(layer: &str, side: usize, content: Content) -> Tile {

@@ -10,7 +10,7 @@ use crate::geometry::{Affine, Bounds, Depth, Grid, Index, Projection, Window};
 
 /// Pixels of a grid. Where files have spaces of their own, it lies in the file's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct FileGround {
+pub(crate) struct FileGround {
     #[serde(flatten)]
     pub grid: Grid,
     pub start: Index,
@@ -24,7 +24,7 @@ fn moved(grid: &Grid, by: [f64; 2]) -> Grid {
 }
 
 impl FileGround {
-    pub(super) fn of_placement(dataset: &Dataset, placement: &Placement) -> Self {
+    pub(crate) fn of_placement(dataset: &Dataset, placement: &Placement) -> Self {
         let scene = dataset.scene(placement);
         let asset = dataset.asset(placement);
         let is_whole = dataset.manifest().is_none() || placement.ground == placement.window;
@@ -34,7 +34,7 @@ impl FileGround {
     }
 
     /// Bounds in a plane, at all depths.
-    pub(super) fn of_bounds(plane: &Grid, bounds: &Bounds) -> Self {
+    pub(crate) fn of_bounds(plane: &Grid, bounds: &Bounds) -> Self {
         let ([x, y], [width, height]) = (bounds.min, bounds.size());
         let grid = Grid {
             affine: Affine([width, 0.0, x, 0.0, height, y]),
@@ -44,11 +44,11 @@ impl FileGround {
         Self { grid, start: [0; 3], end: [1; 3], is_whole: false }
     }
 
-    pub(super) fn window(&self) -> Window {
+    pub(crate) fn window(&self) -> Window {
         Window { start: self.start, end: self.end }
     }
 
-    pub(super) fn is_sound(&self) -> bool {
+    pub(crate) fn is_sound(&self) -> bool {
         let numbers =
             self.grid.affine.0.into_iter().chain([self.grid.depth.origin, self.grid.depth.step]);
         let indices = self.start.into_iter().chain(self.end).map(|at| at as f64);
@@ -59,7 +59,7 @@ impl FileGround {
     }
 
     /// Whether a placement's file can be the one that was here. It may have lost ground since.
-    pub(super) fn fits(&self, dataset: &Dataset, placement: &Placement) -> Result<bool> {
+    pub(crate) fn fits(&self, dataset: &Dataset, placement: &Placement) -> Result<bool> {
         let asset = dataset.asset(placement);
         let grid = moved(asset.grid(), dataset.scene(placement).shift.map(|at| -at));
         if grid.crs.is_some() != self.grid.crs.is_some() {
@@ -82,7 +82,7 @@ impl FileGround {
 
 /// The ground of files that are in other parts and that the dataset does not show, or no longer
 /// all of. Each comes with its source, and with the placement that has it now.
-pub(super) fn absent<'a>(
+pub(crate) fn absent<'a>(
     dataset: &Dataset,
     sources: &HashMap<&str, &Placement>,
     others: impl Iterator<Item = (&'a str, &'a FileGround, Option<&'a Placement>)>,

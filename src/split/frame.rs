@@ -9,20 +9,20 @@ use super::ground_area::{is_large, is_uneven};
 
 /// The lengths on the ground that a plane must be fit for.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Needs {
+pub(crate) struct Needs {
     pub cell_size: bool,
     pub buffer: bool,
 }
 
 /// A CRS, and where it repeats, the x at which its one turn starts.
-pub(super) struct Frame {
+pub(crate) struct Frame {
     pub plane: Grid,
     pub west: Option<f64>,
 }
 
 impl Frame {
     /// The data's own CRS if it has just one that is projected and fit, else one of equal area.
-    pub(super) fn of(scenes: &[&Scene], needs: Needs) -> Result<Self> {
+    pub(crate) fn of(scenes: &[&Scene], needs: Needs) -> Result<Self> {
         let own = &scenes[0].grid.crs;
         let is_projected = own.as_ref().is_none_or(|crs| crs.full_turn().is_none());
         if is_projected
@@ -67,7 +67,7 @@ impl Frame {
     }
 
     /// A map of the whole Earth whose edge crosses as few scenes as can be.
-    pub(super) fn world(scenes: &[&Scene]) -> Result<Self> {
+    pub(crate) fn world(scenes: &[&Scene]) -> Result<Self> {
         let lon_lat = Grid::of_crs(Some(Crs::lon_lat()?));
         let mut spans = Vec::new();
         for scene in scenes {
@@ -91,7 +91,7 @@ impl Frame {
     }
 
     /// The bounds of the data, and its depths.
-    pub(super) fn extent(&self, dataset: &Dataset) -> Result<(Bounds, [f64; 2])> {
+    pub(crate) fn extent(&self, dataset: &Dataset) -> Result<(Bounds, [f64; 2])> {
         let mut bounds = None::<Bounds>;
         let mut depths = [f64::MAX, f64::MIN];
         for placement in dataset.placements().iter().filter(|placement| dataset.includes(placement))
@@ -127,7 +127,7 @@ impl Frame {
         let mut points: Vec<Point> = bounds.grown_by([-0.25, 0.0]).lattice(64).collect();
         projection.near(world.centre()).apply(&mut points)?;
         Ok(Bounds::around(points).map(|image| {
-            let pixel = grid.affine.steps()[0] * grid.crs.as_ref().map_or(1.0, Crs::nominal_metres);
+            let pixel = grid.affine.steps()[0] * grid.unit();
             let is_round = image.size()[0] > 0.9 * world.size()[0];
             let across = if is_round { world.size()[0] } else { pixel };
             image.grown_by([across, pixel]).intersection(&world)
@@ -153,7 +153,7 @@ fn is_fit(scenes: &[&Scene], needs: Needs) -> Result<bool> {
 }
 
 /// Tells one arrangement of files that have spaces of their own from another.
-pub(super) fn layout(dataset: &Dataset) -> String {
+pub(crate) fn layout(dataset: &Dataset) -> String {
     let mut digest = Digest::new();
     for asset in dataset.primary().assets() {
         digest.add(own_name(asset.address())).add(format_args!(

@@ -46,7 +46,7 @@ pub(super) fn measured(grid: &Grid, hull: &Window, pixels: &Region) -> Result<f6
     let pieces: Vec<Region> = pieces.map(|tile| pixels.clipped(&tile)).collect();
     let pieces = || pieces.iter().filter(|piece| !piece.is_empty());
     let centres = Vec::from_iter(pieces().map(|piece| Bounds::of_window(&piece.hull()).centre()));
-    let unit = grid.crs.as_ref().map_or(1.0, Crs::nominal_metres);
+    let unit = grid.unit();
     let most = MAX_ENLARGEMENT * grid.affine.determinant().abs() * unit * unit;
     let areas =
         grid.scales(&centres)?.into_iter().map(|it| it.map_or(0.0, |it| it.area().min(most)));

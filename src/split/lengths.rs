@@ -11,7 +11,7 @@ pub(super) fn units_per_metre(plane: &Grid) -> f64 {
 
 /// The plane's units in a metre on the ground, in the middle of the data.
 pub(super) fn units_per_ground_metre(dataset: &Dataset, frame: &Grid) -> Result<f64> {
-    let plane = Grid::of_crs(frame.crs.clone());
+    let plane = frame.plane();
     let scenes = dataset.scenes();
     let scene = &scenes[scenes.len() / 2];
     let middle =

@@ -1,53 +1,43 @@
-//! Deals ground to parts, so that no window of one touches a window of another.
+//! Assigns ground to parts, so that no window of one touches a window of another.
 
 mod audit;
-mod cell_areas;
-mod cell_grid;
-mod cells;
-mod deal;
-#[cfg(feature = "pictures")]
-mod drawing;
+mod file;
 mod file_ground;
-mod files;
 mod fractions;
 mod frame;
-mod geojson;
 mod ground_area;
 mod lengths;
+mod methods;
 mod names;
-mod outline;
-mod polygons;
 mod record;
-mod slivers;
+mod report;
 mod spacing;
 mod splitter;
-mod table;
 
 use std::path::Path;
 
 use audit::Detail;
 pub use audit::{Audit, AuditPair, AuditPart};
-#[cfg(feature = "cli")]
-pub(crate) use files::column_of_parts;
-pub(crate) use files::units_of_files;
+use file::Contents;
 pub use fractions::Fractions;
-use geojson::Reading;
 use indexmap::IndexMap;
-use record::{Pieces, Record};
 #[cfg(feature = "cli")]
-pub(crate) use spacing::Spacing;
-pub use splitter::{SplitBy, Splitter};
-pub use table::{PartSummary, SplitSummary};
+pub(crate) use methods::files::column_of_parts;
+pub(crate) use methods::files::units_of_files;
+use methods::{cell_areas, cells, files, polygons};
+pub use record::SplitBy;
+use record::{Assignments, Record};
+pub use report::{PartSummary, SplitSummary};
+pub use splitter::Splitter;
 
 use crate::dataset::Dataset;
 use crate::error::{Result, bail, error, suggestion};
-pub(crate) use crate::geometry::CellGrid;
 use crate::output::Output;
 
 /// The share of the buffer that parts must be found to keep, for the audit measures in its own way.
 const BUFFER_FOUND: f64 = 0.99;
 
-/// A dataset's ground, dealt to named parts.
+/// A dataset's ground, assigned to named parts.
 #[derive(Clone, Debug)]
 pub struct Split {
     dataset: Dataset,
@@ -56,7 +46,7 @@ pub struct Split {
 }
 
 impl Split {
-    /// Only a split that was just dealt has the survey at hand to give shares of valid area.
+    /// Only a split that was just assigned has the survey at hand to give shares of valid area.
     fn new(dataset: &Dataset, record: Record, is_fresh: bool) -> Result<Self> {
         Ok(Self {
             summary: SplitSummary::new(dataset, &record, is_fresh)?,
@@ -68,23 +58,23 @@ impl Split {
     /// Applies a split file to a dataset. Any vector file of polygons with a `part` column is one.
     pub fn load(path: impl AsRef<Path>, dataset: &Dataset) -> Result<Self> {
         let path = path.as_ref();
-        let record = match geojson::read(path, dataset)? {
-            Reading::Exact(record) => *record,
-            Reading::Drawn { buffer } => polygons::read(dataset, path, "part", buffer)?,
+        let record = match file::read(path, dataset)? {
+            Contents::Exact(record) => *record,
+            Contents::Drawn { buffer } => polygons::read(dataset, path, "part", buffer)?,
         };
         Self::checked(dataset, record).map_err(|error| error.at(path.display()))
     }
 
     /// Applies the text that [`to_geojson`](Self::to_geojson) gave to a dataset.
     pub fn from_geojson(text: &str, dataset: &Dataset) -> Result<Self> {
-        let Reading::Exact(record) = geojson::parse(text, dataset)? else {
+        let Contents::Exact(record) = file::parse(text, dataset)? else {
             bail!(Config, "the text is not a split as quadrat writes it; load it from a file")
         };
         Self::checked(dataset, *record)
     }
 
     fn checked(dataset: &Dataset, record: Record) -> Result<Self> {
-        record.check(dataset)?;
+        methods::check(dataset, &record)?;
         let split = Self::new(dataset, record, false)?;
         if split.summary.parts.values().all(|part| part.files == 0) {
             bail!(Data, "the split covers none of the data; use the one that was made for it");
@@ -94,7 +84,7 @@ impl Split {
 
     /// The split file's text.
     pub fn to_geojson(&self) -> Result<String> {
-        geojson::write(&self.dataset, &self.record)
+        file::write(&self.dataset, &self.record)
     }
 
     /// Writes the split file. It replaces an existing one only with `force`.
@@ -124,7 +114,7 @@ impl Split {
             };
             chosen[self.record.parts.get_index_of(name).ok_or_else(unknown)?] = is_wanted;
         }
-        let limit = self.record.limit(&self.dataset, &chosen, true)?;
+        let limit = methods::limit(&self.dataset, &self.record, &chosen, true)?;
         Ok(self.dataset.limited(limit).named(name, &self.record.fingerprint(&chosen)))
     }
 
@@ -133,28 +123,28 @@ impl Split {
         &self.summary
     }
 
-    /// Deals the ground that this split does not cover yet. Nothing that it has changes its part.
+    /// Assigns the ground that this split does not cover yet. Nothing that it has changes its part.
     pub fn extend(&self) -> Result<Self> {
         let mut record = self.record.clone();
-        match &record.pieces {
-            Pieces::Cells(_) => {
+        match &record.assignments {
+            Assignments::Cells(_) => {
                 let areas = cell_areas::areas(&self.dataset, &record.cells())?;
-                cells::deal(&self.dataset, &mut record, &areas, 1, None, 0)?
+                cells::assign(&self.dataset, &mut record, &areas, 1, None, 0)?
             }
-            Pieces::Files(_) => files::deal(&self.dataset, &mut record, 0)?,
+            Assignments::Files(_) => files::assign(&self.dataset, &mut record, 0)?,
             _ => bail!(
                 Config,
                 "only a split by cells, file or group can be extended; edit the others' polygons \
                  or dates"
             ),
         }
-        check_apart(&record, &record.each_part(&self.dataset, true)?)?;
+        check_apart(&record, &methods::each_part(&self.dataset, &record, true)?)?;
         Self::new(&self.dataset, record, true)
     }
 
     /// Measures what the parts share, as the split gives them, and how their classes are balanced.
     pub fn audit(&self) -> Result<Audit> {
-        let parts = self.record.each_part(&self.dataset, false)?;
+        let parts = methods::each_part(&self.dataset, &self.record, false)?;
         let mut audit = Audit::measure(&parts, Detail::Classes)?;
         audit.has_leak &= self.record.by != SplitBy::Time;
         Ok(audit)
@@ -167,7 +157,7 @@ fn check_apart(record: &Record, parts: &IndexMap<String, Dataset>) -> Result<()>
         return Ok(());
     };
     // Files with spaces of their own are laid side by side, at a distance that means nothing.
-    let is_laid_out = first.has_own_spaces() && matches!(record.pieces, Pieces::Files(_));
+    let is_laid_out = first.has_own_spaces() && matches!(record.assignments, Assignments::Files(_));
     let buffer = if is_laid_out { 0.0 } else { record.buffer };
     let detail = if buffer > 0.0 { Detail::Distances } else { Detail::SharedGround };
     let audit = Audit::measure(parts, detail)?;

@@ -5,39 +5,20 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::cell_grid::{CellSize, widest_window};
 use super::frame::Frame;
-use super::record::{Pieces, Record, Rules, Span};
+use super::methods::cell_grid::{CellSize, widest_window};
+use super::methods::{self, assign, cell_areas, cells, files, periods, polygons};
+use super::record::{Assignments, Record, Rules, SplitBy};
 use super::spacing::Spacing;
-use super::{
-    Fractions, Split, cell_areas, cells, check_apart, deal, files, lengths, names, polygons,
-};
+use super::{Fractions, Split, check_apart, lengths};
 use crate::dataset::Dataset;
 use crate::error::{Result, bail};
 use crate::geometry::{Length, Size};
-use crate::parse::setting::{keywords, setters, text_setters};
+use crate::parse::setting::{setters, text_setters};
 use crate::suggest::{Suggest, Suggestion};
 
-/// Deals that are tried before it is given up that every part can hold a window.
+/// The most assignments that are tried to find one in which every part can hold a window.
 const ATTEMPTS: u64 = 24;
-
-keywords! {
-    /// What a split deals out.
-    SplitBy {
-        /// The cells of one grid over all the data.
-        Cells = "cells",
-        /// Files. Those that show the same ground stay together.
-        File = "file",
-        /// Groups of files, such as a patient's or a city's.
-        Group = "group",
-        /// Nothing: the manifest's `part` column decides.
-        Manifest = "manifest",
-        /// Nothing: polygons that the user drew decide.
-        Polygons = "polygons",
-        /// Nothing: dates decide, so parts may share ground.
-        Time = "time",
-    }
-}
 
 /// The settings of a [`Split`].
 ///
@@ -48,57 +29,62 @@ keywords! {
 /// assert_eq!(split.names().collect::<Vec<_>>(), ["train", "val", "test"]);
 /// # Ok::<(), quadrat::Error>(())
 /// ```
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct Splitter {
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub(crate) by: SplitBy,
+    /// The shares of train, val and test, or of named parts: train=8,val=2 [default: 70,15,15]
+    #[cfg_attr(feature = "cli", arg(long))]
     pub(crate) fractions: Option<Fractions>,
+    /// The side of a cell, such as 500m or 1024px, or `auto` for what `suggest` proposes [default: about 100 cells]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "LENGTH"))]
     pub(crate) cell_size: Option<Spacing>,
+    /// The number of cells along the longer side of the data
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", conflicts_with = "cell_size"))]
     pub(crate) cells_across: Option<u32>,
+    /// The least distance between windows of different parts, or `auto` [default: 0]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "LENGTH"))]
     pub(crate) buffer: Option<Spacing>,
+    /// Make sure that every part can hold a window of this size
+    #[cfg_attr(feature = "cli", arg(long))]
     pub(crate) size: Option<Size>,
+    /// Decides which part gets what
+    #[cfg_attr(feature = "cli", arg(long, default_value_t = 0))]
     pub(crate) seed: u64,
+    /// Measure shares by valid pixels rather than by footprints
+    #[cfg_attr(feature = "cli", arg(long))]
     pub(crate) valid_area: bool,
+    /// Give each part its share of every class of this layer
+    #[cfg_attr(feature = "cli", arg(long, value_name = "LAYER"))]
     pub(crate) balance: Option<String>,
+    /// Keep files together that agree in this manifest column, or in this regex's match
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN|REGEX"))]
     pub(crate) group: Option<String>,
+    /// Follow the polygons of this vector file
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
     pub(crate) polygons: Option<PathBuf>,
+    /// The column of the polygons or the manifest that names the part [default: part]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
     pub(crate) part_field: Option<String>,
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub(crate) periods: IndexMap<String, String>,
 }
 
-impl Default for Splitter {
-    fn default() -> Self {
-        Self {
-            by: SplitBy::Cells,
-            fractions: None,
-            cell_size: None,
-            cells_across: None,
-            buffer: None,
-            size: None,
-            seed: 0,
-            valid_area: false,
-            balance: None,
-            group: None,
-            polygons: None,
-            part_field: None,
-            periods: IndexMap::new(),
-        }
-    }
-}
-
 impl Splitter {
-    /// Deals the cells of one grid, so that the shares of covered area come close to those asked
+    /// Assigns the cells of one grid, so that the shares of covered area come close to those asked
     /// for.
     pub fn cells(fractions: Fractions) -> Self {
         Self { fractions: Some(fractions), ..Self::default() }
     }
 
-    /// Deals whole files.
+    /// Assigns whole files.
     pub fn files(fractions: Fractions) -> Self {
         Self { by: SplitBy::File, ..Self::cells(fractions) }
     }
 
-    /// Deals groups of files. `group` is a column of the manifest, or else a regular expression
+    /// Assigns groups of files. `group` is a column of the manifest, or else a regular expression
     /// whose first group, or whole match, in a file's name is that file's group.
     pub fn groups(fractions: Fractions, group: impl Into<String>) -> Self {
         Self { by: SplitBy::Group, group: Some(group.into()), ..Self::cells(fractions) }
@@ -148,7 +134,7 @@ impl Splitter {
     setters! {
         /// The number of cells along the longer side of the data, in place of their size.
         cells_across: u32,
-        /// Decides the deal.
+        /// Decides which part gets what.
         seed: u64,
         /// Measures shares by valid pixels rather than by footprints. It surveys the images.
         valid_area: bool,
@@ -201,7 +187,7 @@ impl Splitter {
             buffer: buffer.unwrap_or(0.0),
         };
         let frame = || Frame::of(&Vec::from_iter(dataset.scenes()), size.needs());
-        let blank = |frame, pieces| {
+        let blank = |frame, assignments| {
             let parts = self.fractions.clone().unwrap_or_default().normalised();
             let rules = Rules {
                 seed: self.seed,
@@ -209,40 +195,49 @@ impl Splitter {
                 balance: self.balance.clone(),
                 group: self.group.clone(),
             };
-            Record::new(dataset, self.by, parts, rules, size.buffer, frame, pieces)
+            Record::new(dataset, self.by, parts, rules, size.buffer, frame, assignments)
         };
         match self.by {
             SplitBy::Cells => {
                 let frame = frame()?;
                 let cells = size.grid(dataset, &frame)?;
-                // Cells that are too small for a window are dealt in squares of several.
+                // Cells that are too small for a window are assigned in squares of several.
                 let least = size.least_side(dataset, &frame.plane)?.unwrap_or(0.0);
                 let together = (least / cells.grid.affine.steps()[0] - 1e-9).ceil().max(1.0) as i64;
                 let areas = cell_areas::areas(dataset, &cells)?;
-                let blank = Record { frame: cells.grid, ..blank(frame, Pieces::Cells(Vec::new())) };
+                let blank =
+                    Record { frame: cells.grid, ..blank(frame, Assignments::Cells(Vec::new())) };
                 let is_automatic =
                     !matches!(self.cell_size, Some(Spacing::Of(_))) && self.cells_across.is_none();
                 self.first_good(dataset, |attempt| {
                     let mut record = blank.clone();
-                    let together = together + (attempt / deal::ROUND) as i64;
+                    let together = together + (attempt / assign::ROUND) as i64;
                     let automatic = is_automatic.then_some(&size);
-                    cells::deal(dataset, &mut record, &areas, together, automatic, attempt)?;
+                    cells::assign(dataset, &mut record, &areas, together, automatic, attempt)?;
                     Ok(record)
                 })
             }
             SplitBy::File | SplitBy::Group => self.first_good(dataset, |attempt| {
-                let mut record = blank(frame()?, Pieces::Files(Vec::new()));
-                files::deal(dataset, &mut record, attempt).map(|()| record)
+                let mut record = blank(frame()?, Assignments::Files(Vec::new()));
+                files::assign(dataset, &mut record, attempt).map(|()| record)
             }),
             SplitBy::Manifest => self.first_good(dataset, |_| {
-                files::follow_manifest(dataset, blank(frame()?, Pieces::Files(Vec::new())), field)
+                files::follow_manifest(
+                    dataset,
+                    blank(frame()?, Assignments::Files(Vec::new())),
+                    field,
+                )
             }),
             SplitBy::Polygons => self.first_good(dataset, |_| {
                 let path = self.polygons.as_deref().unwrap_or("".as_ref());
                 polygons::read(dataset, path, field, buffer)
             }),
             SplitBy::Time => self.first_good(dataset, |_| {
-                self.by_time(dataset, blank(frame()?, Pieces::Periods(Vec::new())))
+                periods::follow(
+                    dataset,
+                    blank(frame()?, Assignments::Periods(Vec::new())),
+                    &self.periods,
+                )
             }),
         }
     }
@@ -253,25 +248,25 @@ impl Splitter {
         dataset: &Dataset,
         attempt: impl Fn(u64) -> Result<Record>,
     ) -> Result<Split> {
-        let mut complaint = None;
-        for number in 0..if self.deals() { ATTEMPTS } else { 1 } {
+        let mut defect = None;
+        for number in 0..if self.has_fractions() { ATTEMPTS } else { 1 } {
             let record = attempt(number)?;
-            let parts = record.each_part(dataset, true)?;
-            complaint = self.complaint(&parts)?;
-            if complaint.is_none() {
+            let parts = methods::each_part(dataset, &record, true)?;
+            defect = self.defect(&parts)?;
+            if defect.is_none() {
                 check_apart(&record, &parts)?;
                 return Split::new(dataset, record, true);
             }
         }
-        bail!(Data, "{}", complaint.unwrap_or_default())
+        bail!(Data, "{}", defect.unwrap_or_default())
     }
 
-    fn deals(&self) -> bool {
+    fn has_fractions(&self) -> bool {
         matches!(self.by, SplitBy::Cells | SplitBy::File | SplitBy::Group)
     }
 
     /// Why a split will not do, if it will not.
-    fn complaint(&self, parts: &IndexMap<String, Dataset>) -> Result<Option<String>> {
+    fn defect(&self, parts: &IndexMap<String, Dataset>) -> Result<Option<String>> {
         for (name, part) in parts {
             match &self.size {
                 Some(size) if part.holds_a_window(size)? => {}
@@ -296,9 +291,9 @@ impl Splitter {
     fn check(&self) -> Result<()> {
         let is = |by| self.by == by;
         let settings = [
-            ("fractions", self.fractions.is_some(), self.deals()),
-            ("valid_area", self.valid_area, self.deals()),
-            ("balance", self.balance.is_some(), self.deals()),
+            ("fractions", self.fractions.is_some(), self.has_fractions()),
+            ("valid_area", self.valid_area, self.has_fractions()),
+            ("balance", self.balance.is_some(), self.has_fractions()),
             ("cell_size", self.cell_size.is_some(), is(SplitBy::Cells)),
             ("cells_across", self.cells_across.is_some(), is(SplitBy::Cells)),
             ("buffer", self.buffer.is_some(), !is(SplitBy::Time)),
@@ -325,16 +320,5 @@ impl Splitter {
             bail!(Config, "both cell_size and cells_across are given; keep one");
         }
         Ok(())
-    }
-
-    fn by_time(&self, dataset: &Dataset, mut record: Record) -> Result<Record> {
-        let spans = self.periods.values().cloned().zip(0..).map(|(text, part)| Span { part, text });
-        let parts = self.periods.keys().map(|name| Ok((names::checked(name)?, None)));
-        record.parts = parts.collect::<Result<_>>()?;
-        if record.parts.len() < self.periods.len() {
-            bail!(Config, "a part is named twice in `periods`; name each once");
-        }
-        record.pieces = Pieces::Periods(spans.collect());
-        record.check(dataset).map(|()| record)
     }
 }

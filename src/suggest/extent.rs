@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::f64::consts::PI;
 
-use super::space::{Place, Space, centre};
-use super::tiles::Ground;
+use super::space::{Position, Space, centre};
+use super::tiles::UsableTiles;
 use crate::error::Result;
 use crate::geometry::{Index, Region};
 use crate::runtime::{Purpose, Random, go_on};
@@ -22,14 +22,14 @@ pub(super) struct Extent {
 }
 
 struct Probe {
-    place: Place,
+    place: Position,
     frame: u32,
     area: f64,
 }
 
 impl Extent {
     /// It depends on the ground alone, and on no seed.
-    pub(super) fn of(space: &Space, ground: &Ground) -> Result<Self> {
+    pub(super) fn of(space: &Space, ground: &UsableTiles) -> Result<Self> {
         let dataset = space.dataset;
         let all: f64 = ground.shares.iter().map(|share| share.pixels as f64).sum();
         let mut random = Random::new(Purpose::Position, 0, 1, 0);

@@ -18,7 +18,7 @@ use self::proposal::{FEWEST_CELLS, Proposal};
 use self::space::Space;
 use self::suggestion::spelt;
 pub use self::suggestion::{Dependence, Suggestion, Variogram};
-use self::tiles::{Ground, Tile};
+use self::tiles::{Tile, UsableTiles};
 pub use self::variogram::Lag;
 use crate::dataset::{Dataset, Kind, SampleShape};
 use crate::error::{Result, bail};
@@ -36,9 +36,16 @@ use crate::parse::setting::{self, setters, text_setters};
 /// ```
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[cfg_attr(feature = "cli", derive(clap::Args), group(skip))]
 pub struct Suggest {
+    /// Make sure that a cell holds a window of this size beside its buffer
+    #[cfg_attr(feature = "cli", arg(long))]
     pub(crate) size: Option<Size>,
+    /// Decides which pixels are compared
+    #[cfg_attr(feature = "cli", arg(long, default_value_t = 0))]
     pub(crate) seed: u64,
+    /// Measure only these layers [default: all images, masks and targets]
+    #[cfg_attr(feature = "cli", arg(long = "layer", value_name = "NAME", value_delimiter = ','))]
     #[serde(deserialize_with = "setting::texts")]
     pub(crate) layers: Vec<String>,
 }
@@ -78,7 +85,7 @@ impl Suggest {
         let window = self.window(dataset)?;
         dataset.formats()?;
         let space = Space::new(dataset)?;
-        let ground = Ground::of(&space)?;
+        let ground = UsableTiles::of(&space)?;
         if ground.shares.is_empty() {
             bail!(Data, "{} has no ground to measure; check its region", dataset.title());
         }

@@ -2,8 +2,8 @@
 
 use std::array::from_fn;
 
-use super::space::{Place, Space, middle};
-use super::tiles::{Ground, Tile};
+use super::space::{Position, Space, middle};
+use super::tiles::{Tile, UsableTiles};
 use crate::dataset::{Content, Dataset, Kind, Placement};
 use crate::error::Result;
 use crate::format::{Value, for_type};
@@ -27,7 +27,7 @@ const SAMPLE_BYTES: usize = 2 * POINTS * size_of::<Point>();
 
 #[derive(Clone, Copy)]
 pub(super) struct Point {
-    pub place: Place,
+    pub place: Position,
     /// Only points of one group are paired: a frame, and a date.
     pub group: (u32, Option<i64>),
     /// Its tile, or its own number if it is a target. Points of one tile tend to err together.
@@ -42,7 +42,7 @@ pub(super) struct Sample {
 
 pub(super) struct Sampling<'a> {
     pub space: &'a Space<'a>,
-    pub ground: &'a Ground,
+    pub ground: &'a UsableTiles,
     pub layer: usize,
     pub tiles: usize,
     pub seed: u64,
@@ -135,7 +135,7 @@ impl Sampling<'_> {
             let placement = &self.dataset().placements()[tiles[number].placement];
             let mut random = Random::new(Purpose::Sample, self.seed, 0, number as u64);
             let drawn = pixels.clusters(clusters, &mut random);
-            let point = |(place, pixel): (Option<Place>, &Index)| {
+            let point = |(place, pixel): (Option<Position>, &Index)| {
                 let values = (pixels.values)(pixels.window.offset(*pixel))?;
                 Some(Point {
                     place: place?,

@@ -2,7 +2,7 @@
 
 use super::extent::Extent;
 
-/// Fewer cells cannot be dealt to three parts in useful shares, and more are not needed.
+/// Fewer cells cannot be assigned to three parts in useful shares, and more are not needed.
 pub(super) const FEWEST_CELLS: f64 = 16.0;
 const MOST_CELLS: f64 = 400.0;
 /// A cell of this many buffers keeps over half of its ground, even among cells of other parts.

@@ -9,7 +9,7 @@ use crate::geometry::{Bounds, Index, Point, X, Y, Z};
 const MEAN_RADIUS: f64 = 6_371_008.8;
 
 /// Three coordinates from the Earth's centre, or two in a plane and a 0; then the depth.
-pub(super) type Place = [f64; 4];
+pub(super) type Position = [f64; 4];
 const DEPTH: usize = 3;
 
 /// Lengths are metres on the ground, or pixels where there is no CRS.
@@ -60,7 +60,7 @@ impl<'a> Space<'a> {
         &self,
         placement: &Placement,
         pixels: &[Index],
-    ) -> Result<Vec<Option<Place>>> {
+    ) -> Result<Vec<Option<Position>>> {
         let grid = &self.dataset.scene(placement).grid;
         let points = pixels.iter().map(|pixel| grid.affine.apply(centre(*pixel)));
         let points = match grid.crs.as_ref().filter(|_| self.is_round) {
@@ -79,8 +79,8 @@ impl<'a> Space<'a> {
         if self.dataset.has_own_spaces() { placement.scene } else { 0 }
     }
 
-    pub(super) fn distance(&self, a: &Place, b: &Place) -> f64 {
-        let squares: Place = from_fn(|axis| (a[axis] - b[axis]) * (a[axis] - b[axis]));
+    pub(super) fn distance(&self, a: &Position, b: &Position) -> f64 {
+        let squares: Position = from_fn(|axis| (a[axis] - b[axis]) * (a[axis] - b[axis]));
         let mut across = squares[0] + squares[1] + squares[2];
         // Below 100 km, the arc is longer than its chord by a metre at most.
         if self.is_round && across > 1e10 {
@@ -91,7 +91,7 @@ impl<'a> Space<'a> {
     }
 
     /// The place in the measure of a split's cells, for which a slice is as thick as a pixel.
-    pub(super) fn in_voxels(&self, mut place: Place) -> Place {
+    pub(super) fn in_voxels(&self, mut place: Position) -> Position {
         place[DEPTH] /= self.pixels_per_slice;
         place
     }
@@ -106,14 +106,14 @@ pub(super) fn centre(pixel: Index) -> Point {
 }
 
 /// Opposite corners of the box around places.
-pub(super) fn corners(places: impl Iterator<Item = Place>) -> [Place; 2] {
+pub(super) fn corners(places: impl Iterator<Item = Position>) -> [Position; 2] {
     places.fold([[f64::MAX; 4], [f64::MIN; 4]], |[low, high], place| {
         [from_fn(|axis| low[axis].min(place[axis])), from_fn(|axis| high[axis].max(place[axis]))]
     })
 }
 
 /// Orders items as the leaves of a k-d tree, so that those near in the list are near in space.
-pub(super) fn order_by_place<T>(items: &mut [T], place: &impl Fn(&T) -> Place) {
+pub(super) fn order_by_position<T>(items: &mut [T], place: &impl Fn(&T) -> Position) {
     if items.len() < 3 {
         return;
     }
@@ -123,6 +123,6 @@ pub(super) fn order_by_place<T>(items: &mut [T], place: &impl Fn(&T) -> Place) {
     // A stable sort leaves nothing to the library's choice.
     items.sort_by(|a, b| place(a)[axis].total_cmp(&place(b)[axis]));
     let (first, second) = items.split_at_mut(items.len() / 2);
-    order_by_place(first, place);
-    order_by_place(second, place);
+    order_by_position(first, place);
+    order_by_position(second, place);
 }

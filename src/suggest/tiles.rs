@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::space::{Place, Space, middle, order_by_place};
+use super::space::{Position, Space, middle, order_by_position};
 use crate::dataset::Dataset;
 use crate::error::Result;
 use crate::geometry::{Index, Region, Window};
@@ -34,22 +34,22 @@ impl Tile {
 
 /// The usable ground of one placement.
 #[derive(Clone)]
-pub(super) struct Share {
+pub(super) struct PlacementTiles {
     pub placement: usize,
     pub pixels: u64,
     /// Each of its tiles as a pixel.
     tiles: Region,
-    place: Place,
+    place: Position,
 }
 
 /// The placements that have usable ground, with neighbours near each other in the list.
-pub(super) struct Ground {
-    pub shares: Vec<Share>,
+pub(super) struct UsableTiles {
+    pub shares: Vec<PlacementTiles>,
     /// Whether several dates show the same ground. Pixels are then paired within each date.
     pub is_series: bool,
 }
 
-impl Ground {
+impl UsableTiles {
     pub(super) fn of(space: &Space) -> Result<Self> {
         let dataset = space.dataset;
         let shares = parallel_map("measuring", dataset.placements().len(), |number| {
@@ -61,19 +61,20 @@ impl Ground {
             let tiles = usable.windows().map(|window| {
                 window.relative_to(placement.window.start).tile_numbers(Tile::shape(dataset)).into()
             });
-            Ok(Some(Share {
+            Ok(Some(PlacementTiles {
                 placement: number,
                 pixels: usable.volume(),
                 tiles: Region::union_of(tiles),
                 place: space.places(placement, &[middle(placement)])?[0].unwrap_or_default(),
             }))
         })?;
-        let mut shares: Vec<Share> = shares.into_iter().flatten().collect();
-        let time = |share: &Share| dataset.scene(&dataset.placements()[share.placement]).time;
+        let mut shares: Vec<PlacementTiles> = shares.into_iter().flatten().collect();
+        let time =
+            |share: &PlacementTiles| dataset.scene(&dataset.placements()[share.placement]).time;
         shares.sort_by_key(time);
         let is_series = is_series(dataset, &shares)?;
         for same in shares.chunk_by_mut(|a, b| !is_series || time(a) == time(b)) {
-            order_by_place(same, &|share| share.place);
+            order_by_position(same, &|share| share.place);
         }
         Ok(Self { shares, is_series })
     }
@@ -84,11 +85,11 @@ impl Ground {
 
     /// The same ground with only these of its tiles, which are in ascending order.
     pub(super) fn only(&self, tiles: &[Tile]) -> Self {
-        let kept = |share: &Share| {
+        let kept = |share: &PlacementTiles| {
             let own = &tiles[tiles.partition_point(|tile| tile.placement < share.placement)..];
             let own = own.iter().take_while(|tile| tile.placement == share.placement);
             let tiles = Region::union_of(own.map(|tile| Window::new(tile.number, [1; 3]).into()));
-            (!tiles.is_empty()).then_some(Share { tiles, ..*share })
+            (!tiles.is_empty()).then_some(PlacementTiles { tiles, ..*share })
         };
         Self { shares: self.shares.iter().filter_map(kept).collect(), ..*self }
     }
@@ -102,7 +103,7 @@ impl Ground {
     }
 }
 
-fn is_series(dataset: &Dataset, shares: &[Share]) -> Result<bool> {
+fn is_series(dataset: &Dataset, shares: &[PlacementTiles]) -> Result<bool> {
     let placements = dataset.placements();
     for share in shares.iter().step_by(shares.len().div_ceil(AREAS).max(1)) {
         let placement = &placements[share.placement];
@@ -116,7 +117,7 @@ fn is_series(dataset: &Dataset, shares: &[Share]) -> Result<bool> {
     Ok(false)
 }
 
-fn count(shares: &[Share]) -> u64 {
+fn count(shares: &[PlacementTiles]) -> u64 {
     shares.iter().map(|share| share.tiles.volume()).fold(0, u64::saturating_add)
 }
 
@@ -130,7 +131,7 @@ struct Choice<'a> {
 impl Choice<'_> {
     /// Halves the ground again and again. Each time the tiles that are `wanted` go to both halves
     /// or to one, by a chance that spreads the partings evenly over all scales.
-    fn among(&mut self, shares: &[Share], wanted: u64) {
+    fn among(&mut self, shares: &[PlacementTiles], wanted: u64) {
         let all = count(shares);
         if wanted == 0 {
             return;
@@ -147,7 +148,7 @@ impl Choice<'_> {
         let parted;
         let halves = match shares {
             [only] => {
-                let half = |half| Share { tiles: only.tiles.clipped(&half), ..*only };
+                let half = |half| PlacementTiles { tiles: only.tiles.clipped(&half), ..*only };
                 parted = only.tiles.hull().halves().map(half);
                 parted.split_at(1)
             }

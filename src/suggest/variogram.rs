@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use super::points::{BANDS, Point, Sample};
-use super::space::{Space, corners, order_by_place};
+use super::space::{Space, corners, order_by_position};
 use crate::error::Result;
 use crate::runtime::{Purpose, Random, go_on};
 
@@ -88,7 +88,7 @@ pub(super) fn measure(space: &Space, sample: Sample, seed: u64) -> Result<Option
     points.sort_by_key(|point| point.group);
     let mut longest = 0.0f64;
     for group in points.chunk_by_mut(|a, b| a.group == b.group) {
-        order_by_place(group, &|point| point.place);
+        order_by_position(group, &|point| point.place);
         let [low, high] = corners(group.iter().map(|point| point.place));
         longest = longest.max(LONGEST_LAG * space.distance(&low, &high));
     }

@@ -34,16 +34,38 @@ keywords! {
 /// How an output is stored, and what writing it may use.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct WriteOptions {
+    /// The size of a tile or chunk [default: 512, and 64 for volumes]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE"))]
     pub(crate) block: Option<Size>,
+    /// Group Zarr chunks into files of this size
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE"))]
     pub(crate) shard: Option<Size>,
+    /// `zstd`, `deflate` or `none` [default: zstd]
+    #[cfg_attr(feature = "cli", arg(long))]
     pub(crate) codec: Option<Codec>,
+    /// The codec's effort [default: 1 for zstd, 6 for deflate]
+    #[cfg_attr(feature = "cli", arg(long))]
     pub(crate) level: Option<u8>,
+    /// Store differences between neighbours in a GeoTIFF [default: true, but not for classes]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "BOOL", hide_possible_values = true))]
+    #[cfg_attr(feature = "cli", arg(value_parser = clap::builder::BoolishValueParser::new()))]
     pub(crate) predictor: Option<bool>,
+    /// The most overviews to build [default: all for a GeoTIFF, 0 for Zarr]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub(crate) overviews: Option<usize>,
+    /// `average`, `nearest` or `mode`, for overviews [default: average, but mode for classes]
+    #[cfg_attr(feature = "cli", arg(long))]
     pub(crate) resampling: Option<Reduction>,
+    /// The memory budget [default: 512MiB, or a quarter of a container's limit]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE"))]
     pub(crate) memory: Option<Bytes>,
+    /// The most threads to use [default: the number of cores]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub(crate) threads: Option<usize>,
+    /// Replace an existing output
+    #[cfg_attr(feature = "cli", arg(long))]
     pub(crate) force: bool,
 }
 

@@ -95,24 +95,24 @@ fn sample_seeds() {
 }
 
 /// The third letter of each cell's part, row by row: trAin, vaL and teSt.
-fn deal(splitter: Splitter) -> String {
+fn assigned(splitter: Splitter) -> String {
     let cells = cells(&splitter.cells_across(6).seed(7).split(&sample_data()).unwrap());
     let row = |row| String::from_iter((0..6).map(|column| &cells[&[column, row]][2..3]));
     Vec::from_iter((0..6).map(row)).join(" ")
 }
 
 #[test]
-fn deal_of_cells() {
+fn assignment_of_cells() {
     assert_eq!(
-        deal(Splitter::cells(shares("70,15,15"))),
+        assigned(Splitter::cells(shares("70,15,15"))),
         "aaaasa laaala llasaa asaasa aaslaa aaaaaa"
     );
 }
 
 #[test]
-fn balanced_deal_of_cells() {
+fn balanced_assignment_of_cells() {
     assert_eq!(
-        deal(Splitter::cells(shares("70,15,15")).balance("mask")),
+        assigned(Splitter::cells(shares("70,15,15")).balance("mask")),
         "aasasa lalala aaasaa aaaaaa lalaaa alassa"
     );
 }

@@ -3,11 +3,11 @@
 #![cfg(feature = "cli")]
 
 mod anywhere;
+mod assignment;
 mod audit;
 mod budget;
 mod command;
 mod convert;
-mod deals;
 mod epochs;
 mod files;
 mod globe;

@@ -40,7 +40,7 @@ class Summary(Record):
 
 
 class PartSummary(Record):
-    """One part's cells and files, and its share of the area: dealt, buffered and asked for."""
+    """One part's cells and files, and its share of the area: assigned, buffered and asked for."""
 
     cells: int | None
     files: int

@@ -56,7 +56,7 @@ def test_stats_take_in_the_whole_of_each_layer(scans: Scans) -> None:
 
 
 @pytest.mark.parametrize("rule", ["--by file", r"--by group --group ^p\d+"])
-def test_scans_are_dealt_whole(scans: Scans, rule: str) -> None:
+def test_scans_are_assigned_whole(scans: Scans, rule: str) -> None:
     run(f"split {DATA} {rule} --fractions 1,1,1 -o split.geojson --map split.png")
     assert "No leak" in run("audit --config q.toml --split split.geojson")
     parts = [

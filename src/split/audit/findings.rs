@@ -24,9 +24,9 @@ pub struct Audit {
     /// Each pair of parts.
     pub pairs: Vec<AuditPair>,
     #[serde(skip)]
-    pub(in crate::split) datasets: Vec<Dataset>,
+    pub(crate) datasets: Vec<Dataset>,
     #[serde(skip)]
-    pub(in crate::split) shared: Vec<Shown>,
+    pub(crate) shared: Vec<Shown>,
 }
 
 /// One part of an [`Audit`].

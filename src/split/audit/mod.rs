@@ -43,7 +43,7 @@ fn tree(all: &[Shown]) -> Tree {
 }
 
 /// One part, as it is compared.
-struct Side<'a> {
+struct ComparedPart<'a> {
     name: &'a str,
     dataset: &'a Dataset,
     shown: Vec<Shown>,
@@ -83,7 +83,7 @@ impl Audit {
             let shown = shown::of_part(dataset, lengths::depth_per_length(&parts[0]))?;
             let outline = (detail != Detail::SharedGround).then(|| Outline::new(&shown));
             let tree = tree(&shown);
-            sides.push(Side { name, dataset, tree, outline: outline.transpose()?, shown });
+            sides.push(ComparedPart { name, dataset, tree, outline: outline.transpose()?, shown });
         }
         let scenes = || parts.values().flat_map(|part| part.scenes());
         let pixel = scenes().map(|scene| scene.pixel_size()).fold(f64::MAX, f64::min);
@@ -112,7 +112,13 @@ impl Audit {
         Ok(audit)
     }
 
-    fn compare(&mut self, ours: &Side, theirs: &Side, pixel: f64, crs: Option<&Crs>) -> Result<()> {
+    fn compare(
+        &mut self,
+        ours: &ComparedPart,
+        theirs: &ComparedPart,
+        pixel: f64,
+        crs: Option<&Crs>,
+    ) -> Result<()> {
         let touching = TOUCHING * pixel;
         let found = parallel_map("comparing parts", ours.shown.len(), |number| {
             let own = &ours.shown[number];
@@ -166,7 +172,7 @@ impl Audit {
     }
 }
 
-impl Side<'_> {
+impl ComparedPart<'_> {
     fn file(&self, placement: usize) -> String {
         self.dataset.asset(&self.dataset.placements()[placement]).address().to_string()
     }

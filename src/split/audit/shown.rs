@@ -19,7 +19,7 @@ pub(super) type Position = [f64; 3];
 
 /// Pixels of one grid, one deep, that lie between two depths.
 #[derive(Clone, Debug)]
-pub(in crate::split) struct Shown {
+pub(crate) struct Shown {
     pub grid: Grid,
     pub pixels: Region,
     /// It holds the pixels.
@@ -45,7 +45,7 @@ impl Shown {
     /// The nominal metres along the shorter side of a pixel.
     pub(super) fn pixel(&self) -> f64 {
         let [width, height] = self.grid.affine.steps();
-        width.min(height) * self.grid.crs.as_ref().map_or(1.0, Crs::nominal_metres)
+        width.min(height) * self.grid.unit()
     }
 }
 

@@ -1,9 +1,8 @@
 //! Refuses what only the pixels could show to be ambiguous or missing.
 
-use super::Missing;
-use super::holds::Holds;
 use super::pass::Pass;
 use super::totals::Totals;
+use super::{Holds, Missing};
 use crate::dataset::Kind;
 use crate::error::{Result, bail, listing};
 

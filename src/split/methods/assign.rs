@@ -1,24 +1,24 @@
-//! Deals units to parts, so that each part's share of every measure is close to its fraction.
+//! Assigns units to parts, so that each part's share of every measure is close to its fraction.
 
 use std::collections::BTreeMap;
 
-use super::SplitBy;
-use super::record::Record;
 use crate::dataset::{Dataset, Kind};
 use crate::error::{Result, bail};
 use crate::geometry::Window;
 use crate::runtime::{Purpose, Random};
+use crate::split::SplitBy;
+use crate::split::record::Record;
 use crate::survey::{Measure, Tally, spots};
 
 /// The attempts that are made with one set of units.
-pub(super) const ROUND: u64 = 8;
+pub(crate) const ROUND: u64 = 8;
 /// Moves and swaps that are tried for each unit, and at most.
 const TRIALS_PER_UNIT: usize = 200;
 const MAX_TRIALS: usize = 2_000_000;
 
 /// Something that goes to one part as a whole.
 #[derive(Clone, Default)]
-pub(super) struct Unit {
+pub(crate) struct Unit {
     pub area: f64,
     /// Invalid and valid pixels, if shares are of valid area.
     validity: [f64; 2],
@@ -28,13 +28,13 @@ pub(super) struct Unit {
 }
 
 impl Unit {
-    pub(super) fn of_area(area: f64) -> Self {
+    pub(crate) fn of_area(area: f64) -> Self {
         Self { area, ..Self::default() }
     }
 }
 
 /// Adds what the rules ask of the pixels to the units. `unit_at` finds the unit of a placement's window.
-pub(super) fn survey(
+pub(crate) fn survey(
     dataset: &Dataset,
     record: &Record,
     units: &mut [Unit],
@@ -146,7 +146,7 @@ impl Balance {
 }
 
 /// The part of each unit. `noun` says what the units are.
-pub(super) fn deal(
+pub(crate) fn assign(
     units: &[Unit],
     record: &Record,
     attempt: u64,
@@ -182,7 +182,7 @@ pub(super) fn deal(
         );
     }
     let total: f64 = units.iter().map(|unit| unit.area).sum();
-    // After deals that left a part too narrow, only ever larger units are good enough.
+    // After attempts that left a part too narrow, only ever larger units are good enough.
     let rank = (areas.len() >> (1 + attempt % ROUND)).max(empty.len().saturating_sub(1));
     for (place, &part) in empty.iter().enumerate() {
         let good = areas[rank] * if attempt % ROUND < ROUND / 2 { 0.9 } else { 1.0 - 1e-9 };

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::cell_areas::Areas;
 use super::cell_grid::CellSize;
-use super::lengths::units_per_ground_metre;
 use crate::dataset::Dataset;
 use crate::error::Result;
-use crate::geometry::{CellGrid, Crs, Index, Window, Z};
+use crate::geometry::{CellGrid, Index, Window, Z};
+use crate::split::lengths::units_per_ground_metre;
 
 /// Where no window size is given, a cell is thin if it has less than this share of its side.
 const THIN: f64 = 0.25;
@@ -18,7 +18,7 @@ const TOLERATED: f64 = 0.01;
 /// Groups of cells with their ground, and those of them that can hold a window.
 pub(super) struct Slivers {
     ground: BTreeMap<Index, f64>,
-    roomy: BTreeSet<Index>,
+    wide: BTreeSet<Index>,
 }
 
 /// `group` gives the group of a cell.
@@ -38,10 +38,10 @@ pub(super) fn find(
             *ground.entry(group(*cell)).or_default() += area.distinct;
         }
     }
-    let unit = cells.grid.crs.as_ref().map_or(1.0, Crs::nominal_metres);
+    let unit = cells.grid.unit();
     let side = cells.grid.affine.steps()[0] * unit;
     let buffer = size.buffer * units_per_ground_metre(dataset, &cells.grid)? * unit;
-    let is_roomy = |scene: u32, pixels: u64, hull: &Window| {
+    let is_wide = |scene: u32, pixels: u64, hull: &Window| {
         let scene = &dataset.scenes()[scene as usize];
         let pixel = scene.pixel_size();
         (0..3).filter(|&axis| axis != Z || dataset.is_volume()).all(|axis| {
@@ -51,10 +51,10 @@ pub(super) fn find(
             pixels as f64 / hull.volume() as f64 * hull.len(axis) as f64 >= wanted - 1e-9
         })
     };
-    let roomy =
-        in_scenes.iter().filter(|((_, scene), (pixels, hull))| is_roomy(*scene, *pixels, hull));
-    let roomy: BTreeSet<Index> = roomy.map(|((group, _), _)| *group).collect();
-    Ok(Slivers { ground, roomy })
+    let wide =
+        in_scenes.iter().filter(|((_, scene), (pixels, hull))| is_wide(*scene, *pixels, hull));
+    let wide: BTreeSet<Index> = wide.map(|((group, _), _)| *group).collect();
+    Ok(Slivers { ground, wide })
 }
 
 impl Slivers {
@@ -66,12 +66,12 @@ impl Slivers {
         all.filter(|other| self.ground.contains_key(other))
     }
 
-    /// For each thin group, the roomy one that it joins.
+    /// For each thin group, the wide one that it joins.
     pub(super) fn joined(&self) -> BTreeMap<Index, Index> {
         // Sides join in the first round, corners in the second, and those of a volume in the third.
         let mut joined = BTreeMap::<Index, Index>::new();
         for _ in 0..3 {
-            let host = |group: Index| self.roomy.get(&group).or(joined.get(&group)).copied();
+            let host = |group: Index| self.wide.get(&group).or(joined.get(&group)).copied();
             let best = |thin: Index| {
                 let hosts =
                     self.beside(thin).filter_map(|other| Some((self.ground[&other], host(other)?)));
@@ -84,13 +84,13 @@ impl Slivers {
         joined
     }
 
-    /// Whether a deal leaves a part with much ground that has no room of its own beside it.
-    pub(super) fn cost_a_part(&self, parts: &BTreeMap<Index, usize>) -> bool {
+    /// Whether an assignment leaves a part with much ground that has no room of its own beside it.
+    pub(super) fn waste_ground(&self, parts: &BTreeMap<Index, usize>) -> bool {
         let mut totals = BTreeMap::<usize, [f64; 2]>::new();
         for (&group, area) in &self.ground {
             let is_own = |other: &Index| parts[other] == parts[&group];
-            let has_room = self.roomy.contains(&group)
-                || self.beside(group).any(|other| is_own(&other) && self.roomy.contains(&other))
+            let has_room = self.wide.contains(&group)
+                || self.beside(group).any(|other| is_own(&other) && self.wide.contains(&other))
                 || self.beside(group).all(|other| is_own(&other));
             let [all, alone] = totals.entry(parts[&group]).or_default();
             *all += area;

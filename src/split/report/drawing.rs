@@ -1,11 +1,12 @@
 //! Maps of splits and audits.
 
-use super::frame::{Frame, Needs};
-use super::record::Pieces;
-use super::{Audit, Split, files};
 use crate::error::Result;
 use crate::geometry::{Crs, Grid, Projection, Ring, Window, Z, overlay};
 use crate::picture::Map;
+use crate::split::frame::{Frame, Needs};
+use crate::split::methods::files;
+use crate::split::record::Assignments;
+use crate::split::{Audit, Split};
 
 fn blank(frame: &Frame, title: &str) -> Map {
     let crs = frame.plane.crs.as_ref();
@@ -46,8 +47,8 @@ impl Split {
                 .filter_map(|(part, rings)| Some((part?, rings)))
                 .collect()
         };
-        map.areas = match &record.pieces {
-            Pieces::Cells(cells) => {
+        map.areas = match &record.assignments {
+            Assignments::Cells(cells) => {
                 let mut slices: Vec<i64> = cells.iter().map(|(cell, _)| cell[Z]).collect();
                 slices.sort_unstable();
                 let fullest = slices
@@ -58,11 +59,13 @@ impl Split {
                 let shown = cells.iter().filter(|(cell, _)| Some(cell[Z]) == fullest);
                 shown.map(|&(cell, part)| (part, vec![grid.outline(cell)])).collect()
             }
-            Pieces::Polygons(polygons) => {
+            Assignments::Polygons(polygons) => {
                 polygons.iter().map(|(rings, part)| (*part, rings.clone())).collect()
             }
-            Pieces::Files(pieces) => of_placements(files::parts_of_placements(dataset, pieces)),
-            Pieces::Periods(_) => {
+            Assignments::Files(assignments) => {
+                of_placements(files::parts_of_placements(dataset, assignments))
+            }
+            Assignments::Periods(_) => {
                 let parts = self.names().map(|name| self.part(name)).collect::<Result<Vec<_>>>()?;
                 let part_of = |placement| parts.iter().position(|part| part.includes(placement));
                 of_placements(dataset.placements().iter().map(part_of).collect())

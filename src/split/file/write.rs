@@ -5,13 +5,14 @@ use serde_json::{Value, json};
 use super::{Member, Properties, VERSION, degrees};
 use crate::dataset::Dataset;
 use crate::error::Result;
-use crate::geometry::{Bounds, Crs, Grid, Projection, Ring, Window, edges};
-use crate::split::record::{FileKey, FilePiece, Pieces, Record};
-use crate::split::{files, lengths};
+use crate::geometry::{Bounds, Grid, Projection, Ring, Window, edges};
+use crate::split::lengths;
+use crate::split::methods::files;
+use crate::split::record::{AssignedFile, Assignments, FileKey, Record};
 
-pub(in crate::split) fn write(dataset: &Dataset, record: &Record) -> Result<String> {
-    let Record { by, parts, rules, buffer, frame, west, layout, pieces } = record.clone();
-    let plane = Grid::of_crs(frame.crs.clone());
+pub(crate) fn write(dataset: &Dataset, record: &Record) -> Result<String> {
+    let Record { by, parts, rules, buffer, frame, west, layout, assignments } = record.clone();
+    let plane = frame.plane();
     let degrees = degrees(&frame)?;
     let in_pixels = buffer / lengths::coarsest_pixel(dataset);
     let mut features = Vec::new();
@@ -31,8 +32,8 @@ pub(in crate::split) fn write(dataset: &Dataset, record: &Record) -> Result<Stri
     let of_window = |grid: &Grid, window: &Window| {
         geometry(grid, &[Bounds::of_window(window).corners().to_vec()], None, &degrees)
     };
-    match &pieces {
-        Pieces::Cells(cells) => {
+    match &assignments {
+        Assignments::Cells(cells) => {
             let grid = record.cells();
             // One tolerance gives neighbours the same points along the side that they share.
             let side = frame.affine.steps()[0];
@@ -47,11 +48,11 @@ pub(in crate::split) fn write(dataset: &Dataset, record: &Record) -> Result<Stri
                 );
             }
         }
-        Pieces::Files(pieces) => {
-            for (piece, placement) in
-                pieces.iter().zip(files::placements_of_pieces(dataset, pieces))
+        Assignments::Files(assignments) => {
+            for (entry, placement) in
+                assignments.iter().zip(files::placements_of_entries(dataset, assignments))
             {
-                let FilePiece { key: FileKey { source, crop }, part, ground } = piece;
+                let AssignedFile { key: FileKey { source, crop }, part, ground } = entry;
                 let geometry = match (placement, ground) {
                     (Some(placement), _) => {
                         of_window(&dataset.scene(placement).grid, &placement.ground)?
@@ -66,13 +67,13 @@ pub(in crate::split) fn write(dataset: &Dataset, record: &Record) -> Result<Stri
                 add(*part, own, geometry, ground.as_ref().map(|ground| ("ground", json!(ground))));
             }
         }
-        Pieces::Polygons(polygons) => {
+        Assignments::Polygons(polygons) => {
             for (rings, part) in polygons {
                 let geometry = geometry(&plane, rings, None, &degrees)?;
                 add(*part, Properties::default(), geometry, Some(("rings", json!(rings))));
             }
         }
-        Pieces::Periods(spans) => {
+        Assignments::Periods(spans) => {
             let all = [record.frame().extent(dataset)?.0.corners().to_vec()];
             for span in spans {
                 let own = Properties { period: Some(span.text.clone()), ..Default::default() };
@@ -103,8 +104,7 @@ pub(in crate::split) fn write(dataset: &Dataset, record: &Record) -> Result<Stri
 fn geometry(grid: &Grid, rings: &[Ring], size: Option<f64>, degrees: &Grid) -> Result<Value> {
     let own = Bounds::around(rings.iter().flatten().copied());
     let size = size.or(own.map(|own| own.mapped(&grid.affine).longest_side())).unwrap_or(0.0);
-    let unit = |grid: &Grid| grid.crs.as_ref().map_or(1.0, Crs::nominal_metres);
-    let tolerance = size * unit(grid) / unit(degrees) / 2000.0;
+    let tolerance = size * grid.unit() / degrees.unit() / 2000.0;
     let finish = |(number, ring): (usize, Ring)| {
         let mut ring: Ring = ring.iter().map(|at| at.map(|at| (at * 1e9).round() / 1e9)).collect();
         let origin = ring[0];

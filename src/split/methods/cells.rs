@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::assign::{self, Unit};
 use super::cell_areas::{Areas, MAX_CELLS, too_many};
 use super::cell_grid::CellSize;
-use super::deal::{self, Unit};
-use super::record::{Pieces, Record};
-use super::{lengths, outline, slivers};
+use super::{outline, slivers};
 use crate::dataset::{Dataset, Limit, Slab};
 use crate::error::Result;
 use crate::geometry::{CellGrid, Index, Ring, Window, X, Y, Z, Zone};
+use crate::split::lengths;
+use crate::split::record::{Assignments, Record};
 
 /// The cell in the middle of a placement's window.
-pub(super) fn cell_at(
+pub(crate) fn cell_at(
     dataset: &Dataset,
     cells: &CellGrid,
     placement: usize,
@@ -21,9 +22,9 @@ pub(super) fn cell_at(
     cells.cell_at(&dataset.scene(&dataset.placements()[placement]).grid, window)
 }
 
-/// Deals the cells that have no part yet, in squares of `together` a side. Given the `automatic`
+/// Assigns the cells that have no part yet, in squares of `together` a side. Given the `automatic`
 /// size that they were made by, squares that are too thin for its window may join a neighbour.
-pub(super) fn deal(
+pub(crate) fn assign(
     dataset: &Dataset,
     record: &mut Record,
     areas: &Areas,
@@ -31,7 +32,7 @@ pub(super) fn deal(
     automatic: Option<&CellSize>,
     attempt: u64,
 ) -> Result<()> {
-    let Pieces::Cells(known) = &record.pieces else { return Ok(()) };
+    let Assignments::Cells(known) = &record.assignments else { return Ok(()) };
     let cells = record.cells();
     let mut parts: BTreeMap<Index, Option<usize>> =
         known.iter().map(|&(cell, part)| (cell, Some(part))).collect();
@@ -41,7 +42,7 @@ pub(super) fn deal(
     }
     let square = |cell: Index| cell.map(|at| at.div_euclid(together));
     let squares: BTreeSet<Index> = parts.keys().map(|&cell| square(cell)).collect();
-    let deal_with = |joined: &BTreeMap<Index, Index>| -> Result<BTreeMap<Index, usize>> {
+    let assign_with = |joined: &BTreeMap<Index, Index>| -> Result<BTreeMap<Index, usize>> {
         let own = squares.iter().copied().filter(|square| !joined.contains_key(square));
         let numbers: BTreeMap<Index, usize> = own.zip(0..).collect();
         let unit = |square: Index| numbers[joined.get(&square).unwrap_or(&square)];
@@ -50,29 +51,29 @@ pub(super) fn deal(
         for (&cell, area) in areas.iter().flatten() {
             units[unit(square(cell))].area += area.distinct;
         }
-        deal::survey(dataset, record, &mut units, |placement, window| {
+        assign::survey(dataset, record, &mut units, |placement, window| {
             let square = cell_at(dataset, &cells, placement, window)?.map(square);
             Ok(square.filter(|square| squares.contains(square)).map(unit))
         })?;
-        let dealt = deal::deal(&units, record, attempt, "cells")?;
-        Ok(squares.iter().map(|&square| (square, dealt[unit(square)])).collect())
+        let assigned = assign::assign(&units, record, attempt, "cells")?;
+        Ok(squares.iter().map(|&square| (square, assigned[unit(square)])).collect())
     };
-    let mut dealt = deal_with(&BTreeMap::new())?;
+    let mut assigned = assign_with(&BTreeMap::new())?;
     if let Some(size) = automatic {
         let slivers = slivers::find(dataset, &cells, size, areas, square)?;
         let joined = slivers.joined();
-        if slivers.cost_a_part(&dealt) && squares.len() - joined.len() >= record.parts.len() {
-            dealt = deal_with(&joined)?;
+        if slivers.waste_ground(&assigned) && squares.len() - joined.len() >= record.parts.len() {
+            assigned = assign_with(&joined)?;
         }
     }
     let new = parts.into_iter().filter(|(_, part)| part.is_none());
-    let new = new.map(|(cell, _)| (cell, dealt[&square(cell)]));
-    record.pieces = Pieces::Cells(known.iter().copied().chain(new).collect());
+    let new = new.map(|(cell, _)| (cell, assigned[&square(cell)]));
+    record.assignments = Assignments::Cells(known.iter().copied().chain(new).collect());
     Ok(())
 }
 
 /// The cells that more than one part claims, as a hand-edited file may have them.
-pub(super) fn contested(cells: &[(Index, usize)]) -> BTreeSet<Index> {
+pub(crate) fn contested(cells: &[(Index, usize)]) -> BTreeSet<Index> {
     let mut first = BTreeMap::new();
     cells
         .iter()
@@ -81,7 +82,7 @@ pub(super) fn contested(cells: &[(Index, usize)]) -> BTreeSet<Index> {
         .collect()
 }
 
-pub(super) fn limit(
+pub(crate) fn limit(
     dataset: &Dataset,
     record: &Record,
     cells: &[(Index, usize)],

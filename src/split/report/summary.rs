@@ -6,12 +6,13 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::deal::{self, Unit};
-use super::record::{Pieces, Record};
-use super::{SplitBy, cell_areas, cells, files, ground_area, lengths, polygons};
 use crate::dataset::Dataset;
 use crate::error::{Result, listing};
 use crate::parse::text::counted;
+use crate::split::methods::assign::{self, Unit};
+use crate::split::methods::{cell_areas, cells, each_part, files, polygons};
+use crate::split::record::{Assignments, Record};
+use crate::split::{SplitBy, ground_area, lengths};
 
 /// A part with fewer cells or files than this says little of the ground as a whole.
 const FEW: usize = 5;
@@ -20,7 +21,7 @@ const FEW: usize = 5;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct SplitSummary {
-    /// What was dealt.
+    /// What was assigned.
     pub by: SplitBy,
     /// The parts, by name.
     pub parts: IndexMap<String, PartSummary>,
@@ -32,7 +33,7 @@ pub struct SplitSummary {
     pub cell_size: Option<f64>,
     /// The least distance between windows of different parts.
     pub buffer: f64,
-    /// The seed of the deal.
+    /// The seed of the assignment.
     pub seed: u64,
     /// Whether shares are of valid pixels rather than of footprints.
     pub valid_area: bool,
@@ -66,14 +67,14 @@ struct Reached {
 }
 
 impl SplitSummary {
-    pub(super) fn new(dataset: &Dataset, record: &Record, measures_validity: bool) -> Result<Self> {
+    pub(crate) fn new(dataset: &Dataset, record: &Record, measures_validity: bool) -> Result<Self> {
         let valid_area = record.rules.valid_area && measures_validity;
         let Reached { areas, footprints, placements, left_out } =
             reached(dataset, record, valid_area)?;
         let total = areas.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-        let count = |part: usize| match &record.pieces {
-            Pieces::Cells(cells) => Some(cells.iter().filter(|cell| cell.1 == part).count()),
-            Pieces::Polygons(polygons) => {
+        let count = |part: usize| match &record.assignments {
+            Assignments::Cells(cells) => Some(cells.iter().filter(|cell| cell.1 == part).count()),
+            Assignments::Polygons(polygons) => {
                 Some(polygons.iter().filter(|polygon| polygon.1 == part).count())
             }
             _ => None,
@@ -125,9 +126,9 @@ impl SplitSummary {
         let pixel =
             (dataset.scenes()[0].pixel_size() * lengths::units_per_metre(&record.frame)).powi(2);
         for (number, (name, part)) in self.parts.iter().enumerate() {
-            let few = match (&record.pieces, part.cells) {
-                (Pieces::Cells(_), Some(cells)) if cells < FEW => Some(counted(cells, "cell")),
-                (Pieces::Files(_), _) if part.files < FEW && part.requested.is_some() => {
+            let few = match (&record.assignments, part.cells) {
+                (Assignments::Cells(_), Some(cells)) if cells < FEW => Some(counted(cells, "cell")),
+                (Assignments::Files(_), _) if part.files < FEW && part.requested.is_some() => {
                     Some(counted(part.files, "file"))
                 }
                 _ => None,
@@ -151,7 +152,7 @@ impl SplitSummary {
                     part.share * 100.0
                 ));
             }
-            if let Pieces::Polygons(polygons) = &record.pieces
+            if let Assignments::Polygons(polygons) = &record.assignments
                 && polygons::shared_area(polygons, number) > pixel
             {
                 self.warnings.push(format!(
@@ -159,18 +160,20 @@ impl SplitSummary {
                 ));
             }
         }
-        match &record.pieces {
-            Pieces::Cells(cells) if !cells::contested(cells).is_empty() => {
+        match &record.assignments {
+            Assignments::Cells(cells) if !cells::contested(cells).is_empty() => {
                 self.warnings.push("some cells are given to two parts, and go to neither".into())
             }
-            Pieces::Periods(_) => self.warnings.push(
+            Assignments::Periods(_) => self.warnings.push(
                 "parts of a split by time share ground, and differ in date only; an audit says \
                  how much"
                     .into(),
             ),
             _ => {}
         }
-        if left_out > 1e-3 && matches!(record.pieces, Pieces::Cells(_) | Pieces::Files(_)) {
+        if left_out > 1e-3
+            && matches!(record.assignments, Assignments::Cells(_) | Assignments::Files(_))
+        {
             self.warnings.push(format!(
                 "{:.1}% of the data is in no part; extend the split to use it",
                 left_out * 100.0
@@ -179,15 +182,15 @@ impl SplitSummary {
     }
 }
 
-/// The area that each part's windows can show, and the files of the `dealt` placements that none shows.
+/// The area that each part's windows can show, and the files of the `assigned` placements that none shows.
 fn kept(
     dataset: &Dataset,
     record: &Record,
-    dealt: &[BTreeSet<usize>],
+    assigned: &[BTreeSet<usize>],
 ) -> Result<(Vec<f64>, Vec<String>)> {
-    let mut unused: BTreeSet<usize> = dealt.iter().flatten().copied().collect();
+    let mut unused: BTreeSet<usize> = assigned.iter().flatten().copied().collect();
     let mut kept = Vec::new();
-    for part in record.each_part(dataset, true)?.values() {
+    for part in each_part(dataset, record, true)?.values() {
         let areas = ground_area::of_placements(part, false)?;
         unused.retain(|&placement| areas[placement].is_none());
         kept.push(areas.into_iter().flatten().fold(0.0, |sum, area| sum + area));
@@ -214,8 +217,8 @@ fn reached(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Reach
     };
     let (mut parts_of_cells, mut parts_of_placements) = (BTreeMap::new(), Vec::new());
     let grid = record.cells();
-    match &record.pieces {
-        Pieces::Cells(cells) => {
+    match &record.assignments {
+        Assignments::Cells(cells) => {
             parts_of_cells.extend(cells.iter().copied());
             for (placement, areas) in cell_areas::areas(dataset, &grid)?.iter().enumerate() {
                 for (cell, area) in areas {
@@ -223,17 +226,17 @@ fn reached(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Reach
                 }
             }
         }
-        Pieces::Files(pieces) => {
-            parts_of_placements = files::parts_of_placements(dataset, pieces);
+        Assignments::Files(assignments) => {
+            parts_of_placements = files::parts_of_placements(dataset, assignments);
             for (placement, area) in
                 ground_area::of_placements(dataset, false)?.into_iter().enumerate()
             {
                 add(placement, parts_of_placements[placement], area.unwrap_or(0.0));
             }
         }
-        Pieces::Polygons(_) | Pieces::Periods(_) => {
+        Assignments::Polygons(_) | Assignments::Periods(_) => {
             let unbuffered = Record { buffer: 0.0, ..record.clone() };
-            for (part, own) in unbuffered.each_part(dataset, true)?.values().enumerate() {
+            for (part, own) in each_part(dataset, &unbuffered, true)?.values().enumerate() {
                 let areas = ground_area::of_placements(own, record.by == SplitBy::Time)?;
                 for (placement, area) in areas.into_iter().enumerate() {
                     area.into_iter().for_each(|area| add(placement, Some(part), area));
@@ -244,12 +247,12 @@ fn reached(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Reach
     reached.footprints = reached.areas.iter().map(|area| area.max(f64::MIN_POSITIVE)).collect();
     if valid_area {
         let mut parts: Vec<Unit> = reached.areas.iter().map(|&area| Unit::of_area(area)).collect();
-        deal::survey(dataset, record, &mut parts, |placement, window| {
-            match parts_of_placements.get(placement) {
-                Some(part) => Ok(*part),
-                None => Ok(cells::cell_at(dataset, &grid, placement, window)?
-                    .and_then(|cell| parts_of_cells.get(&cell).copied())),
-            }
+        assign::survey(dataset, record, &mut parts, |placement, window| match parts_of_placements
+            .get(placement)
+        {
+            Some(part) => Ok(*part),
+            None => Ok(cells::cell_at(dataset, &grid, placement, window)?
+                .and_then(|cell| parts_of_cells.get(&cell).copied())),
         })?;
         reached.areas = parts.iter().map(|part| part.area).collect();
     }

@@ -1,13 +1,13 @@
 //! Chooses the size of a split's cells.
 
-use super::frame::{Frame, Needs};
-use super::ground_area::{self, Weights};
-use super::lengths::{
-    coarsest_slice, ground_length, pixel_in_plane, units_per_ground_metre, units_per_metre,
-};
 use crate::dataset::{Dataset, SampleShape};
 use crate::error::{Result, bail};
 use crate::geometry::{Affine, CellGrid, Depth, Grid, Index, Length, Size, Z};
+use crate::split::frame::{Frame, Needs};
+use crate::split::ground_area::{self, Weights};
+use crate::split::lengths::{
+    coarsest_slice, ground_length, pixel_in_plane, units_per_ground_metre, units_per_metre,
+};
 
 /// By default there are about this many cells, or at least the second number where that lets a cell
 /// reach the usual side.
@@ -18,7 +18,7 @@ const USUAL_SIDE: f64 = 512.0;
 
 /// What decides the side of a cell.
 #[derive(Clone, Copy, Default)]
-pub(super) struct CellSize {
+pub(crate) struct CellSize {
     pub length: Option<Length>,
     pub across: Option<u32>,
     /// The pixels that the widest layer's window has on each axis.
@@ -28,7 +28,7 @@ pub(super) struct CellSize {
 }
 
 /// The pixels that the widest layer's window has on each axis.
-pub(super) fn widest_window(dataset: &Dataset, size: &Size) -> Result<Index> {
+pub(crate) fn widest_window(dataset: &Dataset, size: &Size) -> Result<Index> {
     let SampleShape { size, layers, .. } = SampleShape::new(dataset, size, false)?;
     Ok(std::array::from_fn(|axis| {
         layers.iter().map(|sides| sides[axis]).fold(size[axis], i64::max)
@@ -37,7 +37,7 @@ pub(super) fn widest_window(dataset: &Dataset, size: &Size) -> Result<Index> {
 
 impl CellSize {
     /// The side of a cell that can hold a window with its buffer, in the plane's units.
-    pub(super) fn least_side(&self, dataset: &Dataset, plane: &Grid) -> Result<Option<f64>> {
+    pub(crate) fn least_side(&self, dataset: &Dataset, plane: &Grid) -> Result<Option<f64>> {
         let Some(pixels) = self.window.and_then(|window| window.into_iter().max()) else {
             return Ok(None);
         };
@@ -46,7 +46,7 @@ impl CellSize {
     }
 
     /// The cells. They start at the data's top left corner.
-    pub(super) fn grid(&self, dataset: &Dataset, frame: &Frame) -> Result<CellGrid> {
+    pub(crate) fn grid(&self, dataset: &Dataset, frame: &Frame) -> Result<CellGrid> {
         let plane = &frame.plane;
         let (bounds, depths) = frame.extent(dataset)?;
         let pixel = pixel_in_plane(dataset, plane)?;
@@ -92,7 +92,7 @@ impl CellSize {
         Ok(CellGrid { grid: Grid { affine, crs: plane.crs.clone(), depth }, west: frame.west })
     }
 
-    pub(super) fn needs(&self) -> Needs {
+    pub(crate) fn needs(&self) -> Needs {
         Needs {
             cell_size: matches!(self.length, Some(Length::Metres(_))),
             buffer: self.buffer > 0.0,

@@ -2,22 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use super::ground_area::{self, Weights};
-use super::lengths;
 use crate::dataset::Dataset;
 use crate::error::{Result, bail};
 use crate::geometry::{Bounds, CellGrid, Grid, Index, Projection, Region, Window, footprint};
 use crate::runtime::parallel_map;
+use crate::split::ground_area::{self, Weights};
+use crate::split::lengths;
 
-pub(super) const MAX_CELLS: usize = 1_000_000;
+pub(crate) const MAX_CELLS: usize = 1_000_000;
 
-pub(super) fn too_many<T>() -> Result<T> {
+pub(crate) fn too_many<T>() -> Result<T> {
     bail!(Config, "the split would have more than {MAX_CELLS} cells; make them larger")
 }
 
 /// What one placement has in one cell.
 #[derive(Clone, Copy)]
-pub(super) struct Area {
+pub(crate) struct Area {
     pub pixels: u64,
     pub hull: Window,
     /// The ground that no other placement counts.
@@ -25,9 +25,9 @@ pub(super) struct Area {
 }
 
 /// For each placement, the cells that it has ground in.
-pub(super) type Areas = Vec<BTreeMap<Index, Area>>;
+pub(crate) type Areas = Vec<BTreeMap<Index, Area>>;
 
-pub(super) fn areas(dataset: &Dataset, cells: &CellGrid) -> Result<Areas> {
+pub(crate) fn areas(dataset: &Dataset, cells: &CellGrid) -> Result<Areas> {
     let weights = Weights::of(dataset)?;
     let cell =
         cells.grid.affine.determinant().abs() / lengths::units_per_metre(&cells.grid).powi(2);
@@ -72,7 +72,7 @@ pub(super) fn areas(dataset: &Dataset, cells: &CellGrid) -> Result<Areas> {
 }
 
 /// Visits the pixels inside each cell's outline, if the window is in another CRS that is nearly flat
-/// there. A deal turns on single pixels, and for such data a seed's deal is that of these counts.
+/// there. Single pixels can decide an assignment, so a seed's split depends on these very counts.
 fn by_outlines(
     cells: &CellGrid,
     grid: &Grid,

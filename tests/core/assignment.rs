@@ -239,7 +239,7 @@ fn drawn_polygons_are_a_split_in_any_format_and_crs() {
 }
 
 #[test]
-fn extending_deals_new_ground_and_changes_nothing_old() {
+fn extending_assigns_new_ground_and_changes_nothing_old() {
     for by in ["--cell-size 200m --buffer 20m", "--by file"] {
         let folder = Folder::of_patches(&Vec::from_iter(
             (0..6).map(|at| Patch::square([100 + at * 50, 100], 50)),

@@ -4,13 +4,12 @@ mod read;
 mod write;
 
 use indexmap::IndexMap;
-pub(super) use read::{Reading, parse, read};
+pub(super) use read::{Contents, parse, read};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub(super) use write::write;
 
-use super::SplitBy;
-use super::record::Rules;
+use super::record::{Rules, SplitBy};
 use crate::error::Result;
 use crate::geometry::{Crs, Grid, Index};
 

@@ -4,23 +4,23 @@ use std::collections::{BTreeMap, HashMap};
 
 use indexmap::IndexMap;
 
-use super::deal::{self, Unit};
-use super::file_ground::{self, FileGround};
-use super::fractions::MAX_PARTS;
-use super::record::{FileKey, FilePiece, Pieces, Record};
-use super::{ground_area, lengths, names};
+use super::assign::{self, Unit};
 use crate::dataset::{Dataset, FileLimit, Limit, Placement, subject};
 use crate::error::{Result, bail, error, listing};
 use crate::geometry::{Index, footprint};
 use crate::parse::setting;
 use crate::runtime::parallel_map;
+use crate::split::file_ground::{self, FileGround};
+use crate::split::fractions::MAX_PARTS;
+use crate::split::record::{AssignedFile, Assignments, FileKey, Record};
+use crate::split::{ground_area, lengths, names};
 
 fn crop(dataset: &Dataset, placement: &Placement) -> Option<Index> {
     dataset.manifest().map(|_| placement.ground.relative_to(placement.window.start).start)
 }
 
 /// The key of each placement, with its path from the last folder that all files share.
-pub(super) fn keys(dataset: &Dataset) -> Vec<FileKey> {
+pub(crate) fn keys(dataset: &Dataset) -> Vec<FileKey> {
     let paths: Vec<String> = dataset
         .placements()
         .iter()
@@ -58,11 +58,14 @@ fn by_path<T>(
     starts.find_map(|start| find(&path[start..]))
 }
 
-/// For each placement, the number of the piece whose key matches the most of the end of its path.
-pub(super) fn pieces_of_placements(dataset: &Dataset, pieces: &[FilePiece]) -> Vec<Option<usize>> {
+/// For each placement, the number of the entry whose key matches the most of the end of its path.
+pub(crate) fn entries_of_placements(
+    dataset: &Dataset,
+    entries: &[AssignedFile],
+) -> Vec<Option<usize>> {
     let sources =
-        Vec::from_iter(pieces.iter().map(|piece| names::composed_path(&piece.key.source)));
-    let keys = sources.iter().zip(pieces).map(|(source, piece)| (source.as_str(), piece.key.crop));
+        Vec::from_iter(entries.iter().map(|entry| names::composed_path(&entry.key.source)));
+    let keys = sources.iter().zip(entries).map(|(source, entry)| (source.as_str(), entry.key.crop));
     let numbers: HashMap<(&str, Option<Index>), usize> = keys.zip(0..).collect();
     let number = |placement| {
         by_path(dataset, placement, |end| numbers.get(&(end, crop(dataset, placement))).copied())
@@ -70,32 +73,35 @@ pub(super) fn pieces_of_placements(dataset: &Dataset, pieces: &[FilePiece]) -> V
     dataset.placements().iter().map(number).collect()
 }
 
-pub(super) fn parts_of_placements(dataset: &Dataset, pieces: &[FilePiece]) -> Vec<Option<usize>> {
-    let numbers = pieces_of_placements(dataset, pieces).into_iter();
-    numbers.map(|number| Some(pieces[number?].part)).collect()
+pub(crate) fn parts_of_placements(
+    dataset: &Dataset,
+    entries: &[AssignedFile],
+) -> Vec<Option<usize>> {
+    let numbers = entries_of_placements(dataset, entries).into_iter();
+    numbers.map(|number| Some(entries[number?].part)).collect()
 }
 
-/// For each piece, a placement that it names.
-pub(super) fn placements_of_pieces<'a>(
+/// For each entry, a placement that it names.
+pub(crate) fn placements_of_entries<'a>(
     dataset: &'a Dataset,
-    pieces: &[FilePiece],
+    entries: &[AssignedFile],
 ) -> Vec<Option<&'a Placement>> {
-    let mut placements = vec![None; pieces.len()];
+    let mut placements = vec![None; entries.len()];
     for (placement, number) in
-        dataset.placements().iter().zip(pieces_of_placements(dataset, pieces))
+        dataset.placements().iter().zip(entries_of_placements(dataset, entries))
     {
         number.into_iter().for_each(|number| placements[number] = Some(placement));
     }
     placements
 }
 
-/// Fails if files have the names of those that were dealt, but lie elsewhere.
-pub(super) fn check(dataset: &Dataset, pieces: &[FilePiece]) -> Result<()> {
+/// Fails if files have the names of those that were assigned, but lie elsewhere.
+pub(crate) fn check(dataset: &Dataset, entries: &[AssignedFile]) -> Result<()> {
     let mut moved = Vec::new();
     for (placement, number) in
-        dataset.placements().iter().zip(pieces_of_placements(dataset, pieces))
+        dataset.placements().iter().zip(entries_of_placements(dataset, entries))
     {
-        if let Some(ground) = number.and_then(|number| pieces[number].ground.as_ref())
+        if let Some(ground) = number.and_then(|number| entries[number].ground.as_ref())
             && !ground.fits(dataset, placement)?
         {
             moved.push(dataset.asset(placement).address());
@@ -112,22 +118,23 @@ pub(super) fn check(dataset: &Dataset, pieces: &[FilePiece]) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn limit(
+pub(crate) fn limit(
     dataset: &Dataset,
     record: &Record,
-    pieces: &[FilePiece],
+    entries: &[AssignedFile],
     chosen: &[bool],
 ) -> Result<Limit> {
     let mut included = vec![false; dataset.primary().assets().len()];
-    for (placement, part) in dataset.placements().iter().zip(parts_of_placements(dataset, pieces)) {
+    for (placement, part) in dataset.placements().iter().zip(parts_of_placements(dataset, entries))
+    {
         included[placement.asset as usize] = part.is_some_and(|part| chosen[part]);
     }
-    let placements = pieces.iter().zip(placements_of_pieces(dataset, pieces));
+    let placements = entries.iter().zip(placements_of_entries(dataset, entries));
     let sources = placements
         .clone()
         .filter_map(|(it, placement)| Some((it.key.source.as_str(), placement?)))
         .collect();
-    let others = placements.filter(|(piece, _)| !chosen[piece.part]);
+    let others = placements.filter(|(entry, _)| !chosen[entry.part]);
     let others = others.filter_map(|(it, placement)| {
         Some((it.key.source.as_str(), it.ground.as_ref()?, placement))
     });
@@ -136,8 +143,8 @@ pub(super) fn limit(
     FileLimit::new(included, record.rules.group.clone(), buffer, absent).map(Limit::Files)
 }
 
-fn piece(dataset: &Dataset, placement: &Placement, key: FileKey, part: usize) -> FilePiece {
-    FilePiece { key, part, ground: Some(FileGround::of_placement(dataset, placement)) }
+fn entry(dataset: &Dataset, placement: &Placement, key: FileKey, part: usize) -> AssignedFile {
+    AssignedFile { key, part, ground: Some(FileGround::of_placement(dataset, placement)) }
 }
 
 /// The group of each placement, as the rules define it.
@@ -175,10 +182,10 @@ fn groups(dataset: &Dataset, group: Option<&str>) -> Result<Vec<String>> {
 }
 
 /// For each placement, the earlier ones that show at least half of the ground of the smaller of the two.
-fn twins(dataset: &Dataset) -> Result<Vec<Vec<usize>>> {
+fn duplicates(dataset: &Dataset) -> Result<Vec<Vec<usize>>> {
     parallel_map("comparing files", dataset.placements().len(), |number| {
         let placement = &dataset.placements()[number];
-        let mut twins = Vec::new();
+        let mut duplicates = Vec::new();
         let scene = dataset.scene(placement);
         for (other, theirs) in dataset
             .placements_near(&scene.grid, &placement.ground)?
@@ -192,16 +199,16 @@ fn twins(dataset: &Dataset) -> Result<Vec<Vec<usize>>> {
             let smaller = (placement.ground.volume() as f64).min(
                 theirs.ground.volume() as f64 * their_scene.pixel_volume() / scene.pixel_volume(),
             );
-            twins.extend((shared >= smaller / 2.0).then_some(other));
+            duplicates.extend((shared >= smaller / 2.0).then_some(other));
         }
-        Ok(twins)
+        Ok(duplicates)
     })
 }
 
-/// The unit of each placement. Placements of one group are one unit, and so are twins.
+/// The unit of each placement. Placements of one group are one unit, and so are duplicates.
 pub(crate) fn units_of_files(dataset: &Dataset, group: Option<&str>) -> Result<Vec<usize>> {
     let groups = groups(dataset, group)?;
-    let twins = twins(dataset)?;
+    let duplicates = duplicates(dataset)?;
     let mut leaders: Vec<usize> = (0..groups.len()).collect();
     fn lead(leaders: &mut [usize], mut placement: usize) -> usize {
         while leaders[placement] != placement {
@@ -212,7 +219,9 @@ pub(crate) fn units_of_files(dataset: &Dataset, group: Option<&str>) -> Result<V
     }
     let mut firsts = HashMap::new();
     for (placement, group) in groups.iter().enumerate() {
-        for &other in twins[placement].iter().chain([&*firsts.entry(group).or_insert(placement)]) {
+        for &other in
+            duplicates[placement].iter().chain([&*firsts.entry(group).or_insert(placement)])
+        {
             let (a, b) = (lead(&mut leaders, placement), lead(&mut leaders, other));
             leaders[a.max(b)] = a.min(b);
         }
@@ -225,9 +234,9 @@ pub(crate) fn units_of_files(dataset: &Dataset, group: Option<&str>) -> Result<V
     Ok((0..groups.len()).map(number).collect())
 }
 
-/// Deals the files that have no part yet.
-pub(super) fn deal(dataset: &Dataset, record: &mut Record, attempt: u64) -> Result<()> {
-    let Pieces::Files(known) = &record.pieces else { return Ok(()) };
+/// Assigns the files that have no part yet.
+pub(crate) fn assign(dataset: &Dataset, record: &mut Record, attempt: u64) -> Result<()> {
+    let Assignments::Files(known) = &record.assignments else { return Ok(()) };
     let keys = keys(dataset);
     let settled = parts_of_placements(dataset, known);
     let unit_of = units_of_files(dataset, record.rules.group.as_deref())?;
@@ -237,8 +246,8 @@ pub(super) fn deal(dataset: &Dataset, record: &mut Record, attempt: u64) -> Resu
         unit.area += area.unwrap_or(0.0);
         unit.part = unit.part.or(settled[number]);
     }
-    deal::survey(dataset, record, &mut units, |placement, _| Ok(Some(unit_of[placement])))?;
-    let dealt = deal::deal(
+    assign::survey(dataset, record, &mut units, |placement, _| Ok(Some(unit_of[placement])))?;
+    let assigned = assign::assign(
         &units,
         record,
         attempt,
@@ -249,9 +258,9 @@ pub(super) fn deal(dataset: &Dataset, record: &mut Record, attempt: u64) -> Resu
     });
     let new: BTreeMap<FileKey, usize> = new.map(|(placement, key)| (key, placement)).collect();
     let new = new.into_iter().map(|(key, number)| {
-        piece(dataset, &dataset.placements()[number], key, dealt[unit_of[number]])
+        entry(dataset, &dataset.placements()[number], key, assigned[unit_of[number]])
     });
-    record.pieces = Pieces::Files(known.iter().cloned().chain(new).collect());
+    record.assignments = Assignments::Files(known.iter().cloned().chain(new).collect());
     Ok(())
 }
 
@@ -266,7 +275,7 @@ pub(crate) fn column_of_parts(dataset: &Dataset) -> Option<&'static str> {
     manifest.has("part").then_some("part").into_iter().chain(others).next()
 }
 
-pub(super) fn follow_manifest(dataset: &Dataset, record: Record, column: &str) -> Result<Record> {
+pub(crate) fn follow_manifest(dataset: &Dataset, record: Record, column: &str) -> Result<Record> {
     let Some(manifest) = &dataset.manifest() else {
         bail!(Config, "there is no manifest to take parts from; set `manifest`")
     };
@@ -288,11 +297,11 @@ pub(super) fn follow_manifest(dataset: &Dataset, record: Record, column: &str) -
     for (name, &row) in &parts {
         names::refuse_stray(name, parts.keys()).map_err(|error| error.at(manifest.place(row)))?;
     }
-    let mut pieces = BTreeMap::new();
+    let mut entries = BTreeMap::new();
     for (key, placement) in keys(dataset).into_iter().zip(dataset.placements()) {
         let row = dataset.asset(placement).row.unwrap_or(0);
         let part = numbers[row as usize];
-        if pieces.insert(key, (placement, part)).is_some_and(|(_, other)| other != part) {
+        if entries.insert(key, (placement, part)).is_some_and(|(_, other)| other != part) {
             bail!(
                 Data,
                 "{}: an earlier row gives the same crop to another part; keep one",
@@ -300,8 +309,8 @@ pub(super) fn follow_manifest(dataset: &Dataset, record: Record, column: &str) -
             );
         }
     }
-    let pieces =
-        pieces.into_iter().map(|(key, (placement, part))| piece(dataset, placement, key, part));
+    let entries =
+        entries.into_iter().map(|(key, (placement, part))| entry(dataset, placement, key, part));
     let parts = parts.into_keys().map(|name| (name, None)).collect();
-    Ok(Record { parts, pieces: Pieces::Files(pieces.collect()), ..record })
+    Ok(Record { parts, assignments: Assignments::Files(entries.collect()), ..record })
 }

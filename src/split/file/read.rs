@@ -15,8 +15,9 @@ use crate::geometry::{Affine, Bounds, Depth, Grid, Index, Point, Projection, Rin
 use crate::parse::{stored, text};
 use crate::split::file_ground::FileGround;
 use crate::split::fractions::MAX_PARTS;
-use crate::split::record::{FileKey, FilePiece, Pieces, Record, Span};
-use crate::split::{SplitBy, cell_areas, files, names};
+use crate::split::methods::{cell_areas, files};
+use crate::split::record::{AssignedFile, AssignedPeriod, Assignments, FileKey, Record};
+use crate::split::{SplitBy, names};
 
 const WHAT: &str = "split file";
 /// Cells are numbered no further from the grid's corner than this.
@@ -25,7 +26,7 @@ const MAX_CELL_NUMBER: i64 = 1 << 40;
 const MAX_LENGTH: f64 = 1e15;
 
 /// What a file turns out to be.
-pub(in crate::split) enum Reading {
+pub(crate) enum Contents {
     Exact(Box<Record>),
     /// Its shapes are to be taken as drawn polygons, with the buffer of its member if it has one.
     Drawn {
@@ -51,7 +52,7 @@ enum Geometry {
     Other(IgnoredAny),
 }
 
-pub(in crate::split) fn read(path: &Path, dataset: &Dataset) -> Result<Reading> {
+pub(crate) fn read(path: &Path, dataset: &Dataset) -> Result<Contents> {
     let mut start = Vec::new();
     let opened = std::fs::File::open(path).and_then(|file| file.take(4096).read_to_end(&mut start));
     opened.map_err(|cause| crate::Error::reading(path.display(), &cause))?;
@@ -59,12 +60,12 @@ pub(in crate::split) fn read(path: &Path, dataset: &Dataset) -> Result<Reading> 
         byte.is_ascii_whitespace() || matches!(byte, 0 | 0xbb | 0xbf | 0xef | 0xfe | 0xff)
     };
     if start.iter().find(|byte| !is_padding(byte)) != Some(&b'{') {
-        return Ok(Reading::Drawn { buffer: None });
+        return Ok(Contents::Drawn { buffer: None });
     }
     parse(&text::read(path)?, dataset).map_err(|error| error.at(path.display()))
 }
 
-pub(in crate::split) fn parse(text: &str, dataset: &Dataset) -> Result<Reading> {
+pub(crate) fn parse(text: &str, dataset: &Dataset) -> Result<Contents> {
     #[derive(Deserialize)]
     struct Head {
         quadrat: Option<Value>,
@@ -79,7 +80,7 @@ pub(in crate::split) fn parse(text: &str, dataset: &Dataset) -> Result<Reading> 
         |cause| error!(Config, "is not a whole {WHAT} ({cause}); split again, or restore it");
     let head: Head = serde_json::from_str(text).map_err(damaged)?;
     let is_few = head.features.map_or(0, |features| features.len()) <= cell_areas::MAX_CELLS;
-    let Some(member) = head.quadrat else { return Ok(Reading::Drawn { buffer: None }) };
+    let Some(member) = head.quadrat else { return Ok(Contents::Drawn { buffer: None }) };
     let member: Member = stored::from_json(member.to_string().as_bytes(), VERSION, WHAT)?;
     let Member { version, by, parts, buffer, rules, crs, transform, depth, west, layout } = member;
     let [origin, step] = depth;
@@ -100,7 +101,7 @@ pub(in crate::split) fn parse(text: &str, dataset: &Dataset) -> Result<Reading> 
     }
     let parts = parts.into_iter().map(|(name, share)| Ok((names::checked(&name)?, share)));
     let mut parts: IndexMap<String, Option<f64>> = parts.collect::<Result<_>>()?;
-    let dealt = parts.len();
+    let listed = parts.len();
     let features = serde_json::from_str::<Body>(text).map_err(damaged)?.features;
 
     let mut cells = Vec::new();
@@ -145,15 +146,15 @@ pub(in crate::split) fn parse(text: &str, dataset: &Dataset) -> Result<Reading> 
             }
             // A shape was drawn or moved by hand, so the shapes are what the user means.
             (SplitBy::Cells | SplitBy::Polygons, ..) => {
-                return Ok(Reading::Drawn { buffer: Some(buffer) });
+                return Ok(Contents::Drawn { buffer: Some(buffer) });
             }
-            (SplitBy::Time, .., Some(text)) => spans.push(Span { part, text }),
+            (SplitBy::Time, .., Some(text)) => spans.push(AssignedPeriod { part, text }),
             (SplitBy::File | SplitBy::Group | SplitBy::Manifest, .., Some(source), _) => {
                 let ground = match version {
                     1 if !dataset.has_own_spaces() => outlined(points, &degrees, &frame)?,
                     _ => ground,
                 };
-                keys.push(FilePiece { key: FileKey { source, crop }, part, ground })
+                keys.push(AssignedFile { key: FileKey { source, crop }, part, ground })
             }
             _ => bail!(
                 Config,
@@ -161,30 +162,39 @@ pub(in crate::split) fn parse(text: &str, dataset: &Dataset) -> Result<Reading> 
             ),
         }
     }
-    for name in parts.keys().skip(dealt) {
+    for name in parts.keys().skip(listed) {
         names::refuse_stray(name, parts.keys())?;
     }
     if version == 1 {
         // A file that is here knows its ground better than its outline does.
-        for (placement, piece) in
-            files::placements_of_pieces(dataset, &keys).into_iter().zip(&mut keys)
+        for (placement, entry) in
+            files::placements_of_entries(dataset, &keys).into_iter().zip(&mut keys)
         {
             if let Some(placement) = placement
-                && piece.ground.as_ref().map_or(Ok(true), |it| it.fits(dataset, placement))?
+                && entry.ground.as_ref().map_or(Ok(true), |it| it.fits(dataset, placement))?
             {
-                piece.ground = Some(FileGround::of_placement(dataset, placement));
+                entry.ground = Some(FileGround::of_placement(dataset, placement));
             }
         }
     }
     let west =
         frame.wrap().map(|wrap| west.unwrap_or_else(|| west_of(&frame, wrap.period, &cells)));
-    let pieces = match by {
-        SplitBy::Cells => Pieces::Cells(cells),
-        SplitBy::Polygons => Pieces::Polygons(polygons),
-        SplitBy::Time => Pieces::Periods(spans),
-        SplitBy::File | SplitBy::Group | SplitBy::Manifest => Pieces::Files(keys),
+    let assignments = match by {
+        SplitBy::Cells => Assignments::Cells(cells),
+        SplitBy::Polygons => Assignments::Polygons(polygons),
+        SplitBy::Time => Assignments::Periods(spans),
+        SplitBy::File | SplitBy::Group | SplitBy::Manifest => Assignments::Files(keys),
     };
-    Ok(Reading::Exact(Box::new(Record { by, parts, rules, buffer, frame, west, layout, pieces })))
+    Ok(Contents::Exact(Box::new(Record {
+        by,
+        parts,
+        rules,
+        buffer,
+        frame,
+        west,
+        layout,
+        assignments,
+    })))
 }
 
 fn points(geometry: Option<&Geometry>) -> Vec<Point> {
@@ -197,7 +207,7 @@ fn points(geometry: Option<&Geometry>) -> Vec<Point> {
 
 /// Version 1 has only the outline of a file.
 fn outlined(mut points: Vec<Point>, degrees: &Grid, frame: &Grid) -> Result<Option<FileGround>> {
-    let plane = Grid::of_crs(frame.crs.clone());
+    let plane = frame.plane();
     // An outline that is cut at 180° is one piece again where the two sides are near each other.
     let projection = Projection::new(degrees, &plane);
     let first = points.first().map(|first| projection.point(*first)).transpose()?;

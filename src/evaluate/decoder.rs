@@ -1,26 +1,12 @@
 //! What a map's numbers mean, and the class or value that they give each pixel.
 
 use super::labels::{Labels, widen};
-use super::maps::Maps;
-use super::{Evaluate, Missing};
-use crate::dataset::Kind;
+use super::{Evaluate, Holds, Missing};
+use crate::dataset::{Format, Kind};
 use crate::error::{Result, bail};
 use crate::format::{DataType, Value, for_type};
-use crate::parse::setting::keywords;
 use crate::parse::text::counted;
 use crate::read::VALID;
-
-keywords! {
-    /// What the numbers of a predicted map are.
-    Holds {
-        /// The class of each pixel.
-        Classes = "classes",
-        /// A band for each class, of which the highest wins; or one band for two classes.
-        Scores = "scores",
-        /// A quantity, such as a height.
-        Values = "values",
-    }
-}
 
 pub(super) struct Decoder {
     pub holds: Holds,
@@ -33,10 +19,13 @@ pub(super) struct Decoder {
 }
 
 impl Decoder {
-    pub(super) fn new(settings: &Evaluate, labels: &Labels, maps: &Maps) -> Result<Self> {
-        let title = &maps.title;
-        let bands = maps.format.bands;
-        let data_type = maps.format.data_type;
+    pub(super) fn new(
+        settings: &Evaluate,
+        labels: &Labels,
+        format: Format,
+        title: &str,
+    ) -> Result<Self> {
+        let Format { bands, data_type, .. } = format;
         if data_type.is_complex() {
             bail!(Data, "{title}: holds complex values, which cannot be scored; write real ones");
         }
@@ -44,7 +33,7 @@ impl Decoder {
         let holds = match settings.holds {
             Some(holds) => holds,
             None if is_for_scores => Holds::Scores,
-            None => evident(labels, maps)?,
+            None => inferred(labels, format, title)?,
         };
         let count = bands.max(2);
         match holds {
@@ -76,15 +65,12 @@ impl Decoder {
             }
             _ => {}
         }
-        if holds == Holds::Values || settings.threshold.is_some() {
-            maps.refuse_scaling()?;
-        }
         let classes = match settings.classes.is_empty() && holds == Holds::Scores {
             true => (0..count as i64).collect(),
             false => settings.classes.clone(),
         };
         let threshold = settings.threshold;
-        Ok(Self { holds, classes, threshold, data_type, bands, title: title.clone() })
+        Ok(Self { holds, classes, threshold, data_type, bands, title: title.into() })
     }
 
     /// Fills `out` with each pixel's class or value, or NaN where it has none.
@@ -140,12 +126,11 @@ impl Decoder {
 }
 
 /// What the types alone tell. Labels that turn out not to fit are refused once they are read.
-fn evident(labels: &Labels, maps: &Maps) -> Result<Holds> {
-    let title = &maps.title;
-    let data_type = maps.format.data_type;
+fn inferred(labels: &Labels, format: Format, title: &str) -> Result<Holds> {
+    let data_type = format.data_type;
     let has_names = labels.layer.labels().is_some_and(|labels| !labels.classes.is_empty());
     let has_classes = labels.layer.kind == Kind::Mask || has_names;
-    match maps.format.bands {
+    match format.bands {
         2..=4 if data_type == DataType::U8 => bail!(
             Config,
             "{title}: its bands of bytes may be colours or scores; set `holds` to `scores`, or \

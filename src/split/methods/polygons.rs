@@ -4,13 +4,13 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
-use super::fractions::MAX_PARTS;
-use super::frame::{Frame, Needs};
-use super::record::{Pieces, Record, Rules};
-use super::{SplitBy, lengths, names};
 use crate::dataset::{Dataset, Limit, Slab};
 use crate::error::{Result, bail};
 use crate::geometry::{Bounds, Crs, Grid, Length, Projection, Ring, Zone, overlay};
+use crate::split::fractions::MAX_PARTS;
+use crate::split::frame::{Frame, Needs};
+use crate::split::record::{Assignments, Record, Rules};
+use crate::split::{SplitBy, lengths, names};
 use crate::storage::Address;
 use crate::vector::{Features, Label, Request};
 
@@ -27,7 +27,7 @@ const OWN_COLUMNS: [&[&str]; 4] = [
 ];
 
 /// Without a `buffer`, it is the one that the file's features carry, if any.
-pub(super) fn read(
+pub(crate) fn read(
     dataset: &Dataset,
     path: &Path,
     field: &str,
@@ -38,7 +38,7 @@ pub(super) fn read(
     let scenes = Vec::from_iter(dataset.scenes());
     let mut frame = Frame::of(&scenes, Needs { buffer: buffer > 0.0, ..Needs::default() })?;
     let from = match (&frame.plane.crs, &features.grid().crs) {
-        // GeoJSON has no way to say that its coordinates are those of a placement's own grid.
+        // GeoJSON has no way to say that its coordinates are those of a site's own grid.
         (Some(own), theirs)
             if own.is_local() && theirs.as_ref().is_none_or(|it| !it.is_local()) =>
         {
@@ -96,8 +96,8 @@ pub(super) fn read(
         polygons.extend(pieces.into_iter().map(|rings| (rings, part)));
     }
     let parts = parts.into_keys().map(|name| (name, None)).collect();
-    let pieces = Pieces::Polygons(polygons);
-    Ok(Record::new(dataset, SplitBy::Polygons, parts, Rules::default(), buffer, frame, pieces))
+    let assignments = Assignments::Polygons(polygons);
+    Ok(Record::new(dataset, SplitBy::Polygons, parts, Rules::default(), buffer, frame, assignments))
 }
 
 fn column(path: &Path, field: &str) -> Result<Features> {
@@ -156,14 +156,14 @@ fn of_parts(polygons: &[(Vec<Ring>, usize)], is_wanted: impl Fn(usize) -> bool) 
 }
 
 /// The area, in the frame's units, that a part shares with others.
-pub(super) fn shared_area(polygons: &[(Vec<Ring>, usize)], part: usize) -> f64 {
+pub(crate) fn shared_area(polygons: &[(Vec<Ring>, usize)], part: usize) -> f64 {
     overlay::shared_area(
         of_parts(polygons, |own| own == part),
         of_parts(polygons, |own| own != part),
     )
 }
 
-pub(super) fn limit(
+pub(crate) fn limit(
     record: &Record,
     polygons: &[(Vec<Ring>, usize)],
     chosen: &[bool],

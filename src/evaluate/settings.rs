@@ -1,0 +1,140 @@
+//! The settings of an evaluation.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::geometry::Length;
+use crate::parse::setting::{self, keywords, setters, text_setters};
+
+keywords! {
+    /// What the numbers of a predicted map are.
+    Holds {
+        /// The class of each pixel.
+        Classes = "classes",
+        /// A band for each class, of which the highest wins; or one band for two classes.
+        Scores = "scores",
+        /// A quantity, such as a height.
+        Values = "values",
+    }
+}
+
+keywords! {
+    /// What becomes of labelled pixels for which the map has no prediction.
+    #[derive(Default)]
+    Missing {
+        /// They are an error.
+        #[default]
+        Refuse = "refuse",
+        /// They count as wrong. This applies to classes only.
+        Wrong = "wrong",
+        /// They are left out, which flatters a map that has gaps where it is unsure.
+        Skip = "skip",
+    }
+}
+
+/// The settings of an [`Evaluation`](crate::Evaluation).
+///
+/// ```
+/// # let data = quadrat::Config::load("data/quadrat.toml")?.open()?;
+/// let split = quadrat::Splitter::cells("70,15,15".parse()?).size(32).split(&data)?;
+/// let scores = quadrat::Evaluate::new(["data/mask"]).run(&split.part("test")?)?;
+/// assert_eq!(scores.accuracy.map(|accuracy| accuracy.value), Some(1.0));
+/// # Ok::<(), quadrat::Error>(())
+/// ```
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[cfg_attr(feature = "cli", derive(clap::Args), group(skip))]
+pub struct Evaluate {
+    /// The predicted maps: files, folders, globs or URLs
+    #[cfg_attr(feature = "cli", arg(long, value_name = "PATH", num_args = 1.., required = true))]
+    #[serde(deserialize_with = "setting::texts")]
+    pub(crate) prediction: Vec<String>,
+    /// The layer that holds the labels [default: the only mask or target]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "LAYER"))]
+    pub(crate) labels: Option<String>,
+    /// What the map holds, where that is in doubt: classes, scores or values
+    #[cfg_attr(feature = "cli", arg(long, value_name = "WHAT"))]
+    pub(crate) holds: Option<Holds>,
+    /// The class of each band of scores [default: 0,1,...]
+    #[cfg_attr(feature = "cli", arg(long, value_delimiter = ',', allow_hyphen_values = true))]
+    pub(crate) classes: Vec<i64>,
+    /// One band of scores gives the second class above this [default: 0.5]
+    #[cfg_attr(feature = "cli", arg(long, allow_negative_numbers = true))]
+    pub(crate) threshold: Option<f64>,
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub(crate) remap: BTreeMap<i64, i64>,
+    /// Do not score labels of this value
+    #[cfg_attr(feature = "cli", arg(long, value_name = "CLASS", allow_negative_numbers = true))]
+    pub(crate) ignore: Option<i64>,
+    /// Labelled pixels with no prediction: refuse, wrong or skip
+    #[cfg_attr(feature = "cli", arg(long, value_name = "HOW", default_value = "refuse"))]
+    pub(crate) missing: Missing,
+    /// The value of the map's gaps in place of its own, or `none`
+    #[cfg_attr(feature = "cli", arg(long, value_name = "VALUE", allow_negative_numbers = true))]
+    #[serde(deserialize_with = "setting::some_text")]
+    pub(crate) nodata: Option<String>,
+    /// Find the group `date` in the names of maps
+    #[cfg_attr(feature = "cli", arg(long, value_name = "REGEX"))]
+    pub(crate) date_pattern: Option<String>,
+    /// The side of the cells that are resampled [default: as in the split, or as `split` would choose]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "LENGTH"))]
+    pub(crate) cell_size: Option<Length>,
+}
+
+impl Evaluate {
+    /// For the maps in these files, folders, globs or URLs, on any grid.
+    pub fn new(prediction: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        let paths = prediction.into_iter().map(|path| path.as_ref().to_string_lossy().into());
+        Self { prediction: paths.collect(), ..Self::default() }
+    }
+
+    text_setters! {
+        /// The layer that holds the labels. By default it is the only mask or target.
+        labels: String,
+        /// A regular expression whose group `date` finds the date in a map's name. Maps that are
+        /// named as a [`Stitcher`](crate::Stitcher) names them need none.
+        date_pattern: String,
+    }
+
+    setters! {
+        /// What the map's numbers are. It is needed only where they could be read in two ways.
+        holds: Holds,
+        /// The class of each band of scores, or the two that one band tells apart. By default they
+        /// count from 0.
+        classes: impl Into<Vec<i64>>,
+        /// One band of scores gives the second class above this. By default the scores must be
+        /// from 0 to 1, and it is 0.5.
+        threshold: f64,
+        /// Labels of this value, after `remap`, are not scored.
+        ignore: i64,
+        /// What becomes of labelled pixels that have no prediction. By default they are refused.
+        missing: Missing,
+        /// The side of the cells that are resampled. By default they are the cells, files or
+        /// groups of the part's split, or else the cells that a split would have.
+        cell_size: Length,
+    }
+
+    /// Replaces classes of the labels, as the loader did for training.
+    #[must_use]
+    pub fn remap(mut self, classes: impl IntoIterator<Item = (i64, i64)>) -> Self {
+        self.remap = classes.into_iter().collect();
+        self
+    }
+
+    /// The value that marks the map's gaps, in place of its own. `None` means that there is none.
+    #[must_use]
+    pub fn nodata(mut self, nodata: Option<f64>) -> Self {
+        self.nodata = Some(nodata.map_or("none".into(), |value| format!("{value:?}")));
+        self
+    }
+}
+
+/// Its paths may be signed URLs.
+impl std::fmt::Debug for Evaluate {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let settings = serde_json::to_string(self).unwrap_or_default();
+        write!(f, "Evaluate {}", crate::storage::redact(&settings))
+    }
+}
