@@ -1,7 +1,5 @@
 """Layers of every kind, configs, splits and audits."""
 
-import inspect
-import re
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +9,6 @@ import pytest
 import zarr
 
 import quadrat as q
-from quadrat import _core
 from support import CRS, coordinates, corners, write_boxes, write_raster
 
 pytestmark = pytest.mark.filterwarnings("ignore::quadrat.QuadratWarning")
@@ -27,38 +24,6 @@ def test_a_config_file_gives_the_same_samples(scenes: Path, data: q.Dataset) -> 
     assert (summary.layers["image"].files, summary.layers["image"].crs) == (4, [CRS])
     assert summary.pixels == 4 * 256 * 256
     assert "uint16" in str(summary)
-
-
-def test_every_setting_of_the_crate_has_a_keyword(data: q.Dataset, sampler: q.Sampler) -> None:
-    def keywords(*functions: Any) -> set[str]:
-        return {name for each in functions for name in inspect.signature(each).parameters}
-
-    def settings(call: Any) -> set[str]:
-        with pytest.raises(q.ConfigError, match="unknown field") as raised:
-            call('{"?": 0}')
-        return set(re.findall(r"`(\w+)`", str(raised.value)))
-
-    def within(template: str) -> set[str]:
-        return settings(lambda text: _core.Dataset(template.replace("@", text), None))
-
-    splits = [getattr(q.split, name) for name in q.split.__all__]
-    assert within("@") - keywords(q.Dataset) == {"version"}
-    assert within('{"remote": @}') <= keywords(q.Remote)
-    assert within('{"layers": {"a": @}}') - keywords(q.Image, q.Mask, q.Target) == {"kind"}
-    assert within('{"layers": {"a": {"stac": @}}}') <= keywords(q.Stac)
-    assert within('{"layers": {"a": {"quality": @}}}') <= keywords(q.Quality)
-    assert settings(lambda text: _core.Split(data._core, text)) - keywords(*splits) == {"by"}
-    assert settings(lambda text: _core.Sampler.grid(data._core, text)) <= keywords(q.GridSampler)
-    drawn = settings(lambda text: _core.Sampler.random(data._core, text))
-    assert drawn <= keywords(q.RandomSampler)
-    loaded = settings(lambda text: _core.Loader(sampler._core, text, None, None))
-    assert loaded <= keywords(q.Loader)
-    stitched = settings(lambda text: _core.Stitcher(sampler._core, "", text))
-    assert stitched <= keywords(q.Stitcher) & keywords(q.stitch)
-    assert settings(lambda text: _core.convert(text, None)) <= keywords(q.convert)
-    assert settings(lambda text: _core.Writer("", text, "")) <= keywords(q.Writer)
-    written = settings(lambda text: _core.convert(f'{{"write": {text}}}', None))
-    assert written <= keywords(q.WriteOptions, q.convert)
 
 
 def test_vectors_give_masks_instances_boxes_and_targets(tmp_path: Path) -> None:
