@@ -89,11 +89,9 @@ impl Decoder {
         }
         // One band has to beat the threshold, as a band of the first class would.
         let is_binary = self.bands == 1;
+        let least = if is_binary { self.threshold.unwrap_or(0.5) } else { f64::NEG_INFINITY };
         best.clear();
-        best.resize(
-            states.len(),
-            if is_binary { self.threshold.unwrap_or(0.5) } else { f64::NEG_INFINITY },
-        );
+        best.resize(states.len(), least);
         for (class, _) in out.iter_mut().zip(states).filter(|(_, state)| **state == VALID) {
             *class = self.classes[0] as f64;
         }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::Evaluation;
+use super::evaluation::{CellMap, Evaluation};
 use super::interval::decimals;
 use crate::error::Result;
-use crate::geometry::{Crs, Ring, X, Y};
+use crate::geometry::{Ring, X, Y};
 use crate::picture::Map;
 use crate::picture::palette::RAMP;
 
@@ -42,28 +42,15 @@ impl Evaluation {
         }
         let overall =
             self.overall().map(|(name, score)| format!("{name} {score:.*}", decimals(score.value)));
-        let crs = self.cell_map.plane.crs.as_ref();
-        let map = Map {
-            title: format!(
-                "{} of each {} of {}",
-                if has_classes { "Accuracy" } else { "RMSE" },
-                self.cell_map.noun,
-                self.cell_map.title
-            ),
-            subtitle: overall.collect::<Vec<_>>().join(", "),
-            areas: columns
-                .values()
-                .flat_map(|&(polygons, sums)| {
-                    polygons.iter().map(move |rings| (step(sums), rings.clone()))
-                })
-                .collect(),
-            legend: (0..steps).map(span).collect(),
-            colours,
-            y_down: crs.is_none(),
-            // A map of the world has no one scale.
-            metres_per_unit: crs.filter(|crs| crs.wrap().is_none()).and_then(Crs::metres_per_unit),
-            ..Map::default()
-        };
+        let CellMap { title, noun, plane, .. } = &self.cell_map;
+        let measure = if has_classes { "Accuracy" } else { "RMSE" };
+        let mut map = Map::new(format!("{measure} of each {noun} of {title}"), plane.crs.as_ref());
+        map.subtitle = overall.collect::<Vec<_>>().join(", ");
+        map.legend = (0..steps).map(span).collect();
+        map.colours = colours;
+        for &(polygons, sums) in columns.values() {
+            map.areas.extend(polygons.iter().map(|rings| (step(sums), rings.clone())));
+        }
         map.to_png()
     }
 }

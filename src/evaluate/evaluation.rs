@@ -95,15 +95,13 @@ impl Evaluation {
             },
         };
         if totals.missing > 0 {
+            let fate = match is_skipped {
+                true => "are left out, which may flatter the map",
+                false => "count as wrong",
+            };
             evaluation.warnings.push(format!(
-                "{} of {} labelled pixels have no prediction, and {}",
-                totals.missing,
-                totals.labelled,
-                if is_skipped {
-                    "are left out, which may flatter the map"
-                } else {
-                    "count as wrong"
-                }
+                "{} of {} labelled pixels have no prediction, and {fate}",
+                totals.missing, totals.labelled
             ));
         }
         evaluation.warnings.extend(evaluation.other_numbering());
@@ -176,22 +174,18 @@ fn write_table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result 
     let widths: Vec<usize> = (0..rows[0].len()).filter_map(widest).collect();
     for row in rows {
         write!(f, "\n{:width$}", row[0], width = widths[0])?;
-        row.iter()
-            .zip(&widths)
-            .skip(1)
-            .try_for_each(|(text, width)| write!(f, "  {text:>width$}"))?;
+        for (text, width) in row.iter().zip(&widths).skip(1) {
+            write!(f, "  {text:>width$}")?;
+        }
     }
     Ok(())
 }
 
 impl fmt::Display for Evaluation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let cells = counted(self.cells, self.cell_map.noun);
-        write!(
-            f,
-            "{} pixels of {} in {cells}, with 95% intervals",
-            self.pixels, self.cell_map.title
-        )?;
+        let CellMap { title, noun, .. } = &self.cell_map;
+        let cells = counted(self.cells, noun);
+        write!(f, "{} pixels of {title} in {cells}, with 95% intervals", self.pixels)?;
         for (name, score) in self.overall() {
             write!(f, "\n{name:8}  {score:.*}", decimals(score.value))?;
         }

@@ -148,13 +148,9 @@ fn only_labels(dataset: &Dataset) -> Result<usize> {
              values in `labels`"
         ),
         _ => {
-            let names: Vec<_> =
-                found.iter().map(|(_, layer)| format!("`{}`", layer.name)).collect();
-            bail!(
-                Config,
-                "the layers {} all hold labels; name one in `labels`",
-                listing(&names, 20)
-            )
+            let names = Vec::from_iter(found.iter().map(|(_, layer)| format!("`{}`", layer.name)));
+            let names = listing(&names, 20);
+            bail!(Config, "the layers {names} all hold labels; name one in `labels`")
         }
     }
 }

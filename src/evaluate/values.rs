@@ -48,10 +48,8 @@ pub(super) fn rmse(cells: &[Errors]) -> Score {
 }
 
 pub(super) fn mae(cells: &[Errors]) -> Score {
-    Score::ratio(
-        Scale::Positive,
-        cells.iter().map(|cell| [cell.absolute, cell.labels.count as f64]),
-    )
+    let terms = cells.iter().map(|cell| [cell.absolute, cell.labels.count as f64]);
+    Score::ratio(Scale::Positive, terms)
 }
 
 pub(super) fn r2(cells: &[Errors]) -> Score {

@@ -1,7 +1,5 @@
 //! Maps that repeat from west to east: those in degrees, and cylindrical projections.
 
-use std::ops::RangeInclusive;
-
 use super::{Bounds, Point, Ring, edges};
 
 /// No raster or window goes round the Earth more often than this.
@@ -20,13 +18,6 @@ impl Wrap {
     /// The x of the same meridian that is nearest to `near`.
     pub(crate) fn nearest(&self, x: f64, near: f64) -> f64 {
         x - ((x - near) / self.period).round() * self.period
-    }
-
-    /// The turns that make `bounds` meet `other` when they are added to it.
-    pub(crate) fn turns(&self, bounds: &Bounds, other: &Bounds) -> RangeInclusive<i64> {
-        let first = ((other.min[0] - bounds.max[0]) / self.period).ceil();
-        let last = ((other.max[0] - bounds.min[0]) / self.period).floor();
-        first as i64..=last.min(first + MAX_TURNS) as i64
     }
 
     pub(crate) fn between_poles(&self, [x, y]: Point) -> Point {
@@ -71,7 +62,11 @@ pub(crate) fn copies(
     bounds: &Bounds,
     other: &Bounds,
 ) -> impl Iterator<Item = f64> + use<> {
-    let turns = wrap.map_or(0..=0, |wrap| wrap.turns(bounds, other));
+    let turns = wrap.map_or(0..=0, |Wrap { period, .. }| {
+        let first = ((other.min[0] - bounds.max[0]) / period).ceil();
+        let last = ((other.max[0] - bounds.min[0]) / period).floor();
+        first as i64..=last.min(first + MAX_TURNS) as i64
+    });
     let period = wrap.map_or(0.0, |wrap| wrap.period);
     let bounds = *bounds;
     let other = *other;

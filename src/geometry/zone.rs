@@ -100,12 +100,8 @@ impl Zone {
             Search { plane: &self.plane, extent, margin, has_border }.patches(grid, within)?;
         if let Some(around) = hull(&patches) {
             let rings = self.rings.locate_in_envelope_intersecting(around.envelope());
-            self.scan(
-                &patches,
-                &clipped(rings.map(|ring| &ring.data), &around),
-                margin,
-                &mut found,
-            );
+            let rings = clipped(rings.map(|ring| &ring.data), &around);
+            self.scan(&patches, &rings, margin, &mut found);
         }
         Ok(found)
     }

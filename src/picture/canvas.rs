@@ -1,7 +1,7 @@
 //! A white page, with text, lines and legends.
 
-use ab_glyph::{Font, FontRef, ScaleFont, point};
-use tiny_skia::{Color, Paint, Path, PathBuilder, Pixmap, Stroke, Transform};
+use ab_glyph::{Font as _, FontRef, ScaleFont, point};
+use tiny_skia::{Color, FillRule, Paint, Path, PathBuilder, Pixmap, Stroke, Transform};
 
 use crate::error::{Result, bail, error};
 use crate::picture::palette::{GREY, INK, Rgb, mix};
@@ -17,12 +17,12 @@ const MAX_PIXELS: usize = 1 << 26;
 /// Left and top, or width and height.
 pub(super) type Pixel = [usize; 2];
 
-pub(super) struct TextStyle {
-    font: FontRef<'static>,
+pub(super) struct Font {
+    face: FontRef<'static>,
     size: f32,
 }
 
-impl TextStyle {
+impl Font {
     pub(super) fn title() -> Self {
         Self::new(dejavu::sans::bold(), 22.0)
     }
@@ -36,11 +36,11 @@ impl TextStyle {
     }
 
     fn new(font: &'static [u8], size: f32) -> Self {
-        Self { font: FontRef::try_from_slice(font).expect("the built-in font is sound"), size }
+        Self { face: FontRef::try_from_slice(font).expect("the built-in font is sound"), size }
     }
 
     fn advance(&self, letter: char) -> f32 {
-        self.font.as_scaled(self.size).h_advance(self.font.glyph_id(letter))
+        self.face.as_scaled(self.size).h_advance(self.face.glyph_id(letter))
     }
 
     pub(super) fn width(&self, text: &str) -> usize {
@@ -79,10 +79,6 @@ impl Canvas {
         Ok(Self(page))
     }
 
-    pub(super) fn pixmap(&mut self) -> &mut Pixmap {
-        &mut self.0
-    }
-
     /// Gives each pixel of a rectangle a new colour, from its place there and its old colour.
     pub(super) fn shade(&mut self, at: Pixel, size: Pixel, colour: impl Fn(Pixel, Rgb) -> Rgb) {
         let width = self.0.width() as usize;
@@ -98,27 +94,24 @@ impl Canvas {
         self.shade(at, size, |_, _| colour);
     }
 
+    pub(super) fn fill(&mut self, path: &Path, paint: &Paint) {
+        self.0.fill_path(path, paint, FillRule::EvenOdd, Transform::identity(), None);
+    }
+
     pub(super) fn stroke(&mut self, path: &Path, width: f32, colour: Rgb, opacity: u8) {
         let stroke = Stroke { width, ..Stroke::default() };
         self.0.stroke_path(path, &paint(colour, opacity), &stroke, Transform::identity(), None);
     }
 
     /// Writes one line, at most `room` wide, with its top left corner `at`.
-    pub(super) fn text(
-        &mut self,
-        text: &str,
-        at: Pixel,
-        room: usize,
-        style: &TextStyle,
-        colour: Rgb,
-    ) {
+    pub(super) fn text(&mut self, text: &str, at: Pixel, room: usize, style: &Font, colour: Rgb) {
         let mut x = at[0] as f32;
-        let baseline = at[1] as f32 + style.font.as_scaled(style.size).ascent().round();
+        let baseline = at[1] as f32 + style.face.as_scaled(style.size).ascent().round();
         for letter in style.fitted(&text.replace(char::is_control, " "), room).chars() {
-            let glyph = style.font.glyph_id(letter);
+            let glyph = style.face.glyph_id(letter);
             let glyph = glyph.with_scale_and_position(style.size, point(x, baseline));
             x += style.advance(letter);
-            let Some(outline) = style.font.outline_glyph(glyph) else { continue };
+            let Some(outline) = style.face.outline_glyph(glyph) else { continue };
             let corner = outline.px_bounds().min;
             outline.draw(|x, y, cover| {
                 let at = [(corner.x + x as f32) as usize, (corner.y + y as f32) as usize];
@@ -128,8 +121,8 @@ impl Canvas {
     }
 
     pub(super) fn heading(&mut self, title: &str, subtitle: &str, room: usize) {
-        self.text(title, [MARGIN, MARGIN], room, &TextStyle::title(), INK);
-        self.text(subtitle, [MARGIN, MARGIN + 30], room, &TextStyle::body(), GREY);
+        self.text(title, [MARGIN, MARGIN], room, &Font::title(), INK);
+        self.text(subtitle, [MARGIN, MARGIN + 30], room, &Font::body(), GREY);
     }
 
     pub(super) fn into_png(self) -> Result<Vec<u8>> {
@@ -165,7 +158,7 @@ pub(super) struct Legend {
 
 impl Legend {
     pub(super) fn new(entries: impl IntoIterator<Item = (Rgb, String)>, width: usize) -> Self {
-        let style = TextStyle::body();
+        let style = Font::body();
         let mut next = [0, 0];
         let place = |(colour, name): (Rgb, String)| {
             let needed = SWATCH * 3 / 2 + style.width(&name);
@@ -182,7 +175,7 @@ impl Legend {
     }
 
     pub(super) fn draw(&self, canvas: &mut Canvas, [left, top]: Pixel) {
-        let style = TextStyle::body();
+        let style = Font::body();
         let indent = SWATCH * 3 / 2;
         for ([x, y], colour, name) in &self.entries {
             canvas.rectangle([left + x, top + y], [SWATCH; 2], *colour);

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use tiny_skia::{FillRule, Mask, Path, PathBuilder, Transform};
+use tiny_skia::{FillRule, Mask, Paint, Path, PathBuilder, Transform};
 
-use super::canvas::{Canvas, LINE, Legend, MARGIN, Pixel, TextStyle, closed, paint};
+use super::canvas::{Canvas, Font, LINE, Legend, MARGIN, Pixel, closed, paint};
 use crate::error::{Result, error};
-use crate::geometry::{Affine, Bounds, Ring};
+use crate::geometry::{Affine, Bounds, Crs, Ring};
 use crate::picture::palette::{INK, PALE, RED, Rgb, WHITE, category, mix};
 
 const WIDTH: usize = 1000;
@@ -46,35 +46,39 @@ pub(super) struct Viewport {
 }
 
 impl Map {
+    /// An empty map in the plane of a CRS, or of pixels.
+    pub(crate) fn new(title: String, crs: Option<&Crs>) -> Self {
+        // A map of the world has no one scale.
+        let metres_per_unit = crs.filter(|crs| crs.wrap().is_none()).and_then(Crs::metres_per_unit);
+        Self { title, y_down: crs.is_none(), metres_per_unit, ..Self::default() }
+    }
+
     pub(crate) fn to_png(&self) -> Result<Vec<u8>> {
-        let viewport = self.viewport();
-        let bar =
-            self.metres_per_unit.and_then(|unit| scale_bar(unit / viewport.to_page.steps()[0]));
+        let view = self.viewport();
+        let bar = self.metres_per_unit.and_then(|unit| scale_bar(unit / view.to_page.steps()[0]));
         let entries =
             self.legend.iter().enumerate().map(|(n, name)| (self.colour(n), name.clone()));
         let legend = Legend::new(entries, if bar.is_some() { ROOM[0] * 2 / 3 } else { ROOM[0] });
-        let foot = viewport.bottom + LINE;
+        let foot = view.bottom + LINE;
         let size = [WIDTH, foot + legend.height().max(LINE) + MARGIN / 2];
         let mut canvas = Canvas::new(size)?;
 
-        let footprints = viewport.distinct(&self.footprints);
+        let footprints = view.distinct(&self.footprints);
         let areas = self
             .areas
             .iter()
-            .filter_map(|(entry, rings)| Some((self.colour(*entry), viewport.path(rings)?)));
+            .filter_map(|(entry, rings)| Some((self.colour(*entry), view.path(rings)?)));
         let areas: Vec<(Rgb, Path)> = areas.collect();
         fill(&mut canvas, size, &areas, &footprints)?;
-        outline(&mut canvas, areas.iter().map(|(_, path)| path), |canvas, path| {
-            canvas.stroke(path, 1.0, WHITE, 90);
-        });
-        outline(&mut canvas, footprints.iter(), |canvas, path| canvas.stroke(path, 1.0, INK, 220));
-        mark(&mut canvas, &viewport.distinct(&self.offenders));
+        outline(&mut canvas, areas.iter().map(|(_, path)| path), WHITE, 90);
+        outline(&mut canvas, footprints.iter(), INK, 220);
+        mark(&mut canvas, &view.distinct(&self.offenders));
 
         canvas.heading(&self.title, &self.subtitle, ROOM[0]);
         legend.draw(&mut canvas, [MARGIN, foot]);
         if let Some((length, words)) = bar {
             let left = WIDTH - MARGIN - length;
-            let style = TextStyle::body();
+            let style = Font::body();
             canvas.rectangle([left, foot + 10], [length, 2], INK);
             canvas.rectangle([left, foot + 4], [2, 6], INK);
             canvas.rectangle([left + length - 2, foot + 4], [2, 6], INK);
@@ -150,15 +154,12 @@ fn fill(
     areas: &[(Rgb, Path)],
     footprints: &[Path],
 ) -> Result<()> {
-    let rule = FillRule::EvenOdd;
-    let still = Transform::identity();
     for (colour, path) in areas {
         if is_under(path, DOT) {
             let (at, size) = dot(path);
             canvas.rectangle(at, size, *colour);
         } else {
-            let paint = tiny_skia::Paint { anti_alias: false, ..paint(*colour, 255) };
-            canvas.pixmap().fill_path(path, &paint, rule, still, None);
+            canvas.fill(path, &Paint { anti_alias: false, ..paint(*colour, 255) });
         }
     }
     if footprints.is_empty() {
@@ -173,7 +174,7 @@ fn fill(
                 row.iter_mut().skip(x).take(width).for_each(|cover| *cover = 255);
             }
         } else {
-            covered.fill_path(path, rule, false, still);
+            covered.fill_path(path, FillRule::EvenOdd, false, Transform::identity());
         }
     }
     canvas.shade([0, 0], size, |[x, y], colour| match covered.data()[y * size[0] + x] {
@@ -188,12 +189,13 @@ fn fill(
 fn outline<'a>(
     canvas: &mut Canvas,
     paths: impl Iterator<Item = &'a Path> + Clone,
-    draw: impl Fn(&mut Canvas, &Path),
+    colour: Rgb,
+    opacity: u8,
 ) {
     let large = paths.filter(|path| !is_under(path, OUTLINED));
     let ink: f32 = large.clone().flat_map(sides).sum();
     if ink < (ROOM[0] * ROOM[1] / 4) as f32 {
-        large.for_each(|path| draw(canvas, path));
+        large.for_each(|path| canvas.stroke(path, 1.0, colour, opacity));
     }
 }
 
@@ -211,8 +213,7 @@ fn mark(canvas: &mut Canvas, offenders: &[Path]) {
     // A white rim sets the red off from any colour beneath.
     shapes.iter().for_each(|path| canvas.stroke(path, 4.5, WHITE, 255));
     for path in &shapes {
-        let paint = paint(RED, if is_under(path, OUTLINED) { 255 } else { 190 });
-        canvas.pixmap().fill_path(path, &paint, FillRule::EvenOdd, Transform::identity(), None);
+        canvas.fill(path, &paint(RED, if is_under(path, OUTLINED) { 255 } else { 190 }));
         canvas.stroke(path, 2.0, RED, 255);
     }
 }

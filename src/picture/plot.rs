@@ -1,8 +1,8 @@
 //! Dots and curves over a logarithmic axis.
 
-use tiny_skia::{FillRule, PathBuilder, Transform};
+use tiny_skia::PathBuilder;
 
-use super::canvas::{Canvas, LINE, Legend, MARGIN, TextStyle, paint};
+use super::canvas::{Canvas, Font, LINE, Legend, MARGIN, paint};
 use crate::error::Result;
 use crate::geometry::Point;
 use crate::picture::palette::{GREY, INK, PALE, category};
@@ -56,7 +56,7 @@ impl Axes {
     }
 
     fn draw(&self, canvas: &mut Canvas, spell: &dyn Fn(f64) -> String) {
-        let style = TextStyle::small();
+        let style = Font::small();
         for step in 0..=(self.top / RULE).round() as u32 {
             let y = f64::from(step) * RULE;
             let row = self.place([1.0, y])[1] as usize;
@@ -97,14 +97,7 @@ impl Plot<'_> {
             line.finish().inspect(|line| canvas.stroke(line, 2.0, colour, 200));
             let dots = series.dots.iter().map(|&dot| axes.place(dot));
             for dot in dots.filter_map(|[x, y]| PathBuilder::from_circle(x, y, 3.5)) {
-                let still = Transform::identity();
-                canvas.pixmap().fill_path(
-                    &dot,
-                    &paint(colour, 255),
-                    FillRule::Winding,
-                    still,
-                    None,
-                );
+                canvas.fill(&dot, &paint(colour, 255));
             }
             if let Some(mark) = series.mark {
                 let column = axes.place([mark, 0.0])[0] as usize;

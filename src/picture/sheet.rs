@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
-use super::canvas::{Canvas, LINE, Legend, MARGIN, Pixel, TextStyle, closed};
+use super::canvas::{Canvas, Font, LINE, Legend, MARGIN, Pixel, closed};
 use super::tile::{Content, SIDE, Tile};
 use crate::error::Result;
 use crate::picture::palette::{GREY, INK, PALE, Rgb, WHITE, category};
@@ -27,6 +27,8 @@ pub(crate) struct Sheet {
     samples: Vec<(String, Vec<Tile>)>,
     names: BTreeMap<String, BTreeMap<i64, String>>,
 }
+
+type Styles<'a> = IndexMap<&'a str, LayerStyle>;
 
 /// How a layer looks all over the sheet.
 struct LayerStyle {
@@ -57,12 +59,12 @@ impl Sheet {
         let legends = self.legends(&styles, room);
         let height = bottom + legends.iter().map(|(_, it)| LINE + it.height()).sum::<usize>();
         let mut canvas = Canvas::new([width, height + MARGIN / 2])?;
-        canvas.text(&self.title, [MARGIN, MARGIN], room, &TextStyle::title(), INK);
+        canvas.text(&self.title, [MARGIN, MARGIN], room, &Font::title(), INK);
         for ((caption, tiles), at) in self.samples.iter().zip(places) {
             draw_sample(&mut canvas, caption, tiles, at, &styles);
         }
         for (layer, legend) in legends {
-            canvas.text(layer, [MARGIN, bottom], room, &TextStyle::small(), GREY);
+            canvas.text(layer, [MARGIN, bottom], room, &Font::small(), GREY);
             legend.draw(&mut canvas, [MARGIN, bottom + LABEL]);
             bottom += LINE + legend.height();
         }
@@ -82,17 +84,15 @@ impl Sheet {
         ((0..count).map(place).collect(), [width, HEAD + rows * step[1]])
     }
 
-    fn styles(&self) -> IndexMap<&str, LayerStyle> {
+    fn styles(&self) -> Styles<'_> {
         let mut layers: IndexMap<&str, Vec<&Tile>> = IndexMap::new();
         for tile in self.samples.iter().flat_map(|(_, tiles)| tiles) {
             layers.entry(&tile.layer).or_default().push(tile);
         }
-        let layer_style = |(layer, tiles): (_, Vec<&Tile>)| {
-            let layer_style =
-                LayerStyle { stretch: stretch(&tiles), colours: self.colours(layer, &tiles) };
-            (layer, layer_style)
+        let style = |(layer, tiles): (_, Vec<&Tile>)| {
+            (layer, LayerStyle { stretch: stretch(&tiles), colours: self.colours(layer, &tiles) })
         };
-        layers.into_iter().map(layer_style).collect()
+        layers.into_iter().map(style).collect()
     }
 
     /// The colours of the classes that appear.
@@ -109,20 +109,15 @@ impl Sheet {
         colours.chain(background).filter(|(class, _)| seen.contains(class)).collect()
     }
 
-    fn legends<'a>(
-        &self,
-        styles: &IndexMap<&'a str, LayerStyle>,
-        width: usize,
-    ) -> Vec<(&'a str, Legend)> {
-        let listed = styles
-            .iter()
-            .filter(|(_, layer_style)| (1..=MAX_LEGEND).contains(&layer_style.colours.len()));
-        let legends = listed.map(|(&layer, layer_style)| {
+    fn legends<'a>(&self, styles: &Styles<'a>, width: usize) -> Vec<(&'a str, Legend)> {
+        let listed =
+            styles.iter().filter(|(_, style)| (1..=MAX_LEGEND).contains(&style.colours.len()));
+        let legends = listed.map(|(&layer, style)| {
             let name = |class: &i64| match self.names.get(layer).and_then(|all| all.get(class)) {
                 Some(name) if *name != class.to_string() => format!("{class} {name}"),
                 _ => class.to_string(),
             };
-            let entries = layer_style.colours.iter().map(|(class, colour)| (*colour, name(class)));
+            let entries = style.colours.iter().map(|(class, colour)| (*colour, name(class)));
             (layer, Legend::new(entries, width))
         });
         legends.collect()
@@ -155,34 +150,35 @@ fn draw_sample(
     caption: &str,
     tiles: &[Tile],
     [mut left, top]: Pixel,
-    styles: &IndexMap<&str, LayerStyle>,
+    styles: &Styles,
 ) {
-    let (style, [width, height]) = (TextStyle::small(), size(tiles));
-    canvas.text(caption, [left, top + height + 5], width.max(SIDE), &style, INK);
+    let small = Font::small();
+    let [width, height] = size(tiles);
+    canvas.text(caption, [left, top + height + 5], width.max(SIDE), &small, INK);
     let boxes = tiles.iter().filter(|tile| matches!(tile.content, Content::Boxes(_)));
     let mut overlays: Vec<&Tile> = boxes.collect();
     for tile in panels(tiles) {
         let at = [left, top];
         let size = tile.shown();
-        let layer_style = &styles[tile.layer.as_str()];
+        let style = &styles[tile.layer.as_str()];
         canvas.shade(at, size, |[x, y], _| {
             let chequer = if (x / 6 + y / 6) % 2 == 0 { PALE } else { WHITE };
-            layer_style.colour(tile, tile.nearest([x, y], size)).unwrap_or(chequer)
+            style.colour(tile, tile.nearest([x, y], size)).unwrap_or(chequer)
         });
         let mut names = vec![tile.layer.as_str()];
-        draw_boxes(canvas, tile, at, size, layer_style);
+        draw_boxes(canvas, tile, at, size, style);
         if matches!(tile.content, Content::Image(_)) {
             for overlay in overlays.drain(..) {
                 draw_boxes(canvas, overlay, at, size, &styles[overlay.layer.as_str()]);
                 names.push(&overlay.layer);
             }
         }
-        canvas.text(&names.join(" + "), [left, top - LABEL + 1], size[0], &style, GREY);
+        canvas.text(&names.join(" + "), [left, top - LABEL + 1], size[0], &small, GREY);
         left += size[0] + BETWEEN_TILES;
     }
 }
 
-fn draw_boxes(canvas: &mut Canvas, tile: &Tile, at: Pixel, size: Pixel, layer_style: &LayerStyle) {
+fn draw_boxes(canvas: &mut Canvas, tile: &Tile, at: Pixel, size: Pixel, style: &LayerStyle) {
     let Content::Boxes(boxes) = &tile.content else { return };
     let place = |value: f32, axis: usize| {
         let share = (value / [tile.width, tile.height][axis] as f32).clamp(0.0, 1.0);
@@ -193,7 +189,7 @@ fn draw_boxes(canvas: &mut Canvas, tile: &Tile, at: Pixel, size: Pixel, layer_st
         // A point still shows.
         let (right, bottom) = (place(*right, 0).max(left + 1.0), place(*bottom, 1).max(top + 1.0));
         if let Some(path) = closed([[[left, top], [right, top], [right, bottom], [left, bottom]]]) {
-            canvas.stroke(&path, 2.0, layer_style.colours[class], 255);
+            canvas.stroke(&path, 2.0, style.colours[class], 255);
         }
     }
 }

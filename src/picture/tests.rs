@@ -1,4 +1,4 @@
-//! Decodes the pictures and styles at known places.
+//! Decodes the pictures and looks at known places.
 
 use std::collections::HashSet;
 

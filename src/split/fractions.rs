@@ -66,11 +66,8 @@ impl Fractions {
 
 impl Default for Fractions {
     fn default() -> Self {
-        Self(
-            [("train", 70.0), ("val", 15.0), ("test", 15.0)]
-                .map(|(name, share)| (name.into(), share))
-                .into(),
-        )
+        let shares = [("train", 70.0), ("val", 15.0), ("test", 15.0)];
+        Self(shares.map(|(name, share)| (name.into(), share)).into())
     }
 }
 
@@ -93,22 +90,15 @@ impl FromStr for Fractions {
             };
             Some((name.trim().to_owned(), share.trim().parse().ok()?))
         };
-        Self::new(
-            text.split(',').enumerate().map(part).collect::<Option<Vec<_>>>().ok_or_else(wrong)?,
-        )
+        let parts: Option<Vec<_>> = text.split(',').enumerate().map(part).collect();
+        Self::new(parts.ok_or_else(wrong)?)
     }
 }
 
 impl fmt::Display for Fractions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            &self
-                .0
-                .iter()
-                .map(|(name, share)| format!("{name}={share}"))
-                .collect::<Vec<_>>()
-                .join(","),
-        )
+        let parts = self.0.iter().map(|(name, share)| format!("{name}={share}"));
+        f.write_str(&Vec::from_iter(parts).join(","))
     }
 }
 

@@ -92,19 +92,20 @@ pub(crate) struct AssignedPeriod {
 }
 
 impl Record {
-    pub(crate) fn new(
-        dataset: &Dataset,
-        by: SplitBy,
-        parts: IndexMap<String, Option<f64>>,
-        rules: Rules,
-        buffer: f64,
-        frame: Frame,
-        assignments: Assignments,
-    ) -> Self {
+    /// One that has no parts yet.
+    pub(crate) fn new(dataset: &Dataset, by: SplitBy, buffer: f64, frame: Frame) -> Self {
+        let assignments = match by {
+            SplitBy::Cells => Assignments::Cells(Vec::new()),
+            SplitBy::Polygons => Assignments::Polygons(Vec::new()),
+            SplitBy::Time => Assignments::Periods(Vec::new()),
+            SplitBy::File | SplitBy::Group | SplitBy::Manifest => Assignments::Files(Vec::new()),
+        };
         let has_layout =
             dataset.has_own_spaces() && matches!(by, SplitBy::Cells | SplitBy::Polygons);
         let layout = has_layout.then(|| frame::layout(dataset));
-        Self { by, parts, rules, buffer, frame: frame.plane, west: frame.west, layout, assignments }
+        let Frame { plane: frame, west } = frame;
+        let (parts, rules) = Default::default();
+        Self { by, parts, rules, buffer, frame, west, layout, assignments }
     }
 
     pub(crate) fn frame(&self) -> Frame {
@@ -125,18 +126,12 @@ impl Record {
             }
         };
         match &self.assignments {
-            Assignments::Cells(cells) => {
-                cells.iter().for_each(|(cell, part)| add(*part, json!(cell)))
+            Assignments::Cells(all) => all.iter().for_each(|(it, part)| add(*part, json!(it))),
+            Assignments::Files(all) => {
+                all.iter().for_each(|it| add(it.part, json!([it.key.source, it.key.crop])))
             }
-            Assignments::Files(assignments) => {
-                assignments.iter().for_each(|it| add(it.part, json!([it.key.source, it.key.crop])))
-            }
-            Assignments::Polygons(all) => {
-                all.iter().for_each(|(rings, part)| add(*part, json!(rings)))
-            }
-            Assignments::Periods(spans) => {
-                spans.iter().for_each(|span| add(span.part, json!(span.text)))
-            }
+            Assignments::Polygons(all) => all.iter().for_each(|(it, part)| add(*part, json!(it))),
+            Assignments::Periods(all) => all.iter().for_each(|it| add(it.part, json!(it.text))),
         }
         digest.finish()
     }

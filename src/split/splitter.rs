@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::frame::Frame;
 use super::methods::cell_grid::{CellSize, widest_window};
 use super::methods::{self, assign, cell_areas, cells, files, periods, polygons};
-use super::record::{Assignments, Record, Rules, SplitBy};
+use super::record::{Record, Rules, SplitBy};
 use super::spacing::Spacing;
 use super::{Fractions, Split, check_apart, lengths};
 use crate::dataset::Dataset;
@@ -154,8 +154,7 @@ impl Splitter {
     pub fn split(&self, dataset: &Dataset) -> Result<Split> {
         self.check()?;
         let is_auto = [self.cell_size, self.buffer].contains(&Some(Spacing::Auto));
-        let suggest =
-            self.size.iter().fold(Suggest::new(), |suggest, size| suggest.size(size.clone()));
+        let suggest = Suggest { size: self.size.clone(), ..Suggest::new() };
         let suggestion = is_auto.then(|| suggest.run_for(dataset, self.chosen_buffer(dataset)?));
         let suggestion = suggestion.transpose()?;
         let mut split =
@@ -186,60 +185,43 @@ impl Splitter {
             window: self.size.as_ref().map(|size| widest_window(dataset, size)).transpose()?,
             buffer: buffer.unwrap_or(0.0),
         };
-        let frame = || Frame::of(&Vec::from_iter(dataset.scenes()), size.needs());
-        let blank = |frame, assignments| {
-            let parts = self.fractions.clone().unwrap_or_default().normalised();
-            let rules = Rules {
-                seed: self.seed,
-                valid_area: self.valid_area,
-                balance: self.balance.clone(),
-                group: self.group.clone(),
-            };
-            Record::new(dataset, self.by, parts, rules, size.buffer, frame, assignments)
-        };
-        match self.by {
-            SplitBy::Cells => {
-                let frame = frame()?;
-                let cells = size.grid(dataset, &frame)?;
-                // Cells that are too small for a window are assigned in squares of several.
-                let least = size.least_side(dataset, &frame.plane)?.unwrap_or(0.0);
-                let together = (least / cells.grid.affine.steps()[0] - 1e-9).ceil().max(1.0) as i64;
-                let areas = cell_areas::areas(dataset, &cells)?;
-                let blank =
-                    Record { frame: cells.grid, ..blank(frame, Assignments::Cells(Vec::new())) };
-                let is_automatic =
-                    !matches!(self.cell_size, Some(Spacing::Of(_))) && self.cells_across.is_none();
-                self.first_good(dataset, |attempt| {
-                    let mut record = blank.clone();
-                    let together = together + (attempt / assign::ROUND) as i64;
-                    let automatic = is_automatic.then_some(&size);
-                    cells::assign(dataset, &mut record, &areas, together, automatic, attempt)?;
-                    Ok(record)
-                })
-            }
-            SplitBy::File | SplitBy::Group => self.first_good(dataset, |attempt| {
-                let mut record = blank(frame()?, Assignments::Files(Vec::new()));
-                files::assign(dataset, &mut record, attempt).map(|()| record)
-            }),
-            SplitBy::Manifest => self.first_good(dataset, |_| {
-                files::follow_manifest(
-                    dataset,
-                    blank(frame()?, Assignments::Files(Vec::new())),
-                    field,
-                )
-            }),
-            SplitBy::Polygons => self.first_good(dataset, |_| {
-                let path = self.polygons.as_deref().unwrap_or("".as_ref());
-                polygons::read(dataset, path, field, buffer)
-            }),
-            SplitBy::Time => self.first_good(dataset, |_| {
-                periods::follow(
-                    dataset,
-                    blank(frame()?, Assignments::Periods(Vec::new())),
-                    &self.periods,
-                )
-            }),
+        if let Some(path) = &self.polygons {
+            return self.first_good(dataset, |_| polygons::read(dataset, path, field, buffer));
         }
+        let frame = Frame::of(&Vec::from_iter(dataset.scenes()), size.needs())?;
+        let mut blank = Record::new(dataset, self.by, size.buffer, frame);
+        blank.parts = self.fractions.clone().unwrap_or_default().normalised();
+        let Self { seed, valid_area, balance, group, .. } = self.clone();
+        blank.rules = Rules { seed, valid_area, balance, group };
+        if self.by == SplitBy::Cells {
+            return self.split_cells(dataset, blank, &size);
+        }
+        self.first_good(dataset, |attempt| {
+            let mut record = blank.clone();
+            match self.by {
+                SplitBy::Manifest => files::follow_manifest(dataset, record, field),
+                SplitBy::Time => periods::follow(dataset, record, &self.periods),
+                _ => files::assign(dataset, &mut record, attempt).map(|()| record),
+            }
+        })
+    }
+
+    fn split_cells(&self, dataset: &Dataset, blank: Record, size: &CellSize) -> Result<Split> {
+        let frame = blank.frame();
+        let cells = size.grid(dataset, &frame)?;
+        // Cells that are too small for a window are assigned in squares of several.
+        let least = size.least_side(dataset, &frame.plane)?.unwrap_or(0.0);
+        let together = (least / cells.grid.affine.steps()[0] - 1e-9).ceil().max(1.0) as i64;
+        let areas = cell_areas::areas(dataset, &cells)?;
+        let is_given =
+            matches!(self.cell_size, Some(Spacing::Of(_))) || self.cells_across.is_some();
+        let automatic = (!is_given).then_some(size);
+        self.first_good(dataset, |attempt| {
+            let mut record = Record { frame: cells.grid.clone(), ..blank.clone() };
+            let together = together + (attempt / assign::ROUND) as i64;
+            cells::assign(dataset, &mut record, &areas, together, automatic, attempt)?;
+            Ok(record)
+        })
     }
 
     /// The first attempt in which every part is of use.
@@ -290,6 +272,7 @@ impl Splitter {
 
     fn check(&self) -> Result<()> {
         let is = |by| self.by == by;
+        let has_column = is(SplitBy::Polygons) || is(SplitBy::Manifest);
         let settings = [
             ("fractions", self.fractions.is_some(), self.has_fractions()),
             ("valid_area", self.valid_area, self.has_fractions()),
@@ -297,11 +280,7 @@ impl Splitter {
             ("cell_size", self.cell_size.is_some(), is(SplitBy::Cells)),
             ("cells_across", self.cells_across.is_some(), is(SplitBy::Cells)),
             ("buffer", self.buffer.is_some(), !is(SplitBy::Time)),
-            (
-                "part_field",
-                self.part_field.is_some(),
-                is(SplitBy::Polygons) || is(SplitBy::Manifest),
-            ),
+            ("part_field", self.part_field.is_some(), has_column),
         ];
         let needed = [
             ("group", self.group.is_some(), is(SplitBy::Group)),

@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use crate::dataset::{Dataset, Placement};
 use crate::error::Result;
-use crate::geometry::{Bounds, Index, Point, X, Y, Z};
+use crate::geometry::{Bounds, Crs, Index, Point, X, Y, Z};
 
 const MEAN_RADIUS: f64 = 6_371_008.8;
 
@@ -33,25 +33,20 @@ impl<'a> Space<'a> {
             .flat_map(|scene| scene.grid.pixel_size(Bounds::of_window(&scene.hull).centre()));
         let pixel = sides.fold(0.0, f64::max);
         let slice = scenes.iter().map(|scene| scene.grid.depth.step.abs()).fold(0.0, f64::max);
+        let crs = scenes[0].grid.crs.as_ref();
         let is_volume = dataset.is_volume();
-        let Some(crs) = &scenes[0].grid.crs else {
-            return Ok(Self {
-                dataset,
-                is_in_metres: false,
-                is_round: false,
-                unit: pixel,
-                depth: if is_volume { 1.0 / pixel } else { 0.0 },
-                pixels_per_slice: if is_volume { slice / pixel } else { 1.0 },
-            });
-        };
         Ok(Self {
             dataset,
-            is_in_metres: true,
-            is_round: crs.is_on_earth(),
-            unit: 1.0 / crs.nominal_metres(),
-            // A CRS says nothing of the unit of z, so a slice counts as a pixel, as in a split.
-            depth: if is_volume { pixel / slice } else { 0.0 },
-            pixels_per_slice: 1.0,
+            is_in_metres: crs.is_some(),
+            is_round: crs.is_some_and(Crs::is_on_earth),
+            unit: crs.map_or(pixel, |crs| 1.0 / crs.nominal_metres()),
+            depth: match crs {
+                _ if !is_volume => 0.0,
+                // A CRS says nothing of the unit of z, so a slice counts as a pixel, as in a split.
+                Some(_) => pixel / slice,
+                None => 1.0 / pixel,
+            },
+            pixels_per_slice: if is_volume && crs.is_none() { slice / pixel } else { 1.0 },
         })
     }
 

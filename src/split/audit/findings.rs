@@ -55,22 +55,17 @@ pub struct AuditPair {
 
 impl fmt::Display for Audit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let unit = &self.unit;
         for AuditPair { parts: [first, second], shared_area, distance, offenders } in &self.pairs {
             write!(f, "{first} and {second}: ")?;
             match distance {
                 _ if !offenders.is_empty() => {
                     let pairs: Vec<String> =
                         offenders.iter().map(|[a, b]| format!("\n    {a} and {b}")).collect();
-                    writeln!(
-                        f,
-                        "share {shared_area:.1} square {}, in{}",
-                        self.unit,
-                        listing(&pairs, 5)
-                    )?;
+                    let pairs = listing(&pairs, 5);
+                    writeln!(f, "share {shared_area:.1} square {unit}, in{pairs}")?;
                 }
-                Some(distance) => {
-                    writeln!(f, "no shared ground, {distance:.2} {} apart at the least", self.unit)?
-                }
+                Some(gap) => writeln!(f, "no shared ground, {gap:.2} {unit} apart at the least")?,
                 None => writeln!(f, "one of them has no ground")?,
             }
         }
@@ -81,12 +76,8 @@ impl fmt::Display for Audit {
             if classes.is_empty() || of_parts.len() < self.parts.len() {
                 continue;
             }
-            writeln!(
-                f,
-                "\nClasses of {layer}\n{:>8}{}",
-                "class",
-                self.parts.keys().map(|name| format!(" {name:>9}")).collect::<String>()
-            )?;
+            let names: String = self.parts.keys().map(|name| format!(" {name:>9}")).collect();
+            writeln!(f, "\nClasses of {layer}\n{:>8}{names}", "class")?;
             for class in classes.iter().take(PRINTED_CLASSES) {
                 let cell = |shares: &&BTreeMap<i64, f64>| {
                     shares.get(class).map_or(format!("{:>10}", "none"), |share| {

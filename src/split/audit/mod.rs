@@ -8,7 +8,7 @@ mod outline;
 mod overlap;
 mod shown;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use findings::{Audit, AuditPair, AuditPart};
 use indexmap::IndexMap;
@@ -18,6 +18,7 @@ use rstar::primitives::{GeomWithData, Rectangle};
 pub(super) use shown::Shown;
 use shown::{Position, TOUCHING};
 
+use super::methods::files;
 use super::{ground_area, lengths};
 use crate::dataset::{Dataset, Kind};
 use crate::error::{Result, bail};
@@ -98,10 +99,7 @@ impl Audit {
         };
         for (first, ours) in sides.iter().enumerate() {
             let placements = ours.shown.iter().flat_map(|shown| &shown.placements);
-            let assets = placements
-                .map(|&placement| ours.dataset.asset(&ours.dataset.placements()[placement]));
-            let files =
-                assets.map(|asset| (asset.address(), asset.row)).collect::<HashSet<_>>().len();
+            let files = files::count(ours.dataset, placements);
             let classes = (detail == Detail::Classes).then(|| class_shares(ours.dataset));
             let classes = classes.transpose()?.unwrap_or_default();
             audit.parts.insert(ours.name.into(), AuditPart { files, classes });
@@ -137,16 +135,15 @@ impl Audit {
             Ok((shared, depth))
         })?;
 
-        let mut files = BTreeSet::new();
+        let paths = |a, b| [files::path(ours.dataset, a), files::path(theirs.dataset, b)];
+        let mut offenders = BTreeSet::new();
         let mut shared = Vec::new();
         let mut least = f64::INFINITY;
         for (own, (others, depth)) in ours.shown.iter().zip(found) {
             least = least.min(depth);
             for (other, _) in &others {
                 for &placement in &own.placements {
-                    files.extend(
-                        other.placements.iter().map(|&it| [ours.file(placement), theirs.file(it)]),
-                    );
+                    offenders.extend(other.placements.iter().map(|&it| paths(placement, it)));
                 }
             }
             let pixels = Region::union_of(others.into_iter().map(|(_, pixels)| pixels));
@@ -164,17 +161,11 @@ impl Audit {
             parts: [ours.name.into(), theirs.name.into()],
             shared_area: area(&shared)? * scale * scale,
             distance: least.is_finite().then(|| over_ground(least)),
-            offenders: files.into_iter().collect(),
+            offenders: offenders.into_iter().collect(),
         });
         self.has_leak |= !shared.is_empty();
         self.shared.extend(shared);
         Ok(())
-    }
-}
-
-impl ComparedPart<'_> {
-    fn file(&self, placement: usize) -> String {
-        self.dataset.asset(&self.dataset.placements()[placement]).address().to_string()
     }
 }
 

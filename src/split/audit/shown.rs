@@ -104,10 +104,8 @@ pub(super) fn of_part(part: &Dataset, depth_per_length: f64) -> Result<Vec<Shown
     };
     let mut distinct = Vec::<Shown>::new();
     let mut places = HashMap::<_, usize>::new();
-    for shown in parallel_map("outlining parts", part.placements().len(), of_placement)?
-        .into_iter()
-        .flatten()
-    {
+    let all = parallel_map("outlining parts", part.placements().len(), of_placement)?;
+    for shown in all.into_iter().flatten() {
         let key =
             (shown.grid.affine.0.map(f64::to_bits), shown.depths.map(f64::to_bits), shown.hull);
         let known = places.get(&key).map(|&place| &mut distinct[place]);

@@ -31,25 +31,18 @@ struct Member {
     layout: Option<String>,
 }
 
+/// Those that are `None` are not written.
 #[derive(Default, Serialize, Deserialize)]
 struct Properties {
     part: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     slice: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     row: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     column: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     source: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     crop: Option<Index>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     period: Option<String>,
     /// The buffer again, for programs that keep only the features. They may turn it into text.
-    #[serde(skip_serializing_if = "Option::is_none")]
     buffer_m: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     buffer_px: Option<Value>,
 }
 

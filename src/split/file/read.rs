@@ -167,9 +167,8 @@ pub(crate) fn parse(text: &str, dataset: &Dataset) -> Result<Contents> {
     }
     if version == 1 {
         // A file that is here knows its ground better than its outline does.
-        for (placement, entry) in
-            files::placements_of_entries(dataset, &keys).into_iter().zip(&mut keys)
-        {
+        let placements = files::placements_of_entries(dataset, &keys);
+        for (placement, entry) in placements.into_iter().zip(&mut keys) {
             if let Some(placement) = placement
                 && entry.ground.as_ref().map_or(Ok(true), |it| it.fits(dataset, placement))?
             {
@@ -185,16 +184,8 @@ pub(crate) fn parse(text: &str, dataset: &Dataset) -> Result<Contents> {
         SplitBy::Time => Assignments::Periods(spans),
         SplitBy::File | SplitBy::Group | SplitBy::Manifest => Assignments::Files(keys),
     };
-    Ok(Contents::Exact(Box::new(Record {
-        by,
-        parts,
-        rules,
-        buffer,
-        frame,
-        west,
-        layout,
-        assignments,
-    })))
+    let record = Record { by, parts, rules, buffer, frame, west, layout, assignments };
+    Ok(Contents::Exact(Box::new(record)))
 }
 
 fn points(geometry: Option<&Geometry>) -> Vec<Point> {

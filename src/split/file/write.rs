@@ -16,19 +16,18 @@ pub(crate) fn write(dataset: &Dataset, record: &Record) -> Result<String> {
     let degrees = degrees(&frame)?;
     let in_pixels = buffer / lengths::coarsest_pixel(dataset);
     let mut features = Vec::new();
-    let mut add =
-        |part: usize, properties: Properties, geometry: Value, exact: Option<(&str, Value)>| {
-            let properties = Properties {
-                part: parts.get_index(part).map(|(name, _)| name.clone()),
-                buffer_m: frame.crs.is_some().then(|| json!(buffer)),
-                buffer_px: frame.crs.is_none().then(|| json!(in_pixels)),
-                ..properties
-            };
-            let mut feature =
-                json!({ "type": "Feature", "properties": properties, "geometry": geometry });
-            exact.into_iter().for_each(|(key, value)| feature[key] = value);
-            features.push(feature.to_string());
-        };
+    let mut add = |part: usize, own: Properties, geometry: Value, exact: Option<(&str, Value)>| {
+        let mut own = json!(Properties {
+            part: parts.get_index(part).map(|(name, _)| name.clone()),
+            buffer_m: frame.crs.is_some().then(|| json!(buffer)),
+            buffer_px: frame.crs.is_none().then(|| json!(in_pixels)),
+            ..own
+        });
+        own.as_object_mut().into_iter().for_each(|own| own.retain(|_, value| !value.is_null()));
+        let mut feature = json!({ "type": "Feature", "properties": own, "geometry": geometry });
+        exact.into_iter().for_each(|(key, value)| feature[key] = value);
+        features.push(feature.to_string());
+    };
     let of_window = |grid: &Grid, window: &Window| {
         geometry(grid, &[Bounds::of_window(window).corners().to_vec()], None, &degrees)
     };
@@ -40,18 +39,12 @@ pub(crate) fn write(dataset: &Dataset, record: &Record) -> Result<String> {
             for &(cell @ [z, y, x], part) in cells {
                 let slice = dataset.is_volume().then_some(z);
                 let own = Properties { slice, row: Some(y), column: Some(x), ..Default::default() };
-                add(
-                    part,
-                    own,
-                    geometry(&plane, &[grid.outline(cell)], Some(side), &degrees)?,
-                    None,
-                );
+                let geometry = geometry(&plane, &[grid.outline(cell)], Some(side), &degrees)?;
+                add(part, own, geometry, None);
             }
         }
-        Assignments::Files(assignments) => {
-            for (entry, placement) in
-                assignments.iter().zip(files::placements_of_entries(dataset, assignments))
-            {
+        Assignments::Files(all) => {
+            for (entry, placement) in all.iter().zip(files::placements_of_entries(dataset, all)) {
                 let AssignedFile { key: FileKey { source, crop }, part, ground } = entry;
                 let geometry = match (placement, ground) {
                     (Some(placement), _) => {

@@ -44,9 +44,8 @@ pub(crate) fn survey(
         let tally = Tally::of(dataset, measure)?;
         for count in &tally.counts {
             let placement = count.placement as usize;
-            if let Some(unit) =
-                unit_at(placement, &tally.window(&dataset.placements()[placement], count))?
-            {
+            let window = tally.window(&dataset.placements()[placement], count);
+            if let Some(unit) = unit_at(placement, &window)? {
                 add(&mut units[unit], count.key, count.amount);
             }
         }
@@ -58,16 +57,15 @@ pub(crate) fn survey(
         })?;
     }
     if let Some(name) = &record.rules.balance {
-        let (number, add) = (dataset.layer_number(name)?, |unit: &mut Unit, class, amount| {
-            *unit.classes.entry(class).or_default() += amount
-        });
+        let number = dataset.layer_number(name)?;
+        let add =
+            |unit: &mut Unit, class, amount| *unit.classes.entry(class).or_default() += amount;
         match &dataset.layers()[number] {
             layer if layer.kind == Kind::Mask => visit(&Measure::Classes(number), add)?,
             layer if layer.labels().is_some() => {
                 for spot in spots(dataset, number)? {
-                    if let Some(unit) =
-                        unit_at(spot.placement as usize, &Window::new(spot.pixel, [1; 3]))?
-                    {
+                    let pixel = Window::new(spot.pixel, [1; 3]);
+                    if let Some(unit) = unit_at(spot.placement as usize, &pixel)? {
                         add(&mut units[unit], spot.value as i64, 1.0);
                     }
                 }
@@ -96,23 +94,16 @@ struct Balance {
 impl Balance {
     fn new(units: &[Unit], fractions: &[f64]) -> Self {
         let mut totals = BTreeMap::<i64, f64>::new();
-        units
-            .iter()
-            .flat_map(|unit| &unit.classes)
-            .for_each(|(class, amount)| *totals.entry(*class).or_default() += amount);
-        let totals: BTreeMap<i64, (usize, f64)> = totals
-            .into_iter()
-            .zip(1..)
-            .map(|((class, total), measure)| (class, (measure, total)))
-            .collect();
+        for (class, amount) in units.iter().flat_map(|unit| &unit.classes) {
+            *totals.entry(*class).or_default() += amount;
+        }
+        let measures = BTreeMap::<i64, usize>::from_iter(totals.keys().copied().zip(1..));
         // All classes together matter as much as area does.
         let area = units.iter().map(|unit| unit.area).sum::<f64>().max(f64::MIN_POSITIVE);
         let damping = (totals.len().max(1) as f64).sqrt();
         let shares = |unit: &Unit| {
-            let classes = unit
-                .classes
-                .iter()
-                .map(|(class, amount)| (totals[class].0, amount / totals[class].1 / damping));
+            let classes = unit.classes.iter();
+            let classes = classes.map(|(it, amount)| (measures[it], amount / totals[it] / damping));
             [(0, unit.area / area)].into_iter().chain(classes).collect()
         };
         let start = |fraction: &f64| {
@@ -152,11 +143,8 @@ pub(crate) fn assign(
     attempt: u64,
     noun: &str,
 ) -> Result<Vec<usize>> {
-    let fractions: Vec<f64> = record
-        .parts
-        .values()
-        .map(|fraction| fraction.unwrap_or(1.0 / record.parts.len() as f64))
-        .collect();
+    let even = 1.0 / record.parts.len() as f64;
+    let fractions = Vec::from_iter(record.parts.values().map(|share| share.unwrap_or(even)));
     let mut random = Random::new(Purpose::Split, record.rules.seed, attempt, 0);
     let mut balance = Balance::new(units, &fractions);
     let mut parts: Vec<Option<usize>> = units.iter().map(|unit| unit.part).collect();
@@ -194,14 +182,12 @@ pub(crate) fn assign(
                 .filter(|&at| is_good(&free[at]))
                 .min_by(|&a, &b| units[free[a]].area.total_cmp(&units[free[b]].area))
         };
-        parts[free.remove(
-            free.iter().position(is_modest).or_else(smallest).unwrap_or(place.min(free.len() - 1)),
-        )] = Some(part);
+        let chosen = free.iter().position(is_modest).or_else(smallest);
+        parts[free.remove(chosen.unwrap_or(place.min(free.len() - 1)))] = Some(part);
     }
-    parts
-        .iter()
-        .enumerate()
-        .for_each(|(unit, part)| part.iter().for_each(|&part| _ = balance.shift(unit, part, 1.0)));
+    for (unit, part) in parts.iter().enumerate() {
+        part.iter().for_each(|&part| _ = balance.shift(unit, part, 1.0));
+    }
 
     for &unit in &free {
         let filled = |part: &usize| balance.excess[*part][0] / fractions[*part];

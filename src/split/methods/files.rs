@@ -1,8 +1,9 @@
 //! Splits by file, by group, and by a manifest's column.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::iter::zip;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::assign::{self, Unit};
 use crate::dataset::{Dataset, FileLimit, Limit, Placement, subject};
@@ -19,43 +20,33 @@ fn crop(dataset: &Dataset, placement: &Placement) -> Option<Index> {
     dataset.manifest().map(|_| placement.ground.relative_to(placement.window.start).start)
 }
 
+/// The path of a placement's file.
+pub(crate) fn path(dataset: &Dataset, placement: usize) -> String {
+    dataset.asset(&dataset.placements()[placement]).address().to_string()
+}
+
+/// The distinct files, or rows of a manifest, of some placements.
+pub(crate) fn count<'a>(dataset: &Dataset, numbers: impl IntoIterator<Item = &'a usize>) -> usize {
+    let assets = numbers.into_iter().map(|&number| dataset.asset(&dataset.placements()[number]));
+    assets.map(|asset| (asset.address(), asset.row)).collect::<HashSet<_>>().len()
+}
+
 /// The key of each placement, with its path from the last folder that all files share.
 pub(crate) fn keys(dataset: &Dataset) -> Vec<FileKey> {
-    let paths: Vec<String> = dataset
-        .placements()
-        .iter()
-        .map(|placement| dataset.asset(placement).address().to_string())
-        .collect();
+    let paths = Vec::from_iter((0..dataset.placements().len()).map(|it| path(dataset, it)));
     let first = &paths[0];
     // Arrays of one container still need the container's name.
-    let container = [".zarr/", ".h5/", ".hdf5/"]
-        .iter()
-        .filter_map(|end| first.find(end))
-        .min()
-        .unwrap_or(first.len());
+    let containers = [".zarr/", ".h5/", ".hdf5/"].iter().filter_map(|end| first.find(end));
+    let container = containers.min().unwrap_or(first.len());
     let mut starts = first[..container].rmatch_indices('/').map(|(slash, _)| slash + 1);
     let start = starts
         .find(|&start| paths.iter().all(|path| path.starts_with(&first[..start])))
         .unwrap_or(0);
-    paths
-        .iter()
-        .zip(dataset.placements())
-        .map(|(path, placement)| FileKey {
-            source: path[start..].into(),
-            crop: crop(dataset, placement),
-        })
-        .collect()
-}
-
-/// Of the ends of a placement's path, the longest that `find` knows.
-fn by_path<T>(
-    dataset: &Dataset,
-    placement: &Placement,
-    find: impl Fn(&str) -> Option<T>,
-) -> Option<T> {
-    let path = names::composed_path(&dataset.asset(placement).address().to_string());
-    let mut starts = [0].into_iter().chain(path.match_indices('/').map(|(slash, _)| slash + 1));
-    starts.find_map(|start| find(&path[start..]))
+    let key = |(path, placement): (&String, _)| FileKey {
+        source: path[start..].into(),
+        crop: crop(dataset, placement),
+    };
+    zip(&paths, dataset.placements()).map(key).collect()
 }
 
 /// For each placement, the number of the entry whose key matches the most of the end of its path.
@@ -68,7 +59,9 @@ pub(crate) fn entries_of_placements(
     let keys = sources.iter().zip(entries).map(|(source, entry)| (source.as_str(), entry.key.crop));
     let numbers: HashMap<(&str, Option<Index>), usize> = keys.zip(0..).collect();
     let number = |placement| {
-        by_path(dataset, placement, |end| numbers.get(&(end, crop(dataset, placement))).copied())
+        let path = names::composed_path(&dataset.asset(placement).address().to_string());
+        let mut starts = [0].into_iter().chain(path.match_indices('/').map(|(slash, _)| slash + 1));
+        starts.find_map(|start| numbers.get(&(&path[start..], crop(dataset, placement))).copied())
     };
     dataset.placements().iter().map(number).collect()
 }
@@ -87,9 +80,7 @@ pub(crate) fn placements_of_entries<'a>(
     entries: &[AssignedFile],
 ) -> Vec<Option<&'a Placement>> {
     let mut placements = vec![None; entries.len()];
-    for (placement, number) in
-        dataset.placements().iter().zip(entries_of_placements(dataset, entries))
-    {
+    for (placement, number) in zip(dataset.placements(), entries_of_placements(dataset, entries)) {
         number.into_iter().for_each(|number| placements[number] = Some(placement));
     }
     placements
@@ -98,9 +89,7 @@ pub(crate) fn placements_of_entries<'a>(
 /// Fails if files have the names of those that were assigned, but lie elsewhere.
 pub(crate) fn check(dataset: &Dataset, entries: &[AssignedFile]) -> Result<()> {
     let mut moved = Vec::new();
-    for (placement, number) in
-        dataset.placements().iter().zip(entries_of_placements(dataset, entries))
-    {
+    for (placement, number) in zip(dataset.placements(), entries_of_placements(dataset, entries)) {
         if let Some(ground) = number.and_then(|number| entries[number].ground.as_ref())
             && !ground.fits(dataset, placement)?
         {
@@ -156,11 +145,8 @@ fn groups(dataset: &Dataset, group: Option<&str>) -> Result<Vec<String>> {
             if manifest.has(column) || column.chars().all(|c| c.is_alphanumeric() || c == '_') =>
         {
             let cells = manifest.texts(column)?;
-            Ok(placements
-                .map(|asset| {
-                    names::composed(&cells[asset.row.unwrap_or(0) as usize].to_lowercase())
-                })
-                .collect())
+            let rows = placements.map(|asset| asset.row.unwrap_or(0) as usize);
+            Ok(rows.map(|row| names::composed(&cells[row].to_lowercase())).collect())
         }
         (Some(pattern), _) => {
             let regex = setting::regex("group", &names::composed(pattern))?;
@@ -187,11 +173,8 @@ fn duplicates(dataset: &Dataset) -> Result<Vec<Vec<usize>>> {
         let placement = &dataset.placements()[number];
         let mut duplicates = Vec::new();
         let scene = dataset.scene(placement);
-        for (other, theirs) in dataset
-            .placements_near(&scene.grid, &placement.ground)?
-            .into_iter()
-            .filter(|(other, _)| *other < number)
-        {
+        let near = dataset.placements_near(&scene.grid, &placement.ground)?;
+        for (other, theirs) in near.into_iter().filter(|(other, _)| *other < number) {
             let their_scene = dataset.scene(theirs);
             let shared =
                 footprint(&their_scene.grid, &theirs.ground, &scene.grid, &placement.ground)?
@@ -209,11 +192,11 @@ fn duplicates(dataset: &Dataset) -> Result<Vec<Vec<usize>>> {
 pub(crate) fn units_of_files(dataset: &Dataset, group: Option<&str>) -> Result<Vec<usize>> {
     let groups = groups(dataset, group)?;
     let duplicates = duplicates(dataset)?;
-    let mut leaders: Vec<usize> = (0..groups.len()).collect();
-    fn lead(leaders: &mut [usize], mut placement: usize) -> usize {
-        while leaders[placement] != placement {
-            leaders[placement] = leaders[leaders[placement]];
-            placement = leaders[placement];
+    let mut parents: Vec<usize> = (0..groups.len()).collect();
+    fn root(parents: &mut [usize], mut placement: usize) -> usize {
+        while parents[placement] != placement {
+            parents[placement] = parents[parents[placement]];
+            placement = parents[placement];
         }
         placement
     }
@@ -222,16 +205,12 @@ pub(crate) fn units_of_files(dataset: &Dataset, group: Option<&str>) -> Result<V
         for &other in
             duplicates[placement].iter().chain([&*firsts.entry(group).or_insert(placement)])
         {
-            let (a, b) = (lead(&mut leaders, placement), lead(&mut leaders, other));
-            leaders[a.max(b)] = a.min(b);
+            let (a, b) = (root(&mut parents, placement), root(&mut parents, other));
+            parents[a.max(b)] = a.min(b);
         }
     }
-    let mut numbers = HashMap::new();
-    let number = |placement| {
-        let next = numbers.len();
-        *numbers.entry(lead(&mut leaders, placement)).or_insert(next)
-    };
-    Ok((0..groups.len()).map(number).collect())
+    let mut units = IndexSet::new();
+    Ok((0..groups.len()).map(|it| units.insert_full(root(&mut parents, it)).0).collect())
 }
 
 /// Assigns the files that have no part yet.
@@ -247,12 +226,8 @@ pub(crate) fn assign(dataset: &Dataset, record: &mut Record, attempt: u64) -> Re
         unit.part = unit.part.or(settled[number]);
     }
     assign::survey(dataset, record, &mut units, |placement, _| Ok(Some(unit_of[placement])))?;
-    let assigned = assign::assign(
-        &units,
-        record,
-        attempt,
-        if record.rules.group.is_some() { "groups" } else { "files on separate ground" },
-    )?;
+    let noun = if record.rules.group.is_some() { "groups" } else { "files on separate ground" };
+    let assigned = assign::assign(&units, record, attempt, noun)?;
     let new = keys.into_iter().enumerate().filter(|(placement, _)| {
         settled[*placement].is_none() && dataset.includes(&dataset.placements()[*placement])
     });

@@ -21,7 +21,7 @@ use crate::error::{Result, bail};
 pub(super) fn check(dataset: &Dataset, record: &Record) -> Result<()> {
     match &record.assignments {
         Assignments::Periods(spans) => return periods::check(dataset, record, spans),
-        Assignments::Files(assignments) => return files::check(dataset, assignments),
+        Assignments::Files(files) => return files::check(dataset, files),
         Assignments::Cells(_) | Assignments::Polygons(_) => {}
     }
     if record.frame.crs.is_some() != dataset.scenes()[0].grid.crs.is_some() {

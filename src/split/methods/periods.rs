@@ -18,12 +18,8 @@ pub(crate) fn follow(
     if record.parts.len() < periods.len() {
         bail!(Config, "a part is named twice in `periods`; name each once");
     }
-    let spans = periods
-        .values()
-        .cloned()
-        .zip(0..)
-        .map(|(text, part)| AssignedPeriod { part, text })
-        .collect::<Vec<_>>();
+    let texts = periods.values().cloned().enumerate();
+    let spans = Vec::from_iter(texts.map(|(part, text)| AssignedPeriod { part, text }));
     check(dataset, &record, &spans)?;
     Ok(Record { assignments: Assignments::Periods(spans), ..record })
 }

@@ -9,7 +9,7 @@ use crate::error::{Result, bail};
 use crate::geometry::{Bounds, Crs, Grid, Length, Projection, Ring, Zone, overlay};
 use crate::split::fractions::MAX_PARTS;
 use crate::split::frame::{Frame, Needs};
-use crate::split::record::{Assignments, Record, Rules};
+use crate::split::record::{Assignments, Record};
 use crate::split::{SplitBy, lengths, names};
 use crate::storage::Address;
 use crate::vector::{Features, Label, Request};
@@ -97,7 +97,7 @@ pub(crate) fn read(
     }
     let parts = parts.into_keys().map(|name| (name, None)).collect();
     let assignments = Assignments::Polygons(polygons);
-    Ok(Record::new(dataset, SplitBy::Polygons, parts, Rules::default(), buffer, frame, assignments))
+    Ok(Record { parts, assignments, ..Record::new(dataset, SplitBy::Polygons, buffer, frame) })
 }
 
 fn column(path: &Path, field: &str) -> Result<Features> {

@@ -84,19 +84,12 @@ impl SplitSummary {
             false => (Vec::new(), Vec::new()),
         };
         let parts = record.parts.iter().enumerate().map(|(part, (name, &requested))| {
-            let files = placements[part]
-                .iter()
-                .map(|&placement| dataset.asset(&dataset.placements()[placement]))
-                .map(|asset| (asset.address(), asset.row))
-                .collect::<std::collections::HashSet<_>>()
-                .len();
+            let files = files::count(dataset, &placements[part]);
             let share = areas[part] / total;
             let after_buffer =
                 kept.get(part).map(|kept| share * (kept / footprints[part]).min(1.0));
-            (
-                name.clone(),
-                PartSummary { cells: count(part), files, share, after_buffer, requested },
-            )
+            let cells = count(part);
+            (name.clone(), PartSummary { cells, files, share, after_buffer, requested })
         });
         let crs = record.frame.crs.as_ref();
         let units = lengths::units_per_ground_metre(dataset, &record.frame)?;
@@ -195,9 +188,7 @@ fn kept(
         unused.retain(|&placement| areas[placement].is_none());
         kept.push(areas.into_iter().flatten().fold(0.0, |sum, area| sum + area));
     }
-    let file =
-        |placement: usize| dataset.asset(&dataset.placements()[placement]).address().to_string();
-    Ok((kept, unused.into_iter().map(file).collect()))
+    Ok((kept, unused.into_iter().map(|placement| files::path(dataset, placement)).collect()))
 }
 
 fn reached(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Reached> {
@@ -228,9 +219,8 @@ fn reached(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Reach
         }
         Assignments::Files(assignments) => {
             parts_of_placements = files::parts_of_placements(dataset, assignments);
-            for (placement, area) in
-                ground_area::of_placements(dataset, false)?.into_iter().enumerate()
-            {
+            let areas = ground_area::of_placements(dataset, false)?;
+            for (placement, area) in areas.into_iter().enumerate() {
                 add(placement, parts_of_placements[placement], area.unwrap_or(0.0));
             }
         }
@@ -262,14 +252,10 @@ fn reached(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Reach
 impl fmt::Display for SplitSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let length = |length: f64| format!("{} {}", (length * 1000.0).round() / 1000.0, self.unit);
-        match (self.cell_size, &self.frame) {
-            (Some(side), Some(frame)) => {
-                write!(f, "Cells of {} in {frame}, seed {}", length(side), self.seed)?
-            }
-            (Some(side), None) => {
-                write!(f, "Cells of {} in pixel space, seed {}", length(side), self.seed)?
-            }
-            (None, _) => write!(f, "Split by {}", self.by)?,
+        let frame = self.frame.as_deref().unwrap_or("pixel space");
+        match self.cell_size {
+            Some(side) => write!(f, "Cells of {} in {frame}, seed {}", length(side), self.seed)?,
+            None => write!(f, "Split by {}", self.by)?,
         }
         match self.buffer {
             _ if self.by == SplitBy::Time => writeln!(f, ".")?,
@@ -282,27 +268,16 @@ impl fmt::Display for SplitSummary {
         }
         let width = self.parts.keys().map(|name| name.chars().count()).max().unwrap_or(0).max(4);
         let percent = |share: f64| format!("{:.1}%", share * 100.0);
-        write!(
-            f,
-            "\n{:width$}{:>8}{:>8}{:>13}{:>8}",
-            "part",
-            "cells",
-            "files",
-            if self.valid_area { "valid share" } else { "share" },
-            "asked"
-        )?;
+        let share = if self.valid_area { "valid share" } else { "share" };
+        write!(f, "\n{:width$}{:>8}{:>8}{share:>13}{:>8}", "part", "cells", "files", "asked")?;
         if self.buffer > 0.0 {
             write!(f, "{:>14}", "after buffer")?;
         }
         for (name, part) in &self.parts {
             let cells = part.cells.map_or("-".into(), |cells| cells.to_string());
             let asked = part.requested.map_or("-".into(), percent);
-            write!(
-                f,
-                "\n{name:width$}{cells:>8}{:>8}{:>13}{asked:>8}",
-                part.files,
-                percent(part.share)
-            )?;
+            let share = percent(part.share);
+            write!(f, "\n{name:width$}{cells:>8}{:>8}{share:>13}{asked:>8}", part.files)?;
             part.after_buffer.iter().try_for_each(|share| write!(f, "{:>14}", percent(*share)))?;
         }
         Ok(())
