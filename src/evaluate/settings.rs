@@ -43,7 +43,7 @@ keywords! {
 /// assert_eq!(scores.accuracy.map(|accuracy| accuracy.value), Some(1.0));
 /// # Ok::<(), quadrat::Error>(())
 /// ```
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[cfg_attr(feature = "cli", derive(clap::Args), group(skip))]
 pub struct Evaluate {
