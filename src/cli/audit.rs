@@ -1,6 +1,6 @@
 //! `quadrat audit`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
@@ -55,12 +55,10 @@ impl Audit {
                 let dataset = self.data.open_for(outputs.targets(), &[&self.split])?;
                 Split::load(path, &dataset).map_err(Failure::InFile)?.audit()?
             }
-            None => split::Audit::of(
-                self.part
-                    .iter()
-                    .map(|(name, folder)| Ok((name, self.chips(name, folder)?)))
-                    .collect::<Outcome<Vec<_>>>()?,
-            )?,
+            None => {
+                let parts = self.part.iter().map(|(name, at)| Ok((name, self.chips(name, at)?)));
+                split::Audit::of(parts.collect::<Outcome<Vec<_>>>()?)?
+            }
         };
         outputs.finish([self.map.as_ref().map(|_| audit.to_png()).transpose()?])?;
         console::report(&audit, self.json)?;
@@ -69,9 +67,7 @@ impl Audit {
 
     /// A folder that has `image` and `mask` inside, as `quadrat sample` writes them, is two layers.
     fn chips(&self, name: &str, folder: &str) -> Outcome<crate::Dataset> {
-        let inside = |layer: &str| {
-            Some(std::path::Path::new(folder).join(layer)).filter(|path| path.is_dir())
-        };
+        let inside = |layer: &str| Some(Path::new(folder).join(layer)).filter(|path| path.is_dir());
         let given =
             self.part_mask.iter().find(|mask| mask.0 == name).map(|mask| PathBuf::from(&mask.1));
         // Only footprints matter, and one band is what all chips have.

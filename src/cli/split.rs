@@ -61,7 +61,7 @@ struct Settings {
     periods: Vec<(String, String)>,
 }
 
-/// The method where none is asked for. Parts that a manifest publishes are replaced only on request.
+/// The method where none is asked for. A manifest's own parts are replaced only on request.
 fn usual_method(dataset: &Dataset, has_shares: bool) -> crate::Result<SplitBy> {
     match (split::column_of_parts(dataset), has_shares) {
         (None, _) => Ok(SplitBy::Cells),
@@ -99,9 +99,8 @@ impl Split {
         let outputs = Outputs::begin([Some(&self.output), self.map.as_ref()], self.force)?;
         // A split may be extended in place, as it loses nothing by that.
         let extended = self.extend.clone().filter(|old| *old != self.output);
-        let dataset = self
-            .data
-            .open_for(outputs.targets(), &[&extended, &self.settings.splitter.polygons])?;
+        let polygons = &self.settings.splitter.polygons;
+        let dataset = self.data.open_for(outputs.targets(), &[&extended, polygons])?;
         let split = match &self.extend {
             Some(path) => split::Split::load(path, &dataset).map_err(Failure::InFile)?.extend()?,
             None => self.settings.splitter(&dataset)?.split(&dataset)?,

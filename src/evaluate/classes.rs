@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::interval::{Omission, Scale, Score};
+use super::interval::{Domain, Omission, Score};
 use crate::geometry::Index;
 
 /// The scores of one class.
@@ -91,9 +91,9 @@ impl Counts {
         let counts = self.of_class(class).map(|(_, count)| count);
         let score = |terms: fn(Count) -> [u64; 2]| {
             let terms = counts.clone().map(|count| terms(count).map(|term| term as f64));
-            Score::ratio(Scale::Share, terms)
+            Score::ratio(Domain::Share, terms)
         };
-        let iou = Score::ratio(Scale::Share, counts.clone().map(|count| count.iou()));
+        let iou = Score::ratio(Domain::Share, counts.clone().map(|count| count.iou()));
         ClassScores {
             name,
             pixels: counts.clone().map(|count| count.labelled).sum(),
@@ -130,7 +130,7 @@ impl Counts {
             weight,
             score: (sum - from_sum) / (count - from_count),
         };
-        Score::new(Scale::Share, sum / count, cells.map(omit))
+        Score::new(Domain::Share, sum / count, cells.map(omit))
     }
 
     /// A row for each true class and a column for each predicted one, both in ascending order.

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::interval::{FEWEST_CELLS, Scale, Score, decimals};
+use super::interval::{Domain, FEWEST_CELLS, Score, decimals};
 use super::pass::Pass;
 use super::totals::Totals;
 use super::{ClassScores, Holds, Missing, values};
@@ -79,7 +79,7 @@ impl Evaluation {
             pixels: totals.labelled - if is_skipped { totals.missing } else { 0 },
             missing: totals.missing,
             cells: terms.len(),
-            accuracy: has_classes.then(|| Score::ratio(Scale::Share, terms.values().copied())),
+            accuracy: has_classes.then(|| Score::ratio(Domain::Share, terms.values().copied())),
             mean_iou: has_classes.then(|| counts.mean_iou()),
             classes: counts.classes.iter().map(scores).collect(),
             confusion: counts.matrix(),

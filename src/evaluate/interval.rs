@@ -26,7 +26,7 @@ pub struct Score {
 
 /// The bounds of a score.
 #[derive(Clone, Copy)]
-pub(super) enum Scale {
+pub(super) enum Domain {
     /// From 0 to 1.
     Share,
     /// From 0 up.
@@ -43,26 +43,26 @@ pub(super) struct Omission {
 
 impl Score {
     /// The ratio of two sums, from each cell's terms.
-    pub(super) fn ratio(scale: Scale, terms: impl Iterator<Item = [f64; 2]> + Clone) -> Self {
+    pub(super) fn ratio(domain: Domain, terms: impl Iterator<Item = [f64; 2]> + Clone) -> Self {
         let [above, below] =
             terms.clone().fold([0.0; 2], |sum, own| [sum[0] + own[0], sum[1] + own[1]]);
         let omit = |[a, b]: [f64; 2]| Omission { weight: b, score: (above - a) / (below - b) };
-        Self::new(scale, above / below, terms.map(omit))
+        Self::new(domain, above / below, terms.map(omit))
     }
 
-    pub(super) fn new(scale: Scale, value: f64, cells: impl Iterator<Item = Omission>) -> Self {
+    pub(super) fn new(domain: Domain, value: f64, cells: impl Iterator<Item = Omission>) -> Self {
         let cells: Vec<Omission> = cells.filter(|cell| cell.weight > 0.0).collect();
         let Some(margin) = margin(&cells).filter(|_| value.is_finite()) else {
             return Self { value, low: None, high: None };
         };
-        let [low, high] = match scale {
+        let [low, high] = match domain {
             _ if margin == 0.0 || value == 0.0 => [value; 2],
-            Scale::Share if value == 1.0 => [value; 2],
-            Scale::Share => {
+            Domain::Share if value == 1.0 => [value; 2],
+            Domain::Share => {
                 let factor = (margin / (value * (1.0 - value))).exp();
                 [factor, 1.0 / factor].map(|factor| value / (value + (1.0 - value) * factor))
             }
-            Scale::Positive => [-margin, margin].map(|margin| value * (margin / value).exp()),
+            Domain::Positive => [-margin, margin].map(|margin| value * (margin / value).exp()),
         };
         match high.is_finite() {
             true => Self { value, low: Some(low.min(value)), high: Some(high.max(value)) },

@@ -160,7 +160,7 @@ impl<'a> Maps<'a> {
         })
     }
 
-    /// The maps for a window, each with its rank. The first is the one named as the placement's file,
+    /// The maps for a window, each with its rank. The first is the one named as the image's file,
     /// then come those on its lattice, then the rest: neighbours' maps may reach over it.
     fn ranked(&self, placement: &Placement, window: &Window) -> Result<Vec<(u8, &Asset)>> {
         let scene = self.joint.scene(placement);

@@ -35,7 +35,7 @@ pub(super) struct Pass<'a> {
 }
 
 /// A tile whose labels and predictions have been read.
-struct Tile<'a> {
+struct ScoredTile<'a> {
     run: usize,
     placement: &'a Placement,
     window: Window,
@@ -101,8 +101,13 @@ impl Pass<'_> {
                 continue;
             }
             self.maps.read(reader, &self.decoder, (placement, &region, &labels), &mut predicted)?;
-            let tile =
-                Tile { run, placement, window, labels: &labels, predictions: &predicted.values };
+            let tile = ScoredTile {
+                run,
+                placement,
+                window,
+                labels: &labels,
+                predictions: &predicted.values,
+            };
             for (cell, pixels) in self.units.divide(self.dataset, placement, &region)? {
                 match self.decoder.holds {
                     Holds::Values => self.add_values(&tile, cell, &pixels, totals),
@@ -114,7 +119,7 @@ impl Pass<'_> {
         Ok(())
     }
 
-    fn add_values(&self, tile: &Tile, cell: Index, pixels: &Region, totals: &Mutex<Totals>) {
+    fn add_values(&self, tile: &ScoredTile, cell: Index, pixels: &Region, totals: &Mutex<Totals>) {
         let mut errors = Errors::NONE;
         let mut missing = 0;
         let mut has_fractions = false;
@@ -145,7 +150,7 @@ impl Pass<'_> {
 
     fn add_classes(
         &self,
-        tile: &Tile,
+        tile: &ScoredTile,
         cell: Index,
         pixels: &Region,
         totals: &Mutex<Totals>,
@@ -205,7 +210,7 @@ impl Pass<'_> {
     }
 }
 
-impl Tile<'_> {
+impl ScoredTile<'_> {
     /// For each row of a region, the label and the prediction of its labelled pixels.
     fn rows(&self, pixels: &Region) -> impl Iterator<Item = impl Iterator<Item = (f64, f64)>> {
         pixels.windows().flat_map(|piece| self.window.spans(&piece)).map(|span| {

@@ -1,6 +1,6 @@
 //! Sums of the errors of predicted values, and the scores that follow.
 
-use super::interval::{Omission, Scale, Score};
+use super::interval::{Domain, Omission, Score};
 use crate::survey::Moments;
 
 /// The sums of one cell.
@@ -44,12 +44,12 @@ impl Errors {
 }
 
 pub(super) fn rmse(cells: &[Errors]) -> Score {
-    Score::ratio(Scale::Positive, cells.iter().map(Errors::squares)).map(f64::sqrt)
+    Score::ratio(Domain::Positive, cells.iter().map(Errors::squares)).map(f64::sqrt)
 }
 
 pub(super) fn mae(cells: &[Errors]) -> Score {
     let terms = cells.iter().map(|cell| [cell.absolute, cell.labels.count as f64]);
-    Score::ratio(Scale::Positive, terms)
+    Score::ratio(Domain::Positive, terms)
 }
 
 pub(super) fn r2(cells: &[Errors]) -> Score {
@@ -65,5 +65,5 @@ pub(super) fn r2(cells: &[Errors]) -> Score {
         Omission { weight: cell.labels.count as f64, score }
     };
     let omissions = cells.iter().zip(&after[1..]).map(omit);
-    Score::new(Scale::Positive, after[0].unexplained(), omissions).map(|share| 1.0 - share)
+    Score::new(Domain::Positive, after[0].unexplained(), omissions).map(|share| 1.0 - share)
 }

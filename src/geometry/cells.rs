@@ -44,8 +44,8 @@ impl CellGrid {
     fn cell_of(&self, slice: i64, point: Point) -> Index {
         let inside = self.grid.wrap().map_or(point, |wrap| {
             // A pole is on the border of the last row, and belongs to it.
-            let hair = wrap.period * 1e-12;
-            [point[0], point[1].clamp(wrap.poles[0] + hair, wrap.poles[1] - hair)]
+            let epsilon = wrap.period * 1e-12;
+            [point[0], point[1].clamp(wrap.poles[0] + epsilon, wrap.poles[1] - epsilon)]
         });
         let [x, y] = self.grid.affine.undo(inside).map(|at| at.floor() as i64);
         [slice, y, x]

@@ -30,14 +30,14 @@ pub(crate) struct Patch {
     /// A point of the image. For a single pixel it is the centre's, which may be NaN.
     pub centre: Point,
     /// A patch without one has no border near it, or is a single pixel.
-    map: Option<Map>,
+    map: Option<LocalMap>,
     /// The turns that were added to the map's x.
     shift: f64,
 }
 
 /// From a patch's pixels to the other CRS.
 #[derive(Clone, Copy)]
-struct Map {
+struct LocalMap {
     affine: Affine,
     /// How many pixels it may be wrong by, on the patch and its margin.
     error: f64,
@@ -112,7 +112,7 @@ impl<F: Fn(&Bounds) -> bool> Search<'_, F> {
             let around = Bounds::of_window(within).grown(self.margin + 2.0);
             if let Some(image) = projection.smooth_bounds(&around)? {
                 let centre = image.centre();
-                let map = Map { affine: grid.affine, error: 0.0 };
+                let map = LocalMap { affine: grid.affine, error: 0.0 };
                 self.add(&projection, *within, image, centre, Some(map), &mut patches);
             }
             return Ok(patches);
@@ -211,7 +211,7 @@ impl<F: Fn(&Bounds) -> bool> Search<'_, F> {
         window: Window,
         image: Bounds,
         [x, y]: Point,
-        map: Option<Map>,
+        map: Option<LocalMap>,
         patches: &mut Vec<Patch>,
     ) {
         patches.extend(copies(projection.wrap(), &image, &self.extent).map(|shift| Patch {
@@ -225,7 +225,7 @@ impl<F: Fn(&Bounds) -> bool> Search<'_, F> {
 }
 
 /// The affine map that puts the probe's points where they are, if one does.
-fn affine_map(square: &Bounds, probe: &Probe, margin: f64) -> Option<Map> {
+fn affine_map(square: &Bounds, probe: &Probe, margin: f64) -> Option<LocalMap> {
     let [_, up, _, left, centre, right, _, down, _] = probe.points;
     let [a, d] = [0, 1].map(|axis| (right[axis] - left[axis]) / square.size()[0]);
     let [b, e] = [0, 1].map(|axis| (down[axis] - up[axis]) / square.size()[1]);
@@ -236,10 +236,10 @@ fn affine_map(square: &Bounds, probe: &Probe, margin: f64) -> Option<Map> {
     let error =
         errors.max_by(|a, b| a.abs().total_cmp(&b.abs())).filter(|_| affine.is_invertible())?;
     if error < CURVE_TOLERANCE / 2.0 {
-        return Some(Map { affine, error: CURVE_TOLERANCE });
+        return Some(LocalMap { affine, error: CURVE_TOLERANCE });
     }
     // A pixel cannot be cut further. The error grows with the square of the distance from it.
     let error = 1.5 * error * (1.0 + 2.0 * margin).powi(2);
     (square.size()[0] == 1.0 && error < MAX_PIXEL_ERROR * (1.0 + margin))
-        .then_some(Map { affine, error })
+        .then_some(LocalMap { affine, error })
 }

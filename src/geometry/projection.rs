@@ -272,9 +272,9 @@ impl<'a> Projection<'a> {
         let rings = rings.collect::<Result<Vec<_>>>()?;
         let bounds = |ring: &Ring| Bounds::around(ring.iter().copied());
         // Rounding can leave this much of a ring beyond the edge of the map.
-        let hair = self.wrap().map_or(0.0, |wrap| wrap.period * 1e-12);
+        let epsilon = self.wrap().map_or(0.0, |wrap| wrap.period * 1e-12);
         let is_whole =
-            |ring: &Ring| bounds(ring).is_some_and(|it| it.size()[0].min(it.size()[1]) > hair);
+            |ring: &Ring| bounds(ring).is_some_and(|it| it.size()[0].min(it.size()[1]) > epsilon);
         let cut = |ring: &Ring, world: Bounds| -> Vec<Ring> {
             let shifts = bounds(ring).into_iter().flat_map(|own| copies(self.wrap(), &own, &world));
             let moved = |shift: f64| Vec::from_iter(ring.iter().map(|&[x, y]| [x + shift, y]));

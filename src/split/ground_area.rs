@@ -87,8 +87,8 @@ impl Weights {
     }
 }
 
-/// For each placement, the area of its usable pixels, if it has any. Unless `each_date` counts, ground
-/// that a later placement has too is left to that.
+/// For each placement, the area of its usable pixels, if it has any. Unless `each_date` counts,
+/// ground that a later placement has too is left to that.
 pub(super) fn of_placements(dataset: &Dataset, each_date: bool) -> Result<Vec<Option<f64>>> {
     let weights = Weights::of(dataset)?;
     let placements = dataset.placements();

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::geometry::{Index, Region};
 use crate::runtime::{Purpose, Random, go_on};
 
-const PROBES: usize = 1024;
+const LOCATIONS: usize = 1024;
 const STEPS_PER_DOUBLING: f64 = 64.0;
 
 pub(super) struct Extent {
@@ -21,7 +21,7 @@ pub(super) struct Extent {
     pub pixel: f64,
 }
 
-struct Probe {
+struct Location {
     place: Position,
     frame: u32,
     area: f64,
@@ -33,17 +33,17 @@ impl Extent {
         let dataset = space.dataset;
         let all: f64 = ground.shares.iter().map(|share| share.pixels as f64).sum();
         let mut random = Random::new(Purpose::Position, 0, 1, 0);
-        let mut probes = Vec::new();
+        let mut locations = Vec::new();
         let mut pixel = if space.is_in_metres { 0.0f64 } else { 1.0 };
         let mut due = 0.5;
         for share in &ground.shares {
-            due += share.pixels as f64 / all * PROBES as f64;
+            due += share.pixels as f64 / all * LOCATIONS as f64;
             let count = due as usize;
             due -= count as f64;
             if count == 0 {
                 continue;
             }
-            go_on("measuring", probes.len() as u64)?;
+            go_on("measuring", locations.len() as u64)?;
             let placement = &dataset.placements()[share.placement];
             let grid = &dataset.scene(placement).grid;
             let pixels = draw(&dataset.usable(placement, &placement.ground)?, count, &mut random);
@@ -53,7 +53,11 @@ impl Extent {
                 let [width, height] = grid.ground_steps(centre(at), [[1.0, 0.0], [0.0, 1.0]])?;
                 sides.push(width.max(height));
                 let place = space.in_voxels(place);
-                probes.push(Probe { place, frame: space.frame(placement), area: width * height });
+                locations.push(Location {
+                    place,
+                    frame: space.frame(placement),
+                    area: width * height,
+                });
             }
             // Pixels at the rim of a satellite's disc are of any length.
             sides.sort_by(f64::total_cmp);
@@ -62,7 +66,7 @@ impl Extent {
             }
         }
         let side_per_radius = if dataset.is_volume() { (4.0 / 3.0 * PI).cbrt() } else { PI.sqrt() };
-        Ok(Self { nearness: nearness(space, &probes), side_per_radius, pixel })
+        Ok(Self { nearness: nearness(space, &locations), side_per_radius, pixel })
     }
 
     /// The side at which the data fills about that many cells: two places then share a cell once
@@ -90,11 +94,11 @@ fn draw(region: &Region, count: usize, random: &mut Random) -> Vec<Index> {
     pixels
 }
 
-fn nearness(space: &Space, probes: &[Probe]) -> Vec<(f64, f64)> {
+fn nearness(space: &Space, locations: &[Location]) -> Vec<(f64, f64)> {
     let mut steps = BTreeMap::<i32, f64>::new();
     let mut all = 0.0;
-    for (number, a) in probes.iter().enumerate() {
-        for b in &probes[..number] {
+    for (number, a) in locations.iter().enumerate() {
+        for b in &locations[..number] {
             all += a.area * b.area;
             if a.frame == b.frame {
                 let step = space.distance(&a.place, &b.place).log2() * STEPS_PER_DOUBLING;

@@ -23,10 +23,10 @@ const CLUSTER: usize = 4;
 /// Of more bands, this many are taken at even steps.
 pub(super) const BANDS: usize = 8;
 /// The sample, and the copy that sorting it takes.
-const SAMPLE_BYTES: usize = 2 * POINTS * size_of::<Point>();
+const SAMPLE_BYTES: usize = 2 * POINTS * size_of::<Observation>();
 
 #[derive(Clone, Copy)]
-pub(super) struct Point {
+pub(super) struct Observation {
     pub place: Position,
     /// Only points of one group are paired: a frame, and a date.
     pub group: (u32, Option<i64>),
@@ -36,7 +36,7 @@ pub(super) struct Point {
 }
 
 pub(super) struct Sample {
-    pub points: Vec<Point>,
+    pub points: Vec<Observation>,
     pub has_classes: bool,
 }
 
@@ -68,7 +68,7 @@ impl Sampling<'_> {
         (self.space.frame(placement), time.map(|time| time.start))
     }
 
-    fn targets(&self) -> Result<Vec<Point>> {
+    fn targets(&self) -> Result<Vec<Observation>> {
         let dataset = self.dataset();
         let placements = dataset.placements();
         let mut found: Vec<(usize, Index, [f64; BANDS])> = Vec::new();
@@ -100,13 +100,13 @@ impl Sampling<'_> {
             {
                 let origin = points.len() as u32;
                 let group = self.group(placement);
-                points.extend(place.map(|place| Point { place, group, origin, values }));
+                points.extend(place.map(|place| Observation { place, group, origin, values }));
             }
         }
         Ok(points)
     }
 
-    fn pixels(&self) -> Result<Vec<Point>> {
+    fn pixels(&self) -> Result<Vec<Observation>> {
         let mut random = Random::new(Purpose::Position, self.seed, 0, 0);
         let mut tiles = self.ground.choose(self.tiles, &mut random);
         let mut points = self.draw(&tiles)?;
@@ -129,7 +129,7 @@ impl Sampling<'_> {
         Ok(points)
     }
 
-    fn draw(&self, tiles: &[Tile]) -> Result<Vec<Point>> {
+    fn draw(&self, tiles: &[Tile]) -> Result<Vec<Observation>> {
         let clusters = POINTS / CLUSTER / tiles.len().max(1);
         let points = self.read(tiles, |number, pixels| {
             let placement = &self.dataset().placements()[tiles[number].placement];
@@ -137,7 +137,7 @@ impl Sampling<'_> {
             let drawn = pixels.clusters(clusters, &mut random);
             let point = |(place, pixel): (Option<Position>, &Index)| {
                 let values = (pixels.values)(pixels.window.offset(*pixel))?;
-                Some(Point {
+                Some(Observation {
                     place: place?,
                     group: self.group(placement),
                     origin: number as u32,

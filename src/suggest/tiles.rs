@@ -11,8 +11,8 @@ use crate::runtime::{Random, parallel_map};
 /// The choice is spread evenly over this many areas, and is clustered only within each.
 const AREAS: usize = 32;
 
-/// A window of a placement. Tiles start at the corner of its file, as its blocks do, but their size is
-/// the same for any blocks.
+/// A window of a placement. Tiles start at the corner of its file, as its blocks do, but their
+/// size is the same for any blocks.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Tile {
     pub placement: usize,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use super::points::{BANDS, Point, Sample};
+use super::points::{BANDS, Observation, Sample};
 use super::space::{Space, corners, order_by_position};
 use crate::error::Result;
 use crate::runtime::{Purpose, Random, go_on};
@@ -45,7 +45,7 @@ struct Bin {
 
 /// Replaces each band by its ranks, with mean 0 and variance 1, so that no outlier and no band
 /// outweighs the rest. Returns how many bands vary, and moves those to the front.
-fn rank(points: &mut [Point]) -> usize {
+fn rank(points: &mut [Observation]) -> usize {
     let mut varied = 0;
     for band in 0..BANDS {
         if points.iter().all(|point| point.values[band] == points[0].values[band]) {
@@ -70,8 +70,8 @@ fn rank(points: &mut [Point]) -> usize {
 
 /// For each point, its squared distance from the mean, if classes are the corners of a simplex
 /// whose edges are 1 long. That makes a squared difference 1 for an unlike pair, and else 0.
-fn class_deviations(points: &[Point]) -> Vec<f64> {
-    let class = |point: &Point| point.values[0] as i64;
+fn class_deviations(points: &[Observation]) -> Vec<f64> {
+    let class = |point: &Observation| point.values[0] as i64;
     let mut counts = HashMap::<i64, u64>::new();
     points.iter().for_each(|point| *counts.entry(class(point)).or_default() += 1);
     let all = points.len() as f64;
@@ -93,12 +93,13 @@ pub(super) fn measure(space: &Space, sample: Sample, seed: u64) -> Result<Option
         longest = longest.max(LONGEST_LAG * space.distance(&low, &high));
     }
     let bands = if has_classes { 1 } else { rank(&mut points) };
-    let deviation = |point: &Point| point.values[..bands].iter().map(|value| value * value).sum();
+    let deviation =
+        |point: &Observation| point.values[..bands].iter().map(|value| value * value).sum();
     let deviations: Vec<f64> = match has_classes {
         true => class_deviations(&points),
         false => points.iter().map(deviation).collect(),
     };
-    let unlike = |a: &Point, b: &Point| match has_classes {
+    let unlike = |a: &Observation, b: &Observation| match has_classes {
         true => f64::from(a.values[0] != b.values[0]),
         false => (0..bands).map(|band| (a.values[band] - b.values[band]).powi(2)).sum(),
     };

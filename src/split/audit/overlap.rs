@@ -49,7 +49,7 @@ fn turns(ours: &Shown, theirs: &Shown) -> Vec<Grid> {
     [-1.0, 0.0, 1.0].map(moved).into()
 }
 
-/// Halves our pixels until each lot is clear of theirs, lies within theirs, or is one pixel.
+/// Halves our pixels until each group is clear of theirs, lies within theirs, or is one pixel.
 fn pixel_by_pixel(ours: &Shown, theirs: &Shown) -> Result<Region> {
     let mut waiting = vec![ours.pixels.clone()];
     let mut shared = Vec::new();

@@ -110,7 +110,7 @@ fn geometry(grid: &Grid, rings: &[Ring], size: Option<f64>, degrees: &Grid) -> R
             ring.reverse();
         }
         ring.push(ring[0]);
-        // Rounding can leave nothing of what reached a hair beyond 180°.
+        // Rounding can leave nothing of what reached just beyond 180°.
         (turn != 0.0).then_some(ring)
     };
     let polygons = Projection::new(grid, degrees).polygon(rings, tolerance, Some(-180.0))?;

@@ -33,7 +33,7 @@ impl Unit {
     }
 }
 
-/// Adds what the rules ask of the pixels to the units. `unit_at` finds the unit of a placement's window.
+/// Adds valid area and classes to the units, as the rules ask. `unit_at` finds a window's unit.
 pub(crate) fn survey(
     dataset: &Dataset,
     record: &Record,

@@ -71,8 +71,8 @@ pub(crate) fn areas(dataset: &Dataset, cells: &CellGrid) -> Result<Areas> {
     parallel_map("measuring cells", dataset.placements().len(), measure)
 }
 
-/// Visits the pixels inside each cell's outline, if the window is in another CRS that is nearly flat
-/// there. Single pixels can decide an assignment, so a seed's split depends on these very counts.
+/// Visits the pixels inside each cell's outline, if the window's CRS is another and nearly flat.
+/// Single pixels can decide an assignment, so a seed's split depends on these very counts.
 fn by_outlines(
     cells: &CellGrid,
     grid: &Grid,

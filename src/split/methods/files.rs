@@ -167,7 +167,7 @@ fn groups(dataset: &Dataset, group: Option<&str>) -> Result<Vec<String>> {
     }
 }
 
-/// For each placement, the earlier ones that show at least half of the ground of the smaller of the two.
+/// For each placement, the earlier ones that overlap it by half of the smaller one or more.
 fn duplicates(dataset: &Dataset) -> Result<Vec<Vec<usize>>> {
     parallel_map("comparing files", dataset.placements().len(), |number| {
         let placement = &dataset.placements()[number];

@@ -61,7 +61,7 @@ pub(crate) fn read(
             bail!(Data, "{place}: must be a polygon with a `{field}`; fill that in, or delete it");
         }
         let name = names::checked(&name).map_err(|error| error.at(&place))?;
-        // `Train` beside `train` is a slip of the hand, not a part.
+        // `Train` beside `train` is a typo, not a part.
         let known = parts.keys().position(|known| known.to_lowercase() == name.to_lowercase());
         let part = known.unwrap_or_else(|| parts.insert_full(name, place.clone()).0);
         if part >= MAX_PARTS {
@@ -171,9 +171,9 @@ pub(crate) fn limit(
 ) -> Result<Limit> {
     let own = of_parts(polygons, |part| chosen[part]);
     let others = of_parts(polygons, |part| !chosen[part]);
-    let fences = overlay::merged(others.clone());
+    let neighbours = overlay::merged(others.clone());
     let own = if is_strict { overlay::without(own, others) } else { overlay::merged(own) };
-    let zone = Zone::apart_from(record.frame.crs.clone(), own, &fences, record.buffer)?;
+    let zone = Zone::apart_from(record.frame.crs.clone(), own, &neighbours, record.buffer)?;
     let slab = Slab { depths: [f64::MIN, f64::MAX], zone };
     Ok(Limit::Ground { slabs: vec![slab], clearance: 0.0, cells: None })
 }

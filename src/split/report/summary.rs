@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::dataset::Dataset;
 use crate::error::{Result, listing};
+use crate::geometry::Window;
 use crate::parse::text::counted;
 use crate::split::methods::assign::{self, Unit};
 use crate::split::methods::{cell_areas, cells, each_part, files, polygons};
@@ -17,7 +18,7 @@ use crate::split::{SplitBy, ground_area, lengths};
 /// A part with fewer cells or files than this says little of the ground as a whole.
 const FEW: usize = 5;
 
-/// A description of a [`Split`](super::Split), which prints as a table and serialises as JSON.
+/// A description of a [`Split`](crate::Split), which prints as a table and serialises as JSON.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct SplitSummary {
@@ -58,7 +59,7 @@ pub struct PartSummary {
 }
 
 /// The area of each part, the placements that it touches, and the area that has no part.
-struct Reached {
+struct Coverage {
     areas: Vec<f64>,
     /// The same with invalid pixels, where `areas` leaves them out.
     footprints: Vec<f64>,
@@ -69,14 +70,12 @@ struct Reached {
 impl SplitSummary {
     pub(crate) fn new(dataset: &Dataset, record: &Record, measures_validity: bool) -> Result<Self> {
         let valid_area = record.rules.valid_area && measures_validity;
-        let Reached { areas, footprints, placements, left_out } =
-            reached(dataset, record, valid_area)?;
+        let Coverage { areas, footprints, placements, left_out } =
+            coverage(dataset, record, valid_area)?;
         let total = areas.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         let count = |part: usize| match &record.assignments {
-            Assignments::Cells(cells) => Some(cells.iter().filter(|cell| cell.1 == part).count()),
-            Assignments::Polygons(polygons) => {
-                Some(polygons.iter().filter(|polygon| polygon.1 == part).count())
-            }
+            Assignments::Cells(all) => Some(all.iter().filter(|it| it.1 == part).count()),
+            Assignments::Polygons(all) => Some(all.iter().filter(|it| it.1 == part).count()),
             _ => None,
         };
         let (kept, unused) = match record.buffer > 0.0 {
@@ -119,6 +118,7 @@ impl SplitSummary {
         let pixel =
             (dataset.scenes()[0].pixel_size() * lengths::units_per_metre(&record.frame)).powi(2);
         for (number, (name, part)) in self.parts.iter().enumerate() {
+            let share = percent(part.share);
             let few = match (&record.assignments, part.cells) {
                 (Assignments::Cells(_), Some(cells)) if cells < FEW => Some(counted(cells, "cell")),
                 (Assignments::Files(_), _) if part.files < FEW && part.requested.is_some() => {
@@ -131,18 +131,16 @@ impl SplitSummary {
             }));
             if let Some(requested) = part.requested.filter(|asked| part.share < asked / 2.0) {
                 self.warnings.push(format!(
-                    "part `{name}` has {:.1}% of the ground, far from the {:.1}% asked for; check \
+                    "part `{name}` has {share} of the ground, far from the {} asked for; check \
                      that pixel sizes agree, or split by smaller units",
-                    part.share * 100.0,
-                    requested * 100.0
+                    percent(requested)
                 ));
             }
             if let Some(left) = part.after_buffer.filter(|left| *left < part.share / 10.0) {
                 self.warnings.push(format!(
-                    "the buffer leaves part `{name}` {:.1}% of the ground, of the {:.1}% that it \
+                    "the buffer leaves part `{name}` {} of the ground, of the {share} that it \
                      was given; use a smaller buffer, or larger cells",
-                    left * 100.0,
-                    part.share * 100.0
+                    percent(left)
                 ));
             }
             if let Assignments::Polygons(polygons) = &record.assignments
@@ -164,18 +162,16 @@ impl SplitSummary {
             ),
             _ => {}
         }
-        if left_out > 1e-3
-            && matches!(record.assignments, Assignments::Cells(_) | Assignments::Files(_))
-        {
-            self.warnings.push(format!(
-                "{:.1}% of the data is in no part; extend the split to use it",
-                left_out * 100.0
-            ));
+        let can_extend = !matches!(record.by, SplitBy::Polygons | SplitBy::Time);
+        if left_out > 1e-3 && can_extend {
+            let share = percent(left_out);
+            self.warnings
+                .push(format!("{share} of the data is in no part; extend the split to use it"));
         }
     }
 }
 
-/// The area that each part's windows can show, and the files of the `assigned` placements that none shows.
+/// The area that each part's windows can show, and the `assigned` files that none shows.
 fn kept(
     dataset: &Dataset,
     record: &Record,
@@ -191,9 +187,9 @@ fn kept(
     Ok((kept, unused.into_iter().map(|placement| files::path(dataset, placement)).collect()))
 }
 
-fn reached(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Reached> {
+fn coverage(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Coverage> {
     let count = record.parts.len();
-    let mut reached = Reached {
+    let mut coverage = Coverage {
         areas: vec![0.0; count],
         footprints: Vec::new(),
         placements: vec![BTreeSet::new(); count],
@@ -201,10 +197,10 @@ fn reached(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Reach
     };
     let mut add = |placement: usize, part: Option<usize>, area: f64| match part {
         Some(part) => {
-            reached.areas[part] += area;
-            reached.placements[part].insert(placement);
+            coverage.areas[part] += area;
+            coverage.placements[part].insert(placement);
         }
-        None => reached.left_out += area,
+        None => coverage.left_out += area,
     };
     let (mut parts_of_cells, mut parts_of_placements) = (BTreeMap::new(), Vec::new());
     let grid = record.cells();
@@ -234,19 +230,24 @@ fn reached(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Reach
             }
         }
     }
-    reached.footprints = reached.areas.iter().map(|area| area.max(f64::MIN_POSITIVE)).collect();
+    coverage.footprints = coverage.areas.iter().map(|area| area.max(f64::MIN_POSITIVE)).collect();
     if valid_area {
-        let mut parts: Vec<Unit> = reached.areas.iter().map(|&area| Unit::of_area(area)).collect();
-        assign::survey(dataset, record, &mut parts, |placement, window| match parts_of_placements
-            .get(placement)
-        {
-            Some(part) => Ok(*part),
-            None => Ok(cells::cell_at(dataset, &grid, placement, window)?
-                .and_then(|cell| parts_of_cells.get(&cell).copied())),
-        })?;
-        reached.areas = parts.iter().map(|part| part.area).collect();
+        let mut parts: Vec<Unit> = coverage.areas.iter().map(|&area| Unit::of_area(area)).collect();
+        let part_at = |placement: usize, window: &Window| {
+            if let Some(part) = parts_of_placements.get(placement) {
+                return Ok(*part);
+            }
+            let cell = cells::cell_at(dataset, &grid, placement, window)?;
+            Ok(cell.and_then(|cell| parts_of_cells.get(&cell).copied()))
+        };
+        assign::survey(dataset, record, &mut parts, part_at)?;
+        coverage.areas = parts.iter().map(|part| part.area).collect();
     }
-    Ok(reached)
+    Ok(coverage)
+}
+
+fn percent(share: f64) -> String {
+    format!("{:.1}%", share * 100.0)
 }
 
 impl fmt::Display for SplitSummary {
@@ -267,7 +268,6 @@ impl fmt::Display for SplitSummary {
             buffer => writeln!(f, ". Buffer: {}.", length(buffer))?,
         }
         let width = self.parts.keys().map(|name| name.chars().count()).max().unwrap_or(0).max(4);
-        let percent = |share: f64| format!("{:.1}%", share * 100.0);
         let share = if self.valid_area { "valid share" } else { "share" };
         write!(f, "\n{:width$}{:>8}{:>8}{share:>13}{:>8}", "part", "cells", "files", "asked")?;
         if self.buffer > 0.0 {
