@@ -12,7 +12,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from . import split
+from . import _pickled_names, split
 from ._core import VERSION
 from ._data.audit import Audit, AuditPair, AuditPart, audit
 from ._data.dataset import Dataset
@@ -49,6 +49,8 @@ from .errors import (
     TransformError,
     WriteError,
 )
+
+_pickled_names.register()
 
 __version__ = VERSION
 __all__ = [

@@ -54,3 +54,20 @@ def test_results_pickle(split: q.Split, sampler: q.Sampler) -> None:
         restored = pickle.loads(pickle.dumps(result))
         assert (restored, str(restored)) == (result, str(result))
     assert restored.to_png() == split.audit().to_png()
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("_dataset", "Dataset"),
+        ("_split", "Split"),
+        ("_stats", "Stats"),
+        ("_grid_sampler", "GridSampler"),
+        ("_random_sampler", "RandomSampler"),
+        ("_loader", "Loader"),
+        ("_meta", "BatchMeta"),
+        ("_write_options", "WriteOptions"),
+    ],
+)
+def test_a_pickle_of_the_first_release_finds_its_classes(module: str, name: str) -> None:
+    assert pickle.loads(f"cquadrat.{module}\n{name}\n.".encode()) is getattr(q, name)
