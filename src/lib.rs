@@ -29,6 +29,7 @@
 //! Settings implement serde's traits for the bindings. Only a [`Config`] and a [`State`] keep that
 //! form from one release to the next.
 
+mod budget;
 mod chips;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -53,6 +54,7 @@ mod survey;
 mod vector;
 mod write;
 
+pub use budget::Budget;
 pub use chips::{ChipFormat, Chips};
 pub use dataset::{
     Config, Dataset, Kind, Layer, LayerSummary, Outside, Overlap, Preset, Quality, Resampling,
@@ -71,7 +73,6 @@ pub use loader::{
 };
 pub use ndarray;
 pub use num_complex;
-pub use read::Budget;
 pub use runtime::{Bytes, Progress, watch};
 pub use sampler::{Align, GridSampler, Order, RandomSampler, Sampler, Weight};
 pub use serde_json;

@@ -6,9 +6,9 @@ use clap::Args;
 use serde::Serialize;
 
 use super::{Failure, Outcome, console};
+use crate::budget::default_open_files;
 use crate::format::support::Support;
 use crate::geometry::Crs;
-use crate::read::default_open_files;
 use crate::runtime::{Bytes, container, system};
 
 const FEATURES: [(&str, bool); 3] = [

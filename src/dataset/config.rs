@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Dataset, Layer};
+use crate::budget::Budget;
 use crate::error::{Result, error};
 use crate::parse::setting::{self, keywords, setters};
 use crate::parse::stored::check_version;
@@ -51,6 +52,8 @@ pub struct Config {
     pub(crate) index: Option<PathBuf>,
     pub(crate) skip_unreadable: bool,
     pub(crate) memory: Bytes,
+    #[serde(skip)]
+    pub(crate) budget: Option<Budget>,
     pub(crate) remote: Remote,
     pub(crate) layers: IndexMap<String, Layer>,
 }
@@ -68,6 +71,7 @@ impl Default for Config {
             index: None,
             skip_unreadable: false,
             memory: container::default_budget(),
+            budget: None,
             remote: Remote::default(),
             layers: IndexMap::new(),
         }
@@ -147,13 +151,16 @@ impl Config {
         skip_unreadable: bool,
         /// The budget of surveys and statistics, and the default of loaders: 512 MiB.
         memory: Bytes,
+        /// A budget that surveys, statistics and loaders share, in place of `memory`.
+        budget: Budget,
         /// How to reach remote files.
         remote: Remote,
     }
 
     /// Finds the files and indexes them.
     pub fn open(&self) -> Result<Dataset> {
-        Dataset::open(self.clone())
+        let memory = self.budget.as_ref().map_or(self.memory, Budget::memory);
+        Dataset::open(Self { memory, ..self.clone() })
     }
 }
 

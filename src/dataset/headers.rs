@@ -8,7 +8,7 @@ use super::entries::Listed;
 use super::saved::SavedIndex;
 use crate::error::Result;
 use crate::format::{self, Description, Hints};
-use crate::runtime::{lock, parallel_with, system, with_cancel};
+use crate::runtime::{lock, parallel_with, system};
 use crate::storage::{HEAD_BYTES, Storage};
 
 /// The remote headers that are asked for ahead of the threads that parse them.
@@ -81,23 +81,16 @@ impl Headers {
         };
         let is_remote = files.iter().any(|file| file.address.is_remote());
         let threads = if is_remote { MAX_THREADS } else { system::cores().min(MAX_THREADS) };
-        let results = parallel_with(
-            "indexing",
-            files.len(),
-            threads,
-            |cancel| cancel,
-            |cancel, index| {
-                request_until(index + AHEAD + 1);
-                if let Some(known) = self.remembered(files[index], hints) {
-                    return Ok((Ok(known.clone()), false));
-                }
-                let description = with_cancel(cancel, || {
-                    format::describe(&self.storage, &files[index].address, hints)
-                });
-                let _spent = lock(&ahead).1.remove(&index);
-                Ok((description, true))
-            },
-        )?;
+        let read = |(): &mut (), index: usize| {
+            request_until(index + AHEAD + 1);
+            if let Some(known) = self.remembered(files[index], hints) {
+                return Ok((Ok(known.clone()), false));
+            }
+            let description = format::describe(&self.storage, &files[index].address, hints);
+            let _spent = lock(&ahead).1.remove(&index);
+            Ok((description, true))
+        };
+        let results = parallel_with("indexing", files.len(), threads, || (), read)?;
         drop(ahead);
         for (file, (description, is_new)) in files.iter().zip(&results) {
             if let (Ok(description), true, Some(key)) = (description, is_new, self.key(file, hints))

@@ -14,7 +14,7 @@ use crate::dataset::{Dataset, Placement};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Region, Window};
 use crate::read::{Reader, with_readers};
-use crate::runtime::lock;
+use crate::runtime::{check_cancel, lock};
 use crate::survey::{Runs, reading_tile};
 
 /// More distinct numbers than this are not classes.
@@ -89,7 +89,7 @@ impl Pass<'_> {
         let mut labels = Vec::new();
         let mut predicted = Predicted::default();
         for (tile, placement) in tiles {
-            reader.cancel().check()?;
+            check_cancel()?;
             let region = self.dataset.usable(placement, &tile.shifted(placement.window.start))?;
             if region.is_empty() {
                 continue;

@@ -10,12 +10,13 @@ use super::fields::{Extent, Field, Role};
 use super::shard::Slot;
 use super::view::View;
 use super::{Job, Meta, Orientation, Sample, SampleBoxes};
+use crate::budget::Resources;
 use crate::dataset::{Content, Kind};
 use crate::error::{Result, error};
 use crate::format::DataType;
 use crate::geometry::{Region, Window, X, Y};
-use crate::read::{self, EMPTY, Mosaic, Patch, Reader, Resources, VALID};
-use crate::runtime::{Cancel, Scratch, vectorised};
+use crate::read::{self, EMPTY, Mosaic, Patch, Reader, VALID};
+use crate::runtime::{Scratch, vectorised};
 
 pub(super) struct Plan {
     pub patch: Patch,
@@ -49,7 +50,7 @@ pub(super) struct Worker {
 impl Worker {
     pub(super) fn new(resources: Arc<Resources>) -> Self {
         let (values, states, fitness, best) = Default::default();
-        Self { reader: Reader::new(resources, Cancel::default()), values, states, fitness, best }
+        Self { reader: Reader::new(resources), values, states, fitness, best }
     }
 
     pub(super) fn plan(&mut self, job: &Job, epoch: u64, slot: Slot) -> Result<Plan> {

@@ -7,11 +7,12 @@ use super::convert::Conversion;
 use super::fields::{self, Extent, Field};
 use super::once::Repeats;
 use super::shard::Shard;
+use crate::budget::Budget;
 use crate::dataset::{Dataset, Kind};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Window, X, Y};
 use crate::parse::text::counted;
-use crate::read::{Budget, MemoryEstimate};
+use crate::read::MemoryEstimate;
 use crate::sampler::Sampler;
 
 const MAX_BATCH: usize = 1 << 20;
@@ -52,17 +53,12 @@ impl Job {
                  which is at most {MAX_BATCH}"
             );
         }
-        let budget = match (&options.budget, options.memory, options.max_open_files) {
-            (Some(shared), None, None) => shared.clone(),
-            (Some(_), ..) => bail!(
-                Config,
-                "a shared budget sets memory and max_open_files itself; give them to it"
-            ),
-            (None, memory, None) => Budget::new(memory.unwrap_or(dataset.config().memory)),
-            (None, memory, Some(count)) => {
-                Budget::new(memory.unwrap_or(dataset.config().memory)).max_open_files(count)
-            }
-        };
+        let LoaderOptions { memory, max_open_files, .. } = options;
+        let config = dataset.config();
+        let inherited =
+            config.budget.as_ref().filter(|_| memory.is_none() && max_open_files.is_none());
+        let shared = options.budget.as_ref().or(inherited);
+        let budget = Budget::choose(shared, memory, max_open_files, config.memory)?;
         let conversions = Conversion::for_layers(&sampler, &options)?;
         let (largest, differs) = fields::largest(&sampler)?;
         if let Some(layer) = differs.filter(|_| *batch_size > 1 && !options.ragged) {
@@ -164,12 +160,10 @@ impl Job {
             || self.conversions[layer].needs_states()
     }
 
-    /// The most that one sample's arrays take.
-    pub(super) fn sample_bytes(&self) -> usize {
-        self.fields
-            .iter()
-            .map(|field| field.sample_bytes(&self.largest))
-            .fold(0, usize::saturating_add)
+    /// The most that one batch's arrays take.
+    pub(super) fn batch_bytes(&self) -> usize {
+        let fields = self.fields.iter().map(|field| field.sample_bytes(&self.largest));
+        fields.fold(0, usize::saturating_add).saturating_mul(self.options.batch_size)
     }
 
     /// What a worker needs beside its reader's own: that already counts one layer's answer.

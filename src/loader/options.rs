@@ -7,12 +7,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Job, Loader, Normalize, Sample};
+use super::{Normalize, Sample};
+use crate::budget::Budget;
 use crate::error::Result;
 use crate::parse::setting::setters;
-use crate::read::Budget;
 use crate::runtime::Bytes;
-use crate::sampler::Sampler;
 use crate::survey::{LayerStats, Stats};
 
 type Change = dyn Fn(&mut Sample<'_>) -> Result<()> + Send + Sync;
@@ -26,7 +25,7 @@ impl fmt::Debug for Transform {
     }
 }
 
-/// The settings of a [`Loader`]. None of them changes which windows a sample has.
+/// The settings of a [`Loader`](super::Loader). None of them changes which windows a sample has.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct LoaderOptions {
@@ -91,7 +90,7 @@ impl LoaderOptions {
         /// The samples in a batch, for this rank.
         batch_size: usize,
         /// Drops a last step that cannot be filled. By default only several ranks do so, and only
-        /// in training; they pad a [fixed](Sampler::is_fixed) sampler, and mark the padding.
+        /// in training; they pad a [fixed](crate::Sampler::is_fixed) sampler, and mark the padding.
         drop_last: bool,
         /// This process's number. It takes the samples `rank`, `rank + world_size` and so on.
         rank: u64,
@@ -103,7 +102,7 @@ impl LoaderOptions {
         memory: Bytes,
         /// The most files that a budget of its own keeps open.
         max_open_files: usize,
-        /// A budget to share with other loaders.
+        /// A budget to share with other work. The default is the dataset's, if that has one.
         budget: Budget,
         /// Gives images as `f32` after their layer's scale and offset, with 0 where they are
         /// invalid, and masks as `i64`.
@@ -171,10 +170,5 @@ impl LoaderOptions {
     ) -> Self {
         self.transform = Some(Transform(Arc::new(transform)));
         self
-    }
-
-    /// Checks the settings and reserves the least memory that the loader can work in.
-    pub fn build(&self, sampler: &Sampler) -> Result<Loader> {
-        Loader::new(Job::new(self.clone(), sampler.clone())?)
     }
 }

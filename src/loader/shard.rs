@@ -95,14 +95,14 @@ impl Shard {
 
     /// This rank's `number`th sample.
     pub(super) fn slot(&self, number: u64) -> Slot {
-        let dealt = number * self.world_size + self.rank;
+        let position = number * self.world_size + self.rank;
         if self.tail != Tail::Shared {
-            let index = self.consumed + dealt;
+            let index = self.consumed + position;
             return Slot { is_padding: index >= self.count, ..Slot::of(index % self.count) };
         }
-        let first = dealt % self.left();
+        let first = position % self.left();
         Slot {
-            copy: dealt / self.left(),
+            copy: position / self.left(),
             copies: (self.samples() * self.world_size - first).div_ceil(self.left()),
             ..Slot::of(self.consumed + first)
         }

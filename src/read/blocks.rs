@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use super::Resources;
-use super::cache::{Key, Lookup};
 use super::canvas::{Canvas, mark_where, stack_bytes, stacks};
+use crate::budget::{Key, Lookup, Resources};
 use crate::dataset::{BandGroup, Marker, Opened};
 use crate::error::Result;
 use crate::format::Decoder;
 use crate::format::{DataType, Value, for_type};
 use crate::geometry::{Index, Window, X, Y};
-use crate::runtime::{Cancel, Scratch, system};
+use crate::runtime::{Scratch, check_cancel, system};
 
 /// Uncompressed data is read in steps that stay in the processor's cache.
 const DIRECT_BYTES: usize = 256 << 10;
@@ -66,7 +65,6 @@ fn widen(narrow: DataType, values: &[u8], wide: DataType, out: &mut [u8]) {
 
 pub(super) struct Blocks {
     pub resources: Arc<Resources>,
-    pub cancel: Cancel,
     /// The turn of the sample that is being read, if only pieces of blocks are to be kept.
     pub turn: Option<u64>,
     decoder: Decoder,
@@ -75,10 +73,9 @@ pub(super) struct Blocks {
 }
 
 impl Blocks {
-    pub(super) fn new(resources: Arc<Resources>, cancel: Cancel) -> Self {
+    pub(super) fn new(resources: Arc<Resources>) -> Self {
         Self {
             resources,
-            cancel,
             turn: None,
             decoder: Decoder::default(),
             stack: Scratch::default(),
@@ -149,9 +146,9 @@ impl Blocks {
     ) -> Result<()> {
         let (Resources { cache, storage, .. }, size) = (&*self.resources, canvas.data_type.size());
         for (block, part) in steps(band_group, window) {
-            self.cancel.check()?;
+            check_cancel()?;
             let lookup = (!band_group.raster.header.is_direct)
-                .then(|| cache.look_up(key(band_group, &block), &part, &self.cancel));
+                .then(|| cache.look_up(key(band_group, &block), &part));
             let claim = match lookup.transpose()? {
                 Some(Lookup::Found(piece)) => {
                     let plane = piece.window.volume();

@@ -7,11 +7,12 @@ use super::blocks::Blocks;
 use super::canvas::{Canvas, EMPTY, VALID, mark_where};
 use super::plan::{Fetch, Piece, Route};
 use super::resample::resample;
-use super::{Mosaic, PrefetchHint, Resources, burn, warp};
+use super::{Mosaic, PrefetchHint, burn, warp};
+use crate::budget::Resources;
 use crate::dataset::{BandGroup, Dataset, Opened, Placement, Quality};
 use crate::error::Result;
 use crate::geometry::{Copies, Region, Window, repeated};
-use crate::runtime::{Cancel, Scratch};
+use crate::runtime::Scratch;
 
 /// Values, and the states of their pixels.
 #[derive(Default)]
@@ -31,17 +32,9 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    pub(crate) fn new(resources: Arc<Resources>, cancel: Cancel) -> Self {
+    pub(crate) fn new(resources: Arc<Resources>) -> Self {
         let (answer, states, below, source, quality) = Default::default();
-        Self { blocks: Blocks::new(resources, cancel), answer, states, below, source, quality }
-    }
-
-    pub(crate) fn cancel(&self) -> &Cancel {
-        &self.blocks.cancel
-    }
-
-    pub(crate) fn listen_to(&mut self, cancel: Cancel) {
-        self.blocks.cancel = cancel;
+        Self { blocks: Blocks::new(resources), answer, states, below, source, quality }
     }
 
     /// Says which announced sample the next reads are for, if any.

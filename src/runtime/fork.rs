@@ -5,6 +5,8 @@ use std::marker::PhantomData;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
+use crate::error::{Error, Result, bail};
+
 /// A value that each process makes for itself on first use.
 ///
 /// A child inherits its parent's locks as they stood, held by threads that it does not have. So
@@ -47,6 +49,44 @@ impl<T> Drop for PerProcess<T> {
             if held.as_ref().is_some_and(|(owner, _)| *owner == std::process::id()) {
                 drop(Box::from_raw(held));
             }
+        }
+    }
+}
+
+/// The state of work that spans calls. A failure drops it, and a forked child cannot reach it.
+pub(crate) struct Running<T> {
+    state: Result<T>,
+    process: u32,
+}
+
+impl<T> Running<T> {
+    pub(crate) fn new(state: T) -> Self {
+        Self { state: Ok(state), process: std::process::id() }
+    }
+
+    pub(crate) fn get(&mut self) -> Result<&mut T> {
+        if self.process != std::process::id() {
+            bail!(Config, "this cannot be used after a fork; make a new one in the child");
+        }
+        self.state.as_mut().map_err(|error| error.clone())
+    }
+
+    /// Runs a step whose failure ends the work.
+    pub(crate) fn run<R>(&mut self, step: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
+        step(self.get()?).inspect_err(|error| self.state = Err(error.clone()))
+    }
+
+    pub(crate) fn into_inner(mut self) -> Result<T> {
+        self.get()?;
+        std::mem::replace(&mut self.state, Err(Error::cancelled()))
+    }
+}
+
+impl<T> Drop for Running<T> {
+    fn drop(&mut self) {
+        // The threads and the files are the parent's, and any lock may be held.
+        if self.process != std::process::id() {
+            std::mem::forget(std::mem::replace(&mut self.state, Err(Error::cancelled())));
         }
     }
 }

@@ -17,11 +17,11 @@ pub(super) struct Arena {
     /// `None` where the system refused the address space; nothing is cached then.
     map: Option<MmapRaw>,
     page_shift: u32,
-    stock: Mutex<Stock>,
+    free: Mutex<FreeList>,
 }
 
 #[derive(Default)]
-struct Stock {
+struct FreeList {
     capacity: usize,
     in_use: usize,
     /// Free pages that are still resident, and those that were given back to the system.
@@ -36,7 +36,7 @@ impl Arena {
         let page_size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) }.max(4096);
         let map =
             MmapOptions::new().len(bytes).no_reserve_swap().map_anon().ok().map(MmapRaw::from);
-        let arena = Self { map, page_shift: page_size.ilog2(), stock: Mutex::default() };
+        let arena = Self { map, page_shift: page_size.ilog2(), free: Mutex::default() };
         arena.use_huge_pages(true);
         arena.set_capacity(bytes);
         Arc::new(arena)
@@ -48,46 +48,46 @@ impl Arena {
 
     pub(super) fn set_capacity(&self, bytes: usize) {
         let bytes = bytes.min(self.map.as_ref().map_or(0, MmapRaw::len));
-        let mut stock = lock(&self.stock);
-        stock.capacity = ((bytes - bytes / BOOKKEEPING_DIVISOR) >> self.page_shift).min(1 << 31);
-        self.release_surplus(&mut stock);
+        let mut free = lock(&self.free);
+        free.capacity = ((bytes - bytes / BOOKKEEPING_DIVISOR) >> self.page_shift).min(1 << 31);
+        self.release_surplus(&mut free);
     }
 
     pub(super) fn room(&self) -> (usize, usize) {
-        let stock = lock(&self.stock);
+        let free = lock(&self.free);
         (
-            stock.capacity.saturating_sub(stock.in_use) << self.page_shift,
-            stock.capacity << self.page_shift,
+            free.capacity.saturating_sub(free.in_use) << self.page_shift,
+            free.capacity << self.page_shift,
         )
     }
 
     pub(super) fn overdrawn(&self) -> bool {
-        let stock = lock(&self.stock);
-        stock.in_use > stock.capacity
+        let free = lock(&self.free);
+        free.in_use > free.capacity
     }
 
     pub(super) fn take(self: &Arc<Self>, bytes: usize) -> Option<Pages> {
         let count = bytes.div_ceil(self.page_size());
-        let mut stock = lock(&self.stock);
-        if stock.in_use + count > stock.capacity {
+        let mut free = lock(&self.free);
+        if free.in_use + count > free.capacity {
             return None;
         }
-        stock.in_use += count;
+        free.in_use += count;
         let mut next = || {
-            stock.resident.pop().or_else(|| stock.released.pop()).unwrap_or_else(|| {
-                stock.first_untouched += 1;
-                stock.first_untouched - 1
+            free.resident.pop().or_else(|| free.released.pop()).unwrap_or_else(|| {
+                free.first_untouched += 1;
+                free.first_untouched - 1
             })
         };
         Some(Pages { arena: self.clone(), pages: (0..count).map(|_| next()).collect() })
     }
 
-    fn release_surplus(&self, stock: &mut Stock) {
-        let keep = stock.capacity.saturating_sub(stock.in_use);
-        let Some(map) = self.map.as_ref().filter(|_| stock.resident.len() > keep) else { return };
+    fn release_surplus(&self, free: &mut FreeList) {
+        let keep = free.capacity.saturating_sub(free.in_use);
+        let Some(map) = self.map.as_ref().filter(|_| free.resident.len() > keep) else { return };
         // The kernel would otherwise fill the gaps in again.
         self.use_huge_pages(false);
-        let mut surplus = stock.resident.split_off(keep);
+        let mut surplus = free.resident.split_off(keep);
         surplus.sort_unstable();
         for run in surplus.chunk_by(|a, b| a + 1 == *b) {
             let start = (run[0] as usize) << self.page_shift;
@@ -95,7 +95,7 @@ impl Arena {
             // SAFETY: the pages are free, so nobody reads what they lose.
             let _ = unsafe { map.unchecked_advise_range(UncheckedAdvice::DontNeed, start, len) };
         }
-        stock.released.append(&mut surplus);
+        free.released.append(&mut surplus);
     }
 
     #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
@@ -154,9 +154,9 @@ impl Pages {
 
 impl Drop for Pages {
     fn drop(&mut self) {
-        let mut stock = lock(&self.arena.stock);
-        stock.in_use -= self.pages.len();
-        stock.resident.extend(self.pages.iter().rev());
-        self.arena.release_surplus(&mut stock);
+        let mut free = lock(&self.arena.free);
+        free.in_use -= self.pages.len();
+        free.resident.extend(self.pages.iter().rev());
+        self.arena.release_surplus(&mut free);
     }
 }

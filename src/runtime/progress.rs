@@ -1,11 +1,7 @@
-//! Progress and cancellation.
+//! Progress reports, through which the caller can also cancel.
 
 use std::cell::RefCell;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
-use super::with_local;
 use crate::error::{Error, Result};
 
 /// How far a long job has come.
@@ -24,7 +20,6 @@ type Observer = Box<dyn FnMut(Progress<'_>) -> bool>;
 
 thread_local! {
     static OBSERVER: RefCell<Option<Observer>> = const { RefCell::new(None) };
-    static CANCEL: RefCell<Option<Cancel>> = const { RefCell::new(None) };
 }
 
 /// Runs `work`, and calls `observer` on this thread about every 50 ms while quadrat keeps it
@@ -45,7 +40,14 @@ pub fn watch<T>(
     observer: impl FnMut(Progress<'_>) -> bool + 'static,
     work: impl FnOnce() -> T,
 ) -> T {
-    with_local(&OBSERVER, Box::new(observer), work)
+    struct Restore(Option<Observer>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            OBSERVER.set(self.0.take());
+        }
+    }
+    let _outer = Restore(OBSERVER.replace(Some(Box::new(observer))));
+    work()
 }
 
 /// Tells this thread's observer, if it has one, and fails if that asks to stop.
@@ -55,29 +57,4 @@ pub(crate) fn report(task: &str, done: u64, total: u64) -> Result<()> {
     let go_on = observer(Progress { task, done, total });
     OBSERVER.set(Some(observer));
     if go_on { Ok(()) } else { Err(Error::cancelled()) }
-}
-
-/// A flag that stops the threads of one job.
-#[derive(Clone, Default)]
-pub(crate) struct Cancel(Arc<AtomicBool>);
-
-impl Cancel {
-    pub(crate) fn set(&self) {
-        self.0.store(true, Relaxed);
-    }
-
-    pub(crate) fn check(&self) -> Result<()> {
-        if self.0.load(Relaxed) { Err(Error::cancelled()) } else { Ok(()) }
-    }
-}
-
-/// Runs `work`. While it waits for the network on this thread, it fails once `cancel` is set.
-pub(crate) fn with_cancel<T>(cancel: &Cancel, work: impl FnOnce() -> T) -> T {
-    with_local(&CANCEL, cancel.clone(), work)
-}
-
-/// Fails if this thread should stop waiting.
-pub(crate) fn go_on(task: &str, done: u64) -> Result<()> {
-    let cancelled = CANCEL.with_borrow(|cancel| cancel.as_ref().map(Cancel::check));
-    cancelled.unwrap_or_else(|| report(task, done, 0))
 }

@@ -9,7 +9,7 @@ use crate::dataset::{Dataset, SampleShape};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Window};
 use crate::read::{Reader, with_readers};
-use crate::runtime::{Purpose, Random};
+use crate::runtime::{Purpose, Random, check_cancel};
 use crate::survey::Measure;
 
 /// A sample that finds no place among this many candidates is an error.
@@ -107,7 +107,7 @@ impl Draws {
         reader: &mut Reader,
         place: Option<Place>,
     ) -> Result<Option<Place>> {
-        reader.cancel().check()?;
+        check_cancel()?;
         match (place, &self.filter) {
             (Some(place), Some(filter)) => {
                 Ok(filter.passes(dataset, shape, reader, place, None)?.then_some(place))

@@ -2,8 +2,7 @@
 
 use super::ArraySpec;
 use crate::error::{Result, bail};
-use crate::format::DataType;
-use crate::format::{MAX_BANDS, MAX_SIDE, Metadata};
+use crate::format::{DataType, MAX_BANDS, MAX_SIDE, Metadata};
 use crate::geometry::{Affine, Depth, Grid, Index};
 
 /// Attributes that an output states in its own way, or that may not be true of it.
@@ -27,7 +26,6 @@ pub(super) struct Contents {
     pub has_mask: bool,
     /// Whether values name classes, and so may not be averaged.
     pub has_classes: bool,
-
     pub metadata: Metadata,
 }
 
@@ -46,12 +44,10 @@ impl Contents {
             bands: spec.bands.unwrap_or(1),
             data_type: spec.data_type,
             grid: grid_of(spec, is_volume)?,
-
             nodata: spec.nodata,
             alpha: None,
             has_mask: spec.mask,
             has_classes: spec.colours.is_some(),
-
             metadata: Metadata {
                 band_names: spec.band_names.clone().unwrap_or_default(),
                 colours: spec.colours.clone(),

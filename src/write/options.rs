@@ -2,10 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::budget::Budget;
+use crate::error::Result;
 use crate::format::DataType;
 use crate::geometry::Size;
 use crate::parse::setting::{keywords, setters, text_setters};
-use crate::runtime::{Bytes, container, system};
+use crate::runtime::{Bytes, MemoryPlan, container};
 
 keywords! {
     /// How blocks are compressed.
@@ -67,6 +69,8 @@ pub struct WriteOptions {
     /// Replace an existing output
     #[cfg_attr(feature = "cli", arg(long))]
     pub(crate) force: bool,
+    #[serde(skip)]
+    pub(crate) budget: Option<Budget>,
 }
 
 impl WriteOptions {
@@ -98,19 +102,23 @@ impl WriteOptions {
         resampling: Reduction,
         /// The memory budget; by default 512 MiB, or a quarter of a container's limit.
         memory: Bytes,
+        /// A budget to share with other work, in place of `memory`.
+        budget: Budget,
         /// The most threads to use; by default the number of cores.
         threads: usize,
         /// Whether to replace an output that exists.
         force: bool,
     }
 
-    pub(super) fn memory_bytes(&self) -> usize {
-        usize::try_from(self.memory.unwrap_or_else(container::default_budget).0)
-            .unwrap_or(usize::MAX)
+    pub(super) fn choose_budget(&self) -> Result<Budget> {
+        Budget::choose(self.budget.as_ref(), self.memory, None, container::default_budget())
     }
 
-    pub(super) fn most_threads(&self) -> usize {
-        self.threads.unwrap_or_else(system::cores)
+    /// A job may use up a budget of its own, but not one that it shares.
+    pub(super) fn leave_room(&self, plan: &mut MemoryPlan) {
+        if self.budget.is_some() {
+            plan.leave(plan.spare() / 2);
+        }
     }
 }
 

@@ -5,20 +5,15 @@ use std::sync::Arc;
 
 use ndarray::{ArrayView, ArrayView4, Dimension};
 
-use super::buffers::Pool;
+use super::blocks::{BlockLayout, FileFormat, Slicer, Workspace, with_four_axes};
 use super::contents::Contents;
-use super::crew::{Crew, WAITING_BLOCKS};
-use super::gather::Gather;
-use super::job::Job;
-use super::layout::{Format, Layout};
-use super::piece::{Cutter, with_four_axes};
-use super::shares::{Needs, room};
-use super::target::{Shared, Target};
+use super::queue::StoreQueue;
+use super::target::Target;
 use super::{ArraySpec, WriteOptions};
 use crate::error::{Result, bail};
 use crate::format::Element;
 use crate::geometry::Window;
-use crate::runtime::{Memory, Scratch};
+use crate::runtime::{Running, Scratch};
 
 /// Writes a cloud-optimised GeoTIFF or a Zarr store, in fixed memory.
 ///
@@ -41,13 +36,12 @@ use crate::runtime::{Memory, Scratch};
 /// writer.finish()?;
 /// # Ok::<(), quadrat::Error>(())
 /// ```
-pub struct Writer(Job<State>);
+pub struct Writer(Running<OpenArray>);
 
-struct State {
-    crew: Crew,
+struct OpenArray {
+    queue: StoreQueue,
     target: Arc<Target>,
-    gather: Gather,
-    cutter: Cutter,
+    slicer: Slicer,
     scratch: Scratch,
 }
 
@@ -59,26 +53,18 @@ impl Writer {
         options: &WriteOptions,
     ) -> Result<Self> {
         let path = path.as_ref();
-        let plan = || Layout::new(Contents::of_spec(spec)?, Format::of(path)?, options);
-        let layout = plan().map_err(|error| error.at(path.display()))?;
-        let mut needs = Needs::of(&layout);
-        let block_bytes = layout.block_bytes();
-        // The producer fills one block, and may copy or spill a piece as large.
-        needs.fixed += (WAITING_BLOCKS + 3) * Pool::charge(block_bytes);
-        let budget = options.memory_bytes();
-        Memory::new(budget).lease(needs.least(), "a few blocks; smaller ones need less")?;
-        let shares = needs.share(budget, options.most_threads());
-        let shared = Shared::new(&layout, shares.overview_room, path);
-        let room = room(shares.rest, block_bytes);
-        Ok(Self(Job::new(State {
-            crew: Crew::new(shares.threads),
-            gather: Gather::new(
-                shared.pool.clone(),
-                room,
-                shared.spill(block_bytes + layout.pixels()),
-            ),
-            target: Arc::new(Target::begin(path, layout, shared, options.force)?),
-            cutter: Cutter::default(),
+        let layout =
+            || BlockLayout::new(Contents::of_spec(spec)?, FileFormat::of(path)?, options, 0);
+        let layout = layout().map_err(|error| error.at(path.display()))?;
+        let open = (layout.block_bytes(), layout.blocks_before(1));
+        let divide = |plan: &mut _| StoreQueue::plan(plan, &layout, options, open);
+        let purpose = "a few blocks; smaller ones need less";
+        let (limits, lease) = options.choose_budget()?.resources().lease(purpose, divide)?;
+        let workspace = Workspace::new(&layout, limits, lease, path);
+        Ok(Self(Running::new(OpenArray {
+            queue: StoreQueue::new(limits.threads),
+            target: Arc::new(Target::begin(path, layout, workspace, options.force)?),
+            slicer: Slicer::default(),
             scratch: Scratch::default(),
         })))
     }
@@ -92,8 +78,8 @@ impl Writer {
         origin: &[usize],
         values: ArrayView<'_, T, D>,
     ) -> Result<()> {
-        let (window, values) = self.0.get()?.place(origin, values)?;
-        self.0.run(|state| state.write(window, &values, None))
+        let (window, values) = self.0.get()?.check(origin, values)?;
+        self.0.run(|array| array.write(window, &values, None))
     }
 
     /// Writes a window and its mask, which has no band axis and is 0 where pixels are invalid.
@@ -103,9 +89,9 @@ impl Writer {
         values: ArrayView<'_, T, D>,
         mask: ArrayView<'_, u8, E>,
     ) -> Result<()> {
-        let state = self.0.get()?;
-        let (window, values) = state.place(origin, values)?;
-        let contents = &state.target.layout.contents;
+        let array = self.0.get()?;
+        let (window, values) = array.check(origin, values)?;
+        let contents = &array.target.layout.contents;
         if !contents.has_mask {
             bail!(Config, "the output has no mask; ask for one with `mask` when it is created");
         }
@@ -116,24 +102,22 @@ impl Writer {
             let shape = window.shape();
             bail!(Config, "the mask has the shape {given:?}; give {:?}", contents.spatial(&shape));
         };
-        self.0.run(|state| state.write(window, &values.view(), Some(&mask.view())))
+        self.0.run(|array| array.write(window, &values.view(), Some(&mask.view())))
     }
 
     /// Fills what was never written with nodata, or else 0, and puts the output in its place.
     pub fn finish(self) -> Result<()> {
-        let State { mut crew, target, gather, mut scratch, .. } = self.0.into_inner()?;
-        for place in target.layout.places(0, &target.layout.extent(0)) {
-            if !target.is_whole(&place) {
-                crew.store(&target, place, gather.take(&*target, place, &mut scratch)?)?;
-            }
+        let OpenArray { mut queue, target, mut scratch, .. } = self.0.into_inner()?;
+        for id in target.unfinished() {
+            queue.store(&target, id, target.workspace.partial.take(&*target, id, &mut scratch)?)?;
         }
-        crew.finish(target)
+        queue.finish(target)
     }
 }
 
-impl State {
+impl OpenArray {
     /// Checks a caller's window.
-    fn place<'a, T: Element, D: Dimension>(
+    fn check<'a, T: Element, D: Dimension>(
         &self,
         origin: &[usize],
         values: ArrayView<'a, T, D>,
@@ -176,13 +160,13 @@ impl State {
         values: &ArrayView4<'_, T>,
         mask: Option<&ArrayView4<'_, u8>>,
     ) -> Result<()> {
-        for place in self.target.layout.places(0, &window) {
+        for id in self.target.layout.blocks_in(0, &window) {
             let values = values.view();
             let mask = mask.map(|mask| mask.view());
-            let part = window.intersection(&place.block);
-            let piece = self.cutter.cut(window, &values, mask.as_ref(), part)?;
-            if let Some(block) = self.target.add(&self.gather, place, &piece, &mut self.scratch)? {
-                self.crew.store(&self.target, place, block)?;
+            let part = window.intersection(&id.block);
+            let fragment = self.slicer.cut(window, &values, mask.as_ref(), part)?;
+            if let Some(block) = self.target.add(id, &fragment, &mut self.scratch)? {
+                self.queue.store(&self.target, id, block)?;
             }
         }
         Ok(())

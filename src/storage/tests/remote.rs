@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::mock::{Fault, Mock, Reply};
 use crate::error::{ErrorKind, Result};
-use crate::runtime::{Cancel, Purpose, Random, watch, with_cancel};
+use crate::runtime::{Purpose, Random, parallel_map, watch};
 use crate::storage::{Address, FileVersion, HEAD_BYTES, Remote, Storage};
 
 pub(super) const LEN: u64 = 5_000_000;
@@ -214,13 +214,15 @@ fn a_cancellation_ends_a_stall_and_a_retry_after() {
         Mock::new(|_| Reply::new(503, "").header("Retry-After", "Fri, 01 Jan 2100 00:00:00 GMT"));
     for mock in [stalled, busy, later] {
         let address = at(&mock, "a", Remote::new().timeout(200.0));
-        let cancel = Cancel::default();
+        let is_cancelled = Arc::new(AtomicUsize::new(0));
+        let seen = is_cancelled.clone();
+        let read = || parallel_map("reading", 1, |_| data.read(&address, None, 0..1));
         std::thread::scope(|scope| {
-            let reader = scope.spawn(|| with_cancel(&cancel, || data.read(&address, None, 0..1)));
+            let reader = scope.spawn(move || watch(move |_| seen.load(SeqCst) == 0, read));
             mock.await_request(|_| true);
             // Without `Retry-After`, this would be time for two more tries.
             std::thread::sleep(Duration::from_millis(400));
-            cancel.set();
+            is_cancelled.store(1, SeqCst);
             assert_eq!(reader.join().unwrap().unwrap_err().kind(), ErrorKind::Cancelled);
         });
         assert_eq!(mock.take_log().len(), 1);

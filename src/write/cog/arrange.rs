@@ -7,11 +7,11 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use crate::error::Result;
 use crate::geometry::X;
 use crate::runtime::Scratch;
-use crate::write::layout::Layout;
+use crate::write::blocks::BlockLayout;
 
 /// Interleaves the bands, and applies the predictor.
 pub(super) fn pixels<'a>(
-    layout: &Layout,
+    layout: &BlockLayout,
     values: &'a [u8],
     scratch: &'a mut Scratch,
 ) -> Result<&'a [u8]> {

@@ -20,12 +20,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use directory::{Directory, Tag};
 pub(super) use tags::holds_colours;
 
-use super::compress::Compression;
-use super::layout::{Format, Layout, Place};
-use super::target::Tools;
 use crate::error::Result;
 use crate::output::Output;
 use crate::runtime::{lock, report};
+use crate::write::blocks::{BlockId, BlockLayout, Compression, EncodeBuffers, FileFormat};
 
 /// A tile has its length before it, and its last four bytes again after it.
 const FRAME_BYTES: usize = 8;
@@ -61,7 +59,7 @@ impl Tile {
 }
 
 impl Cog {
-    pub(super) fn begin(layout: &Layout, path: &Path) -> Result<Self> {
+    pub(super) fn begin(layout: &BlockLayout, path: &Path) -> Result<Self> {
         let geokeys = tags::check(&layout.contents)
             .and_then(|()| layout.contents.grid.as_ref().map_or(Ok(Vec::new()), geokeys::tags))
             .map_err(|error| error.at(path.display()))?;
@@ -71,26 +69,26 @@ impl Cog {
 
     pub(super) fn store(
         &self,
-        layout: &Layout,
+        layout: &BlockLayout,
         output: &Output,
-        place: &Place,
+        id: &BlockId,
         block: &[u8],
-        tools: &mut Tools,
+        buffers: &mut EncodeBuffers,
     ) -> Result<()> {
         let (values, mask) = block.split_at(layout.value_bytes());
         let room = Compression::bound(values.len()) + Compression::bound(mask.len() / 8);
-        let record = tools.packed.bytes(room + 2 * FRAME_BYTES)?;
+        let record = buffers.packed.bytes(room + 2 * FRAME_BYTES)?;
         let mut tile = Tile::default();
         let mut end = 0;
         for index in 0..1 + usize::from(!mask.is_empty()) {
             let bytes = match index {
-                0 => arrange::pixels(layout, values, &mut tools.arranged)?,
-                _ => arrange::bits(mask, &mut tools.arranged)?,
+                0 => arrange::pixels(layout, values, &mut buffers.arranged)?,
+                _ => arrange::bits(mask, &mut buffers.arranged)?,
             };
             let framed = &mut record[end..];
-            let len = tools.compressor.compress(
+            let len = buffers.compressor.compress(
                 layout.compression,
-                Format::Cog,
+                FileFormat::Cog,
                 bytes,
                 &mut framed[4..],
             )?;
@@ -105,11 +103,11 @@ impl Cog {
         spool
             .and_then(|spool| spool.write_all_at(&record[..end], tile.at))
             .map_err(|cause| output.failed(cause))?;
-        lock(&self.tiles)[layout.serial(place)] = tile;
+        lock(&self.tiles)[layout.serial(id)] = tile;
         Ok(())
     }
 
-    pub(super) fn finish(self, layout: &Layout, output: Output) -> Result<()> {
+    pub(super) fn finish(self, layout: &BlockLayout, output: Output) -> Result<()> {
         let failed = |cause: io::Error| output.failed(cause);
         let tiles = std::mem::take(&mut *lock(&self.tiles));
         let levels: Vec<&[Tile]> = (0..layout.shapes.len())
@@ -145,7 +143,7 @@ impl Cog {
     }
 
     /// All that comes before `tile_bytes` of tiles. It is a BigTIFF only if it must be.
-    fn head(&self, layout: &Layout, levels: &[&[Tile]], tile_bytes: u64) -> Vec<u8> {
+    fn head(&self, layout: &BlockLayout, levels: &[&[Tile]], tile_bytes: u64) -> Vec<u8> {
         let has_mask = layout.contents.has_mask;
         let encode = |is_big: bool, start: u64| {
             let mut directories = Vec::new();

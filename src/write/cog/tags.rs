@@ -9,8 +9,8 @@ use super::directory::Tag;
 use crate::error::{Result, bail};
 use crate::format::{DataType, Value, for_type};
 use crate::geometry::{X, Y};
+use crate::write::blocks::BlockLayout;
 use crate::write::contents::Contents;
-use crate::write::layout::Layout;
 use crate::write::{Codec, Reduction};
 
 const SUBFILE_TYPE: u16 = 254;
@@ -62,7 +62,7 @@ pub(super) fn check(contents: &Contents) -> Result<()> {
 }
 
 /// All of a directory but its georeferencing and its tile tables.
-pub(super) fn describe(layout: &Layout, level: usize, is_mask: bool) -> Vec<Tag> {
+pub(super) fn describe(layout: &BlockLayout, level: usize, is_mask: bool) -> Vec<Tag> {
     let contents = &layout.contents;
     let shape = layout.shapes[level];
     let compression = match layout.compression.codec {
@@ -140,7 +140,7 @@ fn samples(contents: &Contents) -> Vec<Tag> {
     tags
 }
 
-fn metadata(layout: &Layout) -> Vec<Tag> {
+fn metadata(layout: &BlockLayout) -> Vec<Tag> {
     let contents = &layout.contents;
     let mut tags = Vec::new();
     let mut items = String::new();

@@ -1,8 +1,8 @@
 //! Rewrites any array that can be read, in other blocks.
 
+mod order;
 mod plan;
 mod report;
-mod route;
 mod source;
 
 use std::collections::VecDeque;
@@ -10,23 +10,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Instant;
 
-use plan::Plan;
+use plan::ConvertPlan;
 pub use report::Converted;
 use serde::{Deserialize, Serialize};
 use source::Source;
 
-use super::gather::Gather;
-use super::layout::{Format, Layout, Place};
-use super::piece::Piece;
-use super::target::{Shared, Target, Tools};
+use super::target::Target;
 use super::{WriteOptions, cog};
 use crate::error::Result;
 use crate::geometry::{Index, Window};
 use crate::output::Inputs;
 use crate::parse::setting::{setters, text_setters};
-use crate::read::{Budget, Reader};
-use crate::runtime::{Bytes, Scratch, lock, parallel_with, with_cancel};
+use crate::read::Reader;
+use crate::runtime::{Scratch, check_cancel, lock, parallel_with};
 use crate::storage::Remote;
+use crate::write::blocks::{BlockId, BlockLayout, EncodeBuffers, FileFormat, Fragment, Workspace};
 
 /// Progress is counted in at most this many steps, as each leaves a result behind.
 const MAX_STEPS: usize = 10_000;
@@ -60,13 +58,8 @@ impl Convert {
     /// `.zarr`.
     pub fn new(input: impl AsRef<Path>, output: impl Into<PathBuf>) -> Self {
         let input = input.as_ref().to_string_lossy().into();
-        Self {
-            input,
-            output: output.into(),
-            axes: None,
-            remote: Remote::default(),
-            write: WriteOptions::default(),
-        }
+        let (axes, remote, write) = Default::default();
+        Self { input, output: output.into(), axes, remote, write }
     }
 
     text_setters! {
@@ -86,15 +79,16 @@ impl Convert {
         let start = Instant::now();
         let path = &self.output;
         let named = |error: crate::Error| error.at(path.display());
-        let format = Format::of(path).map_err(named)?;
-        let budget = Budget::new(Bytes(self.write.memory_bytes() as u64));
+        let format = FileFormat::of(path).map_err(named)?;
+        let budget = self.write.choose_budget()?;
+        let before = (budget.bytes_read(), budget.blocks_decoded());
         let resources = budget.resources();
         let source =
             Source::open(&resources.storage, &self.input, &self.remote, self.axes.clone())?;
         Inputs::new(source.address.path()).keep_from(path)?;
         let mut contents = source.contents(&resources.storage, format)?;
         let mut warnings = Vec::new();
-        if format == Format::Cog && !cog::holds_colours(&contents) {
+        if format == FileFormat::Cog && !cog::holds_colours(&contents) {
             contents.metadata.colours = None;
             warnings.push(format!(
                 "{}: a GeoTIFF of such bands cannot keep the colour table; a .zarr can",
@@ -103,53 +97,44 @@ impl Convert {
         }
         if contents.metadata.has_control_points {
             warnings.push(format!(
-                "{}: its ground control points or RPCs are not copied; to place it by them, use \
+                "{}: its ground control points or RPCs are not copied; to id it by them, use \
                  gdalwarp",
                 source.address
             ));
         }
-        let doubt = source.header.nodata_conflict(&source.band_groups()[0].bands);
-        warnings.extend(doubt.map(|doubt| format!("{}: {doubt}", source.address)));
-        let layout = Layout::new(contents, format, &self.write).map_err(named)?;
+        let warning = source.header.nodata_conflict(&source.band_groups()[0].bands);
+        warnings.extend(warning.map(|warning| format!("{}: {warning}", source.address)));
+        let layout = BlockLayout::new(contents, format, &self.write, 0).map_err(named)?;
 
-        let Plan { route, shares, estimate, leased, open_blocks, look_ahead } =
-            Plan::new(&source, &layout, &self.write, resources.max_open_files);
-        let _lease = resources.lease(
-            leased,
-            &format!("a few blocks of the input and the output{}", estimate.explanation()),
-        )?;
-        let shared = Shared::new(&layout, shares.overview_room, path);
-        let gather =
-            Gather::new(shared.pool.clone(), open_blocks, shared.spill(layout.block_bytes()));
-        let target = Target::begin(path, layout, shared, self.write.force)?;
+        let divide = |plan: &mut _| {
+            ConvertPlan::new(plan, &source, &layout, &self.write, resources.max_open_files)
+        };
+        let purpose = "a few blocks of the input and the output";
+        let (ConvertPlan { order, limits, look_ahead }, lease) =
+            resources.lease(purpose, divide)?;
+        let workspace = Workspace::new(&layout, limits, lease, path);
+        let target = Target::begin(path, layout, workspace, self.write.force)?;
         let jobs =
-            (0..target.layout.steps()).flat_map(|step| route.jobs().map(move |job| (step, job)));
+            (0..target.layout.steps()).flat_map(|step| order.jobs().map(move |job| (step, job)));
         let jobs = jobs.enumerate().map(|(turn, (step, window))| {
-            (
-                turn,
-                step,
-                window,
-                (look_ahead > 0).then(|| source.announce(resources, step, &window)),
-            )
+            let hint = (look_ahead > 0).then(|| source.announce(resources, step, &window));
+            (turn, step, window, hint)
         });
         let jobs = Mutex::new(running_ahead(jobs, look_ahead));
-        let count = route.job_count() * target.layout.steps();
+        let count = order.job_count() * target.layout.steps();
         let run = count.div_ceil(MAX_STEPS);
-        let worker = |cancel| Worker {
+        let worker = || Worker {
             source: &source,
             target: &target,
-            gather: &gather,
-            reader: Reader::new(resources.clone(), cancel),
-            tools: Tools::default(),
+            reader: Reader::new(resources.clone()),
+            buffers: EncodeBuffers::default(),
             job: Scratch::default(),
         };
-        parallel_with("converting", count.div_ceil(run), shares.threads, worker, |worker, _| {
-            with_cancel(&worker.reader.cancel().clone(), || {
-                let mut mine = std::iter::from_fn(|| lock(&jobs).next()).take(run);
-                mine.try_for_each(|(turn, step, window, hint)| {
-                    worker.reader.serve(hint.as_ref());
-                    worker.copy(turn, step, window)
-                })
+        parallel_with("converting", count.div_ceil(run), limits.threads, worker, |worker, _| {
+            let mut mine = std::iter::from_fn(|| lock(&jobs).next()).take(run);
+            mine.try_for_each(|(turn, step, window, hint)| {
+                worker.reader.serve(hint.as_ref());
+                worker.copy(turn, step, window)
             })
         })?;
         drop(jobs);
@@ -167,13 +152,14 @@ impl Convert {
             codec: layout.compression.codec,
             overviews: layout.shapes.len() - 1,
             bytes: 0,
-            bytes_read: budget.bytes_read(),
-            blocks_decoded: budget.blocks_decoded(),
-            threads: shares.threads,
+            bytes_read: budget.bytes_read() - before.0,
+            blocks_decoded: budget.blocks_decoded() - before.1,
+            threads: limits.threads,
             seconds: 0.0,
             warnings,
         };
         target.finish()?;
+        resources.storage.close_idle();
         Ok(Converted { bytes: size_of_tree(path), seconds: start.elapsed().as_secs_f64(), ..made })
     }
 }
@@ -182,9 +168,8 @@ impl Convert {
 struct Worker<'a> {
     source: &'a Source,
     target: &'a Target,
-    gather: &'a Gather,
     reader: Reader,
-    tools: Tools,
+    buffers: EncodeBuffers,
     job: Scratch,
 }
 
@@ -193,13 +178,13 @@ impl Worker<'_> {
         let target = self.target;
         let layout = &self.target.layout;
         if window.shape() == layout.block {
-            let place = Place { level: 0, step, block: window };
-            let mut block = target.claim(&place)?;
-            if layout.inside(&place) != window {
+            let id = BlockId { level: 0, step, block: window };
+            let mut block = target.claim(&id)?;
+            if layout.inside(&id) != window {
                 layout.clear(&mut block);
             }
             self.source.read(&mut self.reader, step, &window, turn, &mut block)?;
-            return target.store(place, block, &mut self.tools);
+            return target.store(id, block, &mut self.buffers);
         }
         let window = window.intersection(&layout.extent(0));
         let [all, values] = [layout.block_bytes(), layout.value_bytes()]
@@ -207,18 +192,12 @@ impl Worker<'_> {
         let bytes = self.job.bytes(all)?;
         self.source.read(&mut self.reader, step, &window, turn, bytes)?;
         let (values, mask) = bytes.split_at(values);
-        let piece = Piece::whole(
-            window,
-            layout.contents.bands,
-            values,
-            layout.contents.has_mask.then_some(mask),
-        );
-        for place in layout.places(step, &window) {
-            self.reader.cancel().check()?;
-            if let Some(block) =
-                target.add(self.gather, place, &piece.cut(&place.block), &mut self.tools.packed)?
-            {
-                target.store(place, block, &mut self.tools)?;
+        let mask = layout.contents.has_mask.then_some(mask);
+        let whole = Fragment::whole(window, layout.contents.bands, values, mask);
+        for id in layout.blocks_in(step, &window) {
+            check_cancel()?;
+            if let Some(block) = target.add(id, &whole.cut(&id.block), &mut self.buffers.packed)? {
+                target.store(id, block, &mut self.buffers)?;
             }
         }
         Ok(())

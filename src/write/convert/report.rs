@@ -30,7 +30,7 @@ pub struct Converted {
     pub overviews: usize,
     /// The size of the output.
     pub bytes: u64,
-    /// The pixel data that was read.
+    /// The pixel data that was read meanwhile under its budget.
     pub bytes_read: u64,
     /// The compressed blocks of the input that were decoded.
     pub blocks_decoded: u64,

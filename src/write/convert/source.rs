@@ -3,14 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::budget::Resources;
 use crate::dataset::BandGroup;
 use crate::error::{Result, bail};
 use crate::format::{self, Header, Hints, Raster};
 use crate::geometry::{Window, Z};
-use crate::read::{PrefetchHint, Reader, Resources};
+use crate::read::{PrefetchHint, Reader};
 use crate::storage::{Address, Remote, Storage};
+use crate::write::blocks::FileFormat;
 use crate::write::contents::Contents;
-use crate::write::layout::Format;
 
 pub(super) struct Source {
     pub address: Address,
@@ -46,11 +47,11 @@ impl Source {
         &self.steps[0]
     }
 
-    pub(super) fn contents(&self, storage: &Storage, format: Format) -> Result<Contents> {
+    pub(super) fn contents(&self, storage: &Storage, format: FileFormat) -> Result<Contents> {
         let header = &self.header;
         let metadata = self.band_groups()[0].raster.metadata(storage)?;
         // A GeoTIFF can do without an axis that is one long.
-        let keeps = |len: usize| format == Format::Zarr || len > 1;
+        let keeps = |len: usize| format == FileFormat::Zarr || len > 1;
         Ok(Contents {
             shape: header.shape,
             is_volume: header.is_volume && keeps(header.shape[Z] as usize),

@@ -12,9 +12,7 @@ use crate::format::{DataType, Element, for_type};
 use crate::geometry::{Window, X, Y, Z};
 use crate::parse::setting::keywords;
 use crate::runtime::vectorised;
-use crate::write::gather::Merge;
-use crate::write::layout::Layout;
-use crate::write::piece::{Piece, VALID};
+use crate::write::blocks::{BlockLayout, Fragment, Merge, VALID};
 
 keywords! {
     /// What a pixel gets from the windows that cover it.
@@ -56,7 +54,7 @@ impl Float for f64 {}
 /// Blends the windows of one map.
 #[derive(Clone, Copy)]
 pub(super) struct Blender {
-    pub id: u64,
+    pub number: u64,
     pub blend: Blend,
     /// Those of the windows, not of the map.
     pub bands: usize,
@@ -76,12 +74,8 @@ impl Blender {
         (self.bands + 1) * if self.is_wide() { 8 } else { 4 }
     }
 
-    pub(super) fn block_bytes(&self, layout: &Layout) -> usize {
-        layout.pixels() * self.pixel_bytes()
-    }
-
     /// Turns a block that has had all its windows into the map's.
-    pub(super) fn resolve(&self, layout: &Layout, sums: &[u8], out: &mut [u8]) {
+    pub(super) fn resolve(&self, layout: &BlockLayout, sums: &[u8], out: &mut [u8]) {
         vectorised(
             #[inline(always)]
             || match self.is_wide() {
@@ -92,7 +86,7 @@ impl Blender {
     }
 
     #[inline(always)]
-    fn resolve_as<F: Float>(&self, layout: &Layout, sums: &[F], out: &mut [u8]) {
+    fn resolve_as<F: Float>(&self, layout: &BlockLayout, sums: &[F], out: &mut [u8]) {
         let (weights, means) = sums.split_at(layout.pixels());
         let (values, mask) = out.split_at_mut(layout.value_bytes());
         for (flag, weight) in mask.iter_mut().zip(weights) {
@@ -107,11 +101,11 @@ impl Blender {
     }
 
     #[inline(always)]
-    fn merge_as<F: Float>(&self, block: &Window, sums: &mut [F], piece: &Piece<'_>) {
+    fn merge_as<F: Float>(&self, block: &Window, sums: &mut [F], fragment: &Fragment<'_>) {
         let zero = F::default();
         let one = F::from_f64(1.0);
         let (weights, means) = sums.split_at_mut(block.volume());
-        let Piece { part, frame, held, .. } = *piece;
+        let Fragment { part, frame, held, .. } = *fragment;
         let weight = |axis: usize, at: i64| {
             F::from_f64(self.blend.weight(at - frame.start[axis], frame.shape()[axis]))
         };
@@ -127,7 +121,7 @@ impl Blender {
                     _ => along_z * along_y * along_x,
                 };
             }
-            if let Some(valid) = piece.valid {
+            if let Some(valid) = fragment.valid {
                 for (share, &flag) in shares.iter_mut().zip(&valid[from.clone()]) {
                     *share = if flag == 0 { zero } else { *share };
                 }
@@ -140,7 +134,7 @@ impl Blender {
                     _ => (zero, *total),
                 };
             }
-            let planes = piece.values.chunks_exact(held.volume() * size);
+            let planes = fragment.values.chunks_exact(held.volume() * size);
             for (plane, means) in planes.zip(means.chunks_exact_mut(block.volume())) {
                 let row = &plane[from.start * size..from.end * size];
                 let row: &[F] = if self.data_type == F::TYPE {
@@ -161,20 +155,20 @@ impl Blender {
 }
 
 impl Merge for Blender {
-    fn id(&self) -> u64 {
-        self.id
+    fn number(&self) -> u64 {
+        self.number
     }
 
     fn clear(&self, bytes: &mut [u8]) {
         bytes.fill(0);
     }
 
-    fn merge(&self, block: &Window, bytes: &mut [u8], piece: &Piece<'_>) {
+    fn merge(&self, block: &Window, bytes: &mut [u8], fragment: &Fragment<'_>) {
         vectorised(
             #[inline(always)]
             || match self.is_wide() {
-                true => self.merge_as::<f64>(block, cast_slice_mut(bytes), piece),
-                false => self.merge_as::<f32>(block, cast_slice_mut(bytes), piece),
+                true => self.merge_as::<f64>(block, cast_slice_mut(bytes), fragment),
+                false => self.merge_as::<f32>(block, cast_slice_mut(bytes), fragment),
             },
         );
     }

@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::easel::Easel;
-use super::product::{Material, Product, marks_nodata, metadata_of};
+use super::blend_writer::BlendWriter;
+use super::plan::{self, Label, OutputPlan};
 use super::sampled::{Dates, refuse_several_layers};
-use super::sheets::{self, Label, Sheet};
+use super::spec::{InputSpec, marks_nodata, metadata_of};
 use super::{StitchOptions, ranks};
 use crate::dataset::{Config, Dataset, Layer, Overlap, Placement, Scene};
 use crate::error::{Result, bail, listing};
 use crate::format::Metadata;
 use crate::geometry::{Index, Region, Window};
 use crate::parse::text::counted;
-use crate::read::{self, Budget, MemoryEstimate, Reader};
-use crate::runtime::{Bytes, Cancel, Scratch};
-use crate::write::piece::Piece;
+use crate::read::{self, MemoryEstimate, Reader};
+use crate::runtime::Scratch;
+use crate::write::blocks::Fragment;
 
 /// What [`StitchOptions::stitch_chips`] made.
 #[derive(Clone, Debug, Serialize)]
@@ -72,99 +72,81 @@ impl StitchOptions {
                 lost.address()
             );
         }
-        let all = sheets::plan(&dataset, output.as_ref(), labels(&dataset)?)?;
+        let all = plan::outputs(&dataset, output.as_ref(), labels(&dataset)?)?;
         let count = all.len();
-        let sheets = ranks::share(all, self, |sheet| sheet.scenes.len() as u64)?;
-        if !sheets.is_empty() {
-            self.blend_chips(&dataset, &sheets)?;
+        let maps = ranks::share(all, self, |planned| planned.scenes.len() as u64)?;
+        if !maps.is_empty() {
+            self.blend_chips(&dataset, &maps)?;
         }
         Ok(Stitched {
-            chips: sheets.iter().map(|sheet| sheet.scenes.len()).sum(),
-            skipped: count - sheets.len(),
-            maps: sheets.into_iter().map(|sheet| sheet.path).collect(),
+            chips: maps.iter().map(|planned| planned.scenes.len()).sum(),
+            skipped: count - maps.len(),
+            maps: maps.into_iter().map(|planned| planned.path).collect(),
             warnings: dataset.warnings().to_vec(),
         })
     }
 
-    fn blend_chips(&self, dataset: &Dataset, sheets: &[Sheet]) -> Result<()> {
+    fn blend_chips(&self, dataset: &Dataset, maps: &[OutputPlan]) -> Result<()> {
         let format = dataset.formats()?[0];
         let placements = dataset.placements();
-        let is_covered = |sheet: &Sheet| {
-            let windows = chips_of(dataset, sheet)
+        let is_covered = |planned: &OutputPlan| {
+            let windows = chips_of(dataset, planned)
                 .into_iter()
                 .map(|(placement, offset)| placement.window.shifted(offset).into());
-            Region::union_of(windows).volume() == Window::of_shape(sheet.shape).volume() as u64
+            Region::union_of(windows).volume() == Window::of_shape(planned.shape).volume() as u64
         };
-        let material = Material {
+        let input = InputSpec {
             bands: format.bands,
             data_type: format.data_type,
             is_volume: dataset.is_volume(),
             nodata: format.nodata,
             has_holes: marks_nodata(dataset)
                 || dataset.config().crs.is_some()
-                || !sheets.iter().all(is_covered),
+                || !maps.iter().all(is_covered),
             metadata: Metadata {
                 attributes: Default::default(),
                 ..metadata_of(dataset.asset(&placements[0]))?
             },
         };
-        let product = Product::new(material, self)?;
-        let layout = product.largest_layout(sheets, self)?;
         let largest = placements.iter().fold(Window::default(), |hull, placement| {
             hull.hull(&Window::of_shape(placement.window.shape()))
         });
         let estimate = MemoryEstimate::new(dataset, &[largest.shape()])?;
 
-        // A chip is read once, so the cache is left empty.
-        let memory = self.write.memory_bytes();
         let reading = estimate.reader + estimate.shared + largest.volume();
-        let budget = Budget::new(Bytes(memory as u64));
-        let least = reading + Easel::needs(&layout, &product.blender).least();
-        let _lease =
-            budget.resources().lease(least.max(memory), "a chip, and a few blocks of the map")?;
-        let mut easel = Easel::new(
-            &layout,
-            product.blender,
-            memory - reading,
-            self.write.most_threads(),
-            &sheets[0].path,
-        );
-        let mut reader = Reader::new(budget.resources().clone(), Cancel::default());
+        let budget = self.write.choose_budget()?;
+        let mut writer = BlendWriter::new(input, maps, self, budget.resources(), Some(reading))?;
+        let mut reader = Reader::new(budget.resources().clone());
         let mut flags = Scratch::default();
 
-        for sheet in sheets {
-            let chips = chips_of(dataset, sheet);
+        for planned in maps {
+            let chips = chips_of(dataset, planned);
             let windows =
                 chips.iter().map(|(placement, offset)| Ok(placement.window.shifted(*offset)));
-            let mut canvas =
-                easel.open(&sheet.path, product.layout(sheet, self)?, self.write.force, windows)?;
+            let mut map = writer.open(planned, windows)?;
             for (placement, offset) in &chips {
-                canvas.report()?;
+                map.report()?;
                 let (values, states) = reader.window(dataset, 0, placement, &placement.window)?;
                 let valid = flags.bytes(states.len())?;
-                valid
-                    .iter_mut()
-                    .zip(states)
-                    .for_each(|(flag, &state)| *flag = u8::from(state == read::VALID));
-                let piece = Piece::whole(
-                    placement.window.shifted(*offset),
-                    format.bands,
-                    values,
-                    Some(valid),
-                );
-                for place in canvas.places(&piece.frame) {
-                    easel.add(&mut canvas, place, &piece)?;
+                for (flag, &state) in valid.iter_mut().zip(states) {
+                    *flag = u8::from(state == read::VALID);
+                }
+                let window = placement.window.shifted(*offset);
+                let fragment = Fragment::whole(window, format.bands, values, Some(valid));
+                for id in map.blocks_in(&fragment.frame) {
+                    writer.add(&mut map, id, &fragment)?;
                 }
             }
-            easel.finish(canvas)?;
+            writer.finish(map)?;
         }
+        budget.resources().storage.close_idle();
         Ok(())
     }
 }
 
 /// Each chip is a scene, and takes the name of the first that lies on its grid.
 fn labels(dataset: &Dataset) -> Result<Vec<Label>> {
-    let mut labels = sheets::labels(dataset);
+    let mut labels = plan::labels(dataset);
     let mut dates = Dates::default();
     let mut firsts: Vec<(&Scene, String)> = Vec::new();
     for (label, scene) in labels.iter_mut().zip(dataset.scenes()) {
@@ -176,7 +158,7 @@ fn labels(dataset: &Dataset) -> Result<Vec<Label>> {
             None => firsts.push((scene, label.name.clone())),
         }
         if let (None, Some(chip)) =
-            (&label.date, sheets::first_asset(dataset, scene).address().path())
+            (&label.date, plan::first_asset(dataset, scene).address().path())
         {
             label.date = dates.of(chip)?;
         }
@@ -185,10 +167,10 @@ fn labels(dataset: &Dataset) -> Result<Vec<Label>> {
 }
 
 /// Row by row, so that few blocks are open at once.
-fn chips_of<'a>(dataset: &'a Dataset, sheet: &Sheet) -> Vec<(&'a Placement, Index)> {
+fn chips_of<'a>(dataset: &'a Dataset, planned: &OutputPlan) -> Vec<(&'a Placement, Index)> {
     let placements =
         |scene: usize| &dataset.placements()[dataset.scenes()[scene].placements.clone()];
-    let mut chips: Vec<_> = sheet
+    let mut chips: Vec<_> = planned
         .scenes
         .iter()
         .flat_map(|&(scene, offset)| {
@@ -203,7 +185,7 @@ fn refuse_arrays(folder: &Path) -> Result<()> {
     if folder.join("000000.npy").exists() {
         bail!(
             Data,
-            "{}: .npy chips do not know their place; sample with --format tif, or use a Stitcher, \
+            "{}: .npy chips do not know their id; sample with --format tif, or use a Stitcher, \
              which also joins volumes",
             folder.display()
         );

@@ -1,15 +1,15 @@
 //! Blends overlapping windows into maps.
 
-mod arrival;
 mod blend;
+mod blend_writer;
 mod chips;
-mod easel;
 mod options;
-mod product;
+mod plan;
 mod ranks;
 mod sampled;
-mod sheets;
+mod spec;
 mod stitcher;
+mod windows;
 
 pub use blend::Blend;
 pub use chips::Stitched;

@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 
 use ndarray::{ArrayView, ArrayViewD, Axis, CowArray, Dimension};
 
-use super::arrival::{Windows, restored};
-use super::easel::{Canvas, Easel};
-use super::product::{Material, Product, marks_nodata};
-use super::sheets::{self, Sheet};
+use super::blend_writer::{BlendWriter, OpenMap};
+use super::plan::{self, OutputPlan};
+use super::spec::{InputSpec, marks_nodata};
+use super::windows::{Windows, restored};
 use super::{StitchOptions, ranks};
+use crate::budget::Budget;
 use crate::error::{Result, bail};
-use crate::format::{DataType, Element};
+use crate::format::Element;
 use crate::geometry::Index;
 use crate::loader::{Batch, Meta};
-use crate::runtime::Memory;
+use crate::runtime::Running;
 use crate::sampler::Sampler;
-use crate::write::job::Job;
-use crate::write::piece::Cutter;
+use crate::write::blocks::Slicer;
 
 /// Blends a model's outputs for the windows of a [`GridSampler`](crate::GridSampler) into maps on
 /// the source's own grid, in fixed memory. [`StitchOptions::build`] makes one.
@@ -45,23 +45,24 @@ pub struct Stitcher {
     paths: Vec<PathBuf>,
     valid_name: String,
     needs_valid: bool,
-    job: Job<State>,
+    job: Running<Stitching>,
 }
 
-struct State {
+struct Stitching {
     /// Made from the first outputs, which tell the bands and the type.
-    work: Option<(Easel, Product)>,
-    open: HashMap<usize, Canvas>,
+    writer: Option<BlendWriter>,
+    budget: Budget,
+    open: HashMap<usize, OpenMap>,
     options: StitchOptions,
     windows: Windows,
     /// This rank's maps, and the windows that each still awaits.
-    sheets: Vec<Sheet>,
+    maps: Vec<OutputPlan>,
     awaited: Vec<u64>,
     /// For each of their scenes, the map and the offset there.
-    homes: HashMap<usize, (usize, Index)>,
+    map_of_scene: HashMap<usize, (usize, Index)>,
     /// A bit for each window.
     seen: Vec<u64>,
-    cutter: Cutter,
+    slicer: Slicer,
 }
 
 impl StitchOptions {
@@ -72,39 +73,33 @@ impl StitchOptions {
     pub fn build(&self, sampler: &Sampler, output: impl AsRef<Path>) -> Result<Stitcher> {
         let dataset = sampler.dataset();
         let windows = Windows::new(sampler)?;
-        let mut labels = sheets::labels(dataset);
+        let mut labels = plan::labels(dataset);
         labels.retain(|label| !windows.of_scene(label.scene).is_empty());
-        let all = sheets::plan(dataset, output.as_ref(), labels)?;
-        let count = |sheet: &Sheet| {
-            sheet
-                .scenes
-                .iter()
-                .map(|(scene, _)| windows.of_scene(*scene))
-                .map(|numbers| numbers.end - numbers.start)
-                .sum()
-        };
-        let paths = all.iter().map(|sheet| sheet.path.clone()).collect();
-        let sheets = ranks::share(all, self, count)?;
-        let homes = sheets.iter().enumerate().flat_map(|(map, sheet)| {
-            sheet.scenes.iter().map(move |&(scene, offset)| (scene, (map, offset)))
+        let all = plan::outputs(dataset, output.as_ref(), labels)?;
+        let count = |planned: &OutputPlan| windows.count_on(planned);
+        let paths = all.iter().map(|planned| planned.path.clone()).collect();
+        let maps = ranks::share(all, self, count)?;
+        let map_of_scene = maps.iter().enumerate().flat_map(|(map, planned)| {
+            planned.scenes.iter().map(move |&(scene, offset)| (scene, (map, offset)))
         });
-        let homes: HashMap<_, _> = homes.collect();
-        let state = State {
-            work: None,
+        let map_of_scene: HashMap<_, _> = map_of_scene.collect();
+        let state = Stitching {
+            writer: None,
+            budget: self.write.choose_budget()?,
             open: HashMap::new(),
             options: self.clone(),
-            awaited: sheets.iter().map(count).collect(),
+            awaited: maps.iter().map(count).collect(),
             seen: vec![0; sampler.len().div_ceil(64) as usize],
-            cutter: Cutter::default(),
+            slicer: Slicer::default(),
             windows,
-            sheets,
-            homes,
+            maps,
+            map_of_scene,
         };
         Ok(Stitcher {
-            remaining: sampler.of_scenes(|scene| state.homes.contains_key(&scene))?,
+            remaining: sampler.of_scenes(|scene| state.map_of_scene.contains_key(&scene))?,
             valid_name: format!("{}_valid", dataset.primary().name),
             needs_valid: marks_nodata(dataset),
-            job: Job::new(state),
+            job: Running::new(state),
             paths,
         })
     }
@@ -170,21 +165,21 @@ impl Stitcher {
     /// Checks that this rank's maps are finished, and returns the paths of all ranks' maps.
     pub fn finish(self) -> Result<Vec<PathBuf>> {
         let state = self.job.into_inner()?;
-        if let Some((sheet, count)) =
-            state.sheets.iter().zip(&state.awaited).find(|(_, count)| **count > 0)
+        if let Some((planned, count)) =
+            state.maps.iter().zip(&state.awaited).find(|(_, count)| **count > 0)
         {
             bail!(
                 Data,
                 "{}: is not written, as {count} of its windows never came; load all of the \
                  stitcher's sampler, with no rank and no drop_last",
-                sheet.path.display()
+                planned.path.display()
             );
         }
         Ok(self.paths)
     }
 }
 
-impl State {
+impl Stitching {
     fn add<T: Element, D: Dimension>(
         &mut self,
         sample: usize,
@@ -194,7 +189,7 @@ impl State {
     ) -> Result<()> {
         let number = self.windows.number_of(meta)?;
         let (scene, anchor) = self.windows.get(number)?;
-        let Some(&(map, offset)) = self.homes.get(&scene) else { return Ok(()) };
+        let Some(&(map, offset)) = self.map_of_scene.get(&scene) else { return Ok(()) };
         let word = &mut self.seen[(number / 64) as usize];
         let bit = 1 << (number % 64);
         if *word & bit != 0 {
@@ -227,17 +222,15 @@ impl State {
         };
 
         let bands = values.dim().0;
-        let (easel, product) = match &mut self.work {
-            Some(work) => work,
-            work => work.insert(begin(
-                &self.windows.sampler,
-                &self.sheets,
-                &self.options,
-                bands,
-                T::TYPE,
-            )?),
+        let writer = match &mut self.writer {
+            Some(writer) => writer,
+            unmade => {
+                let input = InputSpec::of_model(&self.windows.sampler, &self.maps, bands, T::TYPE)?;
+                let resources = self.budget.resources();
+                unmade.insert(BlendWriter::new(input, &self.maps, &self.options, resources, None)?)
+            }
         };
-        let first = &product.blender;
+        let first = &writer.spec.blender;
         if (first.bands, first.data_type) != (bands, T::TYPE) {
             bail!(
                 Config,
@@ -247,58 +240,21 @@ impl State {
                 first.data_type
             );
         }
-        let mut canvas = match self.open.remove(&map) {
-            Some(canvas) => canvas,
-            None => {
-                let sheet = &self.sheets[map];
-                let windows = &self.windows;
-                let numbers = sheet.scenes.iter().flat_map(|&(scene, offset)| {
-                    windows.of_scene(scene).map(move |number| (number, offset))
-                });
-                let windows =
-                    numbers.map(|(number, offset)| Ok(windows.get(number)?.1.shifted(offset)));
-                easel.open(
-                    &sheet.path,
-                    product.layout(sheet, &self.options)?,
-                    self.options.write.force,
-                    windows,
-                )?
-            }
+        let mut open = match self.open.remove(&map) {
+            Some(open) => open,
+            None => writer.open(&self.maps[map], self.windows.on_map(&self.maps[map]))?,
         };
-        for place in canvas.places(&anchor) {
-            let piece = self.cutter.cut(
-                anchor,
-                &values.view(),
-                valid.as_ref().map(|valid| valid.view()).as_ref(),
-                anchor.intersection(&place.block),
-            )?;
-            easel.add(&mut canvas, place, &piece)?;
+        for id in open.blocks_in(&anchor) {
+            let values = values.view();
+            let valid = valid.as_ref().map(|valid| valid.view());
+            let part = anchor.intersection(&id.block);
+            writer.add(&mut open, id, &self.slicer.cut(anchor, &values, valid.as_ref(), part)?)?;
         }
         self.awaited[map] -= 1;
         if self.awaited[map] == 0 {
-            return easel.finish(canvas);
+            return writer.finish(open);
         }
-        self.open.insert(map, canvas);
+        self.open.insert(map, open);
         Ok(())
     }
-}
-
-fn begin(
-    sampler: &Sampler,
-    sheets: &[Sheet],
-    options: &StitchOptions,
-    bands: usize,
-    data_type: DataType,
-) -> Result<(Easel, Product)> {
-    let product = Product::new(Material::of_model(sampler, sheets, bands, data_type)?, options)?;
-    let layout = product.largest_layout(sheets, options)?;
-    let budget = options.write.memory_bytes();
-    Memory::new(budget).lease(
-        Easel::needs(&layout, &product.blender).least(),
-        "a few blocks of the map; smaller ones need less",
-    )?;
-    Ok((
-        Easel::new(&layout, product.blender, budget, options.write.most_threads(), &sheets[0].path),
-        product,
-    ))
 }

@@ -5,17 +5,16 @@ use std::path::Path;
 
 use serde_json::{Map, Value as Json, json};
 
-use super::{Plane, array_path, axes, map_group, write_at};
+use super::keys::{Plane, array_path, axes, map_group, write_at};
 use crate::format::{DataType, Value, for_type};
 use crate::geometry::{Affine, Depth, Grid, X, Y};
 use crate::write::Codec;
-use crate::write::layout::Layout;
-use crate::write::piece::VALID;
+use crate::write::blocks::{BlockLayout, VALID};
 
 /// The most coordinates in a chunk.
 const COORDINATE_CHUNK: i64 = 1 << 20;
 
-pub(super) fn write(layout: &Layout, root: &Path) -> io::Result<()> {
+pub(super) fn write(layout: &BlockLayout, root: &Path) -> io::Result<()> {
     let contents = &layout.contents;
     let save = |path: &str, node: Json| {
         write_at(&root.join(path).join("zarr.json"), format!("{node:#}\n").as_bytes(), 0)
@@ -83,12 +82,12 @@ fn number(data_type: DataType, value: f64) -> Json {
     }
 }
 
-fn axis_names(layout: &Layout, plane: Plane) -> Vec<&'static str> {
+fn axis_names(layout: &BlockLayout, plane: Plane) -> Vec<&'static str> {
     let [time, band] = if layout.contents.is_map() { ["time", "band"] } else { ["t", "c"] };
     axes(layout, plane, time, band, ["z", "y", "x"])
 }
 
-fn array(layout: &Layout, level: usize, plane: Plane) -> Json {
+fn array(layout: &BlockLayout, level: usize, plane: Plane) -> Json {
     let contents = &layout.contents;
     let level_of_effort = layout.compression.level;
     let sides = |steps, space| axes(layout, plane, steps as i64, contents.bands as i64, space);
@@ -136,7 +135,7 @@ fn array(layout: &Layout, level: usize, plane: Plane) -> Json {
 }
 
 /// The attributes that say what the values stand for.
-fn meaning(layout: &Layout) -> Map<String, Json> {
+fn meaning(layout: &BlockLayout) -> Map<String, Json> {
     let contents = &layout.contents;
     let metadata = &layout.contents.metadata;
     let mut attributes: Map<_, _> =
@@ -165,11 +164,11 @@ fn meaning(layout: &Layout) -> Map<String, Json> {
     attributes
 }
 
-fn grid_at(layout: &Layout, level: usize) -> Option<Grid> {
+fn grid_at(layout: &BlockLayout, level: usize) -> Option<Grid> {
     layout.contents.grid.as_ref().map(|grid| coarser(layout, grid, level))
 }
 
-fn coarser(layout: &Layout, grid: &Grid, level: usize) -> Grid {
+fn coarser(layout: &BlockLayout, grid: &Grid, level: usize) -> Grid {
     let [z, y, x] = layout.factor.map(|factor| (factor as f64).powi(level as i32));
     Grid {
         affine: grid.affine.after(&Affine::scaling([x, y])),
@@ -229,7 +228,7 @@ fn coordinates(grid: &Grid, name: &str, len: i64, folder: &Path) -> io::Result<J
     Ok(array)
 }
 
-fn map_levels(layout: &Layout) -> Json {
+fn map_levels(layout: &BlockLayout) -> Json {
     let path = |level| array_path(layout, level, Plane::Values);
     let level = |level| match level {
         0 => json!({"asset": path(0)}),
@@ -243,7 +242,7 @@ fn map_levels(layout: &Layout) -> Json {
     json!({"multiscales": {"layout": levels, "resampling_method": layout.reduction}})
 }
 
-fn ome(layout: &Layout) -> Json {
+fn ome(layout: &BlockLayout) -> Json {
     let contents = &layout.contents;
     let axis = |name: &str| match (name, &contents.metadata.unit) {
         ("t", _) => json!({"name": name, "type": "time"}),

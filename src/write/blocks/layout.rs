@@ -1,14 +1,13 @@
 //! How an array is cut into levels and blocks.
 
 use std::array::from_fn;
-use std::path::Path;
 
-use super::compress::Compression;
-use super::contents::Contents;
-use super::{Codec, Reduction, WriteOptions};
+use super::compress::{Compression, FileFormat};
 use crate::error::{Result, bail};
 use crate::format::DataType;
 use crate::geometry::{Index, Size, Window, X, Y, Z};
+use crate::write::contents::Contents;
+use crate::write::{Codec, Reduction, WriteOptions};
 
 /// A default block is halved until it is no larger.
 const USUAL_BLOCK_BYTES: usize = 8 << 20;
@@ -16,25 +15,9 @@ const MAX_BLOCK_BYTES: usize = 1 << 30;
 const MAX_BLOCKS: usize = 1 << 28;
 const MAX_BLOCKS_IN_SHARD: usize = 1 << 20;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Format {
-    Cog,
-    Zarr,
-}
-
-impl Format {
-    pub(super) fn of(path: &Path) -> Result<Self> {
-        match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
-            "zarr" => Ok(Self::Zarr),
-            "tif" | "tiff" | "gtif" | "gtiff" | "cog" => Ok(Self::Cog),
-            _ => bail!(Config, "the name does not tell the format; end it in .tif or .zarr"),
-        }
-    }
-}
-
 /// One block of one level, at one step in time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct Place {
+pub(crate) struct BlockId {
     /// 0 for the array itself, then its overviews.
     pub level: usize,
     pub step: usize,
@@ -43,9 +26,9 @@ pub(super) struct Place {
 }
 
 /// In memory a block is whole, with one band after another, and then a byte a pixel of mask.
-pub(super) struct Layout {
+pub(crate) struct BlockLayout {
     pub contents: Contents,
-    pub format: Format,
+    pub format: FileFormat,
     pub block: Index,
     pub shard: Option<Index>,
     pub compression: Compression,
@@ -57,17 +40,13 @@ pub(super) struct Layout {
     pub factor: Index,
 }
 
-impl Layout {
-    pub(super) fn new(contents: Contents, format: Format, options: &WriteOptions) -> Result<Self> {
-        Self::with_pixel_of(0, contents, format, options)
-    }
-
-    /// For pixels that take at least `bytes` each while they are being made.
-    pub(super) fn with_pixel_of(
-        bytes: usize,
+impl BlockLayout {
+    /// `bytes` is what a pixel takes while it is being made, if that is more than it is stored in.
+    pub(crate) fn new(
         contents: Contents,
-        format: Format,
+        format: FileFormat,
         options: &WriteOptions,
+        bytes: usize,
     ) -> Result<Self> {
         contents.check()?;
         if options.threads == Some(0) {
@@ -81,7 +60,7 @@ impl Layout {
         let compression = Compression::new(options.codec.unwrap_or(Codec::Zstd), options.level)?;
         let data_type = contents.data_type;
         // Few readers undo the predictor on the other types.
-        let can_predict = format == Format::Cog
+        let can_predict = format == FileFormat::Cog
             && compression.codec != Codec::None
             && !(data_type.is_complex() || matches!(data_type, DataType::I64 | DataType::U64));
         let mut layout = Self {
@@ -104,8 +83,8 @@ impl Layout {
             contents,
         };
         layout.add_overviews(match format {
-            Format::Cog => options.overviews.unwrap_or(usize::MAX),
-            Format::Zarr => options.overviews.unwrap_or(0),
+            FileFormat::Cog => options.overviews.unwrap_or(usize::MAX),
+            FileFormat::Zarr => options.overviews.unwrap_or(0),
         });
         layout.check()?;
         Ok(layout)
@@ -128,7 +107,7 @@ impl Layout {
     fn check(&self) -> Result<()> {
         let contents = &self.contents;
         let block = self.contents.spatial(&self.block);
-        if self.format == Format::Cog {
+        if self.format == FileFormat::Cog {
             if contents.is_volume || contents.steps.is_some() {
                 bail!(Config, "a GeoTIFF has no z or time axis; end the name in .zarr");
             }
@@ -164,67 +143,67 @@ impl Layout {
         Ok(())
     }
 
-    pub(super) fn pixels(&self) -> usize {
+    pub(crate) fn pixels(&self) -> usize {
         Window::of_shape(self.block).volume()
     }
 
     /// The bytes of a block's bands.
-    pub(super) fn value_bytes(&self) -> usize {
+    pub(crate) fn value_bytes(&self) -> usize {
         self.pixels().saturating_mul(self.contents.bands * self.contents.data_type.size())
     }
 
     /// The bytes of a block in memory.
-    pub(super) fn block_bytes(&self) -> usize {
+    pub(crate) fn block_bytes(&self) -> usize {
         self.value_bytes() + self.pixels() * usize::from(self.contents.has_mask)
     }
 
-    pub(super) fn extent(&self, level: usize) -> Window {
+    pub(crate) fn extent(&self, level: usize) -> Window {
         Window::of_shape(self.shapes[level])
     }
 
     /// A level's blocks, each as one pixel.
-    pub(super) fn numbers(&self, level: usize) -> Window {
+    pub(crate) fn numbers(&self, level: usize) -> Window {
         self.extent(level).tile_numbers(self.block)
     }
 
-    pub(super) fn steps(&self) -> usize {
+    pub(crate) fn steps(&self) -> usize {
         self.contents.steps.unwrap_or(1)
     }
 
     /// The number of blocks in the levels before `level`.
-    pub(super) fn blocks_before(&self, level: usize) -> usize {
+    pub(crate) fn blocks_before(&self, level: usize) -> usize {
         let count = |level| self.numbers(level).volume().saturating_mul(self.steps());
         (0..level).map(count).fold(0, usize::saturating_add)
     }
 
-    pub(super) fn block_count(&self) -> usize {
+    pub(crate) fn block_count(&self) -> usize {
         self.blocks_before(self.shapes.len())
     }
 
     /// Counts blocks by level, step and row.
-    pub(super) fn serial(&self, place: &Place) -> usize {
-        let numbers = self.numbers(place.level);
-        let number = from_fn(|axis| place.block.start[axis] / self.block[axis]);
-        self.blocks_before(place.level) + place.step * numbers.volume() + numbers.offset(number)
+    pub(crate) fn serial(&self, id: &BlockId) -> usize {
+        let numbers = self.numbers(id.level);
+        let number = from_fn(|axis| id.block.start[axis] / self.block[axis]);
+        self.blocks_before(id.level) + id.step * numbers.volume() + numbers.offset(number)
     }
 
     /// The blocks of the array itself that meet `window`.
-    pub(super) fn places(
+    pub(crate) fn blocks_in(
         &self,
         step: usize,
         window: &Window,
-    ) -> impl Iterator<Item = Place> + use<> {
+    ) -> impl Iterator<Item = BlockId> + use<> {
         let blocks = window.intersection(&self.extent(0)).tiles(self.block);
-        blocks.map(move |block| Place { level: 0, step, block })
+        blocks.map(move |block| BlockId { level: 0, step, block })
     }
 
     /// The part of a block that lies inside its level.
-    pub(super) fn inside(&self, place: &Place) -> Window {
-        place.block.intersection(&self.extent(place.level))
+    pub(crate) fn inside(&self, id: &BlockId) -> Window {
+        id.block.intersection(&self.extent(id.level))
     }
 
     /// Makes a block in which nothing was written.
-    pub(super) fn clear(&self, block: &mut [u8]) {
+    pub(crate) fn clear(&self, block: &mut [u8]) {
         let (values, mask) = block.split_at_mut(self.value_bytes());
         self.contents.data_type.fill(values, self.contents.fill());
         mask.fill(0);

@@ -1,6 +1,6 @@
-//! Pieces that wait on disk for the rest of their block.
+//! Fragments that wait on disk for the rest of their block.
 //!
-//! A block's pieces form a chain of records, so each is written once and read once, and the block
+//! A block's fragments form a chain of records, so each is written once and read once, and the block
 //! costs the same memory however many there are.
 
 use std::fs::File;
@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
 
-use super::piece::Piece;
+use super::fragment::Fragment;
 use crate::error::{Error, Result};
 use crate::geometry::Window;
 use crate::runtime::{Scratch, lock};
@@ -19,7 +19,7 @@ type Head = [i64; 16];
 const HEAD_BYTES: usize = size_of::<Head>();
 
 /// A nameless file, made on first use. Its segments are used again once all their records are read.
-pub(super) struct Spill {
+pub(crate) struct Spill {
     folder: PathBuf,
     file: OnceLock<io::Result<File>>,
     segment_bytes: u64,
@@ -35,15 +35,15 @@ struct Segments {
 }
 
 impl Spill {
-    /// For pieces of up to `most` bytes.
-    pub(super) fn new(folder: PathBuf, most: usize) -> Self {
+    /// For fragments of up to `most` bytes.
+    pub(crate) fn new(folder: PathBuf, most: usize) -> Self {
         let segment_bytes = (4 * (most + HEAD_BYTES) as u64).max(16 << 20);
         Self { folder, file: OnceLock::new(), segment_bytes, segments: Mutex::default() }
     }
 
-    /// Finds a place for the record of `piece`.
-    pub(super) fn reserve(&self, piece: &Piece<'_>) -> u64 {
-        let [values, valid] = packed_bytes(piece);
+    /// Finds a place for the record of `fragment`.
+    pub(crate) fn reserve(&self, fragment: &Fragment<'_>) -> u64 {
+        let [values, valid] = packed_bytes(fragment);
         let len = (HEAD_BYTES + values + valid) as u64;
         let mut segments = lock(&self.segments);
         if segments.unread.is_empty() || segments.used + len > self.segment_bytes {
@@ -60,32 +60,33 @@ impl Spill {
         *current as u64 * self.segment_bytes + *used - len
     }
 
-    pub(super) fn write(
+    pub(crate) fn write(
         &self,
         at: u64,
         previous: Option<u64>,
-        piece: &Piece<'_>,
+        fragment: &Fragment<'_>,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let [values, valid] = packed_bytes(piece);
+        let [values, valid] = packed_bytes(fragment);
         let record = scratch.bytes(HEAD_BYTES + values + valid)?;
         let (head, body) = record.split_at_mut(HEAD_BYTES);
         let head: &mut [i64] = bytemuck::cast_slice_mut(head);
         head[0] = previous.map_or(-1, |at| at as i64);
-        head[1..4].copy_from_slice(&[piece.bands, values, valid].map(|count| count as i64));
-        let corners = [piece.part.start, piece.part.end, piece.frame.start, piece.frame.end];
+        head[1..4].copy_from_slice(&[fragment.bands, values, valid].map(|count| count as i64));
+        let corners =
+            [fragment.part.start, fragment.part.end, fragment.frame.start, fragment.frame.end];
         head[4..].copy_from_slice(corners.as_flattened());
         let (values, valid) = body.split_at_mut(values);
-        piece.copy_to(&piece.part, values, valid);
+        fragment.copy_to(&fragment.part, values, valid);
         self.file()?.write_all_at(record, at).map_err(|cause| self.failed(&cause))
     }
 
     /// Reads the chain that ends at `last`, in the order in which it was written, and frees it.
-    pub(super) fn replay(
+    pub(crate) fn replay(
         &self,
         last: u64,
         scratch: &mut Scratch,
-        mut each: impl FnMut(&Piece<'_>),
+        mut each: impl FnMut(&Fragment<'_>),
     ) -> Result<()> {
         let file = self.file()?;
         let read =
@@ -108,7 +109,7 @@ impl Spill {
                 [0, 2].map(|at| Window { start: corners[at], end: corners[at + 1] });
             let (values, valid) = body.split_at(head[2] as usize);
             let valid = Some(valid).filter(|valid| !valid.is_empty());
-            each(&Piece { frame, ..Piece::whole(part, head[1] as usize, values, valid) });
+            each(&Fragment { frame, ..Fragment::whole(part, head[1] as usize, values, valid) });
             lock(&self.segments).unread[(at / self.segment_bytes) as usize] -= 1;
         }
         Ok(())
@@ -127,7 +128,7 @@ impl Spill {
 }
 
 /// The bytes of its values and of its mask.
-fn packed_bytes(piece: &Piece<'_>) -> [usize; 2] {
-    let pixels = piece.part.volume();
-    [pixels * piece.bands * piece.size(), pixels * usize::from(piece.valid.is_some())]
+fn packed_bytes(fragment: &Fragment<'_>) -> [usize; 2] {
+    let pixels = fragment.part.volume();
+    [pixels * fragment.bands * fragment.size(), pixels * usize::from(fragment.valid.is_some())]
 }

@@ -9,29 +9,29 @@ use crate::error::Result;
 use crate::runtime::{lock, mapping};
 
 /// Equal buffers. It holds as many as were ever out at once, which its users bound.
-pub(super) struct Pool {
+pub(crate) struct BufferPool {
     len: usize,
     free: Mutex<Vec<MmapMut>>,
 }
 
 /// Page-aligned bytes that return to their pool when dropped.
-pub(super) struct Buffer {
+pub(crate) struct Buffer {
     map: Option<MmapMut>,
-    pool: Arc<Pool>,
+    pool: Arc<BufferPool>,
 }
 
-impl Pool {
-    pub(super) fn new(len: usize) -> Arc<Self> {
+impl BufferPool {
+    pub(crate) fn new(len: usize) -> Arc<Self> {
         Arc::new(Self { len, free: Mutex::default() })
     }
 
     /// What a buffer of `len` bytes takes from the budget, with pages of up to 16 KiB.
-    pub(super) fn charge(len: usize) -> usize {
+    pub(crate) fn charge(len: usize) -> usize {
         len.next_multiple_of(16 << 10)
     }
 
     /// A buffer that holds whatever its last use left there.
-    pub(super) fn take(self: &Arc<Self>) -> Result<Buffer> {
+    pub(crate) fn take(self: &Arc<Self>) -> Result<Buffer> {
         let free = lock(&self.free).pop();
         let map = free.map_or_else(|| mapping(self.len), Ok)?;
         Ok(Buffer { map: Some(map), pool: self.clone() })

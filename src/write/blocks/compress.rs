@@ -1,19 +1,37 @@
-//! The codecs.
+//! The file formats and their codecs.
+
+use std::path::Path;
 
 use libdeflater::CompressionLvl;
 
-use super::Codec;
-use super::layout::Format;
 use crate::error::{Result, bail, error};
+use crate::runtime::Scratch;
+use crate::write::Codec;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum FileFormat {
+    Cog,
+    Zarr,
+}
+
+impl FileFormat {
+    pub(crate) fn of(path: &Path) -> Result<Self> {
+        match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+            "zarr" => Ok(Self::Zarr),
+            "tif" | "tiff" | "gtif" | "gtiff" | "cog" => Ok(Self::Cog),
+            _ => bail!(Config, "the name does not tell the format; end it in .tif or .zarr"),
+        }
+    }
+}
 
 #[derive(Clone, Copy)]
-pub(super) struct Compression {
+pub(crate) struct Compression {
     pub codec: Codec,
     pub level: u8,
 }
 
 impl Compression {
-    pub(super) fn new(codec: Codec, level: Option<u8>) -> Result<Self> {
+    pub(crate) fn new(codec: Codec, level: Option<u8>) -> Result<Self> {
         let (usual, highest) = match codec {
             Codec::Zstd => (1, 22),
             Codec::Deflate => (6, 12),
@@ -28,12 +46,12 @@ impl Compression {
     }
 
     /// The most that `len` bytes can grow to, with any codec.
-    pub(super) fn bound(len: usize) -> usize {
+    pub(crate) fn bound(len: usize) -> usize {
         len + len / 128 + 1024
     }
 
     /// A ceiling on the codec's own tables, for blocks of `len` bytes.
-    pub(super) fn state_bytes(self, len: usize) -> usize {
+    pub(crate) fn state_bytes(self, len: usize) -> usize {
         let mib = match (self.codec, self.level) {
             (Codec::None, _) => return 0,
             (Codec::Deflate, ..10) => return 1 << 20,
@@ -49,19 +67,29 @@ impl Compression {
     }
 }
 
+/// What a thread needs to store blocks.
+#[derive(Default)]
+pub(crate) struct EncodeBuffers {
+    pub compressor: Compressor,
+    /// A block in the file's order, and then its fragment of the next overview.
+    pub arranged: Scratch,
+    /// A compressed block, or a fragment on its way to or from the disk.
+    pub packed: Scratch,
+}
+
 /// A thread's codec state, made on first use. It serves one [`Compression`].
 #[derive(Default)]
-pub(super) struct Compressor {
+pub(crate) struct Compressor {
     deflate: Option<libdeflater::Compressor>,
     zstd: Option<zstd::bulk::Compressor<'static>>,
 }
 
 impl Compressor {
     /// Compresses into `out`, which holds [`Compression::bound`], and returns the length.
-    pub(super) fn compress(
+    pub(crate) fn compress(
         &mut self,
         Compression { codec, level }: Compression,
-        format: Format,
+        format: FileFormat,
         bytes: &[u8],
         out: &mut [u8],
     ) -> Result<usize> {
@@ -76,21 +104,15 @@ impl Compressor {
                 let deflate =
                     self.deflate.get_or_insert_with(|| libdeflater::Compressor::new(level));
                 match format {
-                    Format::Cog => deflate.zlib_compress(bytes, out),
-                    Format::Zarr => deflate.gzip_compress(bytes, out),
+                    FileFormat::Cog => deflate.zlib_compress(bytes, out),
+                    FileFormat::Zarr => deflate.gzip_compress(bytes, out),
                 }
                 .map_err(|cause| failed(&cause))
             }
             Codec::Zstd => {
-                let zstd = match self.zstd.take() {
-                    Some(zstd) => zstd,
-                    None => {
-                        zstd::bulk::Compressor::new(level.into()).map_err(|cause| failed(&cause))?
-                    }
-                };
-                self.zstd
-                    .insert(zstd)
-                    .compress_to_buffer(bytes, out)
+                let new = || zstd::bulk::Compressor::new(level.into());
+                let zstd = self.zstd.take().map_or_else(new, Ok);
+                zstd.and_then(|zstd| self.zstd.insert(zstd).compress_to_buffer(bytes, out))
                     .map_err(|cause| failed(&cause))
             }
         }

@@ -1,22 +1,27 @@
-//! The memory and the open files that loaders may use, alone or between them.
+//! The memory and the open files that jobs may use, alone or between them, and the block cache.
+
+mod admission;
+mod cache;
 
 use std::fmt;
 use std::sync::Arc;
 
-use super::cache::Cache;
-use crate::error::Result;
-use crate::runtime::{Bytes, Lease, Memory, PerProcess, system};
+use cache::Cache;
+pub(crate) use cache::{Key, Lookup};
+
+use crate::error::{Result, bail};
+use crate::runtime::{Bytes, Lease, Memory, MemoryPlan, PerProcess, system};
 use crate::storage::Storage;
 
 /// The most files kept open by default, however high the process's limit.
 const MAX_OPEN_FILES: usize = 1024;
 /// The memory that idle handles of GDAL and the like may hold.
-pub(super) const HANDLE_ROOM: usize = 16 << 20;
+pub(crate) const HANDLE_ROOM: usize = 16 << 20;
 
 /// A fixed amount of memory, with one block cache and one cache of open files inside it.
 ///
-/// Clones are the same budget, so loaders that are given clones share it. A forked child starts
-/// with an empty one of the same size.
+/// Clones are the same budget, so the datasets, loaders, writers and stitchers that are given
+/// clones share it. A forked child starts with an empty one of the same size.
 #[derive(Clone)]
 pub struct Budget {
     memory: Bytes,
@@ -27,7 +32,7 @@ pub struct Budget {
 pub(crate) struct Resources {
     pub memory: Arc<Memory>,
     pub storage: Storage,
-    pub(super) cache: Cache,
+    pub cache: Cache,
     pub max_open_files: usize,
 }
 
@@ -59,6 +64,26 @@ impl Budget {
         self.resources().cache.decoded()
     }
 
+    /// The budget that a job's settings name: a shared one, or else one of its own, whose size is
+    /// `usual` unless they say.
+    pub(crate) fn choose(
+        shared: Option<&Self>,
+        memory: Option<Bytes>,
+        max_open_files: Option<usize>,
+        usual: Bytes,
+    ) -> Result<Self> {
+        match (shared, memory, max_open_files) {
+            (Some(shared), None, None) => Ok(shared.clone()),
+            (Some(_), ..) => {
+                bail!(
+                    Config,
+                    "a shared budget sets memory and max_open_files itself; give them to it"
+                )
+            }
+            (None, ..) => Ok(Self { max_open_files, ..Self::new(memory.unwrap_or(usual)) }),
+        }
+    }
+
     pub(crate) fn resources(&self) -> &Arc<Resources> {
         self.resources.get(|| {
             let limit = usize::try_from(self.memory.0).unwrap_or(usize::MAX);
@@ -79,9 +104,13 @@ pub(crate) fn default_open_files() -> usize {
 }
 
 impl Resources {
-    /// Takes `bytes` from the cache, or refuses with the smallest budget that would do.
-    pub(crate) fn lease(&self, bytes: usize, purpose: &str) -> Result<Lease> {
-        let lease = self.memory.lease(bytes, purpose)?;
+    /// Takes what `divide` plans from the cache, or refuses with the smallest budget that would do.
+    pub(crate) fn lease<T>(
+        &self,
+        purpose: &str,
+        divide: impl FnOnce(&mut MemoryPlan) -> T,
+    ) -> Result<(T, Lease)> {
+        let lease = self.memory.lease(purpose, divide)?;
         self.cache.shrink();
         Ok(lease)
     }

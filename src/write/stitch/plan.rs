@@ -11,10 +11,10 @@ use crate::format::is_container_path;
 use crate::geometry::{Affine, Grid, Index, Window};
 use crate::output::Inputs;
 use crate::storage::Address;
-use crate::write::layout::Format;
+use crate::write::blocks::FileFormat;
 
 /// The plan of one map.
-pub(super) struct Sheet {
+pub(super) struct OutputPlan {
     pub path: PathBuf,
     pub shape: Index,
     /// `None` if its source has none.
@@ -31,21 +31,25 @@ pub(super) struct Label {
 }
 
 /// A map for each name that `output` gives to the scenes.
-pub(super) fn plan(dataset: &Dataset, output: &Path, labels: Vec<Label>) -> Result<Vec<Sheet>> {
+pub(super) fn outputs(
+    dataset: &Dataset,
+    output: &Path,
+    labels: Vec<Label>,
+) -> Result<Vec<OutputPlan>> {
     let mut groups: IndexMap<PathBuf, Vec<Label>> = IndexMap::new();
     for label in labels {
         groups.entry(path_of(output, &label, dataset.is_volume())).or_default().push(label);
     }
     let inputs = inputs_of(dataset);
-    let sheet = |(path, scenes): (PathBuf, Vec<Label>)| {
+    let map = |(path, scenes): (PathBuf, Vec<Label>)| {
         inputs.keep_from(&path)?;
-        let format = Format::of(&path).map_err(|error| error.at(path.display()))?;
-        if format == Format::Cog && dataset.is_volume() {
+        let format = FileFormat::of(&path).map_err(|error| error.at(path.display()))?;
+        if format == FileFormat::Cog && dataset.is_volume() {
             bail!(Config, "{}: a GeoTIFF has no z axis; end the name in .zarr", path.display());
         }
         join(dataset, path, &scenes)
     };
-    groups.into_iter().map(sheet).collect()
+    groups.into_iter().map(map).collect()
 }
 
 pub(super) fn first_asset<'a>(dataset: &'a Dataset, scene: &Scene) -> &'a Asset {
@@ -90,7 +94,7 @@ fn path_of(output: &Path, Label { name, date, .. }: &Label, is_volume: bool) -> 
         .to_str()
         .map(|text| text.replace("{date}", date.unwrap_or("undated")).replace("{scene}", name));
     let path = filled.map_or_else(|| output.into(), PathBuf::from);
-    if Format::of(output).is_ok() || (output.extension().is_some() && !output.is_dir()) {
+    if FileFormat::of(output).is_ok() || (output.extension().is_some() && !output.is_dir()) {
         return path;
     }
     let date = date.map_or(String::new(), |date| format!("_{date}"));
@@ -105,7 +109,7 @@ fn inputs_of(dataset: &Dataset) -> Inputs {
     Inputs::new(named.chain(dataset.files().filter_map(Address::path).map(PathBuf::from)))
 }
 
-fn join(dataset: &Dataset, path: PathBuf, labels: &[Label]) -> Result<Sheet> {
+fn join(dataset: &Dataset, path: PathBuf, labels: &[Label]) -> Result<OutputPlan> {
     let first = &dataset.scenes()[labels[0].scene];
     let mut hull = first.hull;
     let mut scenes = Vec::new();
@@ -143,5 +147,5 @@ fn join(dataset: &Dataset, path: PathBuf, labels: &[Label]) -> Result<Sheet> {
     let mut grid = first.grid.starting_at(hull.start);
     grid.affine = Affine::translation(first.shift.map(|shift| -shift)).after(&grid.affine);
     let is_placed = grid.crs.is_some() || first_asset(dataset, first).main().is_placed;
-    Ok(Sheet { path, shape: hull.shape(), grid: is_placed.then_some(grid), scenes })
+    Ok(OutputPlan { path, shape: hull.shape(), grid: is_placed.then_some(grid), scenes })
 }

@@ -1,12 +1,12 @@
 //! What readers need of a budget, and as many of them as it allows.
 
 use super::blocks::direct_pixels;
-use super::budget::HANDLE_ROOM;
-use super::{Budget, Reader, warp};
+use super::{Reader, warp};
+use crate::budget::{Budget, HANDLE_ROOM};
 use crate::dataset::{Asset, BandGroup, Dataset, Marker};
 use crate::error::Result;
 use crate::geometry::{Index, Window, X};
-use crate::runtime::{Bytes, THREAD_BYTES, parallel_with, system, with_cancel};
+use crate::runtime::{Bytes, THREAD_BYTES, parallel_with, system};
 use crate::storage::Address;
 
 /// Threads that wait on the network need no core.
@@ -167,11 +167,5 @@ pub(crate) fn with_readers<T: Send>(
         (resources.memory.unleased() / 2 / each).clamp(1, wanted.min(resources.max_open_files));
     let purpose = format!("one reader for {task}{}", estimate.explanation());
     let _lease = resources.lease((each * threads).saturating_add(estimate.shared), &purpose)?;
-    parallel_with(
-        task,
-        count,
-        threads,
-        |cancel| Reader::new(resources.clone(), cancel),
-        |reader, index| with_cancel(&reader.cancel().clone(), || work(reader, index)),
-    )
+    parallel_with(task, count, threads, || Reader::new(resources.clone()), work)
 }

@@ -2,24 +2,24 @@
 
 use std::array::from_fn;
 
-use super::Reduction;
-use super::layout::{Layout, Place};
-use super::piece::{Piece, VALID};
+use super::fragment::{Fragment, VALID};
+use super::layout::{BlockId, BlockLayout};
 use crate::error::Result;
 use crate::format::{Element, for_type};
 use crate::geometry::{Window, X, Y, Z};
 use crate::runtime::Scratch;
+use crate::write::Reduction;
 
-/// The block of the next level that `place` falls in, and its piece of it.
-pub(super) fn reduce<'a>(
-    layout: &Layout,
-    place: &Place,
+/// The block of the next level that `id` falls in, and its fragment of it.
+pub(crate) fn reduce<'a>(
+    layout: &BlockLayout,
+    id: &BlockId,
     block: &[u8],
     scratch: &'a mut Scratch,
-) -> Result<(Place, Piece<'a>)> {
+) -> Result<(BlockId, Fragment<'a>)> {
     let contents = &layout.contents;
     let factor = layout.factor;
-    let inside = layout.inside(place);
+    let inside = layout.inside(id);
     let part = Window {
         start: from_fn(|axis| inside.start[axis] / factor[axis]),
         end: from_fn(|axis| (inside.end[axis] + factor[axis] - 1) / factor[axis]),
@@ -28,24 +28,23 @@ pub(super) fn reduce<'a>(
     let out = scratch.bytes(value_bytes + part.volume() * usize::from(contents.has_mask))?;
     let (out_values, out_mask) = out.split_at_mut(value_bytes);
     let (values, mask) = block.split_at(layout.value_bytes());
-    let halving = Halving { layout, block: place.block, inside, part, mask };
+    let halving = Halving { layout, block: id.block, inside, part, mask };
     for_type!(contents.data_type, T => {
-            let values = bytemuck::cast_slice(values);
-    let out = bytemuck::cast_slice_mut(out_values);
-            match factor[Z] {
-                1 => halving.run::<T, 4>(values, out, out_mask),
-                _ => halving.run::<T, 8>(values, out, out_mask),
-            }
-        });
+        let values = bytemuck::cast_slice(values);
+        let out = bytemuck::cast_slice_mut(out_values);
+        match factor[Z] {
+            1 => halving.run::<T, 4>(values, out, out_mask),
+            _ => halving.run::<T, 8>(values, out, out_mask),
+        }
+    });
     let start = from_fn(|axis| part.start[axis] - part.start[axis] % layout.block[axis]);
-    let parent =
-        Place { level: place.level + 1, block: Window::new(start, layout.block), ..*place };
+    let parent = BlockId { level: id.level + 1, block: Window::new(start, layout.block), ..*id };
     let valid = contents.has_mask.then_some(&*out_mask);
-    Ok((parent, Piece::whole(part, contents.bands, out_values, valid)))
+    Ok((parent, Fragment::whole(part, contents.bands, out_values, valid)))
 }
 
 struct Halving<'a> {
-    layout: &'a Layout,
+    layout: &'a BlockLayout,
     block: Window,
     inside: Window,
     /// What `inside` becomes.

@@ -9,7 +9,7 @@ use crate::geometry::Window;
 
 /// A decode of average cost is worth this many times a want's share of the free room. The room
 /// shrinks as the cache fills, so the cache settles at about nine tenths full.
-const GENEROSITY: f64 = 50.0;
+const DECODE_VALUE: f64 = 50.0;
 /// What a piece wastes of its last page, on average.
 const SLACK_BYTES: usize = 2 << 10;
 /// A piece that is held over is larger than what a new decode would keep, so it must pay better.
@@ -19,13 +19,13 @@ const HOLDING_OVER_SHARE: f64 = 0.25;
 pub(super) struct AdmissionPolicy {
     /// The cache's free bytes, and the windows that a turn wants on average.
     pub free: usize,
-    pub wants_a_turn: f64,
+    pub wants_per_turn: f64,
 }
 
 impl AdmissionPolicy {
     /// In bytes times turns. `effort` is the decode's time over the average.
     fn decode(&self, effort: f64) -> f64 {
-        GENEROSITY * self.free as f64 / self.wants_a_turn * effort
+        DECODE_VALUE * self.free as f64 / self.wants_per_turn * effort
     }
 
     /// How many of the wants to keep. Each has the turns that it would wait, in ascending order,
@@ -72,9 +72,9 @@ mod tests {
     #[test]
     fn small_and_early_pieces_of_costly_blocks_are_kept_first() {
         let kept = |effort, wants: &[(u64, i64)]| {
-            let market = AdmissionPolicy { free: 1 << 20, wants_a_turn: 4.0 };
+            let policy = AdmissionPolicy { free: 1 << 20, wants_per_turn: 4.0 };
             let square = |&(wait, side)| (wait, Window::of_shape([1, side, side]));
-            market.worth_keeping(&Vec::from_iter(wants.iter().map(square)), 1, effort, 1000)
+            policy.worth_keeping(&Vec::from_iter(wants.iter().map(square)), 1, effort, 1000)
         };
         assert_eq!(kept(1.0, &[(900, 500)]), 0);
         assert_eq!(kept(1.0, &[(900, 50)]), 1);

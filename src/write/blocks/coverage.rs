@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::error::{Result, bail};
 use crate::geometry::Window;
 
-pub(super) struct Coverage {
+pub(crate) struct Coverage {
     /// A bit for each block.
     whole: Vec<u64>,
     /// The pixels that each open block has, and the sum of their fingerprints.
@@ -13,16 +13,16 @@ pub(super) struct Coverage {
 }
 
 impl Coverage {
-    pub(super) fn new(blocks: usize) -> Self {
+    pub(crate) fn new(blocks: usize) -> Self {
         Self { whole: vec![0; blocks.div_ceil(64)], open: HashMap::new() }
     }
 
-    pub(super) fn is_whole(&self, serial: usize) -> bool {
+    pub(crate) fn is_whole(&self, serial: usize) -> bool {
         self.whole[serial / 64] >> (serial % 64) & 1 == 1
     }
 
     /// Notes `part` of a block whose pixels are `all`, and tells whether that completes it.
-    pub(super) fn add(&mut self, serial: usize, all: &Window, part: &Window) -> Result<bool> {
+    pub(crate) fn add(&mut self, serial: usize, all: &Window, part: &Window) -> Result<bool> {
         let (pixels, sum) = self.open.remove(&serial).unwrap_or_default();
         let pixels = pixels + part.volume();
         let sum = sum.wrapping_add(fingerprint(part));
@@ -39,7 +39,7 @@ impl Coverage {
     }
 }
 
-/// The sum of a scrambled weight for each pixel. A weight is a product of differences along the
+/// The sum of a scrambled weight for each pixel. A weight is a spec of differences along the
 /// axes, so the sum telescopes; windows add up to a block's only if they cover it exactly once.
 fn fingerprint(window: &Window) -> u64 {
     let scramble = |axis: usize, at: i64| {

@@ -6,11 +6,12 @@ use std::collections::HashMap;
 use ndarray::{Array4, ArrayView, ArrayView4, Axis, Dimension, s};
 use smallvec::SmallVec;
 
+use super::plan::OutputPlan;
 use crate::error::{Result, bail, error};
 use crate::geometry::{Window, X, Y, Z};
 use crate::loader::{Meta, Orientation};
 use crate::sampler::{Place, Sampler, Tiling};
-use crate::write::piece::with_four_axes;
+use crate::write::blocks::with_four_axes;
 
 /// The windows of a grid sampler, numbered in reading order.
 pub(super) struct Windows {
@@ -40,6 +41,18 @@ impl Windows {
 
     pub(super) fn of_scene(&self, scene: usize) -> std::ops::Range<u64> {
         self.tiling().numbers(&self.sampler.dataset().scenes()[scene].placements)
+    }
+
+    pub(super) fn count_on(&self, map: &OutputPlan) -> u64 {
+        let ranges = map.scenes.iter().map(|(scene, _)| self.of_scene(*scene));
+        ranges.map(|numbers| numbers.end - numbers.start).sum()
+    }
+
+    /// The pixels of a map that each of its windows is to fill.
+    pub(super) fn on_map(&self, map: &OutputPlan) -> impl Iterator<Item = Result<Window>> {
+        map.scenes.iter().flat_map(move |&(scene, offset)| {
+            self.of_scene(scene).map(move |number| Ok(self.get(number)?.1.shifted(offset)))
+        })
     }
 
     /// A window's scene, and the pixels there that it is to fill.

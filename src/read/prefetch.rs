@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::Mosaic;
 use super::blocks::{key, steps};
-use super::cache::Key;
-use super::{Mosaic, Resources};
+use crate::budget::{Key, Resources};
 use crate::dataset::BandGroup;
 use crate::error::Result;
 use crate::format::Extent;

@@ -1,62 +1,62 @@
 //! Blocks that are not yet whole.
 //!
-//! The first to come get the memory, and pieces of the others wait on disk. Nothing is evicted:
+//! The first to come get the memory, and fragments of the others wait on disk. Nothing is evicted:
 //! rows or slices that sweep over more blocks than fit would rewrite each block with every sweep.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use super::buffers::{Buffer, Pool};
-use super::layout::Place;
-use super::piece::Piece;
+use super::buffers::{Buffer, BufferPool};
+use super::fragment::Fragment;
+use super::layout::BlockId;
 use super::spill::Spill;
 use crate::error::Result;
 use crate::geometry::Window;
 use crate::runtime::{Scratch, lock};
 
-/// How pieces come together in a block.
-pub(super) trait Merge {
-    /// Tells the outputs that share a [`Gather`] apart.
-    fn id(&self) -> u64;
-    /// Prepares `bytes` for the first piece.
+/// How fragments come together in a block.
+pub(crate) trait Merge {
+    /// Tells the outputs that share a [`PartialBlocks`] apart.
+    fn number(&self) -> u64;
+    /// Prepares `bytes` for the first fragment.
     fn clear(&self, bytes: &mut [u8]);
-    fn merge(&self, block: &Window, bytes: &mut [u8], piece: &Piece<'_>);
+    fn merge(&self, block: &Window, bytes: &mut [u8], fragment: &Fragment<'_>);
 }
 
-pub(super) struct Gather {
-    pool: Arc<Pool>,
+pub(crate) struct PartialBlocks {
+    pool: Arc<BufferPool>,
     spill: Spill,
     open: Mutex<Open>,
 }
 
 struct Open {
-    blocks: HashMap<(u64, Place), Held>,
+    blocks: HashMap<(u64, BlockId), Held>,
     /// How many more may be in memory.
     room: usize,
 }
 
 enum Held {
     InMemory(Buffer),
-    /// Where its last piece is.
+    /// Where its last fragment is.
     OnDisk(u64),
 }
 
-impl Gather {
+impl PartialBlocks {
     /// Keeps at most `room` buffers of `pool`.
-    pub(super) fn new(pool: Arc<Pool>, room: usize, spill: Spill) -> Self {
+    pub(crate) fn new(pool: Arc<BufferPool>, room: usize, spill: Spill) -> Self {
         Self { pool, spill, open: Mutex::new(Open { blocks: HashMap::new(), room }) }
     }
 
-    pub(super) fn add(
+    pub(crate) fn add(
         &self,
         how: &impl Merge,
-        place: Place,
-        piece: &Piece<'_>,
+        id: BlockId,
+        fragment: &Fragment<'_>,
         scratch: &mut Scratch,
     ) -> Result<()> {
         let mut guard = lock(&self.open);
         let open = &mut *guard;
-        let key = (how.id(), place);
+        let key = (how.number(), id);
         if open.room > 0 && !open.blocks.contains_key(&key) {
             let mut buffer = self.pool.take()?;
             how.clear(&mut buffer);
@@ -65,27 +65,27 @@ impl Gather {
         }
         let previous = match open.blocks.get_mut(&key) {
             Some(Held::InMemory(buffer)) => {
-                how.merge(&place.block, buffer, piece);
+                how.merge(&id.block, buffer, fragment);
                 return Ok(());
             }
             Some(Held::OnDisk(last)) => Some(*last),
             None => None,
         };
-        let at = self.spill.reserve(piece);
+        let at = self.spill.reserve(fragment);
         open.blocks.insert(key, Held::OnDisk(at));
         drop(guard);
-        self.spill.write(at, previous, piece, scratch)
+        self.spill.write(at, previous, fragment, scratch)
     }
 
     /// The block as it stands, once every `add` to it has returned.
-    pub(super) fn take(
+    pub(crate) fn take(
         &self,
         how: &impl Merge,
-        place: Place,
+        id: BlockId,
         scratch: &mut Scratch,
     ) -> Result<Buffer> {
         let mut open = lock(&self.open);
-        let last = match open.blocks.remove(&(how.id(), place)) {
+        let last = match open.blocks.remove(&(how.number(), id)) {
             Some(Held::InMemory(buffer)) => {
                 open.room += 1;
                 return Ok(buffer);
@@ -98,7 +98,7 @@ impl Gather {
         how.clear(&mut buffer);
         if let Some(last) = last {
             self.spill
-                .replay(last, scratch, |piece| how.merge(&place.block, &mut buffer, piece))?;
+                .replay(last, scratch, |fragment| how.merge(&id.block, &mut buffer, fragment))?;
         }
         Ok(buffer)
     }

@@ -1,21 +1,21 @@
 //! From what the windows hold to what a map holds.
 
 use super::blend::Blender;
-use super::sheets::{Sheet, first_asset};
+use super::plan::{OutputPlan, first_asset};
 use super::{Blend, StitchOptions};
 use crate::dataset::{Asset, Dataset};
 use crate::error::{Result, bail};
-use crate::format::DataType;
-use crate::format::Metadata;
+use crate::format::{DataType, Metadata};
 use crate::geometry::Window;
 use crate::picture::palette;
 use crate::sampler::Sampler;
 use crate::storage::Storage;
+use crate::write::WriteOptions;
+use crate::write::blocks::{BlockLayout, FileFormat};
 use crate::write::contents::Contents;
-use crate::write::layout::{Format, Layout};
 
 /// The values of the windows.
-pub(super) struct Material {
+pub(super) struct InputSpec {
     pub bands: usize,
     pub data_type: DataType,
     pub is_volume: bool,
@@ -26,25 +26,24 @@ pub(super) struct Material {
     pub metadata: Metadata,
 }
 
-impl Material {
-    /// The outputs of a model for a sampler's windows on `sheets`.
+impl InputSpec {
+    /// The outputs of a model for a sampler's windows on `maps`.
     pub(super) fn of_model(
         sampler: &Sampler,
-        sheets: &[Sheet],
+        maps: &[OutputPlan],
         bands: usize,
         data_type: DataType,
     ) -> Result<Self> {
         let dataset = sampler.dataset();
         let input = dataset.formats()?[dataset.primary_number()];
-        let first = &dataset.scenes()[sheets[0].scenes[0].0];
+        let first = &dataset.scenes()[maps[0].scenes[0].0];
         let has_own_unit =
             first.grid.crs.is_none() && dataset.primary().options.voxel_size.is_empty();
         let unit = has_own_unit
             .then(|| metadata_of(first_asset(dataset, first)))
             .transpose()?
             .and_then(|metadata| metadata.unit);
-        let pixels: u64 =
-            sheets.iter().map(|sheet| Window::of_shape(sheet.shape).volume() as u64).sum();
+        let pixels: u64 = maps.iter().map(|map| Window::of_shape(map.shape).volume() as u64).sum();
         Ok(Self {
             bands,
             data_type,
@@ -59,23 +58,21 @@ impl Material {
 }
 
 /// What all maps of a job have in common.
-pub(super) struct Product {
+pub(super) struct OutputSpec {
     pub blender: Blender,
+    pub write: WriteOptions,
     contents: Contents,
 }
 
-impl Product {
-    pub(super) fn new(material: Material, options: &StitchOptions) -> Result<Self> {
-        let Material { bands, data_type, is_volume, mut metadata, .. } = material;
+impl OutputSpec {
+    pub(super) fn new(input: InputSpec, options: &StitchOptions) -> Result<Self> {
+        let InputSpec { bands, data_type, is_volume, mut metadata, .. } = input;
         if data_type.is_complex() {
             bail!(Config, "complex values cannot be blended; make two bands of them");
         }
+        let not_a_number = (!data_type.is_integer()).then_some(f64::NAN);
         let (map_bands, map_type, usual_nodata) = match bands {
-            _ if !options.classes => (
-                bands,
-                data_type,
-                material.nodata.or((!data_type.is_integer()).then_some(f64::NAN)),
-            ),
+            _ if !options.classes => (bands, data_type, input.nodata.or(not_a_number)),
             1 if data_type.is_integer() => {
                 bail!(
                     Config,
@@ -111,7 +108,8 @@ impl Product {
         let usual_blend = if may_be_classes { Blend::Crop } else { Blend::Smooth };
         let blend = options.blend.unwrap_or(usual_blend);
         Ok(Self {
-            blender: Blender { id: 0, blend, bands, data_type, picks_class: options.classes },
+            blender: Blender { number: 0, blend, bands, data_type, picks_class: options.classes },
+            write: options.write.clone(),
             contents: Contents {
                 shape: [1; 3],
                 is_volume,
@@ -121,39 +119,21 @@ impl Product {
                 grid: None,
                 nodata,
                 alpha: None,
-                has_mask: material.has_holes && nodata.is_none(),
+                has_mask: input.has_holes && nodata.is_none(),
                 has_classes,
                 metadata,
             },
         })
     }
 
-    pub(super) fn layout(&self, sheet: &Sheet, options: &StitchOptions) -> Result<Layout> {
+    pub(super) fn layout(&self, map: &OutputPlan) -> Result<BlockLayout> {
         let contents =
-            Contents { shape: sheet.shape, grid: sheet.grid.clone(), ..self.contents.clone() };
-        let layout = || {
-            Layout::with_pixel_of(
-                self.blender.pixel_bytes(),
-                contents,
-                Format::of(&sheet.path)?,
-                &options.write,
-            )
-        };
-        layout().map_err(|error| error.at(sheet.path.display()))
-    }
-
-    /// The layout with the most blocks. It fails if any map's would.
-    pub(super) fn largest_layout(
-        &self,
-        sheets: &[Sheet],
-        options: &StitchOptions,
-    ) -> Result<Layout> {
-        let mut largest = self.layout(&sheets[0], options)?;
-        for sheet in &sheets[1..] {
-            largest =
-                std::cmp::max_by_key(largest, self.layout(sheet, options)?, Layout::block_count);
-        }
-        Ok(largest)
+            Contents { shape: map.shape, grid: map.grid.clone(), ..self.contents.clone() };
+        FileFormat::of(&map.path)
+            .and_then(|format| {
+                BlockLayout::new(contents, format, &self.write, self.blender.pixel_bytes())
+            })
+            .map_err(|error| error.at(map.path.display()))
     }
 }
 

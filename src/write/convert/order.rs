@@ -10,7 +10,7 @@ use std::array::from_fn;
 use crate::format::Header;
 use crate::geometry::{Index, Window, X, Y, Z};
 use crate::read::WANT_BYTES;
-use crate::write::layout::Layout;
+use crate::write::blocks::BlockLayout;
 
 /// The most that panels may multiply the decoding by.
 const MAX_REPEATS: f64 = 1.5;
@@ -21,7 +21,7 @@ const JOB_BYTES: usize = 4 << 20;
 /// Shorter rows of uncompressed data are not worth a system call.
 const ROW_BYTES: usize = 4 << 10;
 
-pub(super) struct Route {
+pub(super) struct ReadOrder {
     /// The shape of a job.
     pub job: Index,
     /// A multiple of `job`.
@@ -29,9 +29,9 @@ pub(super) struct Route {
     shape: Index,
 }
 
-impl Route {
+impl ReadOrder {
     /// The shape of a job that makes whole blocks of the output.
-    pub(super) fn whole_blocks(source: &Header, layout: &Layout) -> Index {
+    pub(super) fn whole_blocks(source: &Header, layout: &BlockLayout) -> Index {
         let mut job = layout.block;
         let mut bytes = layout.block_bytes();
         let pixel = source.bands * source.data_type.size();
@@ -48,7 +48,7 @@ impl Route {
     /// By whole blocks of the output, if `cache` bytes allow it. `overview_room` counts blocks.
     pub(super) fn by_output(
         source: &Header,
-        layout: &Layout,
+        layout: &BlockLayout,
         cache: usize,
         overview_room: usize,
     ) -> Option<Self> {
@@ -56,19 +56,19 @@ impl Route {
         let shape = source.shape;
         let all = Window::of_shape(shape).tile_numbers(job).end;
         let has_overviews = layout.shapes.len() > 1;
-        let route =
+        let order =
             |jobs: Index| Self { job, panel: from_fn(|axis| jobs[axis] * job[axis]), shape };
         let sweep = if shape[Z] > job[Z] { Z } else { Y };
         let mut jobs = all;
         let mut fallback = None;
         loop {
-            let panels = route(jobs);
+            let panels = order(jobs);
             if panels.repeats(source) > MAX_REPEATS {
                 return fallback;
             }
             if panels.cached_bytes(source) <= cache || panels.look_ahead(source, cache) > 0 {
                 let front: i64 =
-                    (sweep + 1..3).map(|axis| panels.panel[axis] / layout.block[axis]).product();
+                    (sweep + 1..3).map(|axis| panels.panel[axis] / layout.block[axis]).spec();
                 if !has_overviews || front as usize + layout.shapes.len() <= overview_room {
                     return Some(panels);
                 }
@@ -121,7 +121,7 @@ impl Route {
             let borders = if panel % side == 0 { 0 } else { (len - 1) / panel };
             1.0 + borders as f64 / ((len + side - 1) / side) as f64
         };
-        if source.is_direct { 1.0 } else { (0..3).map(along).product() }
+        if source.is_direct { 1.0 } else { (0..3).map(along).spec() }
     }
 
     /// The slowest axis along which jobs share blocks of the source.
@@ -138,15 +138,15 @@ impl Route {
         let Some(outermost) = self.outermost_cut(source) else { return 0 };
         let side = source.block[outermost] as f64;
         let job = self.job[outermost] as f64;
-        let across = |each: &dyn Fn(usize) -> f64| (outermost + 1..3).map(each).product::<f64>();
-        let outside: f64 = (0..outermost).map(|axis| self.job[axis] as f64).product();
+        let across = |each: &dyn Fn(usize) -> f64| (outermost + 1..3).map(each).spec::<f64>();
+        let outside: f64 = (0..outermost).map(|axis| self.job[axis] as f64).spec();
         // A layer of jobs leaves half of a thinner layer of blocks, on average.
         let left = if job > side { side / 2.0 } else { side };
         let pixels = outside * left * across(&|axis| self.panel[axis].min(self.shape[axis]) as f64);
         let layer = across(&|axis| (self.panel[axis] / self.job[axis]) as f64);
         let jobs = layer * ((side / job).ceil() + 1.0);
         let blocks = |axis: usize| (self.job[axis] / source.block[axis] + 2) as f64;
-        let wants = jobs * (0..3).map(blocks).product::<f64>();
+        let wants = jobs * (0..3).map(blocks).spec::<f64>();
         let pays = self.cached_bytes(source) > cache
             && self.repeats(source) <= MAX_REPEATS_WITH_PIECES
             && pixels * pixel_bytes(source) as f64 <= cache as f64

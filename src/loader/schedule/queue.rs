@@ -2,32 +2,24 @@
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock};
 
-use super::Job;
-use super::assemble::{Extras, Plan, Worker};
-use super::fields::Extent;
-use super::shard::{Shard, Slot};
-use super::tensor::Buffer;
-use crate::error::{Result, error};
-use crate::read::{Fetches, PrefetchHint, Resources};
-use crate::runtime::{Cancel, lock, wait};
+use super::limits::PrefetchLimits;
+use crate::error::{ErrorKind, Result};
+use crate::loader::Job;
+use crate::loader::assemble::{Extras, Plan, Worker};
+use crate::loader::fields::{Extent, Field};
+use crate::loader::shard::{Shard, Slot};
+use crate::loader::tensor::Buffer;
+use crate::read::{Fetches, PrefetchHint};
+use crate::runtime::{catch_panic, check_cancel, lock, wait};
 
 /// For each sample that is begun, this many more are planned, so that the first batch comes soon.
 const RAMP: u64 = 16;
 /// The most samples for which requests are under way.
 const MAX_FETCHED: u64 = 1024;
-
-/// How far ahead the work may run.
-pub(super) struct Reach {
-    pub samples: u64,
-    pub plan_bytes: usize,
-    pub fetch_bytes: usize,
-    pub keeps_whole_blocks: bool,
-}
 
 /// Bytes that count towards a sum until this is dropped.
 struct Charge(Arc<AtomicUsize>, usize);
@@ -53,7 +45,7 @@ struct Planned {
 }
 
 /// A batch in the making.
-pub(super) struct Tray {
+pub(super) struct PendingBatch {
     /// One for each field.
     pub buffers: Arc<Vec<Buffer>>,
     /// The room of each sample, once all of them are planned.
@@ -62,7 +54,7 @@ pub(super) struct Tray {
     missing: usize,
 }
 
-impl Tray {
+impl PendingBatch {
     pub(super) fn new(buffers: Vec<Buffer>, samples: usize) -> Self {
         Self {
             buffers: Arc::new(buffers),
@@ -82,7 +74,7 @@ pub(super) struct Lists {
     next_fetch: u64,
     is_fetching: bool,
     /// The batches from `next_batch` on.
-    pub trays: VecDeque<Tray>,
+    pub batches: VecDeque<PendingBatch>,
     pub next_batch: u64,
 }
 
@@ -95,10 +87,8 @@ enum Task {
 pub(super) struct Queue {
     pub job: Arc<Job>,
     pub shard: Shard,
-    pub cancel: Cancel,
-    resources: Arc<Resources>,
     epoch: u64,
-    reach: Reach,
+    limits: PrefetchLimits,
     lists: Mutex<Lists>,
     pub has_work: Condvar,
     pub has_batch: Condvar,
@@ -107,21 +97,9 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub(super) fn new(job: Arc<Job>, shard: Shard, epoch: u64, reach: Reach) -> Self {
-        let (cancel, lists, has_work, has_batch, plan_bytes, fetch_bytes) = Default::default();
-        Self {
-            resources: job.budget.resources().clone(),
-            job,
-            shard,
-            cancel,
-            epoch,
-            reach,
-            lists,
-            has_work,
-            has_batch,
-            plan_bytes,
-            fetch_bytes,
-        }
+    pub(super) fn new(job: Arc<Job>, shard: Shard, epoch: u64, limits: PrefetchLimits) -> Self {
+        let (lists, has_work, has_batch, plan_bytes, fetch_bytes) = Default::default();
+        Self { job, shard, epoch, limits, lists, has_work, has_batch, plan_bytes, fetch_bytes }
     }
 
     pub(super) fn lists(&self) -> MutexGuard<'_, Lists> {
@@ -131,7 +109,7 @@ impl Queue {
     /// Does whatever is most urgent, until the epoch is read or the work is cancelled.
     pub(super) fn serve(&self, worker: &mut Worker) {
         let mut lists = self.lists();
-        while self.cancel.check().is_ok() && lists.next_read < self.shard.samples() {
+        while check_cancel().is_ok() && lists.next_read < self.shard.samples() {
             let Some(task) = self.next_task(&mut lists) else {
                 lists = wait(&self.has_work, lists);
                 continue;
@@ -151,62 +129,52 @@ impl Queue {
         // A quarter of the room stays free, so that the sample that is fetched next fits whole.
         let may_fetch = !lists.is_fetching
             && fetched < MAX_FETCHED
-            && self.fetch_bytes.load(Relaxed) < self.reach.fetch_bytes / 4 * 3;
+            && self.fetch_bytes.load(Relaxed) < self.limits.fetch_bytes / 4 * 3;
         if let Some(Some(Ok(next))) = lists.plans.get(fetched as usize).filter(|_| may_fetch) {
-            (lists.is_fetching, lists.next_fetch) = (true, lists.next_fetch + 1);
+            lists.is_fetching = true;
+            lists.next_fetch += 1;
             return Some(Task::Fetch(next.clone()));
         }
 
-        let has_room = self.plan_bytes.load(Relaxed) < self.reach.plan_bytes;
-        let ahead = if has_room { self.reach.samples.min(lists.next_read * RAMP) } else { 0 };
+        let has_room = self.plan_bytes.load(Relaxed) < self.limits.plan_bytes;
+        let ahead = if has_room { self.limits.samples.min(lists.next_read * RAMP) } else { 0 };
         if planned < batch_size + ahead && lists.next_read + planned < self.shard.samples() {
             lists.plans.push_back(None);
             return Some(Task::Plan(lists.next_read + planned));
         }
 
         let (batch, _) = self.shard.batch_of(lists.next_read);
-        let tray = lists.trays.get_mut((batch - lists.next_batch) as usize)?;
+        let pending = lists.batches.get_mut((batch - lists.next_batch) as usize)?;
         lists.plans.front()?.as_ref()?;
-        if tray.extents.is_none() {
-            let plans = lists
-                .plans
-                .iter()
-                .take(tray.results.len())
-                .map(Option::as_ref)
-                .collect::<Option<Vec<_>>>()?;
+        if pending.extents.is_none() {
+            let plans = lists.plans.iter().take(pending.results.len()).map(Option::as_ref);
+            let plans = plans.collect::<Option<Vec<_>>>()?;
             let extents = plans.into_iter().flatten().map(|planned| planned.plan.extents.clone());
-            tray.extents = Some(
-                extents
-                    .reduce(|a, b| a.into_iter().zip(b).map(|(a, b)| a.hull(b)).collect())
-                    .unwrap_or_default()
-                    .into(),
-            );
+            let hull =
+                extents.reduce(|a, b| a.into_iter().zip(b).map(|(a, b)| a.hull(b)).collect());
+            pending.extents = Some(hull.unwrap_or_default().into());
         }
-        let task = Task::Read(
-            lists.next_read,
-            lists.plans.pop_front()??,
-            tray.buffers.clone(),
-            tray.extents.clone()?,
-        );
+        let buffers = pending.buffers.clone();
+        let extents = pending.extents.clone()?;
+        let planned = lists.plans.pop_front()??;
         lists.next_read += 1;
-        Some(task)
+        Some(Task::Read(lists.next_read - 1, planned, buffers, extents))
     }
 
     fn perform(&self, worker: &mut Worker, task: Task) -> MutexGuard<'_, Lists> {
         match task {
             Task::Plan(number) => {
-                let planned = guarded(|| self.plan(worker, number));
+                let planned = catch_panic(ErrorKind::Read, || self.plan(worker, number));
                 let mut lists = self.lists();
                 let place = (number - lists.next_read) as usize;
                 lists.plans[place] = Some(planned);
                 lists
             }
             Task::Fetch(planned) => {
-                let room = self.reach.fetch_bytes.saturating_sub(self.fetch_bytes.load(Relaxed));
-                let fetches = guarded(|| {
-                    Ok(Fetches::start(&self.resources, planned.plan.reads(&self.job), room))
-                })
-                .unwrap_or_default();
+                let room = self.limits.fetch_bytes.saturating_sub(self.fetch_bytes.load(Relaxed));
+                let reads = planned.plan.reads(&self.job);
+                let start = || Ok(Fetches::start(self.job.budget.resources(), reads, room));
+                let fetches = catch_panic(ErrorKind::Read, start).unwrap_or_default();
                 let charge = Charge::new(&self.fetch_bytes, fetches.bytes);
                 planned.fetches.get_or_init(|| (fetches, charge));
                 drop(planned);
@@ -220,16 +188,17 @@ impl Queue {
                     worker.reader.serve(Some(&planned.hint));
                     // SAFETY: each sample is handed out once, and its batch only after all are
                     // done.
-                    guarded(|| unsafe {
+                    catch_panic(ErrorKind::Read, || unsafe {
                         fill(worker, &self.job, &planned.plan, &extents, &buffers, place)
                     })
                 });
                 drop(buffers);
                 let mut lists = self.lists();
                 let first = lists.next_batch;
-                let tray = &mut lists.trays[(batch - first) as usize];
-                (tray.results[place], tray.missing) = (Some(result), tray.missing - 1);
-                if tray.missing == 0 {
+                let pending = &mut lists.batches[(batch - first) as usize];
+                pending.results[place] = Some(result);
+                pending.missing -= 1;
+                if pending.missing == 0 {
                     self.has_batch.notify_all();
                 }
                 lists
@@ -239,11 +208,9 @@ impl Queue {
 
     fn plan(&self, worker: &mut Worker, number: u64) -> Result<Arc<Planned>> {
         let plan = worker.plan(&self.job, self.epoch, self.shard.slot(number))?;
-        let hint = PrefetchHint::new(
-            &self.resources,
-            plan.reads(&self.job),
-            self.reach.keeps_whole_blocks,
-        );
+        let reads = plan.reads(&self.job);
+        let hint =
+            PrefetchHint::new(self.job.budget.resources(), reads, self.limits.keeps_whole_blocks);
         let _charge = Charge::new(&self.plan_bytes, hint.bytes() + 2 * size_of::<Planned>());
         Ok(Arc::new(Planned { plan, hint, fetches: OnceLock::new(), _charge }))
     }
@@ -251,22 +218,15 @@ impl Queue {
 
 impl Lists {
     /// Whether the next batch is complete.
-    pub(super) fn has_tray(&self) -> bool {
-        self.trays.front().is_some_and(|tray| tray.missing == 0)
+    pub(super) fn is_ready(&self) -> bool {
+        self.batches.front().is_some_and(|pending| pending.missing == 0)
     }
 
-    pub(super) fn take_tray(&mut self) -> Option<Tray> {
-        let tray = self.has_tray().then(|| self.trays.pop_front())??;
+    pub(super) fn take_ready(&mut self) -> Option<PendingBatch> {
+        let pending = self.is_ready().then(|| self.batches.pop_front())??;
         self.next_batch += 1;
-        Some(tray)
+        Some(pending)
     }
-}
-
-/// A thread that died would leave the caller waiting for ever.
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
-        Err(error!(Read, "a loader thread panicked; this is a bug in quadrat, so please report it"))
-    })
 }
 
 /// Reads a sample into the `place`th stretch of each buffer.
@@ -289,27 +249,27 @@ unsafe fn fill(
     worker.assemble(job, plan, extents, arrays.collect())
 }
 
-/// A tray of one sample, filled on the calling thread.
-pub(super) fn read_alone(worker: &mut Worker, job: &Job, epoch: u64, index: u64) -> Result<Tray> {
+/// A batch of one sample, filled on the calling thread.
+pub(super) fn read_alone(
+    worker: &mut Worker,
+    job: &Job,
+    epoch: u64,
+    index: u64,
+) -> Result<PendingBatch> {
     let plan = worker.plan(job, epoch, Slot::of(index))?;
     let resources = job.budget.resources();
     let extents = &plan.extents;
     // Remote blocks are then fetched together rather than one after the other.
     let announced =
         job.estimate.is_remote.then(|| PrefetchHint::new(resources, plan.reads(job), true));
-    let room =
-        announced.as_ref().and_then(|_| resources.lease(job.worker_bytes(), "requests").ok());
+    let lease = |_| resources.lease("requests", |plan| plan.require(job.worker_bytes())).ok();
+    let room = announced.as_ref().and_then(lease);
     let _fetches =
         room.as_ref().map(|_| Fetches::start(resources, plan.reads(job), job.worker_bytes()));
-    let mut tray = Tray::new(
-        job.fields
-            .iter()
-            .map(|field| Buffer::new(field.data_type, field.sample_bytes(extents)))
-            .collect(),
-        1,
-    );
+    let buffer = |field: &Field| Buffer::new(field.data_type, field.sample_bytes(extents));
+    let mut pending = PendingBatch::new(job.fields.iter().map(buffer).collect(), 1);
     // SAFETY: the buffers were just made.
-    tray.results[0] = Some(unsafe { fill(worker, job, &plan, extents, &tray.buffers, 0) });
-    tray.extents = Some(extents[..].into());
-    Ok(tray)
+    pending.results[0] = Some(unsafe { fill(worker, job, &plan, extents, &pending.buffers, 0) });
+    pending.extents = Some(extents[..].into());
+    Ok(pending)
 }

@@ -12,21 +12,21 @@ use std::sync::{Arc, Condvar, Mutex};
 
 use lru::LruCache;
 
-use super::keeping::AdmissionPolicy;
+use super::admission::AdmissionPolicy;
 use crate::error::Result;
 use crate::geometry::{Index, Window};
-use crate::runtime::{Cancel, Memory, Pages, lock, wait};
+use crate::runtime::{Memory, Pages, check_cancel, lock, wait};
 
 /// Windows announced within this many of the current one may be read by other threads right now.
 const NEAR: u64 = 64;
 /// One part in this many of the cache is kept for them.
 const NEAR_RESERVE_DIVISOR: usize = 32;
 
-/// A channel's id, and the first pixel of one of its blocks.
-pub(super) type Key = (u64, Index);
+/// A raster's id, and the first pixel of one of its blocks.
+pub(crate) type Key = (u64, Index);
 
 /// Decoded pixels, band after band.
-pub(super) struct Piece {
+pub(crate) struct CachedPiece {
     pub window: Window,
     pub pages: Pages,
     /// The time that its block took to decode, over the average.
@@ -36,7 +36,7 @@ pub(super) struct Piece {
 struct PendingRead {
     turn: u64,
     window: Window,
-    piece: Option<Arc<Piece>>,
+    piece: Option<Arc<CachedPiece>>,
 }
 
 #[derive(Default)]
@@ -46,14 +46,14 @@ struct Slot {
     is_fetching: bool,
 }
 
-struct State {
+struct Entries {
     slots: HashMap<Key, Slot>,
-    whole: LruCache<Key, Arc<Piece>>,
+    whole: LruCache<Key, Arc<CachedPiece>>,
 }
 
-pub(super) struct Cache {
+pub(crate) struct Cache {
     memory: Arc<Memory>,
-    state: Mutex<State>,
+    state: Mutex<Entries>,
     finished: Condvar,
     /// Sums since it was made.
     turns: AtomicU64,
@@ -62,19 +62,19 @@ pub(super) struct Cache {
     decoding_nanoseconds: AtomicU64,
 }
 
-pub(super) enum Lookup<'a> {
-    Found(Arc<Piece>),
+pub(crate) enum Lookup<'a> {
+    Found(Arc<CachedPiece>),
     /// The caller is to decode the block. Others that want it wait until the claim is dropped.
     Missing(Claim<'a>),
 }
 
-pub(super) struct Claim<'a> {
+pub(crate) struct Claim<'a> {
     cache: &'a Cache,
     key: Key,
 }
 
-impl State {
-    fn find(&mut self, key: &Key, window: &Window) -> Option<Arc<Piece>> {
+impl Entries {
+    fn find(&mut self, key: &Key, window: &Window) -> Option<Arc<CachedPiece>> {
         let wants = self.slots.get(key).into_iter().flat_map(|slot| &slot.wants);
         let cut = wants
             .filter_map(|want| want.piece.as_ref())
@@ -93,8 +93,8 @@ impl State {
 }
 
 impl Cache {
-    pub(super) fn new(memory: Arc<Memory>) -> Self {
-        let state = Mutex::new(State { slots: HashMap::new(), whole: LruCache::unbounded() });
+    pub(crate) fn new(memory: Arc<Memory>) -> Self {
+        let state = Mutex::new(Entries { slots: HashMap::new(), whole: LruCache::unbounded() });
         Self {
             memory,
             state,
@@ -106,24 +106,24 @@ impl Cache {
         }
     }
 
-    pub(super) fn decoded(&self) -> u64 {
+    pub(crate) fn decoded(&self) -> u64 {
         self.decoded.load(Relaxed)
     }
 
     /// Notes the windows that one sample will want, and returns its turn.
-    pub(super) fn announce(&self, wants: &[(Key, Window)]) -> u64 {
+    pub(crate) fn announce(&self, wants: &[(Key, Window)]) -> u64 {
         let mut state = lock(&self.state);
         let turn = self.turns.fetch_add(1, Relaxed);
         self.wants.fetch_add(wants.len() as u64, Relaxed);
-        let market = self.market(&state);
+        let policy = self.policy(&state);
         for &(key, window) in wants {
             let slot = state.slots.entry(key).or_default();
             let held_over = |want: &PendingRead| {
                 let piece = want.piece.as_ref().filter(|piece| piece.window.contains(&window))?;
-                let pays = |market: &AdmissionPolicy| {
-                    market.worth_holding_over(piece.pages.len(), turn - want.turn, piece.effort)
+                let pays = |policy: &AdmissionPolicy| {
+                    policy.worth_holding_over(piece.pages.len(), turn - want.turn, piece.effort)
                 };
-                Some(market.as_ref().is_none_or(pays).then(|| piece.clone()))
+                Some(policy.as_ref().is_none_or(pays).then(|| piece.clone()))
             };
             let piece = slot.wants.iter().rev().find_map(held_over).flatten();
             slot.wants.push(PendingRead { turn, window, piece });
@@ -131,7 +131,7 @@ impl Cache {
         turn
     }
 
-    pub(super) fn withdraw(&self, turn: u64, keys: &[Key]) {
+    pub(crate) fn withdraw(&self, turn: u64, keys: &[Key]) {
         let mut state = lock(&self.state);
         for key in keys {
             state.change(key, |slot| slot.wants.retain(|want| want.turn != turn));
@@ -139,7 +139,7 @@ impl Cache {
     }
 
     /// Whether an announced window's block has to be fetched. It is said once for each decode.
-    pub(super) fn begin_fetch(&self, key: &Key, window: &Window) -> bool {
+    pub(crate) fn begin_fetch(&self, key: &Key, window: &Window) -> bool {
         let mut state = lock(&self.state);
         state.find(key, window).is_none()
             && state.slots.get_mut(key).is_some_and(|slot| {
@@ -147,7 +147,7 @@ impl Cache {
             })
     }
 
-    pub(super) fn look_up(&self, key: Key, window: &Window, cancel: &Cancel) -> Result<Lookup<'_>> {
+    pub(crate) fn look_up(&self, key: Key, window: &Window) -> Result<Lookup<'_>> {
         let mut state = lock(&self.state);
         loop {
             if let Some(piece) = state.find(&key, window) {
@@ -156,18 +156,18 @@ impl Cache {
             if !std::mem::replace(&mut state.slots.entry(key).or_default().is_decoding, true) {
                 return Ok(Lookup::Missing(Claim { cache: self, key }));
             }
-            cancel.check()?;
+            check_cancel()?;
             state = wait(&self.finished, state);
         }
     }
 
     /// `None` while there is plenty of room.
-    fn market(&self, state: &State) -> Option<AdmissionPolicy> {
+    fn policy(&self, state: &Entries) -> Option<AdmissionPolicy> {
         let (free, capacity) = self.memory.cache_room();
         let [turns, wants] = [&self.turns, &self.wants].map(|sum| sum.load(Relaxed).max(1) as f64);
         // Whole blocks give way to pieces, so their room is not short.
         (free < capacity / 2 && state.whole.is_empty())
-            .then_some(AdmissionPolicy { free, wants_a_turn: wants / turns })
+            .then_some(AdmissionPolicy { free, wants_per_turn: wants / turns })
     }
 
     /// Counts a decode, and returns its time over the average.
@@ -196,7 +196,7 @@ impl Cache {
     }
 
     /// Drops what no longer fits beside the leases: whole blocks, then the pieces wanted last.
-    pub(super) fn shrink(&self) {
+    pub(crate) fn shrink(&self) {
         let mut state = lock(&self.state);
         while self.memory.overdrawn() && state.whole.pop_lru().is_some() {}
         if self.memory.overdrawn() {
@@ -213,19 +213,19 @@ impl Cache {
 impl Claim<'_> {
     /// Keeps what others will want of the decoded `block`, which took `nanoseconds`. `turn` is the
     /// caller's own, if it looks ahead, and `fill` copies a window of the block.
-    pub(super) fn keep(
+    pub(crate) fn keep(
         self,
         block: &Window,
         pixel_bytes: usize,
         nanoseconds: u64,
         turn: Option<u64>,
-        mut fill: impl FnMut(&mut Piece),
+        mut fill: impl FnMut(&mut CachedPiece),
     ) {
         let Self { cache, key } = self;
         let effort = cache.count_decode(nanoseconds);
         let mut cut = |window: Window, is_near| {
             let pages = cache.allocate(window.volume() * pixel_bytes, is_near)?;
-            let mut piece = Piece { window, pages, effort };
+            let mut piece = CachedPiece { window, pages, effort };
             fill(&mut piece);
             Some(Arc::new(piece))
         };
@@ -246,17 +246,17 @@ impl Claim<'_> {
         };
         let state = lock(&cache.state);
         let mut wants = state.slots.get(&key).map(unserved).unwrap_or_default();
-        let market = cache.market(&state);
+        let policy = cache.policy(&state);
         drop(state);
         // A sample may come back to a block, but not for the window that it has just read.
         if let Some(own) = wants.iter().position(|want| Some(want.0) == turn) {
             wants.remove(own);
         }
         let mut last = u64::MAX;
-        if let Some((now, market)) = turn.zip(market) {
+        if let Some((now, policy)) = turn.zip(policy) {
             let waits = wants.iter().map(|&(turn, window)| (turn.saturating_sub(now), window));
             let horizon = cache.turns.load(Relaxed) - now;
-            wants.truncate(market.worth_keeping(
+            wants.truncate(policy.worth_keeping(
                 &Vec::from_iter(waits),
                 pixel_bytes,
                 effort,
@@ -319,7 +319,7 @@ mod tests {
             wants.iter().map(|want| look_ahead.then(|| cache.announce(&[*want]))).collect();
         let read = |number: usize| {
             let (key, window) = wants[number];
-            match cache.look_up(key, &window, &Cancel::default()).unwrap() {
+            match cache.look_up(key, &window).unwrap() {
                 Lookup::Found(piece) => {
                     let mut held = vec![0; piece.window.volume()];
                     piece.pages.read(0, &mut held);

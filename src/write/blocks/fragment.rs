@@ -8,10 +8,10 @@ use crate::geometry::{Window, X, Y, Z};
 use crate::runtime::Scratch;
 
 /// The mask's value for a valid pixel.
-pub(super) const VALID: u8 = 255;
+pub(crate) const VALID: u8 = 255;
 
 #[derive(Clone, Copy)]
-pub(super) struct Piece<'a> {
+pub(crate) struct Fragment<'a> {
     /// The pixels of `held`, one band after another.
     pub values: &'a [u8],
     /// A byte for each pixel of `held`, 0 where it is invalid.
@@ -24,8 +24,8 @@ pub(super) struct Piece<'a> {
     pub frame: Window,
 }
 
-impl<'a> Piece<'a> {
-    pub(super) fn whole(
+impl<'a> Fragment<'a> {
+    pub(crate) fn whole(
         window: Window,
         bands: usize,
         values: &'a [u8],
@@ -34,17 +34,17 @@ impl<'a> Piece<'a> {
         Self { values, valid, bands, held: window, part: window, frame: window }
     }
 
-    pub(super) fn cut(self, to: &Window) -> Self {
+    pub(crate) fn cut(self, to: &Window) -> Self {
         Self { part: self.part.intersection(to), ..self }
     }
 
     /// The bytes in a value.
-    pub(super) fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.values.len() / self.bands / self.held.volume()
     }
 
     /// Copies it into arrays that hold `window`. `valid` is empty if there is no mask to fill.
-    pub(super) fn copy_to(&self, window: &Window, values: &mut [u8], valid: &mut [u8]) {
+    pub(crate) fn copy_to(&self, window: &Window, values: &mut [u8], valid: &mut [u8]) {
         let size = self.size();
         let spans = || self.held.spans(&self.part).zip(window.spans(&self.part));
         let planes = self.values.chunks_exact(self.held.volume() * size);
@@ -70,7 +70,7 @@ impl<'a> Piece<'a> {
 }
 
 /// A caller's array as band, z, y and x, or `None` if it has too many or too few axes.
-pub(super) fn with_four_axes<T, D: Dimension>(
+pub(crate) fn with_four_axes<T, D: Dimension>(
     view: ArrayView<'_, T, D>,
     is_volume: bool,
 ) -> Option<ArrayView4<'_, T>> {
@@ -86,33 +86,33 @@ pub(super) fn with_four_axes<T, D: Dimension>(
         .filter(|view: &ArrayView4<'_, T>| is_volume || view.dim().1 == 1)
 }
 
-/// Cuts pieces from a caller's arrays. Those that are not in C order are copied, a piece at a time.
+/// Cuts fragments from a caller's arrays. Those that are not in C order are copied, a fragment at a time.
 #[derive(Default)]
-pub(super) struct Cutter {
+pub(crate) struct Slicer {
     values: Scratch,
     valid: Scratch,
 }
 
-impl Cutter {
+impl Slicer {
     /// The `part` of arrays that hold `frame`.
-    pub(super) fn cut<'a, T: Element>(
+    pub(crate) fn cut<'a, T: Element>(
         &'a mut self,
         frame: Window,
         values: &ArrayView4<'a, T>,
         valid: Option<&ArrayView4<'a, u8>>,
         part: Window,
-    ) -> Result<Piece<'a>> {
+    ) -> Result<Fragment<'a>> {
         let bands = values.dim().0;
         if let (Some(values), flags @ (None | Some(Some(_)))) =
             (values.to_slice(), valid.map(ArrayView4::to_slice))
         {
             let values = bytemuck::cast_slice(values);
-            return Ok(Piece::whole(frame, bands, values, flags.flatten()).cut(&part));
+            return Ok(Fragment::whole(frame, bands, values, flags.flatten()).cut(&part));
         }
         let within = part.relative_to(frame.start);
         let values = bytemuck::cast_slice(packed(values, &within, &mut self.values)?);
         let valid = valid.map(|valid| packed(valid, &within, &mut self.valid)).transpose()?;
-        Ok(Piece { frame, ..Piece::whole(part, bands, values, valid) })
+        Ok(Fragment { frame, ..Fragment::whole(part, bands, values, valid) })
     }
 }
 

@@ -1,0 +1,68 @@
+//! How many threads and batches an epoch gets, and how far it looks ahead.
+
+use crate::budget::Resources;
+use crate::error::Result;
+use crate::loader::Job;
+use crate::runtime::{Lease, system};
+
+/// The batches that wait for the caller, beyond those that keep the threads busy.
+const WAITING_BATCHES: usize = 2;
+/// The look-ahead wants this many times what the cache holds, so that the cache can choose.
+const OVERSUPPLY: u64 = 8;
+const MAX_LOOK_AHEAD: u64 = 1 << 14;
+/// Requests need this many samples planned, even if the cache does not.
+const REMOTE_LOOK_AHEAD: u64 = 512;
+const MAX_FETCH_BYTES: usize = 96 << 20;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct PrefetchLimits {
+    pub threads: usize,
+    /// The batches that may be in the making or waiting.
+    pub batches: usize,
+    /// The samples that are planned ahead, and the bytes of their plans and of their requests.
+    pub samples: u64,
+    pub plan_bytes: usize,
+    pub fetch_bytes: usize,
+    pub keeps_whole_blocks: bool,
+}
+
+impl PrefetchLimits {
+    /// For an epoch of `samples`. The pool has leased the first thread and the first batch.
+    pub(super) fn lease(job: &Job, resources: &Resources, samples: u64) -> Result<(Self, Lease)> {
+        let is_remote = job.estimate.is_remote;
+        let batch_bytes = job.batch_bytes();
+        let worker_bytes = job.worker_bytes();
+        let wanted = job.options.threads.unwrap_or_else(system::cores);
+        let wanted = wanted.min(resources.max_open_files).min(samples as usize);
+        let mut limits = Self { threads: 1, batches: 1, ..Self::default() };
+        let ((), lease) = resources.lease("look-ahead", |plan| {
+            let free = plan.spare();
+            plan.leave(free.div_ceil(2));
+            limits.plan_bytes = plan.take(1, free / 24);
+            if is_remote {
+                limits.fetch_bytes = plan.take(1, (free / 10).min(MAX_FETCH_BYTES));
+            }
+            while limits.threads < wanted {
+                // A thread is of use only if there is a sample for it to fill.
+                let is_short = limits.threads == limits.batches * job.options.batch_size;
+                let bytes = worker_bytes + if is_short { batch_bytes } else { 0 };
+                if plan.take(bytes, 1) == 0 {
+                    break;
+                }
+                limits.threads += 1;
+                limits.batches += usize::from(is_short);
+            }
+            limits.batches += plan.take(batch_bytes, WAITING_BATCHES);
+        })?;
+
+        let room = resources.memory.cache_room().1 as u64;
+        limits.keeps_whole_blocks = job.estimate.decoded <= room;
+        limits.samples = if is_remote { REMOTE_LOOK_AHEAD } else { limits.threads as u64 };
+        if !limits.keeps_whole_blocks
+            && let Some(for_cache) = (OVERSUPPLY * room).checked_div(job.cached_bytes() as u64)
+        {
+            limits.samples = limits.samples.max(for_cache.min(MAX_LOOK_AHEAD));
+        }
+        Ok((limits, lease))
+    }
+}

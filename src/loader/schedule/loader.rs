@@ -1,0 +1,146 @@
+//! A loader, which starts an iterator for each epoch.
+
+use std::sync::{Arc, Mutex, Weak};
+
+use super::batches::{self, Batches, Epoch};
+use super::pool::WorkerPool;
+use crate::budget::Budget;
+use crate::error::{Result, bail};
+use crate::loader::state::{Cursor, State};
+use crate::loader::{Batch, Job, LoaderOptions};
+use crate::runtime::{PerProcess, lock};
+use crate::sampler::Sampler;
+
+/// Reads a [`Sampler`]'s windows on many threads, and delivers them as batches in sample order.
+///
+/// It is `Send + Sync`. Threads run only while an iterator from [`iter`](Self::iter) lives.
+///
+/// ```
+/// use quadrat::{Config, LoaderOptions, RandomSampler};
+///
+/// let data = Config::load("data/quadrat.toml")?.open()?;
+/// let sampler = RandomSampler::new(64).count(40).build(&data)?;
+/// let loader = LoaderOptions::new().batch_size(8).cast(true).build(&sampler)?;
+/// for batch in loader.iter()? {
+///     let batch = batch?;
+///     assert_eq!(batch.array::<i64>("mask")?.shape(), [8, 64, 64]);
+/// }
+/// # Ok::<(), quadrat::Error>(())
+/// ```
+pub struct Loader {
+    job: Arc<Job>,
+    /// A forked child needs its own, as its parent's may be locked or at work.
+    local: PerProcess<Result<Local>>,
+    cursor: Arc<Cursor>,
+    warnings: Vec<String>,
+}
+
+struct Local {
+    pool: Arc<WorkerPool>,
+    running: Mutex<Weak<Epoch>>,
+}
+
+impl LoaderOptions {
+    /// Checks the settings and reserves the least memory that the loader can work in.
+    pub fn build(&self, sampler: &Sampler) -> Result<Loader> {
+        let job = Arc::new(Job::new(self.clone(), sampler.clone())?);
+        let warnings = job.too_few_lanes().into_iter().chain(job.unmarked_padding()).collect();
+        let loader = Loader { job, local: PerProcess::new(), cursor: Arc::default(), warnings };
+        loader.local()?;
+        Ok(loader)
+    }
+}
+
+impl Loader {
+    fn local(&self) -> Result<&Local> {
+        let make = || Ok(Local { pool: WorkerPool::new(&self.job)?, running: Mutex::default() });
+        self.local.get(make).as_ref().map_err(Clone::clone)
+    }
+
+    /// Starts the next epoch, or the rest of a loaded one. An earlier iterator is stopped.
+    #[expect(clippy::iter_not_returning_iterator, reason = "starting threads can fail")]
+    pub fn iter(&self) -> Result<Batches> {
+        let local = self.local()?;
+        let mut running = lock(&local.running);
+        running.upgrade().inspect(|earlier| earlier.stop());
+        let (epoch, consumed) = self.cursor.begin(self.job.sampler.len());
+        let epoch = Epoch::start(&self.job, &local.pool, epoch, consumed)?;
+        *running = Arc::downgrade(&epoch);
+        Ok(Batches::new(epoch, self.cursor.clone()))
+    }
+
+    /// The batches that this rank gets in a whole epoch.
+    #[expect(clippy::len_without_is_empty, reason = "a loader is never empty")]
+    pub fn len(&self) -> u64 {
+        self.job.shard(0).batches()
+    }
+
+    /// Reads one sample of any epoch on the calling thread, whatever the rank and the batch size.
+    pub fn get(&self, epoch: u64, index: u64) -> Result<Batch> {
+        let count = self.job.sampler.len();
+        if index >= count {
+            bail!(Config, "there is no sample {index}; the sampler has {count}, numbered from 0");
+        }
+        batches::read_one(&self.job, &self.local()?.pool, epoch, index)
+    }
+
+    /// The epoch that the next iterator will run.
+    pub fn epoch(&self) -> u64 {
+        self.cursor.upcoming(self.job.sampler.len()).0
+    }
+
+    /// Chooses the epoch of the next iterator. A loaded state of that epoch still holds.
+    pub fn set_epoch(&self, epoch: u64) {
+        self.cursor.choose(epoch);
+    }
+
+    /// How far all ranks have come, counting the batches that were handed out.
+    pub fn state(&self) -> State {
+        self.cursor.state(self.job.sampler.fingerprint())
+    }
+
+    /// Makes the next iterator go on from a saved state, with any batch size and world size.
+    pub fn load_state(&self, state: &State) -> Result<()> {
+        self.cursor.load(state, &self.job.sampler)
+    }
+
+    /// The indices of this rank's samples in a whole epoch.
+    #[cfg(feature = "pictures")]
+    pub(crate) fn indices(&self) -> impl Iterator<Item = u64> {
+        let shard = self.job.shard(0);
+        (0..shard.samples())
+            .map(move |number| shard.slot(number))
+            .filter(|slot| !slot.is_padding)
+            .map(|slot| slot.index)
+    }
+
+    /// The value that marks invalid pixels in one of its arrays, if any does.
+    pub(crate) fn nodata(&self, name: &str) -> Option<f64> {
+        let layer = self.job.dataset().layer_number(name).ok()?;
+        self.job.conversions[layer].nodata(self.job.dataset().formats().ok()?[layer].nodata)
+    }
+
+    /// What could silently hurt a model, beside [`Sampler::warnings`]. Show it to the user.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The sampler that it reads.
+    pub fn sampler(&self) -> &Sampler {
+        &self.job.sampler
+    }
+
+    /// The budget that it works in, which also counts what was read.
+    pub fn budget(&self) -> &Budget {
+        &self.job.budget
+    }
+}
+
+impl std::fmt::Debug for Loader {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Loader")
+            .field("sampler", self.sampler())
+            .field("batches", &self.len())
+            .finish_non_exhaustive()
+    }
+}
