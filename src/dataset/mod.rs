@@ -53,6 +53,7 @@ pub(crate) use saved::SavedIndex;
 pub(crate) use scenes::{Placement, Scene};
 pub use summary::{LayerSummary, Summary};
 
+use crate::budget::Budget;
 use crate::error::{Result, error, suggestion};
 use crate::geometry::{Bounds, Grid, Window};
 use crate::runtime::{Digest, lock};
@@ -93,6 +94,11 @@ impl Dataset {
     /// The config that it was opened from.
     pub fn config(&self) -> &Config {
         &self.index.config
+    }
+
+    /// The budget that it was given to share, or else a new one of its config's size.
+    pub fn budget(&self) -> Budget {
+        self.config().budget.clone().unwrap_or_else(|| Budget::new(self.config().memory))
     }
 
     /// The names of the layers, in the config's order.

@@ -1,11 +1,14 @@
 //! What readers need of a budget, and as many of them as it allows.
 
+use std::collections::HashSet;
+
 use super::blocks::direct_pixels;
-use super::{Reader, warp};
-use crate::budget::{Budget, HANDLE_ROOM};
-use crate::dataset::{Asset, BandGroup, Dataset, Marker};
+use super::mosaic::Reader;
+use super::warp;
+use crate::budget::HANDLE_ROOM;
+use crate::dataset::{Asset, BandGroup, Dataset, Marker, Source};
 use crate::error::Result;
-use crate::geometry::{Index, Window, X};
+use crate::geometry::{Index, Window, X, aligned_copies};
 use crate::runtime::{Bytes, THREAD_BYTES, parallel_with, system};
 use crate::storage::Address;
 
@@ -13,10 +16,11 @@ use crate::storage::Address;
 const REMOTE_THREADS: usize = 16;
 
 /// The memory that reading a dataset takes.
+#[derive(Default)]
 pub(crate) struct MemoryEstimate {
     /// For each [`Reader`].
     pub reader: usize,
-    /// Once, for idle handles.
+    /// Once, for idle handles and whatever else the readers share.
     pub shared: usize,
     /// All that would be cached if nothing were ever dropped.
     pub decoded: u64,
@@ -30,105 +34,94 @@ pub(crate) struct MemoryEstimate {
 impl MemoryEstimate {
     /// For windows of the given shapes, one for each layer; an empty one is not read.
     pub(crate) fn new(dataset: &Dataset, shapes: &[Index]) -> Result<Self> {
-        let mut estimate = Self {
-            reader: 0,
-            shared: 0,
-            decoded: 0,
-            cached_pixel: Vec::new(),
-            is_remote: false,
-            block: (0, None),
-        };
-        let mut sheets = 0;
+        let mut estimate = Self::default();
+        // A reader uses each of its buffers for all layers, so each grows to its largest use.
+        let mut buffers = [0; 5];
         let mut handle = 0;
-        let included: Vec<&Asset> = dataset
-            .placements()
-            .iter()
-            .filter(|placement| dataset.includes(placement))
-            .map(|placement| dataset.asset(placement))
-            .collect();
         for (number, (layer, format)) in dataset.layers().iter().zip(dataset.formats()?).enumerate()
         {
             let window = Window::of_shape(shapes[number]);
             let pixel = format.bands * format.data_type.size();
-            let assets = if number == dataset.primary_number() {
-                included.clone()
-            } else {
-                layer.assets().iter().collect()
-            };
-            let mut cached_pixel = 0;
-            let mut seen = std::collections::HashSet::new();
-            // Files of other parts can show through holes, so all count for the largest decode.
-            for opened in layer
-                .assets()
-                .iter()
-                .flat_map(Asset::all_sources)
-                .map(|source| source.opened())
-                .filter(|_| !window.is_empty())
-            {
-                let marker = if let Some(Marker::BandGroup(band_group)) = &opened.marker {
-                    Some(&**band_group)
-                } else {
-                    None
+            let cached = estimate.add_decoded(dataset, number);
+            estimate.cached_pixel.push(if cached { pixel } else { 0 });
+            if window.is_empty() {
+                continue;
+            }
+            // Files of other parts can show through holes, so all count.
+            let sources = || layer.assets().iter().flat_map(Asset::all_sources);
+            let warped = if may_warp(dataset, sources()) { warp::source_pixels(pixel) } else { 0 };
+            let mut is_copied = false;
+            for opened in sources().map(Source::opened) {
+                let marker = match &opened.marker {
+                    Some(Marker::BandGroup(band_group)) => Some(&**band_group),
+                    _ => None,
                 };
-                for band_group @ BandGroup { raster, bands } in
-                    [&opened.values].into_iter().chain(marker)
-                {
-                    let bytes = raster.decode_bytes(
-                        direct_pixels(
-                            band_group,
-                            window.len(X).max(warp::source_pixels(pixel).isqrt()),
-                        ),
-                        bands,
-                    );
-                    if bytes > estimate.block.0 {
-                        estimate.block = (bytes, Some(raster.address.clone()));
-                    }
-                    handle = handle.max(raster.handle_bytes());
-                    estimate.is_remote |= raster.address.is_remote();
+                is_copied |=
+                    marker.is_some() || opened.values.raster.header.data_type != format.data_type;
+                for band_group in [&opened.values].into_iter().chain(marker) {
+                    estimate.add_file(band_group, window.len(X).max(warped.isqrt()));
+                    handle = handle.max(band_group.raster.handle_bytes());
                 }
             }
-            for BandGroup { raster, bands } in assets
-                .into_iter()
-                .flat_map(Asset::all_sources)
-                .map(|source| &source.opened().values)
-            {
-                if !raster.header.is_direct && seen.insert(raster.id) {
-                    let bytes = Window::of_shape(raster.header.shape)
-                        .volume()
-                        .saturating_mul(bands.len() * raster.header.data_type.size());
-                    estimate.decoded = estimate.decoded.saturating_add(bytes as u64);
-                    cached_pixel = pixel;
-                }
-            }
-            estimate.cached_pixel.push(cached_pixel);
-            // An answer, a piece below it and a copy to cast, with states and a quality band; and
-            // the source of a warp, twice for the same reason.
-            let quality = if layer.quality.is_some() { size_of::<u64>() } else { 0 };
-            let own = window.volume().saturating_mul(3 * pixel + 3 + quality);
-            sheets = sheets.max(own.saturating_add(warp::source_pixels(pixel) * (pixel + 1)));
+            let bytes =
+                |each: usize, is_used| window.volume().saturating_mul(each * usize::from(is_used));
+            let uses = [
+                // The answer, with its states and those of a caller that wants none.
+                bytes(pixel + 2, true),
+                // A file below others.
+                bytes(pixel + 1, layer.assets().len() > 1),
+                // A mask band, or values that are yet to be cast.
+                bytes(pixel, is_copied),
+                bytes(size_of::<u64>(), layer.quality.is_some()),
+                warped * (pixel + 1),
+            ];
+            buffers = std::array::from_fn(|buffer| uses[buffer].max(buffers[buffer]));
         }
-        estimate.reader =
-            sheets.saturating_add(estimate.block.0).saturating_add(handle + THREAD_BYTES);
-        estimate.shared = if handle > 0 { HANDLE_ROOM } else { 0 };
-        Ok(estimate)
+        estimate.reader = buffers.into_iter().fold(estimate.block.0, usize::saturating_add);
+        Ok(estimate.with_handles(handle))
     }
 
     /// For [`Reader::copy`] of windows up to `width` wide.
     pub(crate) fn of_band_groups(band_groups: &[BandGroup], width: usize) -> Self {
-        let rasters = || band_groups.iter().map(|band_group| &band_group.raster);
-        let decode = |band_group: &BandGroup| {
-            band_group.raster.decode_bytes(direct_pixels(band_group, width), &band_group.bands)
-        };
-        let block = band_groups.iter().map(decode).max().unwrap_or(0);
-        let handles: usize = rasters().map(|raster| raster.handle_bytes()).sum();
-        Self {
-            reader: block.saturating_add(handles + THREAD_BYTES),
-            shared: if handles > 0 { HANDLE_ROOM } else { 0 },
-            decoded: 0,
-            cached_pixel: Vec::new(),
-            is_remote: rasters().any(|raster| raster.address.is_remote()),
-            block: (block, None),
+        let mut estimate = Self::default();
+        band_groups.iter().for_each(|band_group| estimate.add_file(band_group, width));
+        estimate.reader = estimate.block.0;
+        estimate.with_handles(band_groups.iter().map(|group| group.raster.handle_bytes()).sum())
+    }
+
+    fn add_file(&mut self, band_group: &BandGroup, width: usize) {
+        let BandGroup { raster, bands } = band_group;
+        let bytes = raster.decode_bytes(direct_pixels(band_group, width), bands);
+        if bytes > self.block.0 {
+            self.block = (bytes, Some(raster.address.clone()));
         }
+        self.is_remote |= raster.address.is_remote();
+    }
+
+    /// Counts what the cache could hold of a layer, and tells whether that is anything.
+    fn add_decoded(&mut self, dataset: &Dataset, layer: usize) -> bool {
+        let assets: Vec<&Asset> = if layer == dataset.primary_number() {
+            let included =
+                dataset.placements().iter().filter(|placement| dataset.includes(placement));
+            included.map(|placement| dataset.asset(placement)).collect()
+        } else {
+            dataset.layers()[layer].assets().iter().collect()
+        };
+        let mut seen = HashSet::new();
+        for source in assets.into_iter().flat_map(Asset::all_sources) {
+            let BandGroup { raster, bands } = &source.opened().values;
+            if !raster.header.is_direct && seen.insert(raster.id) {
+                let pixels = Window::of_shape(raster.header.shape).volume();
+                let bytes = pixels.saturating_mul(bands.len() * raster.header.data_type.size());
+                self.decoded = self.decoded.saturating_add(bytes as u64);
+            }
+        }
+        !seen.is_empty()
+    }
+
+    fn with_handles(self, bytes: usize) -> Self {
+        let shared = if bytes > 0 { HANDLE_ROOM } else { 0 };
+        Self { reader: self.reader.saturating_add(bytes + THREAD_BYTES), shared, ..self }
     }
 
     /// The threads to use if the user does not say.
@@ -147,10 +140,43 @@ impl MemoryEstimate {
             _ => String::new(),
         }
     }
+
+    /// `work(0..count)` in order, on as many readers as the dataset's budget allows.
+    pub(crate) fn run<T: Send>(
+        &self,
+        dataset: &Dataset,
+        task: &str,
+        count: usize,
+        work: impl Fn(&mut Reader, usize) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let budget = dataset.budget();
+        let resources = budget.resources();
+        let purpose = format!("one reader for {task}{}", self.explanation());
+        let (threads, _lease) = resources.lease(&purpose, |plan| {
+            plan.require(self.shared);
+            plan.threads(self.reader, self.usual_threads().min(resources.max_open_files).min(count))
+        })?;
+        let results = parallel_with(task, count, threads, || Reader::new(resources.clone()), work);
+        resources.storage.close_idle();
+        results
+    }
 }
 
-/// `work(0..count)` in order, on as many readers as the dataset's budget allows. Each reads windows
-/// of up to `shapes`, and needs `extra` bytes of its own.
+/// False if all scenes and all of `sources` lie on one lattice.
+fn may_warp<'a>(dataset: &Dataset, mut sources: impl Iterator<Item = &'a Source>) -> bool {
+    let Some(first) = dataset.scenes().first() else { return false };
+    let hull = dataset.scenes().iter().try_fold(first.hull, |hull, scene| {
+        Some(hull.hull(&scene.hull.shifted(first.grid.offset_of(&scene.grid, &scene.hull)?)))
+    });
+    sources.any(|source| {
+        let extent = Window::of_shape(source.opened().values.raster.header.shape);
+        hull.is_none_or(|hull| {
+            aligned_copies(&source.read_grid(), &extent, &first.grid, &hull).is_none()
+        })
+    })
+}
+
+/// [`MemoryEstimate::run`] for readers of windows up to `shapes`, each with `extra` bytes of its own.
 pub(crate) fn with_readers<T: Send>(
     dataset: &Dataset,
     task: &str,
@@ -158,14 +184,7 @@ pub(crate) fn with_readers<T: Send>(
     (shapes, extra): (&[Index], usize),
     work: impl Fn(&mut Reader, usize) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    let estimate = MemoryEstimate::new(dataset, shapes)?;
-    let budget = Budget::new(dataset.config().memory);
-    let resources = budget.resources();
-    let each = estimate.reader.saturating_add(extra);
-    let wanted = estimate.usual_threads();
-    let threads =
-        (resources.memory.unleased() / 2 / each).clamp(1, wanted.min(resources.max_open_files));
-    let purpose = format!("one reader for {task}{}", estimate.explanation());
-    let _lease = resources.lease((each * threads).saturating_add(estimate.shared), &purpose)?;
-    parallel_with(task, count, threads, || Reader::new(resources.clone()), work)
+    let mut estimate = MemoryEstimate::new(dataset, shapes)?;
+    estimate.reader = estimate.reader.saturating_add(extra);
+    estimate.run(dataset, task, count, work)
 }

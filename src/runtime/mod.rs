@@ -14,7 +14,9 @@ mod scratch;
 pub(crate) mod system;
 mod vector;
 
+use std::cell::RefCell;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::LocalKey;
 use std::time::Duration;
 
 pub use bytes::Bytes;
@@ -43,4 +45,22 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Waits for a signal, but never so long that a cancellation goes unnoticed.
 pub(crate) fn wait<'a, T>(signal: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
     signal.wait_timeout(guard, POLL).unwrap_or_else(PoisonError::into_inner).0
+}
+
+type Local<V> = LocalKey<RefCell<Option<V>>>;
+
+/// Runs `work` with `value` in a variable of this thread, which then gets back what it had.
+pub(crate) fn with_local<V, T>(
+    variable: &'static Local<V>,
+    value: V,
+    work: impl FnOnce() -> T,
+) -> T {
+    struct Restore<V: 'static>(&'static Local<V>, Option<V>);
+    impl<V> Drop for Restore<V> {
+        fn drop(&mut self) {
+            self.0.set(self.1.take());
+        }
+    }
+    let _outer = Restore(variable, variable.replace(Some(value)));
+    work()
 }

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use super::with_local;
 use crate::error::{Error, Result};
 
 /// How far a long job has come.
@@ -40,14 +41,7 @@ pub fn watch<T>(
     observer: impl FnMut(Progress<'_>) -> bool + 'static,
     work: impl FnOnce() -> T,
 ) -> T {
-    struct Restore(Option<Observer>);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            OBSERVER.set(self.0.take());
-        }
-    }
-    let _outer = Restore(OBSERVER.replace(Some(Box::new(observer))));
-    work()
+    with_local(&OBSERVER, Box::new(observer), work)
 }
 
 /// Tells this thread's observer, if it has one, and fails if that asks to stop.

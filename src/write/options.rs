@@ -70,6 +70,7 @@ pub struct WriteOptions {
     #[cfg_attr(feature = "cli", arg(long))]
     pub(crate) force: bool,
     #[serde(skip)]
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub(crate) budget: Option<Budget>,
 }
 

@@ -39,7 +39,7 @@ impl Coverage {
     }
 }
 
-/// The sum of a scrambled weight for each pixel. A weight is a spec of differences along the
+/// The sum of a scrambled weight for each pixel. A weight is a product of differences along the
 /// axes, so the sum telescopes; windows add up to a block's only if they cover it exactly once.
 fn fingerprint(window: &Window) -> u64 {
     let scramble = |axis: usize, at: i64| {

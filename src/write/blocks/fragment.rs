@@ -86,7 +86,7 @@ pub(crate) fn with_four_axes<T, D: Dimension>(
         .filter(|view: &ArrayView4<'_, T>| is_volume || view.dim().1 == 1)
 }
 
-/// Cuts fragments from a caller's arrays. Those that are not in C order are copied, a fragment at a time.
+/// Cuts fragments from a caller's arrays, and copies them if those are not in C order.
 #[derive(Default)]
 pub(crate) struct Slicer {
     values: Scratch,

@@ -16,5 +16,5 @@ pub(super) use coverage::Coverage;
 pub(super) use fragment::{Fragment, Slicer, VALID, with_four_axes};
 pub(super) use layout::{BlockId, BlockLayout};
 pub(super) use overview::reduce;
-pub(super) use partial::{Merge, PartialBlocks};
+pub(super) use partial::Merge;
 pub(super) use workspace::{Workspace, WriteLimits};

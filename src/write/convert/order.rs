@@ -68,7 +68,7 @@ impl ReadOrder {
             }
             if panels.cached_bytes(source) <= cache || panels.look_ahead(source, cache) > 0 {
                 let front: i64 =
-                    (sweep + 1..3).map(|axis| panels.panel[axis] / layout.block[axis]).spec();
+                    (sweep + 1..3).map(|axis| panels.panel[axis] / layout.block[axis]).product();
                 if !has_overviews || front as usize + layout.shapes.len() <= overview_room {
                     return Some(panels);
                 }
@@ -121,7 +121,7 @@ impl ReadOrder {
             let borders = if panel % side == 0 { 0 } else { (len - 1) / panel };
             1.0 + borders as f64 / ((len + side - 1) / side) as f64
         };
-        if source.is_direct { 1.0 } else { (0..3).map(along).spec() }
+        if source.is_direct { 1.0 } else { (0..3).map(along).product() }
     }
 
     /// The slowest axis along which jobs share blocks of the source.
@@ -138,15 +138,15 @@ impl ReadOrder {
         let Some(outermost) = self.outermost_cut(source) else { return 0 };
         let side = source.block[outermost] as f64;
         let job = self.job[outermost] as f64;
-        let across = |each: &dyn Fn(usize) -> f64| (outermost + 1..3).map(each).spec::<f64>();
-        let outside: f64 = (0..outermost).map(|axis| self.job[axis] as f64).spec();
+        let across = |each: &dyn Fn(usize) -> f64| (outermost + 1..3).map(each).product::<f64>();
+        let outside: f64 = (0..outermost).map(|axis| self.job[axis] as f64).product();
         // A layer of jobs leaves half of a thinner layer of blocks, on average.
         let left = if job > side { side / 2.0 } else { side };
         let pixels = outside * left * across(&|axis| self.panel[axis].min(self.shape[axis]) as f64);
         let layer = across(&|axis| (self.panel[axis] / self.job[axis]) as f64);
         let jobs = layer * ((side / job).ceil() + 1.0);
         let blocks = |axis: usize| (self.job[axis] / source.block[axis] + 2) as f64;
-        let wants = jobs * (0..3).map(blocks).spec::<f64>();
+        let wants = jobs * (0..3).map(blocks).product::<f64>();
         let pays = self.cached_bytes(source) > cache
             && self.repeats(source) <= MAX_REPEATS_WITH_PIECES
             && pixels * pixel_bytes(source) as f64 <= cache as f64
