@@ -6,7 +6,7 @@
 //! | Index files | [`Config`], [`Layer`] | a [`Dataset`] |
 //! | Find how far apart parts must be | [`Suggest`] | a [`Suggestion`] |
 //! | Split the ground | [`Splitter`] | a [`Split`], whose parts are datasets |
-//! | Choose windows | [`RandomSampler`], [`GridSampler`] | a [`Sampler`] |
+//! | Choose windows | [`RandomSampler`], [`GridSampler`], your own [`WindowSource`] | a [`Sampler`] |
 //! | Read them | [`LoaderOptions`], [`Budget`] | a [`Loader`] of [`Batch`]es |
 //! | Score a predicted map | [`Evaluate`] | an [`Evaluation`] |
 //!
@@ -74,7 +74,10 @@ pub use loader::{
 pub use ndarray;
 pub use num_complex;
 pub use runtime::{Bytes, Progress, watch};
-pub use sampler::{Align, GridSampler, Order, RandomSampler, Sampler, Weight};
+pub use sampler::{
+    Align, Draw, GridSampler, Order, Position, RandomSampler, SampleSpace, Sampler, Weight,
+    WindowSource,
+};
 pub use serde_json;
 pub use split::{
     Audit, AuditPair, AuditPart, Fractions, PartSummary, Split, SplitBy, SplitSummary, Splitter,

@@ -67,7 +67,7 @@ impl Loader {
         let (height, width) = (shape[shape.len() - 2], shape[shape.len() - 1]);
         let depth = if self.sampler().shape().has_depth { shape[shape.len() - 3] } else { 1 };
         let bands = shape.iter().product::<usize>()
-            / (depth * height * width * layer.options.dates.unwrap_or(1));
+            / (depth * height * width * layer.dates.delivered.unwrap_or(1));
         let plane = |band: usize| {
             let len = height * width * chip.tensor.data_type().size();
             let bytes = &chip.bytes[(band * depth + depth / 2) * len..][..len];

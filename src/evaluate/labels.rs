@@ -31,7 +31,7 @@ impl<'a> Labels<'a> {
         let format = formats[number];
         if matches!(layer.kind, Kind::Boxes | Kind::Instances)
             || matches!(layer.content, Content::Values(_))
-            || layer.options.dates.is_some()
+            || layer.dates.delivered.is_some()
             || format.data_type.is_complex()
         {
             bail!(
@@ -88,13 +88,12 @@ impl<'a> Labels<'a> {
         match self.layer.kind {
             Kind::Target => self.burn(placement, window, out)?,
             Kind::Image => {
-                let is_solo = dataset.is_separate();
-                let mosaic = Mosaic::of_layer(dataset, self.number, placement, window, is_solo)?;
+                let mosaic = Mosaic::of_layer(dataset.view(placement), self.number, window)?;
                 let scaling = mosaic.scaling(dataset, 0);
                 widen(self.data_type, reader.mosaic(dataset, &mosaic)?, scaling, out);
             }
             _ => {
-                let pixels = reader.window(dataset, self.number, placement, window)?;
+                let pixels = reader.window(dataset.view(placement), self.number, window)?;
                 widen(self.data_type, pixels, [1.0, 0.0], out);
             }
         }
@@ -110,7 +109,7 @@ impl<'a> Labels<'a> {
             if out.iter().all(|label| label.is_nan()) {
                 break;
             }
-            let (_, states) = reader.window(dataset, image, placement, window)?;
+            let (_, states) = reader.window(dataset.view(placement), image, window)?;
             for (label, &state) in out.iter_mut().zip(states) {
                 *label = if state == VALID { *label } else { f64::NAN };
             }
@@ -123,7 +122,7 @@ impl<'a> Labels<'a> {
         out.fill(f64::NAN);
         let grid = &self.dataset.scene(placement).grid;
         let style = Style { all_touched: self.layer.options.all_touched, ..Style::default() };
-        for file in self.dataset.label_files(self.number, placement, window)? {
+        for file in self.dataset.view(placement).label_files(self.number, window)? {
             file.features.burn(grid, window, &style, &mut |feature, row, columns| {
                 let start = [window.start[Z], row, columns.start];
                 let part = Window { start, end: [window.end[Z], row + 1, columns.end] };

@@ -6,7 +6,8 @@ use std::path::Path;
 use super::Evaluate;
 use super::decoder::Decoder;
 use crate::dataset::{
-    Asset, Dataset, Format, Kind, Layer, Marker, Opened, Period, Placement, Resampling, own_name,
+    Asset, Dataset, Format, Kind, Layer, Marker, Opened, Period, Placement, Resampling, View,
+    own_name,
 };
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Region, Window, footprint};
@@ -57,7 +58,7 @@ impl<'a> Maps<'a> {
         let mut config = dataset.config().clone();
         config.region = None;
         // Features have a say in the scenes only by giving dates to a stack.
-        if dataset.primary().options.dates.is_none() {
+        if !dataset.primary().is_stack() {
             let layers = dataset.layers();
             let has_rasters =
                 |name: &str| layers.iter().any(|own| own.name == name && !own.assets().is_empty());
@@ -162,10 +163,15 @@ impl<'a> Maps<'a> {
 
     /// The maps for a window, each with its rank. The first is the one named as the image's file,
     /// then come those on its lattice, then the rest: neighbours' maps may reach over it.
-    fn ranked(&self, placement: &Placement, window: &Window) -> Result<Vec<(u8, &Asset)>> {
+    fn ranked<'p>(
+        &'p self,
+        placement: &'p Placement,
+        window: &Window,
+    ) -> Result<Vec<(u8, &'p Asset)>> {
         let scene = self.joint.scene(placement);
-        let mut all = self.joint.visible(self.layer, placement, window, false)?;
-        let named = self.joint.visible(self.layer, placement, window, true)?;
+        let view = |is_solo| View { is_solo, ..self.joint.view(placement) };
+        let mut all = view(false).assets(self.layer, window)?;
+        let named = view(true).assets(self.layer, window)?;
         let has_namesake = named.len() < all.len();
         if has_namesake && self.joint.is_separate() {
             all.clone_from(&named);
@@ -242,7 +248,7 @@ impl<'a> Maps<'a> {
                 self.refuse_other_dates(map, placement, &covered)?;
             }
             let part = covered.hull();
-            let mosaic = Mosaic::new(&self.joint, self.layer, own, &part, &[map])?;
+            let mosaic = Mosaic::new(self.joint.view(own), self.layer, &part, &[map])?;
             let scaling = |band| mosaic.scaling(&self.joint, band);
             let pixels = reader.mosaic(&self.joint, &mosaic)?;
             decoder.decode(pixels, scaling, &mut out.best, &mut out.one_map)?;

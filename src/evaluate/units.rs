@@ -23,7 +23,7 @@ impl Units {
             return CellGrid::with_size(dataset, size).map(of_cells);
         }
         let cells = CellGrid::of(dataset)?;
-        let assigned = dataset.dealt_files();
+        let assigned = dataset.file_limit();
         if assigned.is_none() && (dataset.cells().is_some() || !dataset.has_own_spaces()) {
             return Ok(of_cells(cells));
         }

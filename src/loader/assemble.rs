@@ -11,7 +11,7 @@ use super::shard::Slot;
 use super::view::View;
 use super::{Job, Meta, Orientation, Sample, SampleBoxes};
 use crate::budget::Resources;
-use crate::dataset::{Content, Kind};
+use crate::dataset::{Asset, Content, Kind};
 use crate::error::{Result, error};
 use crate::format::DataType;
 use crate::geometry::{Region, Window, X, Y};
@@ -58,7 +58,7 @@ impl Worker {
         let dataset = job.dataset();
         let sampler = &job.sampler;
         self.reader.serve(None);
-        let place = sampler.place(&mut self.reader, epoch, index)?;
+        let position = sampler.position(&mut self.reader, epoch, index)?;
         let mut random = sampler.random(epoch, index);
         // One bit is left off, so that the seed fits every library's signed integers.
         let seed = random.next() >> 1;
@@ -69,21 +69,15 @@ impl Worker {
             sampler.shape().has_depth,
         );
         let dates = (sampler.tiling().is_none() || !sampler.is_fixed()).then_some(&mut random);
-        let placement = &dataset.placements()[place.placement];
-        let patch = Patch::new(
-            dataset,
-            sampler.shape(),
-            placement,
-            place.position,
-            dates,
-            |layer, anchor, assets| {
-                sampler.filter().map_or(Ok(true), |filter| {
-                    let ground = sampler.ground(epoch, index)?;
-                    let anchor = (anchor, ground.as_ref());
-                    filter.passes_date(dataset, &mut self.reader, layer, placement, anchor, assets)
-                })
-            },
-        )?;
+        let windows = sampler.space().windows(position.placement)?;
+        let anchor = windows.anchor.shifted(position.start);
+        let is_fit = |layer, assets: &[&Asset]| {
+            let Some(filter) = sampler.filter() else { return Ok(true) };
+            let ground = sampler.ground(epoch, index)?;
+            let view = windows.view(dataset);
+            filter.passes_date(view, &mut self.reader, layer, &anchor, ground.as_ref(), assets)
+        };
+        let patch = Patch::new(dataset, &windows, position.start, dates, is_fit)?;
         Ok(Plan {
             extents: Extent::all_of(dataset, &patch)?,
             patch,
@@ -105,7 +99,7 @@ impl Worker {
         let layers = &job.dataset().layers();
         let view = View::new(job, &plan.patch, plan.epoch, plan.slot)?;
         if job.options.ignore.is_some() {
-            let hull = plan.patch.sample_windows.hull().shifted(plan.patch.position);
+            let hull = plan.patch.hull();
             let fitness = self.fitness.bytes(hull.volume())?;
             match view.counted.as_ref().filter(|_| job.repeats.are_ignored) {
                 Some(counted) => mark(fitness, &hull, counted),
@@ -172,10 +166,10 @@ impl Worker {
         let layer = field.layer;
         let format = dataset.formats()?[layer];
         let conversion = &job.conversions[layer];
-        let window = patch.window(layer);
+        let (files, window) = patch.layer(dataset, layer);
         let pixels = window.volume();
         let size = format.data_type.size();
-        let hull = patch.sample_windows.hull().shifted(patch.position);
+        let hull = patch.hull();
         let ignores = job.options.ignore.is_some();
         let is_image = dataset.layers()[layer].kind == Kind::Image;
         let hidden = if is_image { &view.hidden_images } else { &view.hidden };
@@ -184,7 +178,7 @@ impl Worker {
             self.best.bytes(pixels)?.fill(EMPTY);
         }
 
-        let mut mosaics = patch.mosaics_of(layer);
+        let mut mosaics = patch.delivered(layer);
         for (date, out) in out.chunks_exact_mut(room.values() * field.data_type.size()).enumerate()
         {
             let mosaic = mosaics.next();
@@ -197,14 +191,7 @@ impl Worker {
                 job.needs_states(layer).then(|| self.states.bytes(pixels)).transpose()?;
             match mosaic {
                 Some(mosaic) => self.reader.read(dataset, mosaic, values, states.as_deref_mut())?,
-                None => read::burn(
-                    dataset,
-                    layer,
-                    &patch.placement,
-                    &window,
-                    values,
-                    states.as_deref_mut(),
-                )?,
+                None => read::burn(files, layer, &window, values, states.as_deref_mut())?,
             }
             for span in hidden.clipped(&window).windows().flat_map(|part| window.spans(&part)) {
                 let bytes = span.start * size..span.end * size;
@@ -325,17 +312,13 @@ fn lower(
 fn target(job: &Job, plan: &Plan, field: &Field, out: &mut [u8]) -> Result<()> {
     let dataset = job.dataset();
     let conversion = &job.conversions[field.layer];
-    let placement = &plan.patch.placement;
-    let values = match (&dataset.layers()[field.layer].content, dataset.asset(placement).row) {
+    let (files, window) = plan.patch.layer(dataset, field.layer);
+    let values = match (&dataset.layers()[field.layer].content, dataset.asset(files.placement).row)
+    {
         (Content::Values(columns), row) => {
             columns.iter().map(|column| row.map_or(f64::NAN, |row| column[row as usize])).collect()
         }
-        _ => vec![read::target_value(
-            dataset,
-            field.layer,
-            placement,
-            &plan.patch.window(field.layer),
-        )?],
+        _ => vec![read::target_value(files, field.layer, &window)?],
     };
     for (out, value) in out.chunks_exact_mut(field.data_type.size()).zip(values) {
         let value = match field.data_type.is_integer() {
@@ -349,11 +332,9 @@ fn target(job: &Job, plan: &Plan, field: &Field, out: &mut [u8]) -> Result<()> {
 }
 
 fn boxes(job: &Job, plan: &Plan, view: &View, layer: usize) -> Result<SampleBoxes> {
-    let window = plan.patch.window(layer);
+    let (files, window) = plan.patch.layer(job.dataset(), layer);
     let mut boxes = SampleBoxes::default();
-    for (bounds, class) in
-        read::feature_boxes(job.dataset(), layer, &plan.patch.placement, &window)?
-    {
+    for (bounds, class) in read::feature_boxes(files, layer, &window)? {
         let Some(bounds) = view.shown(bounds, &window) else { continue };
         let corner = |[x, y]: [f64; 2]| {
             plan.orientation

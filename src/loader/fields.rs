@@ -30,17 +30,17 @@ impl Extent {
 
     /// That of each layer of a sample, and last of all that of its anchor.
     pub(super) fn all_of(dataset: &Dataset, patch: &Patch) -> Result<Vec<Self>> {
-        let layers = dataset.formats()?.iter().zip(&patch.sample_windows.layers).enumerate().map(
+        let layers = dataset.formats()?.iter().zip(&patch.windows.layers).enumerate().map(
             |(layer, (format, relative))| Self {
                 bands: patch
-                    .mosaics_of(layer)
+                    .delivered(layer)
                     .map(|mosaic| mosaic.bands)
                     .max()
                     .unwrap_or(format.bands),
                 shape: relative.shape(),
             },
         );
-        Ok(layers.chain([Self { bands: 1, shape: patch.sample_windows.anchor.shape() }]).collect())
+        Ok(layers.chain([Self { bands: 1, shape: patch.windows.anchor.shape() }]).collect())
     }
 }
 
@@ -106,7 +106,7 @@ pub(super) fn list(
             data_type: conversions[number].data_type(format.data_type),
             role: if layer.has_pixels() { Role::Values } else { Role::Target },
             layer: number,
-            dates: layer.options.dates,
+            dates: layer.dates.delivered,
             has_bands: layer.kind == Kind::Image || format.bands > 1,
             axes: if layer.has_pixels() { axes } else { 0 },
         });
@@ -115,7 +115,7 @@ pub(super) fn list(
                 format!("{}_valid", layer.name),
                 Role::Valid,
                 number,
-                layer.options.dates,
+                layer.dates.delivered,
             ));
         }
     }
@@ -140,12 +140,12 @@ pub(super) fn largest(sampler: &Sampler) -> Result<(Vec<Extent>, Option<&str>)> 
         (Vec::new(), (0..layers.len()).find(|&layer| has_fewer(layer)));
     let placements = dataset.placements().iter().filter(|placement| dataset.includes(placement));
     for placement in placements.take(if shape.follows_files() { usize::MAX } else { 1 }) {
-        let sample_windows = dataset.sample_windows(placement, shape)?;
+        let windows = dataset.sample_windows(placement, shape)?;
         let bands = formats.iter().map(|format| format.bands).chain([1]);
-        let own: Vec<Extent> = sample_windows
+        let own: Vec<Extent> = windows
             .layers
             .iter()
-            .chain([&sample_windows.anchor])
+            .chain([&windows.anchor])
             .zip(bands)
             .map(|(relative, bands)| Extent { bands, shape: relative.shape() })
             .collect();

@@ -187,7 +187,7 @@ impl Job {
             self.dataset().layers().iter().zip(&self.largest).zip(&self.estimate.cached_pixel);
         layers
             .map(|((layer, extent), pixel)| {
-                Window::of_shape(extent.shape).volume() * pixel * layer.options.dates.unwrap_or(1)
+                Window::of_shape(extent.shape).volume() * pixel * layer.dates.read.unwrap_or(1)
             })
             .sum()
     }

@@ -54,15 +54,18 @@ impl Meta {
         orientation: Orientation,
     ) -> Result<Self> {
         let dataset = job.dataset();
-        let scene = dataset.scene(&patch.placement);
-        let asset = dataset.asset(&patch.placement);
-        let window = patch.sample_windows.window.shifted(patch.position);
+        let scene = dataset.scene(&patch.windows.placement);
+        let asset = dataset.asset(&patch.windows.placement);
+        let window = patch.windows.window.shifted(patch.position);
         let placed =
             scene.grid.starting_at(window.start).affine.after(&orientation.affine(window.shape()));
-        let stacks =
-            dataset.layers().iter().enumerate().filter(|(_, layer)| layer.options.dates.is_some());
+        let stacks = dataset
+            .layers()
+            .iter()
+            .enumerate()
+            .filter(|(_, layer)| layer.dates.delivered.is_some());
         let dates = |layer| {
-            patch.mosaics_of(layer).filter_map(|mosaic| Some(mosaic.time?.to_string())).collect()
+            patch.delivered(layer).filter_map(|mosaic| Some(mosaic.time?.to_string())).collect()
         };
         let ragged =
             job.fields.iter().filter(|field| job.options.ragged && field.role == Role::Values);
@@ -72,7 +75,7 @@ impl Meta {
             index,
             source: asset.address().to_string(),
             time: scene.time.map(|time| time.to_string()),
-            origin: window.relative_to(patch.placement.window.start).start,
+            origin: window.relative_to(patch.windows.placement.window.start).start,
             shape: [Z, Y, X].map(|axis| window.len(axis)),
             crs: scene.grid.crs.as_ref().map(ToString::to_string),
             transform: Affine::translation(scene.shift.map(|by| -by)).after(&placed).0,

@@ -20,9 +20,8 @@ impl View {
         let mut hidden = patch.forbidden.clone();
         if let Some(ground) = job.sampler.ground(epoch, slot.index)? {
             // A wider layer keeps its margin around the ground.
-            let hull = patch.sample_windows.hull();
-            let end =
-                [Z, Y, X].map(|axis| hull.end[axis] - patch.sample_windows.anchor.end[axis] + 1);
+            let hull = patch.windows.hull();
+            let end = [Z, Y, X].map(|axis| hull.end[axis] - patch.windows.anchor.end[axis] + 1);
             let shown = ground.swept(&Window { start: hull.start, end });
             hidden = hidden.union(&Region::from(hull.shifted(patch.position)).without(&shown));
         }

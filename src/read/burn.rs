@@ -1,7 +1,7 @@
 //! Vector layers in a window: as classes, instances, boxes or one value.
 
 use super::canvas::{INVALID, VALID};
-use crate::dataset::{Dataset, Kind, LabelFile, Outside, Placement};
+use crate::dataset::{Kind, LabelFile, Outside, View};
 use crate::error::Result;
 use crate::format::{Value, for_type};
 use crate::geometry::{self, Bounds, Length, Scale, Window, X, Y, Z, distance, nominal_if_true};
@@ -10,16 +10,16 @@ use crate::vector::Style;
 /// A buffer has one width in pixels all over a file if the true one differs by less than this share.
 const UNEVEN: f64 = 0.01;
 
-fn style(dataset: &Dataset, layer: usize, placement: &Placement, window: &Window) -> Result<Style> {
-    let options = &dataset.layers()[layer].options;
+fn style(view: View, layer: usize, window: &Window) -> Result<Style> {
+    let options = &view.dataset.layers()[layer].options;
     let style = |buffer, metres| Style { all_touched: options.all_touched, buffer, metres };
     let metres = match options.buffer {
         None => return Ok(style([0.0; 2], None)),
         Some(Length::Pixels(pixels)) => return Ok(style([pixels; 2], None)),
         Some(Length::Metres(metres)) => metres,
     };
-    let grid = &dataset.scene(placement).grid;
-    let bounds = Bounds::of_window(&placement.window);
+    let grid = view.grid;
+    let bounds = Bounds::of_window(view.extent);
     let scales = grid.scales(&Vec::from_iter(bounds.lattice(2)))?;
     let is_like = |scale: &Option<Scale>, [width, height]: [f64; 2]| {
         scale.is_some_and(|scale| {
@@ -45,16 +45,15 @@ fn style(dataset: &Dataset, layer: usize, placement: &Placement, window: &Window
 
 /// Fills `values` with a window of a mask or of instances, and `states` with what is labelled.
 pub(crate) fn burn(
-    dataset: &Dataset,
+    view: View,
     layer: usize,
-    placement: &Placement,
     window: &Window,
     values: &mut [u8],
     mut states: Option<&mut [u8]>,
 ) -> Result<()> {
-    let open = &dataset.layers()[layer];
-    let format = dataset.formats()?[layer];
-    let grid = &dataset.scene(placement).grid;
+    let open = &view.dataset.layers()[layer];
+    let format = view.dataset.formats()?[layer];
+    let grid = view.grid;
     let size = format.data_type.size();
     let unlabelled = format.nodata.unwrap_or(0.0);
     // NaN stands for unlabelled ground. A feature reaches through every slice of a volume.
@@ -84,9 +83,9 @@ pub(crate) fn burn(
             paint(background, row, columns)
         })?;
     }
-    let style = style(dataset, layer, placement, window)?;
+    let style = style(view, layer, window)?;
     let mut count = 0.0;
-    for file in dataset.label_files(layer, placement, &reach(window, &style))? {
+    for file in view.label_files(layer, &reach(window, &style))? {
         let mut last = None;
         file.features.burn(grid, window, &style, &mut |feature, row, columns| {
             count += f64::from(last.replace(feature) != Some(feature));
@@ -105,17 +104,16 @@ fn reach(window: &Window, style: &Style) -> Window {
 }
 
 fn boxes<'a>(
-    dataset: &'a Dataset,
+    view: View<'a>,
     layer: usize,
-    placement: &Placement,
     window: &Window,
 ) -> Result<Vec<(&'a LabelFile, usize, Bounds)>> {
-    let style = style(dataset, layer, placement, window)?;
+    let style = style(view, layer, window)?;
     let mut all = Vec::new();
-    for file in dataset.label_files(layer, placement, &reach(window, &style))? {
+    for file in view.label_files(layer, &reach(window, &style))? {
         all.extend(
             file.features
-                .boxes(&dataset.scene(placement).grid, window, &style)?
+                .boxes(view.grid, window, &style)?
                 .into_iter()
                 .map(|(feature, bounds)| (file, feature, bounds)),
         );
@@ -123,14 +121,13 @@ fn boxes<'a>(
     Ok(all)
 }
 
-/// The bounds, on the scene's grid, and the class of each feature in the window that has one.
+/// The bounds, on the view's grid, and the class of each feature in the window that has one.
 pub(crate) fn feature_boxes(
-    dataset: &Dataset,
+    view: View,
     layer: usize,
-    placement: &Placement,
     window: &Window,
 ) -> Result<Vec<(Bounds, i64)>> {
-    let classed = boxes(dataset, layer, placement, window)?
+    let classed = boxes(view, layer, window)?
         .into_iter()
         .filter(|(file, feature, _)| !file.value(*feature).is_nan());
     Ok(classed.map(|(file, feature, bounds)| (bounds, file.value(feature) as i64)).collect())
@@ -138,17 +135,12 @@ pub(crate) fn feature_boxes(
 
 /// The value of the point or line nearest to the window's centre, else of the ground there; NaN if
 /// that is unlabelled.
-pub(crate) fn target_value(
-    dataset: &Dataset,
-    layer: usize,
-    placement: &Placement,
-    window: &Window,
-) -> Result<f64> {
+pub(crate) fn target_value(view: View, layer: usize, window: &Window) -> Result<f64> {
     let centre = Bounds::of_window(window).centre();
     let away = |bounds: &Bounds| {
         distance(centre, [0, 1].map(|axis| centre[axis].clamp(bounds.min[axis], bounds.max[axis])))
     };
-    let thin = boxes(dataset, layer, placement, window)?
+    let thin = boxes(view, layer, window)?
         .into_iter()
         .filter(|(file, feature, _)| file.features.rings(*feature).is_empty());
     if let Some((file, feature, _)) = thin.min_by(|a, b| away(&a.2).total_cmp(&away(&b.2))) {
@@ -156,11 +148,11 @@ pub(crate) fn target_value(
     }
     let pixel =
         Window::new([window.start[Z], centre[1].floor() as i64, centre[0].floor() as i64], [1; 3]);
-    let data_type = dataset.formats()?[layer].data_type;
+    let data_type = view.dataset.formats()?[layer].data_type;
     let mut value = [0u64];
     let mut state = [VALID];
     let bytes = &mut bytemuck::cast_slice_mut(&mut value)[..data_type.size()];
-    burn(dataset, layer, placement, &pixel, bytes, Some(&mut state))?;
+    burn(view, layer, &pixel, bytes, Some(&mut state))?;
     Ok(if state[0] == VALID {
         for_type!(data_type, T => bytemuck::cast_slice::<_, T>(bytes)[0].to_f64())
     } else {

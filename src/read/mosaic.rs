@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use super::blocks::Blocks;
 use super::canvas::{Canvas, EMPTY, VALID, mark_where};
-use super::plan::{Fetch, Piece, Route};
+use super::plan::{AssetRead, Route, SourceRead};
 use super::resample::resample;
 use super::{Mosaic, PrefetchHint, burn, warp};
 use crate::budget::Resources;
-use crate::dataset::{BandGroup, Dataset, Opened, Placement, Quality};
+use crate::dataset::{BandGroup, Dataset, Opened, Quality, View};
 use crate::error::Result;
 use crate::geometry::{Copies, Region, Window, repeated};
 use crate::runtime::Scratch;
 
 /// Values, and the states of their pixels.
 #[derive(Default)]
-struct Sheet {
+struct Buffers {
     values: Scratch,
     states: Scratch,
 }
@@ -24,10 +24,10 @@ struct Sheet {
 /// One thread's means of reading. Whoever makes it leases what [`MemoryEstimate`](super::MemoryEstimate) says.
 pub(crate) struct Reader {
     blocks: Blocks,
-    answer: Sheet,
+    answer: Buffers,
     states: Scratch,
-    below: Sheet,
-    source: Sheet,
+    below: Buffers,
+    source: Buffers,
     quality: Scratch,
 }
 
@@ -62,22 +62,30 @@ impl Reader {
     /// state of each pixel.
     pub(crate) fn window(
         &mut self,
-        dataset: &Dataset,
+        view: View,
         layer: usize,
-        placement: &Placement,
         window: &Window,
     ) -> Result<(&[u8], &[u8])> {
-        match dataset.layers()[layer].labels() {
-            Some(_) => self.answer(
-                dataset.formats()?[layer].data_type.size(),
-                window,
-                |_, values, states| burn(dataset, layer, placement, window, values, states),
-            ),
-            None => self.mosaic(
-                dataset,
-                &Mosaic::of_layer(dataset, layer, placement, window, dataset.is_separate())?,
-            ),
+        if view.dataset.layers()[layer].labels().is_none() {
+            return self.mosaic(view.dataset, &Mosaic::of_layer(view, layer, window)?);
         }
+        let size = view.dataset.formats()?[layer].data_type.size();
+        self.answer(size, window, |_, values, states| burn(view, layer, window, values, states))
+    }
+
+    /// The worst state that each pixel of a window has in any of the layers.
+    pub(crate) fn worst_states(
+        &mut self,
+        view: View,
+        layers: &[usize],
+        window: &Window,
+    ) -> Result<Vec<u8>> {
+        let mut worst = vec![VALID; window.volume()];
+        for &layer in layers {
+            let (_, states) = self.window(view, layer, window)?;
+            worst.iter_mut().zip(states).for_each(|(worst, &state)| *worst = state.min(*worst));
+        }
+        Ok(worst)
     }
 
     /// Reads a mosaic into the reader's own memory.
@@ -154,7 +162,7 @@ impl Reader {
     /// Each of a piece's files can only make a pixel's state worse.
     fn paint(
         &mut self,
-        piece: &Piece,
+        piece: &AssetRead,
         quality: Option<&Quality>,
         canvas: &mut Canvas,
     ) -> Result<()> {
@@ -188,7 +196,7 @@ impl Reader {
         Ok(())
     }
 
-    fn fetch(&mut self, fetch: &Fetch, part: &Window, canvas: &mut Canvas) -> Result<()> {
+    fn fetch(&mut self, fetch: &SourceRead, part: &Window, canvas: &mut Canvas) -> Result<()> {
         let opened = &*fetch.opened;
         let data_type = canvas.data_type;
         let bands = opened.values.bands.len();

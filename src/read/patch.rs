@@ -1,16 +1,15 @@
 //! The plan of a whole sample: every layer, at one position.
 
 use super::Mosaic;
-use crate::dataset::{Asset, Dataset, Placement, SampleShape, SampleWindows};
+use crate::dataset::{Asset, Dataset, SampleWindows, View};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Region, Window};
 use crate::runtime::Random;
 
 pub(crate) struct Patch {
-    pub placement: Placement,
     pub position: Index,
-    pub sample_windows: SampleWindows,
-    /// Layer by layer, and date by date in a stack. Only raster layers have any.
+    pub windows: SampleWindows,
+    /// All that is read: layer by layer, and date by date in a stack. Only raster layers have any.
     pub mosaics: Vec<Mosaic>,
     /// What padded windows reach of other parts' ground, and so must not show.
     pub forbidden: Region,
@@ -18,97 +17,78 @@ pub(crate) struct Patch {
 
 impl Patch {
     /// A stack takes dates at random if there is a generator, and evenly spread if not, among
-    /// those that are fit: `is_fit` gets the layer, the anchor, and the files of one date.
+    /// those that are fit: `is_fit` gets the layer and the files of one date.
     pub(crate) fn new(
         dataset: &Dataset,
-        shape: &SampleShape,
-        placement: &Placement,
+        windows: &SampleWindows,
         position: Index,
         mut random: Option<&mut Random>,
-        mut is_fit: impl FnMut(usize, &Window, &[&Asset]) -> Result<bool>,
+        mut is_fit: impl FnMut(usize, &[&Asset]) -> Result<bool>,
     ) -> Result<Self> {
-        let sample_windows = dataset.sample_windows(placement, shape)?;
-        let mut mosaics = Vec::with_capacity(sample_windows.layers.len());
-        for (number, layer) in
-            dataset.layers().iter().enumerate().filter(|(_, layer)| !layer.assets().is_empty())
-        {
-            let window = sample_windows.layers[number].shifted(position);
-            let Some(count) = layer.options.dates else {
-                mosaics.push(Mosaic::of_layer(
-                    dataset,
-                    number,
-                    placement,
-                    &window,
-                    sample_windows.is_solo,
-                )?);
+        let mut mosaics = Vec::with_capacity(windows.layers.len());
+        let layers = dataset.layers().iter().enumerate();
+        for (number, layer) in layers.filter(|(_, layer)| !layer.assets().is_empty()) {
+            let (view, window) = windows.layer(dataset, number, position);
+            let Some(count) = layer.dates.read else {
+                mosaics.push(Mosaic::of_layer(view, number, &window)?);
                 continue;
             };
-            let dates = stack_dates(dataset, placement, &sample_windows, number, position)?;
-            let anchor = sample_windows.anchor.shifted(position);
-            let is_fit = |date: usize| is_fit(number, &anchor, &dates[date]);
+            let dates = stack_dates(dataset, windows, number, position)?;
+            let is_fit = |date: usize| is_fit(number, &dates[date]);
             for chosen in choose(count, dates.len(), random.as_deref_mut(), is_fit)? {
-                mosaics.push(Mosaic::new(dataset, number, placement, &window, &dates[chosen])?);
+                mosaics.push(Mosaic::new(view, number, &window, &dates[chosen])?);
             }
         }
-        let hull = sample_windows.hull().shifted(position);
-        let allowed = if sample_windows.guarded.contains(&sample_windows.hull()) {
-            None
-        } else {
-            dataset.allowed(placement, &sample_windows, &hull)?
-        };
-        let forbidden =
-            allowed.map_or_else(Region::default, |allowed| Region::from(hull).without(&allowed));
-        Ok(Self { placement: *placement, position, sample_windows, mosaics, forbidden })
+        let hull = windows.hull().shifted(position);
+        let is_padded = !windows.guarded.contains(&windows.hull());
+        let allowed = if is_padded { dataset.allowed(windows, &hull)? } else { None };
+        let forbidden = allowed.map(|allowed| Region::from(hull).without(&allowed));
+        Ok(Self {
+            position,
+            windows: windows.clone(),
+            mosaics,
+            forbidden: forbidden.unwrap_or_default(),
+        })
     }
 
-    /// A layer's window on the scene's grid.
-    pub(crate) fn window(&self, layer: usize) -> Window {
-        self.sample_windows.layers[layer].shifted(self.position)
+    /// A layer's grid and files, and its window there.
+    pub(crate) fn layer<'a>(&'a self, dataset: &'a Dataset, layer: usize) -> (View<'a>, Window) {
+        self.windows.layer(dataset, layer, self.position)
     }
 
     pub(crate) fn anchor(&self) -> Window {
-        self.sample_windows.anchor.shifted(self.position)
+        self.windows.anchor.shifted(self.position)
     }
 
-    pub(crate) fn mosaics_of(&self, layer: usize) -> impl Iterator<Item = &Mosaic> {
+    /// The smallest window around all layers'.
+    pub(crate) fn hull(&self) -> Window {
+        self.windows.hull().shifted(self.position)
+    }
+
+    /// The mosaic for each date that a layer delivers.
+    pub(crate) fn delivered(&self, layer: usize) -> impl Iterator<Item = &Mosaic> {
         self.mosaics.iter().filter(move |mosaic| mosaic.layer == layer)
     }
 }
 
-/// The files of each date that a stack can take at a position, in order of time.
+/// The files of each date that a stack can read at a position, in order of time.
 pub(crate) fn stack_dates<'a>(
     dataset: &'a Dataset,
-    placement: &Placement,
-    sample_windows: &SampleWindows,
+    windows: &'a SampleWindows,
     layer: usize,
     position: Index,
 ) -> Result<Vec<Vec<&'a Asset>>> {
-    let count = dataset.layers()[layer].options.dates.unwrap_or(1);
-    let assets = dataset.visible(
-        layer,
-        placement,
-        &sample_windows.layers[layer].shifted(position),
-        sample_windows.is_solo,
-    )?;
-    let dates = dataset.cover_by_date(
-        placement,
-        &assets,
-        &sample_windows.required[layer].shifted(position),
-    )?;
+    let count = dataset.layers()[layer].dates.read.unwrap_or(1);
+    let (view, window) = windows.layer(dataset, layer, position);
+    let dates = view.by_date(layer, &window, &windows.required[layer].shifted(position))?;
     // Borders in another CRS can differ by a pixel from when the position was chosen.
     let mut volumes: Vec<u64> = dates.iter().map(|(_, cover)| cover.volume()).collect();
     volumes.sort_unstable();
     let Some(&least) = volumes.iter().rev().nth(count - 1) else {
-        bail!(
-            Data,
-            "{}: has fewer than {count} dates there; lower `dates`",
-            dataset.asset(placement).address()
-        );
+        let file = dataset.asset(view.placement).address();
+        bail!(Data, "{file}: has fewer than {count} dates there; lower `dates`");
     };
-    let covering = dates.into_iter().filter(|(_, cover)| cover.volume() >= least);
-    Ok(covering
-        .map(|(time, _)| assets.iter().copied().filter(|asset| asset.time == time).collect())
-        .collect())
+    Ok(dates.into_iter().filter(|(_, cover)| cover.volume() >= least).map(|date| date.0).collect())
 }
 
 /// `count` of those in `0..among` that are fit, ascending. The sampler saw that there are enough.

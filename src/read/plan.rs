@@ -5,9 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::warp::{self, Tile};
-use crate::dataset::{
-    Asset, BandGroup, Dataset, Marker, Opened, Period, Placement, Resampling, Source,
-};
+use crate::dataset::{Asset, BandGroup, Dataset, Marker, Opened, Period, Resampling, Source, View};
 use crate::error::Result;
 use crate::geometry::{Copies, Grid, Region, Window, aligned_copies, repeated};
 
@@ -16,7 +14,7 @@ pub(crate) struct Mosaic {
     pub layer: usize,
     pub window: Window,
     /// From the top down.
-    pub(super) pieces: Vec<Piece>,
+    pub(super) pieces: Vec<AssetRead>,
     /// Whether every value is sure to be written.
     pub(super) is_full: bool,
     pub time: Option<Period>,
@@ -27,19 +25,19 @@ pub(crate) struct Mosaic {
 }
 
 /// One asset's share of a mosaic.
-pub(super) struct Piece {
+pub(super) struct AssetRead {
     pub part: Window,
     pub is_overlapped: bool,
     /// Whether it is needed only where the pieces above it turn out to be invalid.
     is_hidden: bool,
-    pub sources: SmallVec<[Fetch; 1]>,
-    pub quality: Option<Box<Fetch>>,
+    pub sources: SmallVec<[SourceRead; 1]>,
+    pub quality: Option<Box<SourceRead>>,
     /// The factor and the term that bring each band to the top file's scale and offset, if those
     /// are not its own.
     pub rescaling: Box<[[f64; 2]]>,
 }
 
-pub(super) struct Fetch {
+pub(super) struct SourceRead {
     pub opened: Arc<Opened>,
     pub route: Route,
 }
@@ -55,7 +53,7 @@ pub(super) enum Route {
     },
 }
 
-impl Fetch {
+impl SourceRead {
     /// `size` is that of a value once it is read.
     fn new(
         source: &Source,
@@ -129,31 +127,18 @@ fn scaling_of(asset: &Asset) -> Vec<[f64; 2]> {
 }
 
 impl Mosaic {
-    /// Plans a window of all that a layer shows at a placement.
-    pub(crate) fn of_layer(
-        dataset: &Dataset,
-        layer: usize,
-        placement: &Placement,
-        window: &Window,
-        is_solo: bool,
-    ) -> Result<Self> {
-        Self::new(
-            dataset,
-            layer,
-            placement,
-            window,
-            &dataset.visible(layer, placement, window, is_solo)?,
-        )
+    /// Plans a window of all that a layer shows.
+    pub(crate) fn of_layer(view: View, layer: usize, window: &Window) -> Result<Self> {
+        Self::new(view, layer, window, &view.assets(layer, window)?)
     }
 
     pub(crate) fn new(
-        dataset: &Dataset,
+        view: View,
         layer: usize,
-        placement: &Placement,
         window: &Window,
         assets: &[&Asset],
     ) -> Result<Self> {
-        let grid = &dataset.scene(placement).grid;
+        let View { dataset, grid, .. } = view;
         let format = dataset.formats()?[layer];
         let method = dataset.layers()[layer].resampling;
         let mut mosaic = Self {
@@ -167,18 +152,18 @@ impl Mosaic {
         };
         let mut covered = Region::default();
         for asset in assets {
-            let footprint = dataset.footprint(placement, asset, window)?;
+            let footprint = view.footprint(asset, window)?;
             if footprint.is_empty() {
                 continue;
             }
             let part = footprint.hull();
-            let sources = asset
-                .sources
-                .iter()
-                .map(|source| Fetch::new(source, grid, &part, method, format.data_type.size()));
-            let sources: SmallVec<[Fetch; 1]> = sources.collect::<Result<_>>()?;
+            let sources = asset.sources.iter().map(|source| {
+                SourceRead::new(source, grid, &part, method, format.data_type.size())
+            });
+            let sources: SmallVec<[SourceRead; 1]> = sources.collect::<Result<_>>()?;
             let quality = asset.quality.as_ref().map(|source| {
-                Fetch::new(source, grid, &part, Resampling::Nearest, size_of::<u64>()).map(Box::new)
+                SourceRead::new(source, grid, &part, Resampling::Nearest, size_of::<u64>())
+                    .map(Box::new)
             });
             if mosaic.pieces.is_empty() {
                 (mosaic.time, mosaic.bands) = (asset.time, asset.bands());
@@ -192,7 +177,7 @@ impl Mosaic {
                 mosaic.pieces.iter().any(|above| !above.part.intersection(&part).is_empty());
             let is_hidden = is_overlapped && footprint.without(&covered).is_empty();
             covered = covered.union(&footprint);
-            mosaic.pieces.push(Piece {
+            mosaic.pieces.push(AssetRead {
                 part,
                 is_overlapped,
                 is_hidden,
@@ -217,10 +202,8 @@ impl Mosaic {
 
     /// The scale and offset of a band: the layer's, or else those of the top file.
     pub(crate) fn scaling(&self, dataset: &Dataset, band: usize) -> [f64; 2] {
-        let (options, [scale, offset]) = (
-            &dataset.layers()[self.layer].options,
-            self.scaling.get(band).copied().unwrap_or([1.0, 0.0]),
-        );
+        let options = &dataset.layers()[self.layer].options;
+        let [scale, offset] = self.scaling.get(band).copied().unwrap_or([1.0, 0.0]);
         [(&options.scale, scale), (&options.offset, offset)]
             .map(|(given, own)| given.get(band).or(given.first()).copied().unwrap_or(own))
     }
@@ -248,10 +231,10 @@ impl Mosaic {
 
     /// About how much memory the plan holds.
     pub(super) fn bytes(&self) -> usize {
-        let fetch = |fetch: &Fetch| match &fetch.route {
-            Route::Aligned(_) => size_of::<Fetch>(),
+        let fetch = |fetch: &SourceRead| match &fetch.route {
+            Route::Aligned(_) => size_of::<SourceRead>(),
             Route::Warped { tiles, .. } => {
-                size_of::<Fetch>() + tiles.capacity() * size_of::<Tile>()
+                size_of::<SourceRead>() + tiles.capacity() * size_of::<Tile>()
             }
         };
         let fetches = self
@@ -259,7 +242,7 @@ impl Mosaic {
             .iter()
             .flat_map(|piece| piece.sources.iter().chain(piece.quality.as_deref()));
         size_of::<Self>()
-            + self.pieces.capacity() * size_of::<Piece>()
+            + self.pieces.capacity() * size_of::<AssetRead>()
             + fetches.map(fetch).sum::<usize>()
     }
 }

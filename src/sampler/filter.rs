@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Place;
-use crate::dataset::{Asset, Dataset, Placement, SampleShape};
+use super::{Position, SampleSpace};
+use crate::dataset::{Asset, Dataset, SampleWindows, View};
 use crate::error::{Result, bail};
 use crate::geometry::{Region, Window};
 use crate::read::{Mosaic, Reader, VALID, stack_dates};
@@ -31,31 +31,36 @@ impl Filter {
     /// window, only its `ground` can be.
     pub(super) fn passes(
         &self,
-        dataset: &Dataset,
-        shape: &SampleShape,
+        space: &SampleSpace,
         reader: &mut Reader,
-        place: Place,
+        position: Position,
         ground: Option<&Region>,
     ) -> Result<bool> {
-        if !self.has_enough(dataset, shape, reader, place, ground)? {
+        let dataset = &space.dataset;
+        let windows = space.windows(position.placement)?;
+        let anchor = windows.anchor.shifted(position.start);
+        let needed = self.needed(&anchor);
+        let [invalid, mut valid] = match ground {
+            Some(ground) => [anchor.volume() as u64 - ground.volume(), 0],
+            None => self.surveyed(space, position.placement, &windows, &anchor)?,
+        };
+        // Pixels are read only where the survey cannot tell. A stack counts as its mosaic here.
+        if valid < needed && anchor.volume() as u64 - invalid >= needed {
+            valid = 0;
+            for part in tiles(dataset, &anchor)? {
+                let worst =
+                    reader.worst_states(windows.view(dataset), self.measure.layers(), &part)?;
+                valid += count_valid(&worst, &part, ground);
+            }
+        }
+        if valid < needed {
             return Ok(false);
         }
-        let placement = &dataset.placements()[place.placement];
         for &layer in self.measure.layers() {
-            let Some(mut lacking) = dataset.layers()[layer].options.dates else { continue };
-            let sample_windows = dataset.sample_windows(placement, shape)?;
-            let anchor = sample_windows.anchor.shifted(place.position);
-            for assets in stack_dates(dataset, placement, &sample_windows, layer, place.position)? {
-                if lacking > 0
-                    && self.passes_date(
-                        dataset,
-                        reader,
-                        layer,
-                        placement,
-                        (&anchor, ground),
-                        &assets,
-                    )?
-                {
+            let Some(mut lacking) = dataset.layers()[layer].dates.read else { continue };
+            let view = windows.view(dataset);
+            for assets in stack_dates(dataset, &windows, layer, position.start)? {
+                if lacking > 0 && self.passes_date(view, reader, layer, &anchor, ground, &assets)? {
                     lacking -= 1;
                 }
             }
@@ -69,20 +74,20 @@ impl Filter {
     /// Whether the files of one date of a stack have enough valid pixels in the anchor.
     pub(crate) fn passes_date(
         &self,
-        dataset: &Dataset,
+        view: View,
         reader: &mut Reader,
         layer: usize,
-        placement: &Placement,
-        (anchor, ground): (&Window, Option<&Region>),
+        anchor: &Window,
+        ground: Option<&Region>,
         assets: &[&Asset],
     ) -> Result<bool> {
         if !self.measure.layers().contains(&layer) {
             return Ok(true);
         }
         let mut valid = 0;
-        for part in anchor.tiles(reading_tile(dataset)?).map(|tile| tile.intersection(anchor)) {
-            let mosaic = Mosaic::new(dataset, layer, placement, &part, assets)?;
-            valid += count_valid(reader.mosaic(dataset, &mosaic)?.1, &part, ground);
+        for part in tiles(view.dataset, anchor)? {
+            let mosaic = Mosaic::new(view, layer, &part, assets)?;
+            valid += count_valid(reader.mosaic(view.dataset, &mosaic)?.1, &part, ground);
         }
         Ok(valid >= self.needed(anchor))
     }
@@ -91,66 +96,29 @@ impl Filter {
         (self.share * anchor.volume() as f64 - 1e-9).ceil() as u64
     }
 
-    /// A stack counts as its mosaic here. Pixels are read only where the survey cannot tell.
-    fn has_enough(
+    /// How many pixels of an anchor the survey knows to be invalid, and to be valid.
+    fn surveyed(
         &self,
-        dataset: &Dataset,
-        shape: &SampleShape,
-        reader: &mut Reader,
-        place: Place,
-        ground: Option<&Region>,
-    ) -> Result<bool> {
-        let placement = &dataset.placements()[place.placement];
-        let sample_windows = dataset.sample_windows(placement, shape)?;
-        let anchor = sample_windows.anchor.shifted(place.position);
-        let all = anchor.volume() as u64;
-        let mut certain = [0; 2];
-        let needed = self.needed(&anchor);
-        if let Some(ground) = ground {
-            certain[0] = all - ground.volume();
-        } else if sample_windows.is_solo == dataset.is_separate() {
-            // The survey saw a mosaic, which is not what a whole file shows alone.
-            let near = if placement.ground.contains(&anchor)
-                && dataset.scene(placement).placements.len() == 1
-            {
-                vec![(place.placement, placement)]
-            } else {
-                dataset.placements_near(&dataset.scene(placement).grid, &anchor)?
-            };
-            for (number, other) in
-                near.into_iter().filter(|(_, other)| other.scene == placement.scene)
-            {
-                let own = self.tally.certain(number, other, &anchor);
-                certain = [certain[0] + own[0], certain[1] + own[1]];
-            }
+        space: &SampleSpace,
+        placement: usize,
+        windows: &SampleWindows,
+        anchor: &Window,
+    ) -> Result<[u64; 2]> {
+        // The survey saw a mosaic, which is not what a whole file shows alone.
+        if windows.is_solo != space.dataset.is_separate() {
+            return Ok([0; 2]);
         }
-        if certain[1] >= needed || all - certain[0] < needed {
-            return Ok(certain[1] >= needed);
-        }
-
-        let mut valid = 0;
-        for part in anchor.tiles(reading_tile(dataset)?).map(|tile| tile.intersection(&anchor)) {
-            let mut worst = vec![VALID; part.volume()];
-            for &layer in self.measure.layers() {
-                let (_, states) = match dataset.layers()[layer].labels() {
-                    Some(_) => reader.window(dataset, layer, placement, &part)?,
-                    None => reader.mosaic(
-                        dataset,
-                        &Mosaic::of_layer(
-                            dataset,
-                            layer,
-                            placement,
-                            &part,
-                            sample_windows.is_solo,
-                        )?,
-                    )?,
-                };
-                worst.iter_mut().zip(states).for_each(|(worst, &state)| *worst = state.min(*worst));
-            }
-            valid += count_valid(&worst, &part, ground);
-        }
-        Ok(valid >= needed)
+        let is_alone = space.dataset.scene(&windows.placement).placements.len() == 1
+            && windows.placement.ground.contains(anchor);
+        let near = if is_alone { vec![placement] } else { space.near(placement, anchor)? };
+        let each = near.into_iter().map(|it| self.tally.certain(it, space.placement(it), anchor));
+        Ok(each.fold([0; 2], |sum, own| [sum[0] + own[0], sum[1] + own[1]]))
     }
+}
+
+/// The parts of an anchor that are read at a time.
+fn tiles(dataset: &Dataset, anchor: &Window) -> Result<impl Iterator<Item = Window>> {
+    Ok(anchor.tiles(reading_tile(dataset)?).map(|tile| tile.intersection(anchor)))
 }
 
 /// How many of a window's pixels are valid, and on `ground` if there is one.

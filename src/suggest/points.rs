@@ -10,7 +10,7 @@ use crate::format::{Value, for_type};
 use crate::geometry::{Index, Window};
 use crate::read::{Mosaic, Reader, VALID, with_readers};
 use crate::runtime::{Purpose, Random};
-use crate::survey::spots;
+use crate::survey::feature_centres;
 
 /// The tiles that are read at first, and those for a range that reaches from one to the next.
 pub(super) const TILES: usize = 512;
@@ -83,11 +83,12 @@ impl Sampling<'_> {
                 found.extend(values.map(|values| (number, middle(placement), values)));
             }
         } else {
-            let mut spots = spots(dataset, self.layer)?;
-            thin(&mut spots, self.seed);
-            for spot in spots {
-                let values = of_bands(1, |_| spot.value);
-                found.extend(values.map(|values| (spot.placement as usize, spot.pixel, values)));
+            let mut centres = feature_centres(dataset, self.layer)?;
+            thin(&mut centres, self.seed);
+            for centre in centres {
+                let values = of_bands(1, |_| centre.value);
+                found
+                    .extend(values.map(|values| (centre.placement as usize, centre.pixel, values)));
             }
         }
         found.sort_by_key(|target| target.0);
@@ -179,12 +180,11 @@ impl Sampling<'_> {
         let mut scaling = vec![[1.0, 0.0]];
         let (bytes, states) = match dataset.layers()[self.layer].kind {
             Kind::Image => {
-                let is_solo = dataset.is_separate();
-                let mosaic = Mosaic::of_layer(dataset, self.layer, placement, &window, is_solo)?;
+                let mosaic = Mosaic::of_layer(dataset.view(placement), self.layer, &window)?;
                 scaling = (0..mosaic.bands).map(|band| mosaic.scaling(dataset, band)).collect();
                 reader.mosaic(dataset, &mosaic)?
             }
-            _ => reader.window(dataset, self.layer, placement, &window)?,
+            _ => reader.window(dataset.view(placement), self.layer, &window)?,
         };
         let mut valid = Vec::with_capacity(window.volume());
         for span in usable.windows().flat_map(|piece| window.spans(&piece)) {

@@ -16,15 +16,15 @@ pub(crate) struct FeatureCentre {
 
 /// The middle of each feature, at each placement at which it is usable. Features that have no class
 /// are left out.
-pub(crate) fn spots(dataset: &Dataset, layer: usize) -> Result<Vec<FeatureCentre>> {
+pub(crate) fn feature_centres(dataset: &Dataset, layer: usize) -> Result<Vec<FeatureCentre>> {
     let placements = dataset.placements();
     let found = parallel_map("placing features", placements.len(), |number| {
         let placement = &placements[number];
-        let mut spots = Vec::new();
+        let mut centres = Vec::new();
         let grid = &dataset.scene(placement).grid;
-        let files = dataset.label_files(layer, placement, &placement.ground)?;
+        let files = dataset.view(placement).label_files(layer, &placement.ground)?;
         if files.is_empty() {
-            return Ok(spots);
+            return Ok(centres);
         }
         let usable = dataset.usable(placement, &placement.ground)?;
         for file in files.into_iter().filter(|_| !usable.is_empty()) {
@@ -36,12 +36,12 @@ pub(crate) fn spots(dataset: &Dataset, layer: usize) -> Result<Vec<FeatureCentre
                 .collect();
             let projection = Projection::new(file.features.grid(), grid)
                 .near(Bounds::of_window(&placement.ground).centre());
-            let mut centres: Vec<_> =
+            let mut points: Vec<_> =
                 features.iter().map(|&feature| file.features.centre(feature)).collect();
-            projection.apply(&mut centres)?;
+            projection.apply(&mut points)?;
             for (feature, [x, y]) in features
                 .into_iter()
-                .zip(centres)
+                .zip(points)
                 .filter(|(_, centre)| centre[0].abs().max(centre[1].abs()) < 1e15)
             {
                 let pixel = [
@@ -51,11 +51,11 @@ pub(crate) fn spots(dataset: &Dataset, layer: usize) -> Result<Vec<FeatureCentre
                 ];
                 let value = file.value(feature);
                 if !value.is_nan() && !usable.clipped(&Window::new(pixel, [1; 3])).is_empty() {
-                    spots.push(FeatureCentre { placement: number as u32, pixel, value });
+                    centres.push(FeatureCentre { placement: number as u32, pixel, value });
                 }
             }
         }
-        Ok(spots)
+        Ok(centres)
     })?;
     Ok(found.concat())
 }

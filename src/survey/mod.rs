@@ -8,7 +8,7 @@ mod scan;
 mod stats;
 mod tally;
 
-pub(crate) use features::{FeatureCentre, spots};
+pub(crate) use features::{FeatureCentre, feature_centres};
 pub use figures::{BandStats, LayerStats, Stats};
 pub(crate) use figures::{PRINTED_CLASSES, write_other_classes};
 pub(crate) use moments::Moments;

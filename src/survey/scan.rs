@@ -100,21 +100,15 @@ impl Measure {
             match *self {
                 _ if part.is_empty() => {}
                 Self::Valid(ref layers) => {
-                    let mut worst = vec![VALID; window.volume()];
-                    for &layer in layers {
-                        let (_, states) = reader.window(dataset, layer, placement, &window)?;
-                        worst
-                            .iter_mut()
-                            .zip(states)
-                            .for_each(|(worst, &state)| *worst = state.min(*worst));
-                    }
+                    let worst = reader.worst_states(dataset.view(placement), layers, &window)?;
                     emit(&|span, numbers| {
                         numbers.extend(worst[span].iter().map(|&state| f64::from(state == VALID)))
                     });
                 }
                 Self::Classes(layer) | Self::Weights(layer) => {
                     let data_type = dataset.formats()?[layer].data_type;
-                    let (values, states) = reader.window(dataset, layer, placement, &window)?;
+                    let (values, states) =
+                        reader.window(dataset.view(placement), layer, &window)?;
                     emit(&|span, numbers| {
                         for_type!(data_type, T => {
                             let pixels = bytemuck::cast_slice::<_, T>(values)[span.clone()]

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::figures::{BandStats, LayerStats, MAX_CLASSES, Stats};
 use super::moments::{Histogram, Moments};
-use super::{Measure, Runs, reading_tile, spots};
+use super::{Measure, Runs, feature_centres, reading_tile};
 use crate::dataset::{Dataset, Kind, Placement, SampleShape};
 use crate::error::Result;
 use crate::format::{Value, for_type};
@@ -105,9 +105,9 @@ impl Dataset {
             if layer.kind != Kind::Mask
                 && layer.labels().is_some_and(|labels| !labels.classes.is_empty())
             {
-                spots(self, number)?
+                feature_centres(self, number)?
                     .iter()
-                    .for_each(|spot| *own.classes.entry(spot.value as i64).or_default() += 1);
+                    .for_each(|centre| *own.classes.entry(centre.value as i64).or_default() += 1);
             }
             stats.layers.insert(layer.name.clone(), own);
         }
@@ -140,12 +140,12 @@ impl Dataset {
         let window = region.hull();
         let data_type = self.formats()?[layer].data_type;
         let mut numbers = Vec::new();
-        let mut assets = self.visible(layer, placement, &window, self.is_separate())?;
+        let mut assets = self.view(placement).assets(layer, &window)?;
         // Each date of a stack counts, where a mosaic would show only the top one.
-        let is_stack = self.layers()[layer].options.dates.is_some();
+        let is_stack = self.layers()[layer].is_stack();
         assets.sort_by_key(|asset| asset.time.filter(|_| is_stack));
         for assets in assets.chunk_by(|a, b| !is_stack || a.time == b.time) {
-            let mosaic = Mosaic::new(self, layer, placement, &window, assets)?;
+            let mosaic = Mosaic::new(self.view(placement), layer, &window, assets)?;
             let (values, states) = reader.mosaic(self, &mosaic)?;
             let spans = || region.windows().flat_map(|piece| window.spans(&piece));
             for (band, plane) in values.chunks_exact(window.volume() * data_type.size()).enumerate()

@@ -8,7 +8,7 @@ use crate::geometry::Window;
 use crate::runtime::{Purpose, Random};
 use crate::split::SplitBy;
 use crate::split::record::Record;
-use crate::survey::{Measure, Tally, spots};
+use crate::survey::{Measure, Tally, feature_centres};
 
 /// The attempts that are made with one set of units.
 pub(crate) const ROUND: u64 = 8;
@@ -63,10 +63,10 @@ pub(crate) fn survey(
         match &dataset.layers()[number] {
             layer if layer.kind == Kind::Mask => visit(&Measure::Classes(number), add)?,
             layer if layer.labels().is_some() => {
-                for spot in spots(dataset, number)? {
-                    let pixel = Window::new(spot.pixel, [1; 3]);
-                    if let Some(unit) = unit_at(spot.placement as usize, &pixel)? {
-                        add(&mut units[unit], spot.value as i64, 1.0);
+                for centre in feature_centres(dataset, number)? {
+                    let pixel = Window::new(centre.pixel, [1; 3]);
+                    if let Some(unit) = unit_at(centre.placement as usize, &pixel)? {
+                        add(&mut units[unit], centre.value as i64, 1.0);
                     }
                 }
             }

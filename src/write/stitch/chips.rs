@@ -126,7 +126,8 @@ impl StitchOptions {
             let mut map = writer.open(planned, windows)?;
             for (placement, offset) in &chips {
                 map.report()?;
-                let (values, states) = reader.window(dataset, 0, placement, &placement.window)?;
+                let (values, states) =
+                    reader.window(dataset.view(placement), 0, &placement.window)?;
                 let valid = flags.bytes(states.len())?;
                 for (flag, &state) in valid.iter_mut().zip(states) {
                     *flag = u8::from(state == read::VALID);

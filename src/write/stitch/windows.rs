@@ -10,7 +10,7 @@ use super::plan::OutputPlan;
 use crate::error::{Result, bail, error};
 use crate::geometry::{Window, X, Y, Z};
 use crate::loader::{Meta, Orientation};
-use crate::sampler::{Place, Sampler, Tiling};
+use crate::sampler::{Sampler, Tiling};
 use crate::write::blocks::with_four_axes;
 
 /// The windows of a grid sampler, numbered in reading order.
@@ -57,18 +57,14 @@ impl Windows {
 
     /// A window's scene, and the pixels there that it is to fill.
     pub(super) fn get(&self, number: u64) -> Result<(usize, Window)> {
-        let (dataset, Place { placement, position }) =
-            (self.sampler.dataset(), self.tiling().place(number));
-        let placement = &dataset.placements()[placement];
-        Ok((
-            placement.scene as usize,
-            dataset.sample_windows(placement, self.sampler.shape())?.anchor.shifted(position),
-        ))
+        let space = self.sampler.space();
+        let position = self.tiling().get(number);
+        Ok((space.placement(position.placement).scene as usize, space.anchor(position)?))
     }
 
     /// If a window is padded, flags that are 0 on its padding.
     pub(super) fn ground(&self, number: u64) -> Result<Option<Array4<u8>>> {
-        let ground = self.tiling().ground(self.sampler.dataset(), self.sampler.shape(), number)?;
+        let ground = self.tiling().ground(number)?;
         let Some(ground) = ground else { return Ok(None) };
         let (_, anchor) = self.get(number)?;
         let mut flags = Array4::zeros((1, anchor.len(Z), anchor.len(Y), anchor.len(X)));
@@ -83,7 +79,6 @@ impl Windows {
     /// It goes by the sample's place, as its index depends on the order and on the scenes loaded.
     pub(super) fn number_of(&self, meta: &Meta) -> Result<u64> {
         let dataset = self.sampler.dataset();
-        let shape = self.sampler.shape();
         for &number in self.placements_by_source.get(&meta.source).into_iter().flatten() {
             let placement = &dataset.placements()[number];
             if dataset.scene(placement).time.map(|time| time.to_string()) != meta.time
@@ -91,12 +86,12 @@ impl Windows {
             {
                 continue;
             }
-            let relative = dataset.sample_windows(placement, shape)?.window;
+            let relative = self.sampler.space().windows(number)?.window;
             let position = from_fn(|axis| {
                 meta.origin[axis]
                     .saturating_add(placement.window.start[axis] - relative.start[axis])
             });
-            let found = self.tiling().number(dataset, shape, Place { placement: number, position });
+            let found = self.tiling().number(number, position);
             if let Some(found) =
                 found.filter(|_| relative.shape().map(|side| side as usize) == meta.shape)
             {

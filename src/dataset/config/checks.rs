@@ -1,0 +1,115 @@
+//! Refuses the settings that cannot be meant.
+
+use super::{Config, Kind, Layer, Outside, Quality};
+use crate::error::{Result, bail};
+use crate::geometry::{Crs, Length};
+
+/// Batches use these names beside the layers'.
+const RESERVED: [&str; 2] = ["meta", "counted"];
+/// The widest buffer around lines and points, in metres or pixels.
+const MAX_BUFFER: f64 = 1e6;
+const FOR_VECTORS: &str =
+    "class_field classes table where buffer all_touched outside background labelled";
+const FOR_RASTERS: &str =
+    "bands quality resampling preset dates date_tags scale offset axes voxel_size origin";
+
+/// The first of `keys` whose setting is not the default.
+fn first_set(layer: &Layer, keys: &'static str) -> Option<&'static str> {
+    let [own, usual] =
+        [layer, &Layer::default()].map(|layer| serde_json::to_value(layer).unwrap_or_default());
+    keys.split(' ').find(|key| own[key] != usual[key])
+}
+
+/// A manifest or a catalogue names its files itself.
+pub(in crate::dataset) fn check_source(layer: &Layer) -> Result<()> {
+    if let Some(key) = first_set(layer, "filter pattern preset").filter(|_| layer.paths.is_empty())
+    {
+        bail!(Config, "`{key}` applies only to the files of `paths`; remove it, or give those");
+    }
+    Ok(())
+}
+
+/// A setting that could have no effect is a mistake.
+pub(in crate::dataset) fn check_options(
+    layer: &Layer,
+    is_vector: bool,
+    quality: Option<&Quality>,
+) -> Result<()> {
+    let (misplaced, sort) =
+        if is_vector { (FOR_RASTERS, "vectors") } else { (FOR_VECTORS, "rasters") };
+    if let Some(key) = first_set(layer, misplaced) {
+        bail!(Config, "`{key}` does not apply to {sort}, which its files are; remove it");
+    }
+    let needs = [
+        (!layer.scale.is_empty() && layer.kind != Some(Kind::Image), "scale", "an image layer"),
+        (!layer.offset.is_empty() && layer.kind != Some(Kind::Image), "offset", "an image layer"),
+        (layer.date_format.is_some() && layer.pattern.is_none(), "date_format", "a `pattern`"),
+        (!layer.classes.is_empty() && layer.class_field.is_none(), "classes", "`class_field`"),
+        (layer.labelled.is_some() && layer.outside.is_some(), "labelled", "`outside` left unset"),
+        (
+            layer.background != 0 && layer.outside == Some(Outside::Unlabelled),
+            "background",
+            "ground that is not unlabelled",
+        ),
+    ];
+    if let Some((_, key, need)) = needs.iter().find(|(is_unmet, ..)| *is_unmet) {
+        bail!(Config, "`{key}` has no effect without {need}; remove it");
+    }
+    if !layer.columns.is_empty() {
+        bail!(Config, "`columns` applies to a target that comes from a manifest; remove it");
+    }
+    if layer.dates.is_some_and(|dates| !(1..=1000).contains(&dates)) {
+        bail!(Config, "`dates` must be from 1 to 1000");
+    }
+    match quality {
+        Some(Quality { band: Some(_), values, bits }) if values.is_empty() && bits.is_empty() => {
+            bail!(Config, "its quality band marks nothing as invalid; give `values` or `bits`")
+        }
+        Some(Quality { band: None, values, bits }) if !(values.is_empty() && bits.is_empty()) => {
+            bail!(Config, "its `quality` names no `band`; add it")
+        }
+        Some(quality) if quality.bits.iter().any(|bit| *bit > 63) => {
+            bail!(Config, "quality bits must be from 0 to 63")
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(in crate::dataset) fn check_values(layer: &Layer) -> Result<()> {
+    let Layer { scale, offset, voxel_size, origin, .. } = layer;
+    let lists =
+        [("scale", scale), ("offset", offset), ("voxel_size", voxel_size), ("origin", origin)];
+    if let Some((key, _)) = lists.iter().find(|(_, list)| !list.iter().all(|it| it.is_finite())) {
+        bail!(Config, "`{key}` must be finite numbers");
+    }
+    if let Some(Length::Metres(width) | Length::Pixels(width)) = layer.buffer
+        && !(0.0..=MAX_BUFFER).contains(&width)
+    {
+        bail!(Config, "`buffer` must be from 0 to {MAX_BUFFER} metres or pixels");
+    }
+    if layer.classes.values().chain([&layer.background]).any(|&class| i32::try_from(class).is_err())
+    {
+        bail!(Config, "`classes` and `background` must be 32-bit whole numbers");
+    }
+    layer.assume_crs.iter().try_for_each(|crs| crs.parse::<Crs>().map(drop))
+}
+
+pub(in crate::dataset) fn check_names(config: &Config) -> Result<()> {
+    for name in config.layers.keys() {
+        let is_plain = name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+        if name.is_empty() || !is_plain {
+            bail!(Config, "`{name}` cannot name a layer; use letters, digits, `_` and `-`");
+        }
+        let owner = |suffix| config.layers.get_key_value(name.strip_suffix(suffix)?);
+        let has_boxes = |(name, layer): (&String, &Layer)| {
+            layer.kind.or(name.parse().ok()) == Some(Kind::Boxes)
+        };
+        if RESERVED.contains(&name.as_str())
+            || owner("_valid").is_some()
+            || owner("_classes").is_some_and(has_boxes)
+        {
+            bail!(Config, "`{name}` cannot name a layer, as batches use that name; choose another");
+        }
+    }
+    Ok(())
+}

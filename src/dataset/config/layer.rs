@@ -1,0 +1,246 @@
+//! The settings of one layer.
+
+use std::path::Path;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::{Preset, Quality};
+use crate::error::{Result, error};
+use crate::geometry::{Length, Size};
+use crate::parse::setting::{self, keywords, setters, text_setters};
+use crate::stac::Stac;
+
+keywords! {
+    /// What a layer gives for each sample.
+    Kind {
+        /// Measurements, in any number of bands.
+        Image = "image",
+        /// A class for each pixel, from rasters or from vectors.
+        Mask = "mask",
+        /// A number for each feature in the window, from 1, and 0 elsewhere.
+        Instances = "instances",
+        /// A box and a class for each feature in the window.
+        Boxes = "boxes",
+        /// The value of the feature at the window's centre, or columns of the manifest.
+        Target = "target",
+    }
+}
+
+keywords! {
+    /// How pixels are brought to another grid.
+    Resampling {
+        /// The pixel under the centre; the default for masks.
+        Nearest = "nearest",
+        /// The default for images.
+        Bilinear = "bilinear",
+        /// Catmull-Rom.
+        Cubic = "cubic",
+        /// The mean of the pixels covered, by area.
+        Average = "average",
+        /// The most common of the pixels covered.
+        Mode = "mode",
+    }
+}
+
+keywords! {
+    /// What ground without a feature means.
+    Outside {
+        /// It was looked at and holds nothing: a class like any other.
+        Background = "background",
+        /// Nothing is known of it: it is invalid, as nodata is.
+        Unlabelled = "unlabelled",
+    }
+}
+
+impl Resampling {
+    /// How many pixels of the coarser grid it reaches from a pixel's centre.
+    pub(crate) fn radius(self) -> f64 {
+        match self {
+            Self::Nearest | Self::Average | Self::Mode => 0.5,
+            Self::Bilinear => 1.0,
+            Self::Cubic => 2.0,
+        }
+    }
+
+    pub(crate) fn keeps_values(self) -> bool {
+        matches!(self, Self::Nearest | Self::Mode)
+    }
+}
+
+/// A named set of rasters, volumes or vector files of one [`Kind`].
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Layer {
+    pub(crate) kind: Option<Kind>,
+    #[serde(deserialize_with = "setting::texts")]
+    pub(crate) paths: Vec<String>,
+    pub(crate) stac: Option<Stac>,
+    pub(crate) filter: Option<String>,
+    pub(crate) pattern: Option<String>,
+    pub(crate) preset: Option<Preset>,
+    pub(crate) date_format: Option<String>,
+    pub(crate) date_tags: bool,
+    pub(crate) dates: Option<usize>,
+    pub(crate) size: Option<Size>,
+    #[serde(deserialize_with = "setting::some_text")]
+    pub(crate) assume_crs: Option<String>,
+
+    #[serde(deserialize_with = "setting::texts")]
+    pub(crate) bands: Vec<String>,
+    #[serde(deserialize_with = "setting::some_text")]
+    pub(crate) nodata: Option<String>,
+    pub(crate) quality: Option<Quality>,
+    pub(crate) resampling: Option<Resampling>,
+    #[serde(deserialize_with = "setting::numbers")]
+    pub(crate) scale: Vec<f64>,
+    #[serde(deserialize_with = "setting::numbers")]
+    pub(crate) offset: Vec<f64>,
+
+    pub(crate) axes: Option<String>,
+    #[serde(deserialize_with = "setting::numbers")]
+    pub(crate) voxel_size: Vec<f64>,
+    #[serde(deserialize_with = "setting::numbers")]
+    pub(crate) origin: Vec<f64>,
+
+    pub(crate) class_field: Option<String>,
+    pub(crate) classes: IndexMap<String, i64>,
+    pub(crate) table: Option<String>,
+    #[serde(rename = "where")]
+    pub(crate) condition: Option<String>,
+    pub(crate) buffer: Option<Length>,
+    pub(crate) all_touched: bool,
+    pub(crate) outside: Option<Outside>,
+    pub(crate) background: i64,
+    pub(crate) labelled: Option<String>,
+
+    #[serde(deserialize_with = "setting::texts")]
+    pub(crate) columns: Vec<String>,
+}
+
+impl Layer {
+    /// A layer from files, folders, globs or URLs. With a manifest or STAC there are no paths.
+    pub fn new(kind: Kind, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        let paths = paths.into_iter().map(|path| path.as_ref().to_string_lossy().into()).collect();
+        Self { kind: Some(kind), paths, ..Self::default() }
+    }
+
+    /// An image layer.
+    pub fn image(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        Self::new(Kind::Image, paths)
+    }
+
+    /// A mask layer.
+    pub fn mask(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        Self::new(Kind::Mask, paths)
+    }
+
+    /// A layer whose files the manifest or [`stac`](Self::stac) gives.
+    pub fn of_kind(kind: Kind) -> Self {
+        Self { kind: Some(kind), ..Self::default() }
+    }
+
+    /// The bands to read, in order: numbers from 1, or names.
+    #[must_use]
+    pub fn bands(mut self, bands: impl IntoIterator<Item = impl ToString>) -> Self {
+        self.bands = bands.into_iter().map(|band| band.to_string()).collect();
+        self
+    }
+
+    /// The value that marks missing pixels, in place of the files' own. `None` means that there
+    /// is none. For vectors it is the value of unlabelled ground.
+    #[must_use]
+    pub fn nodata(mut self, nodata: Option<f64>) -> Self {
+        self.nodata = Some(nodata.map_or("none".into(), |value| format!("{value:?}")));
+        self
+    }
+
+    /// The number of each class of the class field. Without it, numbers stand for themselves and
+    /// names are numbered from 1 in alphabetical order.
+    #[must_use]
+    pub fn classes(mut self, classes: impl IntoIterator<Item = (impl ToString, i64)>) -> Self {
+        self.classes = classes.into_iter().map(|(name, class)| (name.to_string(), class)).collect();
+        self
+    }
+
+    /// The columns of the manifest that make a target. The default is the layer's name.
+    #[must_use]
+    pub fn columns(mut self, columns: impl IntoIterator<Item = impl ToString>) -> Self {
+        self.columns = columns.into_iter().map(|column| column.to_string()).collect();
+        self
+    }
+
+    text_setters! {
+        /// Keeps only files whose names match this regular expression.
+        filter: String,
+        /// A regular expression for file names, with the groups `band`, `date` and `scene`.
+        pattern: String,
+        /// The `strftime` format of the pattern's date, where it is not year, month, day.
+        date_format: String,
+        /// The CRS of files that give coordinates without one, or in a local one.
+        assume_crs: String,
+        /// The names of an array's axes, such as `zyx` or `zcyx`.
+        axes: String,
+        /// The attribute of each feature that holds its class or value.
+        class_field: String,
+        /// The table of a vector file that has several.
+        table: String,
+        /// Keeps only features that meet this SQL condition; `where` in a config.
+        condition: String,
+        /// A vector file of the areas that were labelled. All else is unlabelled.
+        labelled: String,
+        /// The layer's own window size, around the centre of the sampler's.
+        size: Size,
+    }
+
+    setters! {
+        /// Takes the files from a STAC catalogue.
+        stac: Stac,
+        /// Knows a product's file names, scale, offset, nodata and clouds.
+        preset: Preset,
+        /// Takes each file's date from its tags.
+        date_tags: bool,
+        /// Makes each sample a stack of this many dates.
+        dates: usize,
+        /// The band that marks invalid pixels.
+        quality: Quality,
+        /// How pixels are brought to another grid.
+        resampling: Resampling,
+        /// Multiplies values when they are cast to floats: one number, or one for each band.
+        scale: impl Into<Vec<f64>>,
+        /// Is added after the scale.
+        offset: impl Into<Vec<f64>>,
+        /// The size of a voxel, as z, y and x, in place of the arrays' own.
+        voxel_size: impl Into<Vec<f64>>,
+        /// Where the corner of the first voxel lies, in place of the arrays' own offset.
+        origin: impl Into<Vec<f64>>,
+        /// How far lines and points are widened to each side.
+        buffer: Length,
+        /// Burns every pixel that a feature touches, not only those whose centres it covers.
+        all_touched: bool,
+        /// What ground without a feature means. The default is background.
+        outside: Outside,
+        /// The class of the background. The default is 0.
+        background: i64,
+    }
+
+    /// The nodata value that the user set: `Some(None)` if they said that there is none.
+    pub(crate) fn chosen_nodata(&self) -> Result<Option<Option<f64>>> {
+        let parse = |text: &str| match text.trim().to_lowercase().as_str() {
+            "none" => Ok(None),
+            number => number
+                .parse()
+                .map(Some)
+                .map_err(|_| error!(Config, "nodata is `{text}`; give a number, `nan` or `none`")),
+        };
+        self.nodata.as_deref().map(parse).transpose()
+    }
+}
+
+/// Its paths may be signed URLs.
+impl std::fmt::Debug for Layer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let settings = serde_json::to_string(self).unwrap_or_default();
+        write!(f, "Layer {}", crate::storage::redact(&settings))
+    }
+}

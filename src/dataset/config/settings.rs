@@ -1,0 +1,167 @@
+//! What a dataset is made of: the contents of `quadrat.toml`.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::Layer;
+use crate::budget::Budget;
+use crate::error::{Result, error};
+use crate::parse::setting::{self, keywords, setters};
+use crate::parse::stored::check_version;
+use crate::parse::text;
+use crate::runtime::{Bytes, container};
+use crate::storage::Remote;
+
+const VERSION: u64 = 1;
+
+keywords! {
+    /// What to do where files of the first image layer overlap.
+    Overlap {
+        /// They are one picture, and their ground is drawn once.
+        Mosaic = "mosaic",
+        /// Each file gives samples of its own.
+        Separate = "separate",
+    }
+}
+
+/// The layers and settings of a [`Dataset`](crate::Dataset), built in code or loaded from a TOML file.
+///
+/// ```
+/// use quadrat::{Config, Layer};
+///
+/// let data = Config::new()
+///     .layer("image", Layer::image(["data/image"]))
+///     .layer("mask", Layer::mask(["data/mask"]))
+///     .open()?;
+/// # Ok::<(), quadrat::Error>(())
+/// ```
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub(crate) version: u64,
+    pub(crate) base: PathBuf,
+    #[serde(deserialize_with = "setting::some_text")]
+    pub(crate) crs: Option<String>,
+    #[serde(deserialize_with = "setting::numbers")]
+    pub(crate) resolution: Vec<f64>,
+    pub(crate) overlap: Overlap,
+    pub(crate) region: Option<String>,
+    pub(crate) manifest: Option<PathBuf>,
+    pub(crate) index: Option<PathBuf>,
+    pub(crate) skip_unreadable: bool,
+    pub(crate) memory: Bytes,
+    #[serde(skip)]
+    pub(crate) budget: Option<Budget>,
+    pub(crate) remote: Remote,
+    pub(crate) layers: IndexMap<String, Layer>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            version: VERSION,
+            base: PathBuf::new(),
+            crs: None,
+            resolution: Vec::new(),
+            overlap: Overlap::Mosaic,
+            region: None,
+            manifest: None,
+            index: None,
+            skip_unreadable: false,
+            memory: container::default_budget(),
+            budget: None,
+            remote: Remote::default(),
+            layers: IndexMap::new(),
+        }
+    }
+}
+
+impl Config {
+    /// A config with no layers yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads a TOML file. Relative paths in it start from its folder.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let mut config =
+            Self::parse(&text::read(path)?).map_err(|error| error.at(path.display()))?;
+        config.base = path.parent().unwrap_or(path).join(&config.base).components().collect();
+        Ok(config)
+    }
+
+    fn parse(source: &str) -> Result<Self> {
+        let wrong = |cause: toml::de::Error| {
+            let before =
+                source.get(..cause.span().map_or(0, |span| span.start)).unwrap_or_default();
+            error!(
+                Config,
+                "line {}: {}",
+                before.split('\n').count(),
+                setting::explain(cause.message())
+            )
+        };
+        // A later version may have keys that would otherwise be called misspelt.
+        let table: toml::Table = source.parse().map_err(wrong)?;
+        let version = table.get("version").and_then(toml::Value::as_integer);
+        check_version(version.map_or(VERSION, i64::unsigned_abs), VERSION, "config")?;
+        toml::from_str(source).map_err(wrong)
+    }
+
+    /// Adds a layer, or replaces the one of that name. The first image layer sets the grid.
+    #[must_use]
+    pub fn layer(mut self, name: impl Into<String>, layer: Layer) -> Self {
+        self.layers.insert(name.into(), layer);
+        self
+    }
+
+    /// Resamples everything to this pixel size, in the units of the CRS: one number, `[y, x]`,
+    /// or `[z, y, x]` for volumes.
+    #[must_use]
+    pub fn resolution(mut self, resolution: impl Into<Vec<f64>>) -> Self {
+        self.resolution = resolution.into();
+        self
+    }
+
+    setting::text_setters! {
+        /// Brings every window to this CRS, in place of its own file's.
+        crs: String,
+        /// Keeps windows inside the polygons of this vector file.
+        region: String,
+        /// A CSV file with a row for each crop and a column of paths for each layer.
+        manifest: PathBuf,
+        /// A folder in which headers and surveys are saved, so that later starts read neither.
+        index: PathBuf,
+    }
+
+    /// The folder from which relative paths start.
+    #[must_use]
+    pub fn base(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.base = folder.into();
+        self
+    }
+
+    setters! {
+        /// What to do where files overlap. The default is a mosaic.
+        overlap: Overlap,
+        /// Leaves out files whose headers cannot be read, with a warning.
+        skip_unreadable: bool,
+        /// The budget of surveys and statistics, and the default of loaders: 512 MiB.
+        memory: Bytes,
+        /// A budget that surveys, statistics and loaders share, in place of `memory`.
+        budget: Budget,
+        /// How to reach remote files.
+        remote: Remote,
+    }
+}
+
+/// Its paths may be signed URLs.
+impl std::fmt::Debug for Config {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let settings = serde_json::to_string(self).unwrap_or_default();
+        write!(f, "Config {}", crate::storage::redact(&settings))
+    }
+}

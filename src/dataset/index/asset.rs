@@ -1,0 +1,135 @@
+//! One acquisition of a raster layer, and the files that hold its bands.
+
+use std::sync::{Arc, OnceLock};
+
+use crate::dataset::config::Period;
+use crate::error::Result;
+use crate::format::Raster;
+use crate::geometry::{Depth, Grid, Index, Region, Window, footprint};
+use crate::storage::{Address, FileVersion};
+
+pub(crate) struct Asset {
+    /// In the order of their bands.
+    pub sources: Box<[Source]>,
+    pub quality: Option<Box<Source>>,
+    /// The source whose grid is the asset's.
+    pub(in crate::dataset) finest: usize,
+    pub time: Option<Period>,
+    /// Assets of different rows never meet. A row is one of the manifest's, or a file that has no
+    /// place on Earth together with its partners.
+    pub row: Option<u32>,
+    /// The asset of the first image layer that has the same name.
+    pub(in crate::dataset) twin: Option<u32>,
+}
+
+/// A file, and what is known of it before it is opened.
+#[derive(Clone)]
+pub(in crate::dataset) struct Listed {
+    pub address: Address,
+    pub version: Option<FileVersion>,
+    /// The bands to take from it, as the user spelt them; none means all.
+    pub bands: Vec<String>,
+    pub location: Option<(Grid, Index)>,
+    pub nodata: Option<f64>,
+    pub scaling: Option<[f64; 2]>,
+}
+
+/// Bands of one file.
+pub(crate) struct Source {
+    pub(in crate::dataset) listed: Listed,
+    pub grid: Grid,
+    pub shape: Index,
+    /// Whether the file or the user said where it lies, be it only in a space of its own.
+    pub is_placed: bool,
+    /// Empty until pixels are wanted, where a catalogue gave the grid.
+    pub(in crate::dataset) opened: OnceLock<Arc<Opened>>,
+}
+
+/// Bands that are decoded and cached together.
+pub(crate) struct BandGroup {
+    pub raster: Raster,
+    /// From 0.
+    pub bands: Vec<usize>,
+}
+
+/// What marks a source's invalid pixels with zeros, beside nodata.
+pub(crate) enum Marker {
+    /// One of the bands that are read anyway.
+    Band(usize),
+    BandGroup(Box<BandGroup>),
+}
+
+pub(crate) struct Opened {
+    pub values: BandGroup,
+    pub marker: Option<Marker>,
+    pub nodata: Option<f64>,
+    /// The pixels of the overview that is read, in those of the file.
+    pub(in crate::dataset) overview: Option<Box<Grid>>,
+}
+
+impl Listed {
+    pub(in crate::dataset) fn new(address: Address, version: Option<FileVersion>) -> Self {
+        Self { address, version, bands: Vec::new(), location: None, nodata: None, scaling: None }
+    }
+}
+
+impl Source {
+    pub(crate) fn address(&self) -> &Address {
+        &self.listed.address
+    }
+
+    /// The scale and offset that a preset or a catalogue gives.
+    pub(crate) fn scaling(&self) -> Option<[f64; 2]> {
+        self.listed.scaling
+    }
+
+    pub(crate) fn opened(&self) -> &Arc<Opened> {
+        self.opened.get().expect("`Dataset::formats` opens every source before any is read")
+    }
+
+    /// The grid of the pixels that are read.
+    pub(crate) fn read_grid(&self) -> Grid {
+        let Some(overview) = &self.opened().overview else { return self.grid.clone() };
+        let Grid { affine, crs, depth } = &self.grid;
+        let depth = Depth {
+            origin: depth.apply(overview.depth.origin),
+            step: depth.step * overview.depth.step,
+        };
+        Grid { affine: affine.after(&overview.affine), crs: crs.clone(), depth }
+    }
+}
+
+impl Asset {
+    pub(crate) fn main(&self) -> &Source {
+        &self.sources[self.finest]
+    }
+
+    pub(crate) fn address(&self) -> &Address {
+        self.main().address()
+    }
+
+    pub(crate) fn grid(&self) -> &Grid {
+        &self.main().grid
+    }
+
+    pub(crate) fn bands(&self) -> usize {
+        self.sources.iter().map(|source| source.opened().values.bands.len()).sum()
+    }
+
+    pub(crate) fn extent(&self) -> Window {
+        Window::of_shape(self.main().shape)
+    }
+
+    pub(crate) fn all_sources(&self) -> impl Iterator<Item = &Source> {
+        self.sources.iter().chain(self.quality.as_deref())
+    }
+
+    pub(in crate::dataset) fn all_sources_mut(&mut self) -> impl Iterator<Item = &mut Source> {
+        self.sources.iter_mut().chain(self.quality.as_deref_mut())
+    }
+
+    /// The pixels of `within`, on `grid`, whose centres it covers.
+    pub(crate) fn footprint(&self, grid: &Grid, within: &Window) -> Result<Region> {
+        footprint(self.grid(), &self.extent(), grid, within)
+    }
+}

@@ -1,0 +1,23 @@
+//! What opening found, as plain data.
+
+mod asset;
+mod dataset;
+mod footprints;
+mod labels;
+mod layer;
+mod limit;
+mod manifest;
+mod saved;
+mod scene;
+
+pub(super) use asset::Listed;
+pub(crate) use asset::{Asset, BandGroup, Marker, Opened, Source};
+pub use dataset::Dataset;
+pub(super) use dataset::DatasetIndex;
+pub(super) use footprints::Footprints;
+pub(crate) use labels::{LabelFile, Labels};
+pub(crate) use layer::{Content, Dates, Format, OpenLayer};
+pub(crate) use limit::{AbsentFile, FileLimit, Limit, Slab};
+pub(crate) use manifest::Manifest;
+pub(crate) use saved::SavedIndex;
+pub(crate) use scene::{Placement, Scene};

@@ -1,0 +1,137 @@
+//! From a layer's paths to its files.
+
+use std::collections::{HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
+
+use regex::Regex;
+
+use super::opening::Opening;
+use crate::dataset::config::{Kind, Layer};
+use crate::error::{Result, bail, listing};
+use crate::format::is_container_path;
+use crate::parse::setting;
+use crate::parse::text::counted;
+use crate::storage::{self, Address, Found};
+
+const RASTERS: &str = "tif tiff gtif gtiff geotiff cog jp2 j2k png jpg jpeg webp vrt img nc nc4 \
+                       hgt asc bil bip bsq dem grb grib grib2 kea h5 hdf5 hdf zarr";
+const VECTORS: &str = "geojson geojsonl geojsons gpkg shp fgb kml gml sqlite parquet csv json";
+/// What lies beside data without being data.
+const SIDECARS: &str = "ovr msk aux xml rrd tfw tifw jgw pgw j2w wld prj hdr dbf shx cpg qix sbn \
+                        sbx qml qmd gpkg-wal gpkg-shm txt md pdf html toml yaml yml log md5 safe";
+
+fn is_among(address: &Address, extensions: &str) -> bool {
+    let name = address.name().to_lowercase();
+    name.rsplit_once('.')
+        .is_some_and(|(_, own)| extensions.split_whitespace().any(|known| known == own))
+}
+
+pub(super) fn is_vector(address: &Address) -> bool {
+    is_among(address, VECTORS)
+}
+
+/// A file's name, or an array's path from its container's name on: `scan.h5/kspace`.
+pub(crate) fn own_name(address: &Address) -> String {
+    let mut name = address.name();
+    let mut inner = address.clone();
+    while is_container_path(&inner)
+        && let Some(outer) = inner.parent()
+        && (is_container_path(&outer) || outer.path().is_some_and(std::path::Path::is_file))
+    {
+        (name, inner) = (format!("{}/{name}", outer.name()), outer);
+    }
+    name
+}
+
+/// What a filter or a pattern is tried on: the whole path if it has a slash, else the name.
+pub(crate) fn subject(pattern: &Regex, address: &Address) -> String {
+    match pattern.as_str().contains('/') {
+        true => address.to_string(),
+        false => own_name(address),
+    }
+}
+
+/// The layer's files, each once.
+pub(super) fn find(opening: &mut Opening, name: &str, layer: &Layer) -> Result<Vec<Found>> {
+    let filter =
+        layer.filter.as_deref().map(|filter| setting::regex("filter", filter)).transpose()?;
+    let mut files = Vec::new();
+    for path in &layer.paths {
+        let mut found =
+            storage::list(path, &opening.config.base, &opening.remote, &is_container_path)?;
+        // A shell's `*` names sidecars too.
+        found.retain(|file| !is_among(&file.address, SIDECARS));
+        found.retain(|file| {
+            filter.as_ref().is_none_or(|filter| filter.is_match(&subject(filter, &file.address)))
+        });
+        let is_raster =
+            |file: &Found| is_among(&file.address, RASTERS) || is_container_path(&file.address);
+        let wants_rasters =
+            matches!(layer.kind, Some(Kind::Image | Kind::Mask)) && found.iter().any(is_raster);
+        let wants_vectors = !wants_rasters
+            && layer.kind != Some(Kind::Image)
+            && found.iter().any(|file| is_vector(&file.address));
+        let (kept, others): (Vec<_>, Vec<_>) = found.into_iter().partition(|file| match () {
+            () if file.named => true,
+            () if wants_rasters => is_raster(file),
+            () => is_vector(&file.address) == wants_vectors,
+        });
+        let unknown: Vec<_> = others
+            .iter()
+            .map(|file| &file.address)
+            .filter(|file| !is_vector(file) && !is_among(file, RASTERS))
+            .collect();
+        if !unknown.is_empty() && layer.preset.is_none() {
+            let count = counted(unknown.len(), "file");
+            let names = listing(&unknown, 3);
+            opening.warn(format!(
+                "layer `{name}`: {count} of unknown type left out ({names}); name them one by one \
+                 to read them"
+            ));
+        }
+        files.extend(kept);
+    }
+    if files.is_empty() {
+        let filter = layer
+            .filter
+            .as_ref()
+            .map_or(String::new(), |filter| format!(" that match the filter `{filter}`"));
+        let paths = storage::redact(&listing(&layer.paths, 3));
+        bail!(NotFound, "no data files{filter} in {paths}; check the path");
+    }
+    let mut queries = HashMap::new();
+    let mut urls = layer
+        .paths
+        .iter()
+        .filter(|path| path.contains("://"))
+        .filter_map(|path| path.split_once('?'));
+    if let Some((url, _)) = urls.find(|(url, query)| {
+        queries.insert(*url, *query).is_some_and(|other| other != *query) && url.starts_with("http")
+    }) {
+        opening.warn(format!(
+            "layer `{name}`: URLs that differ only in their query count as one file, so only one \
+             of {} is read",
+            storage::redact(url)
+        ));
+    }
+    Ok(without_twins(files))
+}
+
+/// One file may be reached by several spellings and links. The first in alphabetical order stays.
+fn without_twins(mut files: Vec<Found>) -> Vec<Found> {
+    files.sort_by_cached_key(|file| (file.address.name(), file.address.to_string()));
+    files.dedup_by(|a, b| a.address == b.address);
+    let mut seen = HashSet::new();
+    files.retain(|file| {
+        let metadata = file.address.path().and_then(|path| path.metadata().ok());
+        // Hard links under different names are how people make many scenes of one.
+        let name = file
+            .address
+            .path()
+            .filter(|path| path.is_symlink())
+            .and_then(|path| path.canonicalize().ok());
+        let name = name.map_or_else(|| file.address.name(), |target| Address::local(target).name());
+        metadata.is_none_or(|metadata| seen.insert((metadata.dev(), metadata.ino(), name)))
+    });
+    files
+}

@@ -1,0 +1,241 @@
+//! Reads a layer of vector features, numbers its classes, and places it.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::entries::Entry;
+use super::opening::Opening;
+use super::pairing::{self, Partner};
+use crate::dataset::config::{Kind, Layer};
+use crate::dataset::index::{Dataset, LabelFile, Labels};
+use crate::error::{Result, bail, error, listing};
+use crate::geometry::{Crs, Grid};
+use crate::parse::text::counted;
+use crate::storage::Address;
+use crate::vector::{self, Features, Label, Request, Style};
+
+impl Labels {
+    pub(super) fn read(opening: &mut Opening, layer: &Layer, entries: Vec<Entry>) -> Result<Self> {
+        let crs: Option<Crs> = layer.assume_crs.as_deref().map(str::parse).transpose()?;
+        let request = Request {
+            layer: layer.table.as_deref(),
+            field: layer.class_field.as_deref(),
+            filter: layer.condition.as_deref(),
+            crs: crs.as_ref(),
+        };
+        let mut files = Vec::new();
+        for entry in entries {
+            let address = &entry.files[0].address;
+            for (image, features) in vector::read(address, &request)? {
+                if features.empty() > 0 {
+                    opening.warn(format!(
+                        "{address}: {} without a geometry, left out",
+                        counted(features.empty(), "feature")
+                    ));
+                }
+                if layer.class_field.is_some() && features.labels().contains(&Label::Missing) {
+                    opening.warn(format!(
+                        "{address}: some features have no class; their ground is unlabelled"
+                    ));
+                }
+                let image = image.map(Address::local);
+                files.push(LabelFile {
+                    address: address.clone(),
+                    features,
+                    values: Vec::new(),
+                    time: entry.time,
+                    row: entry.row,
+                    image,
+                });
+            }
+        }
+        let classes = number_classes(layer, &mut files)?;
+        if let Some(file) = files.first().filter(|_| layer.classes.is_empty()) {
+            opening.warnings.extend(class_warnings(layer, &classes, &file.address));
+        }
+        let labelled = layer
+            .labelled
+            .as_ref()
+            .map(|path| read_area(opening, path).map_err(|error| error.at("labelled")))
+            .transpose()?;
+        Ok(Self { files, classes, labelled })
+    }
+
+    /// Puts features that are in the pixels of an image onto that image's grid.
+    pub(super) fn place(
+        &mut self,
+        opening: &mut Opening,
+        candidates: &[Partner],
+        has_own_spaces: bool,
+    ) -> Result<()> {
+        let names: Vec<_> = self
+            .files
+            .iter()
+            .map(|file| (file.image.as_ref().unwrap_or(&file.address), file.row))
+            .collect();
+        let is_one_image = self.files.iter().all(|file| file.image == self.files[0].image);
+        let partners = pairing::partners(&names, candidates, is_one_image);
+        let has_crs = candidates.iter().any(|candidate| candidate.grid.crs.is_some());
+        let mut alone = Vec::new();
+        for (mut file, partner) in std::mem::take(&mut self.files).into_iter().zip(partners) {
+            let in_pixels = file.image.is_some() || has_own_spaces;
+            match partner {
+                Some(partner) if in_pixels => {
+                    file.features = file.features.placed_on(partner.grid.clone());
+                    file.row = file.row.or(partner.row);
+                }
+                None if in_pixels => {
+                    alone.push(file.image.unwrap_or(file.address));
+                    continue;
+                }
+                _ if !has_crs => file.features = file.features.placed_on(Grid::of_crs(None)),
+                _ if file.features.grid().crs.is_none() && file.features.len() == 0 => {
+                    file.features = file.features.placed_on(candidates[0].grid.clone());
+                }
+                _ if file.features.grid().crs.is_none() => bail!(
+                    Data,
+                    "{}: has no CRS; give it with assume_crs, or for pixels add a column `image` \
+                     that names their file",
+                    file.address
+                ),
+                _ => {}
+            }
+            self.files.push(file);
+        }
+        let complaint = format!("no image pairs with the labels of {}", listing(&alone, 3));
+        if self.files.is_empty() && !alone.is_empty() {
+            bail!(Data, "{complaint}; their coordinates are pixels, so they must be named alike");
+        } else if !alone.is_empty() {
+            opening.warn(format!("{complaint}; left out"));
+        }
+        Ok(())
+    }
+}
+
+/// Fills in each file's values, and returns the table of classes.
+fn number_classes(layer: &Layer, files: &mut [LabelFile]) -> Result<Vec<(String, i64)>> {
+    let labels = || {
+        files
+            .iter()
+            .flat_map(|file| file.features.labels())
+            .filter(|label| **label != Label::Missing)
+    };
+    let has_text = labels().any(|label| matches!(label, Label::Text(_)));
+    let mut table = layer.classes.clone();
+    if table.is_empty() && has_text {
+        let numbers = (1..).filter(|number| *number != layer.background);
+        table.extend(
+            labels().map(ToString::to_string).collect::<BTreeSet<_>>().into_iter().zip(numbers),
+        );
+    }
+    for file in files.iter_mut() {
+        let value = |label: &Label| match label {
+            Label::Missing => Ok(if layer.class_field.is_some() { f64::NAN } else { 1.0 }),
+            Label::Number(number) if table.is_empty() => match layer.kind {
+                _ if number.fract() == 0.0 && number.abs() <= f64::from(i32::MAX) => Ok(*number),
+                Some(Kind::Target) => Ok(*number),
+                _ => bail!(
+                    Data,
+                    "{}: the class {number} is not a 32-bit whole number; number it in `classes`",
+                    file.address
+                ),
+            },
+            _ => table.get(&label.to_string()).map(|&class| class as f64).ok_or_else(|| {
+                error!(
+                    Data,
+                    "{}: the class `{label}` is not in `classes`; add it, or leave its features \
+                     out with `where`",
+                    file.address
+                )
+            }),
+        };
+        file.values = file.features.labels().iter().map(value).collect::<Result<_>>()?;
+    }
+    let mut classes: Vec<(String, i64)> = table.into_iter().collect();
+    if classes.is_empty() && layer.kind != Some(Kind::Target) {
+        let used = files.iter().flat_map(|file| &file.values).filter(|value| !value.is_nan());
+        classes.extend(
+            used.map(|&value| value as i64)
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .map(|class| (class.to_string(), class)),
+        );
+    }
+    classes.sort_by_key(|(_, class)| *class);
+    Ok(classes)
+}
+
+/// What is likely a mistake in a table of classes that the user did not write.
+fn class_warnings(
+    layer: &Layer,
+    classes: &[(String, i64)],
+    file: &Address,
+) -> impl Iterator<Item = String> {
+    let mut seen = HashMap::new();
+    let twins = classes.iter().find_map(|(name, _)| {
+        let plain = name.to_lowercase().replace(|c: char| c.is_whitespace() || c == '_', "");
+        let other = seen.insert(plain, name)?;
+        Some(format!(
+            "{file}: `{other}` and `{name}` are different classes; to join them, number them \
+             alike in `classes`"
+        ))
+    });
+    let is_hidden = layer.kind == Some(Kind::Mask)
+        && layer.outside.is_none()
+        && classes.iter().any(|(_, class)| *class == layer.background);
+    let hidden = is_hidden.then(|| {
+        format!(
+            "{file}: features of class {} look like the background; set `background` or `outside`",
+            layer.background
+        )
+    });
+    twins.into_iter().chain(hidden)
+}
+
+/// Reads a vector file that must hold polygons.
+pub(super) fn read_area(opening: &Opening, path: &str) -> Result<Features> {
+    let address = Address::parse(path, &opening.config.base, &opening.remote)?;
+    let features = Features::read(&address, &Request::default())?;
+    if (0..features.len()).all(|feature| features.rings(feature).is_empty()) {
+        bail!(Data, "{address}: holds no polygon; draw at least one");
+    }
+    Ok(features)
+}
+
+/// Labels that miss all imagery would train a model on nothing but background.
+pub(super) fn check_overlap(dataset: &Dataset, warnings: &mut Vec<String>) -> Result<()> {
+    for (number, layer) in dataset.layers().iter().enumerate() {
+        let Some(labels) = layer.labels() else { continue };
+        let mut far = Vec::new();
+        let mut meets = false;
+        for placement in dataset.placements() {
+            let grid = dataset.grid(placement);
+            let files = dataset.view(placement).label_files(number, &placement.window)?;
+            if files.is_empty() {
+                far.push(dataset.asset(placement).address());
+            }
+            for file in files {
+                meets = meets
+                    || !file.features.boxes(grid, &placement.window, &Style::default())?.is_empty();
+            }
+        }
+        if !meets {
+            let files = listing(&Vec::from_iter(labels.files.iter().map(|file| &file.address)), 3);
+            bail!(
+                Data,
+                "layer `{}`: no feature of {files} lies on the imagery; check its CRS, dates and \
+                 `where`",
+                layer.name
+            );
+        }
+        if !far.is_empty() && layer.options.outside.is_none() && labels.labelled.is_none() {
+            warnings.push(format!(
+                "layer `{}` has no feature on {} ({}), which count as background; say what they \
+                 are with `outside` or `labelled`",
+                layer.name,
+                counted(far.len(), "image"),
+                listing(&far, 3)
+            ));
+        }
+    }
+    Ok(())
+}

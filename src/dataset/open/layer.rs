@@ -1,0 +1,153 @@
+//! From a layer's settings to its assets, features or values.
+
+use std::collections::BTreeSet;
+
+use super::entries::Entries;
+use super::files;
+use super::opening::Opening;
+use super::source::Settings;
+use crate::dataset::config::{
+    Config, Kind, Layer, Quality, Resampling, check_options, check_source, check_values,
+};
+use crate::dataset::index::{Asset, Content, Dates, Footprints, Labels, OpenLayer};
+use crate::error::{Result, bail, error, listing};
+
+impl OpenLayer {
+    pub(super) fn open(opening: &mut Opening, name: &str, layer: &Layer) -> Result<Self> {
+        let kind = match layer.kind {
+            Some(kind) => kind,
+            None => name
+                .parse()
+                .map_err(|_| error!(Config, "has no kind; add kind = \"image\" or \"mask\""))?,
+        };
+        let layer = &Layer { kind: Some(kind), ..layer.clone() };
+        let usual = if kind == Kind::Image { Resampling::Bilinear } else { Resampling::Nearest };
+        let mut open = Self {
+            name: name.into(),
+            kind,
+            options: layer.clone(),
+            resampling: layer.resampling.unwrap_or(usual),
+            quality: None,
+            band_names: Vec::new(),
+            content: Content::Values(Vec::new()),
+            mismatched: [false; 3],
+            dates: Dates { read: layer.dates, delivered: layer.dates },
+            footprints: Footprints::new(&[], None)?,
+        };
+        check_source(layer)?;
+        let found = match (&opening.manifest, &layer.stac, layer.paths.is_empty()) {
+            (_, Some(_), false) => bail!(Config, "has both `paths` and `stac`; keep one"),
+            (_, Some(stac), true) => Entries::from_stac(opening, layer, stac)?,
+            (Some(manifest), None, true) if kind == Kind::Target => {
+                let columns = if layer.columns.is_empty() {
+                    vec![name.into()]
+                } else {
+                    layer.columns.clone()
+                };
+                open.content = Content::Values(
+                    columns.iter().map(|column| manifest.numbers(column)).collect::<Result<_>>()?,
+                );
+                open.band_names = columns;
+                return Ok(open);
+            }
+            (Some(manifest), None, true) => Entries::from_manifest(opening, manifest, name, layer)?,
+            (None, None, true) => {
+                bail!(Config, "has no `paths`; give files, folders, globs or URLs")
+            }
+            (_, None, false) => {
+                let files = files::find(opening, name, layer)?;
+                Entries::from_names(opening, name, layer, files)?
+            }
+        };
+        let Entries { entries, band_names, quality } = found;
+        let (vectors, rasters): (Vec<_>, Vec<_>) = entries
+            .iter()
+            .map(|entry| &entry.files[0].address)
+            .partition(|file| files::is_vector(file));
+        // A GeoPackage may hold rasters, and only rasters make an image.
+        let is_vector = !matches!(kind, Kind::Image | Kind::Mask)
+            || (kind == Kind::Mask && !vectors.is_empty());
+        if let (Kind::Mask, Some(vector), Some(raster)) = (kind, vectors.first(), rasters.first()) {
+            bail!(Config, "mixes vectors ({vector}) with rasters ({raster}); make them two layers");
+        }
+        check_options(layer, is_vector, quality.as_ref())?;
+        check_values(layer)?;
+        (open.band_names, open.quality) = (band_names, quality);
+        open.content = match is_vector {
+            true => Content::Labels(Labels::read(opening, layer, entries)?),
+            false => {
+                let mut assets = open.settings(opening.config).assets(opening, entries)?;
+                assets.sort_by_cached_key(|asset| {
+                    (asset.time, asset.address().name(), asset.address().to_string())
+                });
+                if layer.dates.is_some() && assets.iter().any(|asset| asset.time.is_none()) {
+                    bail!(
+                        Config,
+                        "stacks dates, but its files have none; add a `pattern` with a `date` \
+                         group, or date_tags"
+                    );
+                }
+                check_headers(opening, name, open.quality.as_ref(), &assets)?;
+                Content::Rasters(assets)
+            }
+        };
+        Ok(open)
+    }
+
+    pub(super) fn settings<'a>(&'a self, config: &'a Config) -> Settings<'a> {
+        Settings { config, layer: &self.options, resampling: self.resampling }
+    }
+}
+
+/// Checks the files that are open already; a catalogue's are not.
+fn check_headers(
+    opening: &mut Opening,
+    name: &str,
+    quality: Option<&Quality>,
+    assets: &[Asset],
+) -> Result<()> {
+    let highest = quality.iter().flat_map(|quality| &quality.bits).max();
+    for source in assets.iter().filter_map(|asset| asset.quality.as_deref()) {
+        if let Some((opened, &bit)) = source.opened.get().zip(highest)
+            && let data_type = opened.values.raster.header.data_type
+            && usize::from(bit) >= data_type.size() * 8
+        {
+            bail!(
+                Config,
+                "{}: its {data_type} values have no bit {bit}; bits count from 0",
+                source.address()
+            );
+        }
+    }
+    let nodata = assets.iter().filter_map(|asset| asset.main().opened.get()?.nodata);
+    let nodata = BTreeSet::from_iter(nodata.map(|nodata| format!("{nodata:?}")));
+    if nodata.len() > 1 {
+        let values = listing(&Vec::from_iter(nodata), 4);
+        opening.warn(format!(
+            "layer `{name}`: its files differ in nodata ({values}), and each keeps its own; use \
+             `cast`, `ignore` or `valid` to tell missing pixels"
+        ));
+    }
+    Ok(())
+}
+
+/// Whether the files have a z axis. They must agree.
+pub(super) fn is_volume(layers: &[OpenLayer]) -> Result<bool> {
+    let sources = || layers.iter().flat_map(OpenLayer::assets).flat_map(Asset::all_sources);
+    let first = |wanted: bool| {
+        sources().find(|source| {
+            source.opened.get().is_some_and(|opened| opened.values.raster.header.is_volume)
+                == wanted
+        })
+    };
+    match (first(true), first(false)) {
+        (Some(volume), Some(flat)) => bail!(
+            Data,
+            "{} is a volume, but {} has no z axis; if an array's axes were misread, name them \
+             with `axes`",
+            volume.address(),
+            flat.address()
+        ),
+        (volume, _) => Ok(volume.is_some()),
+    }
+}

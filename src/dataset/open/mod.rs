@@ -1,0 +1,19 @@
+//! Finds files, reads their headers, pairs them and places them. `dataset.rs` has the order.
+
+mod dataset;
+mod entries;
+mod files;
+mod formats;
+mod ground;
+mod headers;
+mod labels;
+mod lattice;
+mod layer;
+mod opening;
+mod pairing;
+mod placing;
+mod scenes;
+mod source;
+mod sources;
+
+pub(crate) use files::{own_name, subject};

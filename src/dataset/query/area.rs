@@ -1,0 +1,51 @@
+//! The pixels that a dataset or a part has.
+
+use crate::dataset::index::{Dataset, Placement};
+use crate::error::Result;
+use crate::geometry::{Region, Window, footprint};
+use crate::runtime::parallel_map;
+
+impl Dataset {
+    /// The pixels of `within` that are the placement's own, have data in every layer, and lie in
+    /// this part.
+    pub(crate) fn usable(&self, placement: &Placement, within: &Window) -> Result<Region> {
+        self.own_positions(&self.pixel_windows(placement)?, within)
+    }
+
+    /// The pixels of a placement that this part's windows may show, even from under another file.
+    pub(crate) fn shown(&self, placement: &Placement) -> Result<Region> {
+        self.positions(&self.pixel_windows(placement)?, &placement.ground)
+    }
+
+    /// The usable pixels of each placement.
+    pub(crate) fn usable_pixels(&self) -> Result<Vec<u64>> {
+        parallel_map("measuring", self.placements().len(), |number| {
+            let placement = &self.placements()[number];
+            Ok(self.usable(placement, &placement.ground)?.volume())
+        })
+    }
+
+    /// The same, with ground that several dates show counted once.
+    pub(crate) fn distinct_pixels(&self) -> Result<Vec<u64>> {
+        parallel_map("measuring", self.placements().len(), |number| {
+            let placement = &self.placements()[number];
+            Ok(self.distinct_ground(number, self.usable(placement, &placement.ground)?)?.volume())
+        })
+    }
+
+    /// Those of a placement's pixels whose ground no later placement has, at any date.
+    pub(crate) fn distinct_ground(&self, number: usize, mut ground: Region) -> Result<Region> {
+        let placement = &self.placements()[number];
+        let within = &ground.hull();
+        let grid = self.grid(placement);
+        for (later, other) in self.placements_near(grid, within)?.into_iter().rev() {
+            let is_repeat = self.scene(other).time != self.scene(placement).time
+                || self.asset(other).row != self.asset(placement).row
+                || self.is_separate();
+            if later > number && is_repeat && self.includes(other) && !ground.is_empty() {
+                ground = ground.without(&footprint(self.grid(other), &other.ground, grid, within)?);
+            }
+        }
+        Ok(ground)
+    }
+}

@@ -1,0 +1,12 @@
+//! What a window sees, and where windows can lie.
+
+mod area;
+mod limits;
+mod margins;
+mod other_files;
+mod positions;
+mod sample_windows;
+mod view;
+
+pub(crate) use sample_windows::{SampleShape, SampleWindows};
+pub(crate) use view::View;

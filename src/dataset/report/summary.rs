@@ -1,0 +1,246 @@
+//! What `quadrat info` says of a dataset.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::cost::{blocks, cost};
+use crate::dataset::config::Kind;
+use crate::dataset::index::{Asset, Dataset, Format, OpenLayer, Source};
+use crate::error::{Result, listing};
+use crate::format::DataType;
+use crate::geometry::{Bounds, Crs, Grid, Index, Projection, Size};
+use crate::parse::text::{counted, dimensions};
+use crate::runtime::Bytes;
+
+/// What the index keeps for each raster, at most, as the benchmark measures it.
+const INDEX_BYTES_PER_RASTER: usize = 2048;
+
+/// A description of a [`Dataset`], which prints as text and serialises as JSON.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The layers, by name.
+    pub layers: IndexMap<String, LayerSummary>,
+    /// Groups of files that touch and have one lattice and one date.
+    pub scenes: usize,
+    /// The pixels that all layers cover, on all dates.
+    pub pixels: u64,
+    /// West, south, east and north, in degrees. West is greater than east across 180°.
+    pub lon_lat_bounds: Option<[f64; 4]>,
+    /// The memory that the index takes, beside the budget.
+    pub index_bytes: u64,
+    /// As [`Dataset::warnings`].
+    pub warnings: Vec<String>,
+}
+
+/// A description of one layer. What does not apply to it is empty.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LayerSummary {
+    /// What it gives.
+    pub kind: Kind,
+    /// The number of files.
+    pub files: usize,
+    /// The number of bands.
+    pub bands: usize,
+    /// Their names, where file names or a catalogue give them.
+    pub band_names: Vec<String>,
+    /// The type of its values.
+    pub data_type: DataType,
+    /// The value of missing pixels, as text since it may be `NaN`.
+    pub nodata: Option<String>,
+    /// Each CRS that its files have.
+    pub crs: Vec<String>,
+    /// The shape of the first file, as (z,) y and x.
+    pub shape: Vec<u64>,
+    /// The size of its pixels in the units of its CRS, on the same axes.
+    pub pixel_size: Vec<f64>,
+    /// Left, bottom, right and top of all files, in the first one's CRS.
+    pub bounds: Option<[f64; 4]>,
+    /// Each date that its files have.
+    pub dates: Vec<String>,
+    /// How the first file is stored.
+    pub layout: Option<String>,
+    /// Who decodes it: `tiff`, `zarr`, `hdf5` or `gdal`.
+    pub reader: Option<String>,
+    /// What a window costs to read, in plain words.
+    pub cost: Option<String>,
+    /// The number of vector features.
+    pub features: Option<usize>,
+    /// The number of each class of a vector layer.
+    pub classes: IndexMap<String, i64>,
+}
+
+impl Dataset {
+    /// Describes the layers, and what a window of `size` costs to read from each.
+    pub fn summary(&self, size: impl Into<Size>) -> Result<Summary> {
+        let size = size.into().resolve("size", self.is_volume())?;
+        let mut layers = IndexMap::new();
+        for (layer, format) in self.layers().iter().zip(self.formats()?) {
+            layers.insert(layer.name.clone(), self.summarise(layer, format, size)?);
+        }
+        Ok(Summary {
+            layers,
+            scenes: self.scenes().len(),
+            pixels: self.usable_pixels()?.iter().sum(),
+            lon_lat_bounds: self.lon_lat_bounds()?,
+            index_bytes: self.index_bytes() as u64,
+            warnings: self.warnings().to_vec(),
+        })
+    }
+
+    pub(crate) fn index_bytes(&self) -> usize {
+        let bytes = |layer: &OpenLayer| {
+            let vectors = layer
+                .labels()
+                .into_iter()
+                .flat_map(|labels| &labels.files)
+                .map(|file| file.features.bytes());
+            layer.assets().iter().flat_map(Asset::all_sources).count() * INDEX_BYTES_PER_RASTER
+                + vectors.sum::<usize>()
+        };
+        self.layers().iter().map(bytes).sum()
+    }
+
+    fn lon_lat_bounds(&self) -> Result<Option<[f64; 4]>> {
+        if self.scenes()[0].grid.crs.is_none() {
+            return Ok(None);
+        }
+        let scenes =
+            self.scenes().iter().map(|scene| (&scene.grid, Some(Bounds::of_window(&scene.hull))));
+        let wrap =
+            |x: f64| if x.abs() > 180.0 + 1e-9 { (x + 180.0).rem_euclid(360.0) - 180.0 } else { x };
+        let within_the_map = |[west, south, east, north]: [f64; 4]| {
+            let [west, east] =
+                if east - west >= 360.0 - 1e-6 { [-180.0, 180.0] } else { [west, east] };
+            [wrap(west), south.max(-90.0), wrap(east), north.min(90.0)]
+        };
+        Ok(hull(scenes, Some(Crs::lon_lat()?)).ok().flatten().map(within_the_map))
+    }
+
+    fn summarise(&self, layer: &OpenLayer, format: &Format, size: Index) -> Result<LayerSummary> {
+        let places = layer.places();
+        let files = layer.addresses();
+        let dates = layer.periods();
+        let crs: BTreeSet<&str> =
+            places.iter().filter_map(|(grid, _)| grid.crs.as_ref()).map(Crs::name).collect();
+        let first = layer.assets().first().map(Asset::main);
+        let raster = first.map(|source| &source.opened().values.raster);
+        let skip = usize::from(!self.is_volume());
+        let steps = |source: &Source| {
+            let [x, y] = source.grid.affine.steps();
+            [source.grid.depth.step, y, x][skip..].to_vec()
+        };
+        let own_crs = places.first().and_then(|(grid, _)| grid.crs.clone());
+        Ok(LayerSummary {
+            kind: layer.kind,
+            files: files.collect::<std::collections::HashSet<_>>().len(),
+            bands: format.bands,
+            band_names: layer.band_names.clone(),
+            data_type: format.data_type,
+            nodata: format.nodata.map(|nodata| nodata.to_string()),
+            crs: crs.into_iter().map(Into::into).collect(),
+            shape: first.map_or(Vec::new(), |source| {
+                source.shape[skip..].iter().map(|&side| side as u64).collect()
+            }),
+            pixel_size: first.map_or(Vec::new(), steps),
+            bounds: if own_crs.is_some() { hull(places.iter().copied(), own_crs)? } else { None },
+            dates: dates.iter().map(ToString::to_string).collect(),
+            layout: raster.map(|raster| format!("{}, {}", blocks(&raster.header), raster.codec())),
+            reader: raster.map(|raster| raster.reader().into()),
+            cost: first.map(|source| cost(source, size)),
+            features: layer
+                .labels()
+                .map(|labels| labels.files.iter().map(|file| file.features.len()).sum()),
+            classes: layer
+                .labels()
+                .map_or_else(IndexMap::new, |labels| labels.classes.iter().cloned().collect()),
+        })
+    }
+}
+
+fn hull<'a>(
+    places: impl Iterator<Item = (&'a Grid, Option<Bounds>)>,
+    crs: Option<Crs>,
+) -> Result<Option<[f64; 4]>> {
+    let frame = Grid::of_crs(crs);
+    let mut hull = None::<Bounds>;
+    for (grid, bounds) in places {
+        let projection = Projection::new(grid, &frame);
+        let projection = hull.map_or(projection, |hull| projection.near(hull.centre()));
+        let placed = bounds.map(|bounds| projection.bounds(&bounds)).transpose()?.flatten();
+        hull = hull.into_iter().chain(placed).reduce(|a, b| a.hull(&b));
+    }
+    Ok(hull.map(|Bounds { min, max }| [min[0], min[1], max[0], max[1]]))
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (name, layer) in &self.layers {
+            writeln!(f, "{name} ({}, {})\n{layer}", layer.kind, counted(layer.files, "file"))?;
+        }
+        write!(
+            f,
+            "All layers cover {:.2} million pixels in {}",
+            self.pixels as f64 / 1e6,
+            counted(self.scenes, "scene")
+        )?;
+        if let Some([west, south, east, north]) = self.lon_lat_bounds {
+            write!(
+                f,
+                ", at longitude {west:.4} to {east:.4} and latitude {south:.4} to {north:.4}"
+            )?;
+        }
+        write!(f, ".\nThe index takes {}.", Bytes::rounded(self.index_bytes))
+    }
+}
+
+impl fmt::Display for LayerSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let some = |items: &[String], most| (!items.is_empty()).then(|| listing(items, most));
+        let nodata =
+            self.nodata.as_ref().map_or(String::new(), |nodata| format!(", nodata {nodata}"));
+        let sizes: Vec<f32> = self.pixel_size.iter().map(|&side| side as f32).collect();
+        let classes: Vec<String> =
+            self.classes.iter().map(|(name, class)| format!("{class} = {name}")).collect();
+        let lines = [
+            (
+                "values",
+                Some(format!("{} of {}{nodata}", counted(self.bands, "band"), self.data_type)),
+            ),
+            ("bands", some(&self.band_names, 16)),
+            ("features", self.features.map(|count| count.to_string())),
+            ("classes", some(&classes, 32)),
+            ("CRS", some(&self.crs, 4)),
+            (
+                "extent",
+                self.bounds.map(|[left, bottom, right, top]| {
+                    format!(
+                        "x {} to {}, y {} to {}",
+                        left as f32, right as f32, bottom as f32, top as f32
+                    )
+                }),
+            ),
+            ("dates", some(&self.dates, 4)),
+            (
+                "first file",
+                self.layout.as_ref().map(|layout| {
+                    format!(
+                        "{} pixels of {}; {layout}",
+                        dimensions(&self.shape),
+                        dimensions(&sizes)
+                    )
+                }),
+            ),
+            ("reader", self.reader.clone()),
+            ("cost", self.cost.clone()),
+        ];
+        lines
+            .iter()
+            .filter_map(|(label, text)| Some((label, text.as_ref()?)))
+            .try_for_each(|(label, text)| writeln!(f, "  {label:<11}{text}"))
+    }
+}

@@ -1,0 +1,120 @@
+//! The positions that windows of one size can take in a dataset.
+
+use std::array::from_fn;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::dataset::{Dataset, Placement, SampleShape, SampleWindows};
+use crate::error::{Result, bail};
+use crate::geometry::{Bounds, Grid, Index, Projection, Size, Window, X, Y, Z};
+
+/// The windows of one size that a dataset or a part can give.
+///
+/// It is the only maker of a [`Position`], so no sampler can show ground outside its part.
+#[derive(Clone, Debug)]
+pub struct SampleSpace {
+    pub(crate) dataset: Dataset,
+    pub(crate) shape: SampleShape,
+    id: u64,
+}
+
+/// Where a sample lies in a [`SampleSpace`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Position {
+    pub(crate) placement: usize,
+    /// The first pixel of the anchor, on the grid of the placement's scene.
+    pub(crate) start: Index,
+    space: u64,
+}
+
+impl SampleSpace {
+    /// Windows of `size` pixels, in each layer that has no size of its own.
+    pub fn new(dataset: &Dataset, size: impl Into<Size>) -> Result<Self> {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        let shape = SampleShape::new(dataset, &size.into(), false)?;
+        Ok(Self { dataset: dataset.clone(), shape, id: MADE.fetch_add(1, Ordering::Relaxed) })
+    }
+
+    /// The path and the shape, as z, y and x, of each file of the first image layer.
+    pub fn files(&self) -> impl Iterator<Item = (String, [i64; 3])> {
+        let placements = self.dataset.placements().iter();
+        placements.map(|it| (self.dataset.asset(it).address().to_string(), it.window.shape()))
+    }
+
+    /// The window that starts at a pixel of one of the [`files`](Self::files), if it has data in
+    /// every layer and lies inside the part. `origin` is z, y and x.
+    pub fn at(&self, file: usize, origin: [i64; 3]) -> Result<Option<Position>> {
+        let Some(placement) = self.dataset.placements().get(file) else {
+            bail!(Config, "there is no file {file}; number them from 0, as `files` gives them");
+        };
+        let windows = self.windows(file)?;
+        let corner = placement.window.relative_to(windows.window.start).start;
+        let start = from_fn(|axis| corner[axis] + origin[axis].clamp(-1 << 40, 1 << 40));
+        let fitting = self.dataset.positions(&windows, &Window::new(start, [1; 3]))?;
+        Ok((!fitting.is_empty()).then(|| self.position(file, start)))
+    }
+
+    /// The windows that are centred on a point and fit, one for each date. The point is x and y,
+    /// or longitude and latitude, in a CRS such as `"EPSG:4326"`.
+    pub fn centred_on(&self, point: [f64; 2], crs: &str) -> Result<Vec<Position>> {
+        if self.dataset.scenes()[0].grid.crs.is_none() || !point.iter().all(|at| at.is_finite()) {
+            bail!(Data, "{point:?} is no place on georeferenced data; give pixels to `at`");
+        }
+        let plane = Grid::of_crs(Some(crs.parse()?));
+        let mut found = Vec::new();
+        let near = self.dataset.placements_around(&plane, &Bounds { min: point, max: point })?;
+        for (number, placement) in near {
+            let mut pixel = [point];
+            let projection = Projection::new(&plane, self.dataset.grid(placement));
+            projection.near(Bounds::of_window(&placement.window).centre()).apply(&mut pixel)?;
+            let sides = self.windows(number)?.anchor.shape();
+            let first = |at: f64, axis: usize| (at - sides[axis] as f64 / 2.0).round() as i64;
+            let start = [placement.window.start[Z], first(pixel[0][1], Y), first(pixel[0][0], X)];
+            if pixel[0].iter().all(|at| at.abs() < 1e12) {
+                found.extend(self.owned(number, start)?.filter(|it| !found.contains(it)));
+            }
+        }
+        Ok(found)
+    }
+
+    /// The caller has made sure that a window fits there.
+    pub(crate) fn position(&self, placement: usize, start: Index) -> Position {
+        Position { placement, start, space: self.id }
+    }
+
+    pub(super) fn has(&self, position: &Position) -> bool {
+        position.space == self.id
+    }
+
+    pub(crate) fn placement(&self, number: usize) -> &Placement {
+        &self.dataset.placements()[number]
+    }
+
+    pub(crate) fn windows(&self, placement: usize) -> Result<SampleWindows> {
+        self.dataset.sample_windows(self.placement(placement), &self.shape)
+    }
+
+    /// The pixels of a sample's anchor.
+    pub(crate) fn anchor(&self, position: Position) -> Result<Window> {
+        Ok(self.windows(position.placement)?.anchor.shifted(position.start))
+    }
+
+    /// The placements of the same scene as `placement` whose files may meet a window there.
+    pub(super) fn near(&self, placement: usize, window: &Window) -> Result<Vec<usize>> {
+        let own = self.placement(placement);
+        let near = self.dataset.placements_near(self.dataset.grid(own), window)?.into_iter();
+        Ok(near.filter(|(_, other)| other.scene == own.scene).map(|(number, _)| number).collect())
+    }
+
+    /// The position at `start` in a placement's scene, on the file that offers it, if any does.
+    pub(super) fn owned(&self, placement: usize, start: Index) -> Result<Option<Position>> {
+        let pixel = Window::new(start, [1; 3]);
+        for other in self.near(placement, &pixel)? {
+            if self.placement(other).window.contains(&pixel)
+                && !self.dataset.own_positions(&self.windows(other)?, &pixel)?.is_empty()
+            {
+                return Ok(Some(self.position(other, start)));
+            }
+        }
+        Ok(None)
+    }
+}
