@@ -64,7 +64,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use evaluate::{ClassScores, Evaluate, Evaluation, Holds, Missing, Score};
 #[cfg(all(any(fuzzing, test), feature = "hdf5", feature = "zarr"))]
 pub use format::fuzzing;
-pub use format::{DataType, Element};
+pub use format::{ArraySpec, DataType, Element};
 pub use geometry::{Length, Size};
 pub use indexmap;
 pub use loader::{
@@ -87,8 +87,8 @@ pub use storage::Remote;
 pub use suggest::{Dependence, Lag, Suggest, Suggestion, Variogram};
 pub use survey::{BandStats, LayerStats, Stats};
 pub use write::{
-    ArraySpec, Blend, Codec, Convert, Converted, Reduction, StitchOptions, Stitched, Stitcher,
-    WriteOptions, Writer,
+    Blend, Codec, Convert, Converted, Reduction, StitchOptions, Stitched, Stitcher, WriteOptions,
+    Writer,
 };
 
 /// Compiles the Rust snippets of the manual.

@@ -220,19 +220,3 @@ pub(super) fn oversized(bytes: usize) -> Error {
     let [bytes, limit] = [bytes, MAX_BLOCK_BYTES].map(Bytes::rounded);
     error!(Read, "has blocks of {bytes}, but the limit is {limit}; store it in smaller blocks")
 }
-
-/// What a file says of itself that sampling does not need.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Metadata {
-    /// One for each band, empty where it has none.
-    pub band_names: Vec<String>,
-    /// Red, green, blue and alpha for each value.
-    pub colours: Option<Vec<[u8; 4]>>,
-    /// Scale and offset for each band, if any band has them.
-    pub scaling: Option<Vec<[f64; 2]>>,
-    /// The unit of a grid without a CRS, if it is known.
-    pub unit: Option<String>,
-    /// Whether it has ground control points or RPCs, which are not read.
-    pub has_control_points: bool,
-    pub attributes: serde_json::Map<String, serde_json::Value>,
-}

@@ -15,9 +15,11 @@ mod header;
 mod items;
 mod kernels;
 mod lzw;
+mod metadata;
 mod pixels;
 mod rows;
 mod sidecars;
+mod spec;
 #[cfg(feature = "cli")]
 pub(crate) mod support;
 #[cfg(test)]
@@ -35,10 +37,12 @@ use container::Container;
 pub(crate) use container::is_container_path;
 pub use data_type::{DataType, Element};
 pub(crate) use data_type::{Value, for_type};
-pub(crate) use header::{Header, Hints, MAX_BANDS, MAX_SIDE, Metadata};
+pub(crate) use header::{Header, Hints, MAX_BANDS, MAX_SIDE};
+pub(crate) use metadata::Metadata;
 pub(crate) use pixels::Pixels;
 use serde::{Deserialize, Serialize};
 use sidecars::Sidecars;
+pub use spec::ArraySpec;
 
 use crate::error::Result;
 use crate::geometry::Window;

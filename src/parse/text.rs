@@ -4,7 +4,9 @@ use std::io::Read;
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
-use crate::error::{Error, Result, bail, error};
+use encoding_rs::{DecoderResult, UTF_8};
+
+use crate::error::{Error, Result, bail};
 
 /// The largest config, split or table that is read.
 const MAX_TEXT_BYTES: u64 = 1 << 30;
@@ -30,16 +32,15 @@ pub(crate) fn read(path: &Path) -> Result<String> {
 }
 
 pub(crate) fn decode(bytes: &[u8]) -> Result<String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-        String::from_utf16(&units).ok()
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => String::from_utf8(bytes.to_vec()).ok(),
-    };
-    let text = text.ok_or_else(|| error!(Config, "is not UTF-8 text; save it as UTF-8"))?;
+    let mut decoder = UTF_8.new_decoder();
+    let room = decoder.max_utf8_buffer_length_without_replacement(bytes.len());
+    let mut text = String::with_capacity(room.unwrap_or_default());
+    // The input is not marked as ended, as a shell may have added a lone line feed to UTF-16.
+    let (result, _) = decoder.decode_to_string_without_replacement(bytes, &mut text, false);
+    let is_cut_short = decoder.encoding() == UTF_8 && !bytes.ends_with(text.as_bytes());
+    if result != DecoderResult::InputEmpty || is_cut_short {
+        bail!(Config, "is not UTF-8 text; save it as UTF-8");
+    }
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
@@ -51,4 +52,17 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 /// `256 x 512`.
 pub(crate) fn dimensions(sides: &[impl ToString]) -> String {
     sides.iter().map(ToString::to_string).collect::<Vec<_>>().join(" x ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::decode;
+
+    #[test]
+    fn utf16_may_end_in_a_stray_byte_but_utf8_may_not() {
+        for bytes in [&b"\xff\xfe\xe9\0\n"[..], b"\xfe\xff\0\xe9", b"\xef\xbb\xbf\xc3\xa9"] {
+            assert_eq!(decode(bytes).unwrap(), "é");
+        }
+        assert!(decode(b"caf\xe9").is_err() && decode(b"caf\xe9\n").is_err());
+    }
 }

@@ -2,23 +2,31 @@
 
 use std::fmt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::Remote;
 use super::object::{Object, split_scheme};
-use super::options::variable;
-use super::remote::gdal_name;
-use super::spelling::decode;
-use crate::error::{Error, Result, bail};
+use super::url_text::decode;
+use crate::error::{Error, Result, bail, error};
 
-/// A file or folder. It shows without any key or signature.
+/// A file, a folder or a source of pixels. It shows without any key or signature.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Address {
     Local(Arc<Path>),
     Remote(Arc<Object>),
+    /// The name of a source of pixels that the user's code supplies.
+    Supplied(Arc<str>),
+}
+
+/// A file or folder in a listing.
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub address: Address,
+    pub version: Option<FileVersion>,
+    pub is_folder: bool,
 }
 
 /// Tells one version of a file from another.
@@ -55,12 +63,16 @@ impl Address {
     pub(crate) fn path(&self) -> Option<&Path> {
         match self {
             Self::Local(path) => Some(path),
-            Self::Remote(_) => None,
+            _ => None,
         }
     }
 
     pub(crate) fn is_remote(&self) -> bool {
-        self.path().is_none()
+        matches!(self, Self::Remote(_))
+    }
+
+    pub(crate) fn is_supplied(&self) -> bool {
+        matches!(self, Self::Supplied(_))
     }
 
     /// What lies at `relative` inside this folder.
@@ -68,6 +80,7 @@ impl Address {
         match self {
             Self::Local(path) => Self::local(path.join(relative)),
             Self::Remote(object) => object.join(relative).into(),
+            Self::Supplied(name) => Self::Supplied(format!("{name}/{relative}").into()),
         }
     }
 
@@ -75,6 +88,7 @@ impl Address {
         match self {
             Self::Local(path) => path.parent().map(Self::local),
             Self::Remote(object) => object.parent().map(Self::from),
+            Self::Supplied(_) => None,
         }
     }
 
@@ -83,37 +97,20 @@ impl Address {
         match self {
             Self::Local(path) => path.file_name().unwrap_or_default().to_string_lossy().into(),
             Self::Remote(object) => object.name(),
+            Self::Supplied(name) => name.to_string(),
         }
     }
 
-    /// The name under which GDAL opens it, and the settings that it needs to. The name of a remote
-    /// file works only inside [`Storage::serve_gdal`](super::Storage::serve_gdal).
-    pub(crate) fn for_gdal(&self) -> Result<(PathBuf, Vec<(String, String)>)> {
-        Ok(match self {
-            Self::Local(path) => (path.to_path_buf(), unsigned_unless_keyed()),
-            Self::Remote(object) if object.remote.instance_credentials => {
-                (gdal_name(object).into(), Vec::new())
-            }
-            Self::Remote(object) => (gdal_name(object).into(), unsigned_unless_keyed()),
-        })
+    /// Whether its name ends in one of `extensions`, which are in lower case and parted by spaces.
+    pub(crate) fn has_extension(&self, extensions: &str) -> bool {
+        let name = self.name().to_lowercase();
+        let own = name.rsplit_once('.').filter(|_| !self.is_supplied());
+        own.is_some_and(|(_, own)| extensions.split_whitespace().any(|known| known == own))
     }
-}
 
-/// A VRT may name buckets, which GDAL then reads by itself. Left without keys, it would ask the
-/// machine's metadata service for some.
-fn unsigned_unless_keyed() -> Vec<(String, String)> {
-    const STORES: [&[&str]; 3] = [
-        &["AWS_NO_SIGN_REQUEST", "AWS_SECRET_ACCESS_KEY", "AWS_PROFILE"],
-        &["GS_NO_SIGN_REQUEST", "GS_SECRET_ACCESS_KEY", "GOOGLE_APPLICATION_CREDENTIALS"],
-        &[
-            "AZURE_NO_SIGN_REQUEST",
-            "AZURE_STORAGE_ACCESS_KEY",
-            "AZURE_STORAGE_CONNECTION_STRING",
-            "AZURE_STORAGE_SAS_TOKEN",
-        ],
-    ];
-    let undecided = STORES.iter().filter(|variables| variable(variables).is_none());
-    undecided.map(|variables| (variables[0].into(), "YES".into())).collect()
+    pub(super) fn no_file(&self) -> Error {
+        error!(Config, "{self}: is a source of pixels, not a file; give it to an image or a mask")
+    }
 }
 
 impl From<Object> for Address {
@@ -127,6 +124,7 @@ impl fmt::Display for Address {
         match self {
             Self::Local(path) => path.display().fmt(f),
             Self::Remote(object) => object.fmt(f),
+            Self::Supplied(name) => name.fmt(f),
         }
     }
 }

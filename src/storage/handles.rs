@@ -29,10 +29,10 @@ pub(super) struct Handles {
     pub max_weight: usize,
     /// The part of that weight which the tables of remote files take.
     pub table_bytes: Arc<AtomicU64>,
-    state: Mutex<State>,
+    pool: Mutex<Pool>,
 }
 
-struct State {
+struct Pool {
     idle: LruCache<Key, Vec<Idle>>,
     /// Idle handles and those that are checked out.
     open: usize,
@@ -43,14 +43,14 @@ struct State {
 
 impl Handles {
     pub(super) fn new(max_open: usize, max_weight: usize) -> Self {
-        let state = State { idle: LruCache::unbounded(), open: 0, idle_weight: 0, spares: 0 };
+        let pool = Pool { idle: LruCache::unbounded(), open: 0, idle_weight: 0, spares: 0 };
         let max_spares = SPARES_PER_CORE * system::cores();
         Self {
             max_open,
             max_spares,
             max_weight,
             table_bytes: Arc::default(),
-            state: Mutex::new(state),
+            pool: Mutex::new(pool),
         }
     }
 
@@ -61,12 +61,12 @@ impl Handles {
         open: impl FnOnce() -> Result<T>,
     ) -> Result<Checkout<'_, T>> {
         let key = file.map(|(address, version)| (address, version, TypeId::of::<T>()));
-        let mut state = lock(&self.state);
-        let idle = key.as_ref().and_then(|key| state.take(key));
-        state.open += usize::from(idle.is_none());
-        let surplus = state.shed(self.max_open, self.room());
+        let mut pool = lock(&self.pool);
+        let idle = key.as_ref().and_then(|key| pool.take(key));
+        pool.open += usize::from(idle.is_none());
+        let surplus = pool.shed(self.max_open, self.room());
         // Closing can be slow, so it happens outside the lock.
-        drop(state);
+        drop(pool);
         drop(surplus);
 
         let handle = idle.and_then(|idle| idle.handle.downcast().ok());
@@ -82,12 +82,12 @@ impl Handles {
     }
 
     pub(super) fn close_idle(&self) {
-        let surplus = lock(&self.state).shed(0, 0);
+        let surplus = lock(&self.pool).shed(0, 0);
         drop(surplus);
     }
 }
 
-impl State {
+impl Pool {
     fn take(&mut self, key: &Key) -> Option<Idle> {
         let handles = self.idle.peek_mut(key)?;
         let idle = handles.pop()?;
@@ -122,20 +122,20 @@ pub(crate) struct Checkout<'a, T: Any + Send> {
 
 impl<T: Any + Send> Drop for Checkout<'_, T> {
     fn drop(&mut self) {
-        let mut state = lock(&self.handles.state);
-        let is_spare = self.key.as_ref().is_some_and(|key| state.idle.contains(key));
-        let is_wanted = !is_spare || self.weight > 0 || state.spares < self.handles.max_spares;
+        let mut pool = lock(&self.handles.pool);
+        let is_spare = self.key.as_ref().is_some_and(|key| pool.idle.contains(key));
+        let is_wanted = !is_spare || self.weight > 0 || pool.spares < self.handles.max_spares;
         if let Some(key) = self.key.take_if(|_| is_wanted)
             && let Some(handle) = self.handle.take()
         {
-            state.idle.get_or_insert_mut(key, Vec::new).push(Idle { handle, weight: self.weight });
-            state.idle_weight += self.weight;
-            state.spares += usize::from(is_spare);
+            pool.idle.get_or_insert_mut(key, Vec::new).push(Idle { handle, weight: self.weight });
+            pool.idle_weight += self.weight;
+            pool.spares += usize::from(is_spare);
         } else {
-            state.open -= 1;
+            pool.open -= 1;
         }
-        let surplus = state.shed(self.handles.max_open, self.handles.room());
-        drop(state);
+        let surplus = pool.shed(self.handles.max_open, self.handles.room());
+        drop(pool);
         drop(surplus);
     }
 }

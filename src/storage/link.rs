@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::object::{Object, Scheme, split_scheme};
-use super::spelling::encode;
+use super::url_text::{VALUE, encode};
 use super::{Address, Remote};
 use crate::error::{Result, bail};
 
@@ -33,8 +33,8 @@ impl Address {
     /// Its query, which must not be shown.
     pub(crate) fn query(&self) -> &str {
         match self {
-            Self::Local(_) => "",
             Self::Remote(object) => object.query.as_deref().unwrap_or_default(),
+            _ => "",
         }
     }
 
@@ -47,7 +47,7 @@ impl Address {
         let mut pairs: Vec<String> = self.query().split_terminator('&').map(String::from).collect();
         for (name, value) in added {
             if !pairs.iter().any(|pair| pair.split('=').next() == Some(name)) {
-                pairs.push(format!("{name}={}", encode(&value, ",:/")));
+                pairs.push(format!("{name}={}", encode(&value, VALUE)));
             }
         }
         let mut object = object.with_path(object.path());

@@ -9,6 +9,7 @@ use std::{fs, io};
 
 use glob::Pattern;
 
+use super::address::Entry;
 use super::object::{Object, Scheme};
 use super::remote::Lister;
 use super::{Address, FileVersion, Remote};
@@ -27,13 +28,6 @@ pub(crate) struct Found {
     pub named: bool,
 }
 
-#[derive(Clone)]
-pub(super) struct Entry {
-    pub address: Address,
-    pub version: Option<FileVersion>,
-    pub is_folder: bool,
-}
-
 /// What `text` names, sorted. A leaf is returned as it is, and need not exist.
 pub(crate) fn list(
     text: &str,
@@ -42,17 +36,18 @@ pub(crate) fn list(
     is_leaf: &dyn Fn(&Address) -> bool,
 ) -> Result<Vec<Found>> {
     let address = Address::parse(text, base, remote)?;
-    let shape = match &address {
-        Address::Local(path) => local_shape(path, base, text.starts_with('/'))?,
-        Address::Remote(object) => remote_shape(object, text.ends_with('/'))?,
+    let target = match &address {
+        Address::Local(path) => local_target(path, base, text.starts_with('/'))?,
+        Address::Remote(object) => remote_target(object, text.ends_with('/'))?,
+        Address::Supplied(_) => Target::File,
     };
     let mut walk = Walk::new(is_leaf);
-    let entries = match &shape {
-        Shape::Glob(start, parts) => walk.glob(start, parts)?,
-        Shape::Missing if !is_leaf(&address) => {
+    let entries = match &target {
+        Target::Glob(start, parts) => walk.glob(start, parts)?,
+        Target::Missing if !is_leaf(&address) => {
             bail!(NotFound, "{address}: no such file or folder; check the path")
         }
-        Shape::Folder if !is_leaf(&address) => vec![Entry::folder(address.clone())],
+        Target::Folder if !is_leaf(&address) => vec![Entry::folder(address.clone())],
         _ => return Ok(vec![Found { address, version: None, named: true }]),
     };
     let (_, files) = walk.descend(entries)?;
@@ -62,9 +57,9 @@ pub(crate) fn list(
         .collect();
     found.sort_unstable_by(|a, b| a.address.cmp(&b.address));
     found.dedup_by(|a, b| a.address == b.address);
-    match shape {
+    match target {
         _ if !found.is_empty() => Ok(found),
-        Shape::Glob(..) => bail!(NotFound, "{address}: matches no file; check the pattern"),
+        Target::Glob(..) => bail!(NotFound, "{address}: matches no file; check the pattern"),
         _ if address.is_remote() && !text.ends_with('/') && walk.is_object(&address)? => {
             Ok(vec![Found { address, version: None, named: true }])
         }
@@ -72,7 +67,7 @@ pub(crate) fn list(
     }
 }
 
-enum Shape {
+enum Target {
     File,
     Folder,
     Missing,
@@ -80,9 +75,9 @@ enum Shape {
     Glob(Address, Vec<String>),
 }
 
-fn local_shape(path: &Path, base: &Path, is_absolute: bool) -> Result<Shape> {
+fn local_target(path: &Path, base: &Path, is_absolute: bool) -> Result<Target> {
     if let Some(entry) = local_entry(path)? {
-        return Ok(if entry.is_folder { Shape::Folder } else { Shape::File });
+        return Ok(if entry.is_folder { Target::Folder } else { Target::File });
     }
     let mut start = path;
     let mut parts = Vec::new();
@@ -95,12 +90,12 @@ fn local_shape(path: &Path, base: &Path, is_absolute: bool) -> Result<Shape> {
         start = parent;
     }
     Ok(match parts.iter().any(|part| part.contains(WILDCARDS)) && on_disk(start).is_dir() {
-        true => Shape::Glob(Address::local(start), parts),
-        false => Shape::Missing,
+        true => Target::Glob(Address::local(start), parts),
+        false => Target::Missing,
     })
 }
 
-fn remote_shape(object: &Object, ends_with_slash: bool) -> Result<Shape> {
+fn remote_target(object: &Object, ends_with_slash: bool) -> Result<Target> {
     let path = object.path();
     if object.scheme == Scheme::Web {
         if path.contains('*') {
@@ -110,18 +105,18 @@ fn remote_shape(object: &Object, ends_with_slash: bool) -> Result<Shape> {
                  s3://, gs:// or az:// URL, or a STAC catalogue"
             );
         }
-        return Ok(Shape::File);
+        return Ok(Target::File);
     }
     if let Some(wildcard) = path.find(WILDCARDS) {
         let (start, pattern) = path.split_at(path[..wildcard].rfind('/').map_or(0, |at| at + 1));
         let parts = pattern.split('/').map(String::from).collect();
-        return Ok(Shape::Glob(object.with_path(start).into(), parts));
+        return Ok(Target::Glob(object.with_path(start).into(), parts));
     }
     let name = object.name();
     let has_extension = name.rsplit_once('.').is_some_and(|(_, extension)| {
         extension.starts_with(char::is_alphabetic) && extension.chars().all(char::is_alphanumeric)
     });
-    Ok(if has_extension && !ends_with_slash { Shape::File } else { Shape::Folder })
+    Ok(if has_extension && !ends_with_slash { Target::File } else { Target::Folder })
 }
 
 /// The empty path is the current folder.
@@ -248,6 +243,7 @@ impl<'a> Walk<'a> {
             match &folder.address {
                 Address::Local(path) => local.push(self.read_local(path)?),
                 Address::Remote(object) => remote.push(object.clone()),
+                Address::Supplied(_) => {}
             }
         }
         if remote.is_empty() { Ok(local) } else { self.lister.read(remote, lead) }

@@ -1,6 +1,7 @@
 //! Bytes at an offset, from a file or an object store, through the capped handle cache.
 
 mod address;
+mod gdal;
 mod handles;
 #[cfg(feature = "remote")]
 mod link;
@@ -12,9 +13,9 @@ mod options;
 #[cfg_attr(not(feature = "remote"), path = "no_remote.rs")]
 mod remote;
 mod ring;
-mod spelling;
 #[cfg(test)]
 pub(crate) mod tests;
+mod url_text;
 
 use std::any::Any;
 use std::ops::Range;
@@ -24,23 +25,18 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 pub(crate) use address::{Address, FileVersion};
-pub(crate) use handles::Checkout;
-use handles::Handles;
+use handles::{Checkout, Handles};
 pub(crate) use list::{Found, list};
 pub use options::Remote;
+pub(crate) use options::{HEAD_BYTES, TRUST};
 #[cfg(feature = "remote")]
 pub(crate) use remote::Documents;
 use remote::Fetcher;
 use ring::Rings;
-pub(crate) use spelling::redact;
+pub(crate) use url_text::{debug_redacted, redact};
 
 use crate::error::{ErrorKind, Result};
 use crate::runtime::{PerProcess, lock};
-
-/// The start of a file that one read fetches. It holds the header of most.
-pub(crate) const HEAD_BYTES: u64 = 16 << 10;
-/// How long a server's word on an object is trusted.
-pub(crate) const TRUST: Duration = Duration::from_secs(60);
 
 /// The open files of one budget.
 pub(crate) struct Storage {
@@ -74,15 +70,16 @@ impl Storage {
         address: &Address,
         version: Option<&FileVersion>,
     ) -> Result<File<'_>> {
-        let source = match address {
-            Address::Local(path) => Source::Local(
+        let backend = match address {
+            Address::Local(path) => Backend::Local(
                 self.checkout(address, version, 0, || local::File::open(path, version))?,
             ),
             Address::Remote(object) => {
-                Source::Remote(remote::File::open(self.fetcher()?, object, version)?)
+                Backend::Remote(remote::File::open(self.fetcher()?, object, version)?)
             }
+            Address::Supplied(_) => return Err(address.no_file()),
         };
-        Ok(File { storage: self, source })
+        Ok(File { storage: self, backend })
     }
 
     /// Whether one of `files` exists. A server's yes holds for `trust`, to save requests.
@@ -104,20 +101,6 @@ impl Storage {
             }
         }
         Ok(false)
-    }
-
-    /// Runs `work`, in which GDAL may read `address`, in the version `version` if that is given,
-    /// and the files beside it.
-    pub(crate) fn serve_gdal<T>(
-        &self,
-        address: &Address,
-        version: Option<&FileVersion>,
-        work: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
-        match address {
-            Address::Local(_) => work(),
-            Address::Remote(object) => self.fetcher()?.serve_gdal(object, version, work),
-        }
     }
 
     fn fetcher(&self) -> Result<Arc<Fetcher>> {
@@ -187,19 +170,19 @@ pub(crate) fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
 /// An open file. Every read is whole, or an error that names the file.
 pub(crate) struct File<'a> {
     storage: &'a Storage,
-    source: Source<'a>,
+    backend: Backend<'a>,
 }
 
-enum Source<'a> {
+enum Backend<'a> {
     Local(Checkout<'a, local::File>),
     Remote(remote::File),
 }
 
 impl File<'_> {
     pub(crate) fn version(&self) -> &FileVersion {
-        match &self.source {
-            Source::Local(file) => &file.version,
-            Source::Remote(file) => &file.version,
+        match &self.backend {
+            Backend::Local(file) => &file.version,
+            Backend::Remote(file) => &file.version,
         }
     }
 
@@ -210,29 +193,29 @@ impl File<'_> {
 
     /// Reads equally long rows of pixel data from `offsets`, one after the other into `out`.
     pub(crate) fn read_rows(&mut self, offsets: &[u64], out: &mut [u8]) -> Result<()> {
-        match &self.source {
-            Source::Local(file) => {
+        match &self.backend {
+            Backend::Local(file) => {
                 self.storage.count(out.len());
                 file.read_rows(&self.storage.rings, offsets, out)
             }
-            Source::Remote(file) => file.read_rows(offsets, out),
+            Backend::Remote(file) => file.read_rows(offsets, out),
         }
     }
 
     /// Reads a header or a table: a few bytes that will be wanted again.
     pub(crate) fn read_table(&mut self, offset: u64, out: &mut [u8]) -> Result<()> {
-        match &self.source {
-            Source::Local(file) => file.read(offset, out),
-            Source::Remote(file) => file.read_table(offset, out),
+        match &self.backend {
+            Backend::Local(file) => file.read(offset, out),
+            Backend::Remote(file) => file.read_table(offset, out),
         }
     }
 
     /// Fails if what was read may not be of the file that was opened. Call it after reading.
     pub(crate) fn verify(&self) -> Result<()> {
-        match &self.source {
-            Source::Local(file) => file.verify(),
+        match &self.backend {
+            Backend::Local(file) => file.verify(),
             // Every response names its version, so every read has checked it.
-            Source::Remote(_) => Ok(()),
+            Backend::Remote(_) => Ok(()),
         }
     }
 }

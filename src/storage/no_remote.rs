@@ -5,8 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use super::FileVersion;
-use super::list::Entry;
+use super::address::{Entry, FileVersion};
 use super::object::Object;
 use crate::error::{Result, bail};
 

@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::Remote;
-use super::spelling::{decode, encode, redact};
+use super::url_text::{PATH, TYPED, decode, encode, redact};
 use crate::error::{Result, bail, suggestion};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -90,10 +90,10 @@ impl Object {
         if scheme == Scheme::Web {
             url.make_ascii_lowercase();
         }
-        let query = (!query.is_empty()).then(|| encode(query, URL_MARKS).into());
+        let query = (!query.is_empty()).then(|| encode(query, TYPED).into());
         let top = Self { scheme, url, root, query, remote: remote.clone() };
         Ok(top.with_path(&match scheme {
-            Scheme::Web => encode(path, URL_MARKS),
+            Scheme::Web => encode(path, TYPED),
             _ => path.into(),
         }))
     }
@@ -141,7 +141,7 @@ impl Object {
 
     pub(super) fn join(&self, relative: &str) -> Self {
         let relative = match self.scheme {
-            Scheme::Web => encode(relative, "/"),
+            Scheme::Web => encode(relative, PATH),
             _ => relative.into(),
         };
         match self.trimmed_path() {
@@ -198,9 +198,6 @@ impl fmt::Debug for Object {
         f.pad(&self.url)
     }
 }
-
-/// What may stand in a URL as typed. Encoding these again would break a signature.
-const URL_MARKS: &str = "%/?:@!$&'()*+,;=[]";
 
 #[cfg(all(test, feature = "remote"))]
 mod tests {

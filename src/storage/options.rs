@@ -1,16 +1,20 @@
 //! How remote files are reached.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::redact;
+use super::url_text::debug_redacted;
 use crate::error::{Result, bail};
-use crate::parse::setting::setters;
+use crate::parse::setting::{setters, text_setters};
 use crate::runtime::Bytes;
 
+/// The start of a file that one read fetches. It holds the header of most.
+pub(crate) const HEAD_BYTES: u64 = 16 << 10;
+/// How long a server's word on an object is trusted.
+pub(crate) const TRUST: Duration = Duration::from_secs(60);
 const MAX_REQUESTS: usize = 4096;
 const MAX_TIMEOUT: f64 = 86_400.0;
 
@@ -77,28 +81,15 @@ impl Remote {
         Self::default()
     }
 
-    /// The server behind `s3://`, `gs://` and `az://` URLs, in place of the provider's own.
-    #[must_use]
-    pub fn endpoint(self, url: impl Into<String>) -> Self {
-        Self { endpoint: Some(url.into()), ..self }
-    }
-
-    /// The region of S3 buckets. Without it the bucket is asked.
-    #[must_use]
-    pub fn region(self, region: impl Into<String>) -> Self {
-        Self { region: Some(region.into()), ..self }
-    }
-
-    /// The AWS profile whose keys sign requests.
-    #[must_use]
-    pub fn profile(self, name: impl Into<String>) -> Self {
-        Self { profile: Some(name.into()), ..self }
-    }
-
-    /// Keeps fetched bytes in this folder, which processes may share.
-    #[must_use]
-    pub fn cache_dir(self, folder: impl Into<PathBuf>) -> Self {
-        Self { cache_dir: Some(folder.into()), ..self }
+    text_setters! {
+        /// The server behind `s3://`, `gs://` and `az://` URLs, in place of the provider's own.
+        endpoint: String,
+        /// The region of S3 buckets. Without it the bucket is asked.
+        region: String,
+        /// The AWS profile whose keys sign requests.
+        profile: String,
+        /// Keeps fetched bytes in this folder, which processes may share.
+        cache_dir: PathBuf,
     }
 
     setters! {
@@ -144,20 +135,4 @@ pub(super) fn variable(names: &[&str]) -> Option<String> {
     names.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
 }
 
-impl fmt::Debug for Remote {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Remote")
-            .field("endpoint", &self.endpoint.as_deref().map(redact))
-            .field("region", &self.region)
-            .field("profile", &self.profile)
-            .field("requester_pays", &self.requester_pays)
-            .field("instance_credentials", &self.instance_credentials)
-            .field("cache_dir", &self.cache_dir)
-            .field("cache_size", &self.cache_size)
-            .field("retries", &self.retries)
-            .field("timeout", &self.timeout)
-            .field("max_requests", &self.max_requests)
-            .field("sign", &self.sign.is_some())
-            .finish()
-    }
-}
+debug_redacted!(Remote);

@@ -16,10 +16,10 @@ pub(super) type Read<'a> = (u64, &'a mut [u8]);
 
 pub(super) struct Rings {
     pub most: usize,
-    stock: Mutex<Stock>,
+    pool: Mutex<RingPool>,
 }
 
-struct Stock {
+struct RingPool {
     idle: Vec<Ring>,
     /// How many more may be made.
     room: usize,
@@ -28,7 +28,7 @@ struct Stock {
 impl Rings {
     pub(super) fn new(max_open: usize) -> Self {
         let most = (max_open / SHARE_DIVISOR).min(system::cores());
-        Self { most, stock: Mutex::new(Stock { idle: Vec::new(), room: most }) }
+        Self { most, pool: Mutex::new(RingPool { idle: Vec::new(), room: most }) }
     }
 
     /// Tries the reads without waiting for the disk, and returns how many of the first are
@@ -37,22 +37,22 @@ impl Rings {
         if reads.len() < FEWEST_READS {
             return None;
         }
-        let mut stock = lock(&self.stock);
-        let mut ring = stock.idle.pop().or_else(|| {
-            stock.room = stock.room.checked_sub(1)?;
+        let mut pool = lock(&self.pool);
+        let mut ring = pool.idle.pop().or_else(|| {
+            pool.room = pool.room.checked_sub(1)?;
             Ring::new()
         })?;
-        drop(stock);
+        drop(pool);
         // A ring that cannot be made, or fails, is not replaced.
         let complete = ring.read_cached(file, reads)?;
-        lock(&self.stock).idle.push(ring);
+        lock(&self.pool).idle.push(ring);
         Some(complete)
     }
 
     pub(super) fn close_idle(&self) {
-        let mut stock = lock(&self.stock);
-        stock.room += stock.idle.len();
-        stock.idle.clear();
+        let mut pool = lock(&self.pool);
+        pool.room += pool.idle.len();
+        pool.idle.clear();
     }
 }
 

@@ -5,9 +5,9 @@ use std::f64::consts::TAU;
 use std::ops::Range;
 
 use super::Features;
-use super::paths::Kind;
+use super::paths::PathKind;
 use super::raster::Spans;
-use super::view::{Placed, View};
+use super::view::{View, ViewPath};
 use crate::error::Result;
 use crate::geometry::{
     Affine, Bounds, Grid, Point, Ring, Scale, Window, between, distance, edges, encloses,
@@ -32,7 +32,7 @@ pub(crate) struct Style {
 }
 
 /// What a feature is made of, once lines and points are buffered.
-enum Piece<'a> {
+enum Primitive<'a> {
     Point(Point),
     Segment(Point, Point),
     Polygon(&'a [[Point; 2]]),
@@ -48,14 +48,16 @@ impl Features {
         style: &Style,
         paint: &mut dyn FnMut(usize, i64, Range<i64>),
     ) -> Result<()> {
-        let scene = Scene::new(self, grid, window, style)?;
+        let drawing = Drawing::new(self, grid, window, style)?;
         let mut spans = Spans::new(window);
-        for paths in scene.features() {
-            scene.pieces(paths, |piece| match piece {
-                Piece::Point(point) => spans.point(point),
-                Piece::Segment(a, b) if style.all_touched => spans.touched(a, b),
-                Piece::Segment(a, b) => spans.line(a, b),
-                Piece::Polygon(sides) => spans.polygon(sides.iter().copied(), style.all_touched),
+        for paths in drawing.features() {
+            drawing.primitives(paths, |primitive| match primitive {
+                Primitive::Point(point) => spans.point(point),
+                Primitive::Segment(a, b) if style.all_touched => spans.touched(a, b),
+                Primitive::Segment(a, b) => spans.line(a, b),
+                Primitive::Polygon(sides) => {
+                    spans.polygon(sides.iter().copied(), style.all_touched)
+                }
             });
             spans.drain(|row, columns| paint(paths[0].feature, row, columns));
         }
@@ -70,7 +72,7 @@ impl Features {
         window: &Window,
         style: &Style,
     ) -> Result<Vec<(usize, Bounds)>> {
-        let scene = Scene::new(self, grid, window, style)?;
+        let drawing = Drawing::new(self, grid, window, style)?;
         let outer = Bounds::of_window(window);
         let inner = outer.grown(-SLIVER);
         // Like a pixel, a window owns the lines and points on its upper and left borders.
@@ -81,12 +83,14 @@ impl Features {
                 sides.find(|side| (side - point[axis]).abs() < 2.0 * SLIVER).unwrap_or(point[axis])
             })
         };
-        let boxes = scene.features().filter_map(|paths| {
+        let boxes = drawing.features().filter_map(|paths| {
             let mut inside = Vec::new();
-            scene.pieces(paths, |piece| match piece {
-                Piece::Point(at) => inside.extend(owned.clip_segment(at, at).iter().flatten()),
-                Piece::Segment(a, b) => inside.extend(owned.clip_segment(a, b).iter().flatten()),
-                Piece::Polygon(sides) => {
+            drawing.primitives(paths, |primitive| match primitive {
+                Primitive::Point(at) => inside.extend(owned.clip_segment(at, at).iter().flatten()),
+                Primitive::Segment(a, b) => {
+                    inside.extend(owned.clip_segment(a, b).iter().flatten())
+                }
+                Primitive::Polygon(sides) => {
                     let clipped = sides.iter().filter_map(|&[a, b]| inner.clip_segment(a, b));
                     inside.extend(clipped.flatten());
                     inside.extend(
@@ -103,7 +107,7 @@ impl Features {
     }
 }
 
-struct Scene<'a> {
+struct Drawing<'a> {
     grid: &'a Grid,
     metres: Option<f64>,
     view: View,
@@ -113,7 +117,7 @@ struct Scene<'a> {
     pen: Option<[Point; PEN_CORNERS]>,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> Drawing<'a> {
     fn new(features: &Features, grid: &'a Grid, window: &Window, style: &Style) -> Result<Self> {
         let [across, down] = style.buffer;
         // Bresenham's line strays over a pixel from the true one.
@@ -148,18 +152,18 @@ impl<'a> Scene<'a> {
         steps().zip(scales).filter_map(outline).collect()
     }
 
-    fn features(&self) -> impl Iterator<Item = &[Placed]> {
+    fn features(&self) -> impl Iterator<Item = &[ViewPath]> {
         self.view.paths.chunk_by(|a, b| a.feature == b.feature)
     }
 
-    fn pieces(&self, feature: &[Placed], mut visit: impl FnMut(Piece<'_>)) {
+    fn primitives(&self, feature: &[ViewPath], mut visit: impl FnMut(Primitive<'_>)) {
         let mut sides = Vec::new();
         for part in feature.chunk_by(|a, b| a.part == b.part) {
-            if part[0].kind == Kind::Ring {
+            if part[0].kind == PathKind::Ring {
                 sides.clear();
                 let rings = part.iter().flat_map(|ring| self.view.points(ring).windows(2));
                 sides.extend(rings.map(|ends| [ends[0], ends[1]]));
-                visit(Piece::Polygon(&sides));
+                visit(Primitive::Polygon(&sides));
                 continue;
             }
             let points = self.view.points(&part[0]);
@@ -172,11 +176,11 @@ impl<'a> Scene<'a> {
                         for outline in self.strokes(pen, a, b) {
                             sides.clear();
                             sides.extend(edges(&outline));
-                            visit(Piece::Polygon(&sides));
+                            visit(Primitive::Polygon(&sides));
                         }
                     }
-                    None if ends.len() == 1 => visit(Piece::Point(a)),
-                    None => visit(Piece::Segment(a, b)),
+                    None if ends.len() == 1 => visit(Primitive::Point(a)),
+                    None => visit(Primitive::Segment(a, b)),
                 }
             }
         }

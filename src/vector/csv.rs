@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 
 use super::features::Builder;
 use super::ogr::{self, REPORT_EVERY};
-use super::paths::Kind;
+use super::paths::PathKind;
 use super::{Features, Label, Request};
 use crate::error::{Result, bail, error, listing};
 use crate::geometry::{Bounds, Crs};
@@ -15,7 +15,7 @@ use crate::storage::Address;
 
 /// What the columns of a geometry hold.
 #[derive(Clone, Copy, PartialEq)]
-enum Layout {
+enum Columns {
     Box,
     Wkt,
     Point,
@@ -23,13 +23,13 @@ enum Layout {
 }
 
 /// In order of preference.
-const LAYOUTS: [(Layout, &[&str]); 6] = [
-    (Layout::Box, &["xmin", "ymin", "xmax", "ymax"]),
-    (Layout::Wkt, &["wkt"]),
-    (Layout::Wkt, &["geometry"]),
-    (Layout::Point, &["x", "y"]),
-    (Layout::LonLat, &["lon", "lat"]),
-    (Layout::LonLat, &["longitude", "latitude"]),
+const GEOMETRY_COLUMNS: [(Columns, &[&str]); 6] = [
+    (Columns::Box, &["xmin", "ymin", "xmax", "ymax"]),
+    (Columns::Wkt, &["wkt"]),
+    (Columns::Wkt, &["geometry"]),
+    (Columns::Point, &["x", "y"]),
+    (Columns::LonLat, &["lon", "lat"]),
+    (Columns::LonLat, &["longitude", "latitude"]),
 ];
 const IMAGE_COLUMNS: [&str; 3] = ["image_path", "image", "file"];
 
@@ -44,8 +44,8 @@ pub(super) fn read(
         bail!(Config, "{address}: a CSV file takes no filter or layer; remove that setting");
     }
     let table = Table::read(path)?;
-    let Some((layout, columns)) = LAYOUTS.iter().find_map(|(layout, names)| {
-        Some((*layout, names.iter().map(|name| table.column(name)).collect::<Option<Vec<_>>>()?))
+    let Some((kind, columns)) = GEOMETRY_COLUMNS.iter().find_map(|(kind, names)| {
+        Some((*kind, names.iter().map(|name| table.column(name)).collect::<Option<Vec<_>>>()?))
     }) else {
         bail!(
             Config,
@@ -55,7 +55,7 @@ pub(super) fn read(
         );
     };
     let image = IMAGE_COLUMNS.iter().find_map(|name| table.column(name));
-    let image = image.filter(|_| layout != Layout::LonLat);
+    let image = image.filter(|_| kind != Columns::LonLat);
     let field = request.field.map(|name| table.require(name)).transpose()?;
     let numeric = field.is_some_and(|field| table.rows().all(|row| row.number(field).is_ok()));
 
@@ -67,7 +67,7 @@ pub(super) fn read(
             bail!(Data, "{}: names no image; fill it in or remove the row", row.place());
         }
         let builder = builders.entry(image).or_default();
-        add(builder, &row, layout, &columns)?;
+        add(builder, &row, kind, &columns)?;
         builder.end_feature(match field {
             Some(field) if numeric => Label::of_number(row.number(field)?),
             Some(field) => Label::of_text(row.text(field)),
@@ -82,16 +82,16 @@ pub(super) fn read(
     }
     let crs = match request.crs {
         _ if image.is_some() => None,
-        None if layout == Layout::LonLat => Some(Crs::lon_lat()?),
+        None if kind == Columns::LonLat => Some(Crs::lon_lat()?),
         // Degrees stay degrees, whatever the CRS of the layer's other files.
-        Some(crs) if layout == Layout::LonLat && crs.full_turn().is_none() => Some(Crs::lon_lat()?),
+        Some(crs) if kind == Columns::LonLat && crs.full_turn().is_none() => Some(Crs::lon_lat()?),
         crs => crs.cloned(),
     };
     let sets = builders.into_iter();
     Ok(sets.map(|(image, set)| (image.map(Into::into), set.finish(crs.clone()))).collect())
 }
 
-fn add(builder: &mut Builder, row: &Row, layout: Layout, columns: &[usize]) -> Result<()> {
+fn add(builder: &mut Builder, row: &Row, kind: Columns, columns: &[usize]) -> Result<()> {
     if columns.iter().all(|&column| row.text(column).is_empty()) {
         return Ok(());
     }
@@ -99,22 +99,22 @@ fn add(builder: &mut Builder, row: &Row, layout: Layout, columns: &[usize]) -> R
         let lacking = || error!(Data, "{}: lacks a coordinate; fill it in", row.place());
         row.number(columns[at])?.ok_or_else(lacking)
     };
-    let added = match layout {
-        Layout::Wkt => with_gdal(|| match Geometry::from_wkt(row.text(columns[0])) {
+    let added = match kind {
+        Columns::Wkt => with_gdal(|| match Geometry::from_wkt(row.text(columns[0])) {
             Ok(geometry) => ogr::add(builder, &geometry),
             Err(_) => bail!(Data, "its geometry is not WKT; write it like POINT (10 20)"),
         }),
-        Layout::Box => match [[number(0)?, number(1)?], [number(2)?, number(3)?]] {
+        Columns::Box => match [[number(0)?, number(1)?], [number(2)?, number(3)?]] {
             [min, max] if min[0] <= max[0] && min[1] <= max[1] => {
-                builder.part(Kind::Ring, [Bounds { min, max }.corners().to_vec()])
+                builder.part(PathKind::Ring, [Bounds { min, max }.corners().to_vec()])
             }
             _ => Err(error!(Data, "its box ends before it starts; swap the minimum and maximum")),
         },
-        Layout::LonLat if number(1)?.abs() > 90.0 => {
+        Columns::LonLat if number(1)?.abs() > 90.0 => {
             Err(error!(Data, "its latitude is beyond the poles; check the order of the columns"))
         }
-        Layout::Point | Layout::LonLat => {
-            builder.part(Kind::Point, [vec![[number(0)?, number(1)?]]])
+        Columns::Point | Columns::LonLat => {
+            builder.part(PathKind::Point, [vec![[number(0)?, number(1)?]]])
         }
     };
     added.map_err(|error| error.at(row.place()))

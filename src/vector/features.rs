@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Label;
-use super::paths::{Kind, Path, Paths};
+use super::paths::{Path, PathKind, Paths};
 use crate::error::{Result, bail};
 use crate::geometry::{Bounds, Crs, Grid, Point, Ring, between, crossing, distance, edges};
 use crate::runtime::Digest;
@@ -86,9 +86,9 @@ impl Features {
         let largest = largest.expect("every feature has a path");
         let part = own.iter().filter(|path| path.part == largest.part);
         let middle = match largest.kind {
-            Kind::Point => None,
-            Kind::Line => halfway(paths.points(largest)),
-            Kind::Ring => inside(&part.map(|path| paths.points(path)).collect::<Vec<_>>()),
+            PathKind::Point => None,
+            PathKind::Line => halfway(paths.points(largest)),
+            PathKind::Ring => inside(&part.map(|path| paths.points(path)).collect::<Vec<_>>()),
         };
         middle.unwrap_or(paths.points(largest)[0])
     }
@@ -102,7 +102,7 @@ impl Features {
     pub(crate) fn polygons(&self, feature: usize) -> Vec<Vec<Ring>> {
         let open = |path: &Path| self.paths().points(path)[..path.points.len() - 1].to_vec();
         let parts = self.paths().of_feature(feature).chunk_by(|a, b| a.part == b.part);
-        let polygons = parts.filter(|part| part[0].kind == Kind::Ring);
+        let polygons = parts.filter(|part| part[0].kind == PathKind::Ring);
         polygons.map(|rings| rings.iter().map(open).collect()).collect()
     }
 
@@ -159,7 +159,7 @@ impl Builder {
     /// Adds a point, a line, or the rings of one polygon.
     pub(super) fn part(
         &mut self,
-        kind: Kind,
+        kind: PathKind,
         paths: impl IntoIterator<Item = Vec<Point>>,
     ) -> Result<()> {
         let feature = self.label_of.len() as u32;
@@ -169,11 +169,11 @@ impl Builder {
             if let Some(wild) = points.as_flattened().iter().find(wild) {
                 bail!(Data, "has the impossible coordinate {wild:e}; repair or remove it");
             }
-            if kind == Kind::Ring && (points.len() == 1 || points.first() != points.last()) {
+            if kind == PathKind::Ring && (points.len() == 1 || points.first() != points.last()) {
                 points.push(points[0]);
             }
             // GDAL's ties depend on direction: it walks rings clockwise, and lines from their end.
-            if kind == Kind::Line || (kind == Kind::Ring && !is_clockwise(&points)) {
+            if kind == PathKind::Line || (kind == PathKind::Ring && !is_clockwise(&points)) {
                 points.reverse();
             }
             let start = self.points.len() as u32;

@@ -14,22 +14,10 @@ mod view;
 pub(crate) use burn::Style;
 pub(crate) use features::Features;
 pub(crate) use label::Label;
+pub(crate) use ogr::Request;
 
 use crate::error::{Result, bail};
-use crate::geometry::Crs;
 use crate::storage::Address;
-
-/// What to take from a file.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Request<'a> {
-    pub layer: Option<&'a str>,
-    /// The field that holds the labels. Without one, all are [`Label::Missing`].
-    pub field: Option<&'a str>,
-    /// An SQL `WHERE` clause.
-    pub filter: Option<&'a str>,
-    /// The CRS of a file that has none, or only a local one.
-    pub crs: Option<&'a Crs>,
-}
 
 /// The features of a file. A table that names images gives a set for each, in that image's pixels.
 pub(crate) fn read(

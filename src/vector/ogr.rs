@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
+use std::path::Path;
 use std::ptr;
 
 use gdal::vector::{Feature, Geometry, Layer, LayerAccess, OGRFieldType};
@@ -9,22 +10,33 @@ use gdal::{Dataset, DatasetOptions, GdalOpenFlags};
 use gdal_sys::{OGRGeometryH, OGRwkbGeometryType as Type};
 
 use super::features::Builder;
-use super::paths::Kind;
-use super::{Features, Label, Request};
+use super::paths::PathKind;
+use super::{Features, Label};
 use crate::error::{Result, bail, error, listing, suggestion};
 use crate::geometry::{Crs, Grid, Point};
-use crate::runtime::{GdalSettings, gdal_message, report, with_gdal};
+use crate::runtime::{gdal_message, report};
 use crate::storage::{Address, FileVersion, Storage};
 
 /// The features between two reports of progress.
 pub(super) const REPORT_EVERY: usize = 4096;
 
+/// What to take from a file.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Request<'a> {
+    pub layer: Option<&'a str>,
+    /// The field that holds the labels. Without one, all are [`Label::Missing`].
+    pub field: Option<&'a str>,
+    /// An SQL `WHERE` clause.
+    pub filter: Option<&'a str>,
+    /// The CRS of a file that has none, or only a local one.
+    pub crs: Option<&'a Crs>,
+}
+
 pub(super) fn read(address: &Address, request: &Request) -> Result<Features> {
     address.path().map(FileVersion::of_path).transpose()?;
-    let (path, settings) = address.for_gdal()?;
-    let read = || -> Result<_> {
+    let read = |path: &Path| -> Result<_> {
         let open_flags = GdalOpenFlags::GDAL_OF_VECTOR | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR;
-        let dataset = Dataset::open_ex(&path, DatasetOptions { open_flags, ..Default::default() });
+        let dataset = Dataset::open_ex(path, DatasetOptions { open_flags, ..Default::default() });
         let dataset = dataset.map_err(|cause| {
             let cause = gdal_message(cause).replace(&*path.to_string_lossy(), &address.name());
             error!(Read, "cannot be read as vectors ({cause}); check it with ogrinfo")
@@ -35,12 +47,8 @@ pub(super) fn read(address: &Address, request: &Request) -> Result<Features> {
         let is_geojson = dataset.driver().short_name().starts_with("GeoJSON");
         Ok((read_layer(&mut layer, request)?, crs_of(&layer)?, is_geojson))
     };
-    let read = || {
-        let _settings = GdalSettings::apply(settings);
-        read()
-    };
-    let read = || with_gdal(read).map_err(|error| error.at(address));
-    let (builder, crs, is_geojson) = Storage::new(0, 0).serve_gdal(address, None, read)?;
+    let named = |path: &Path| read(path).map_err(|error| error.at(address));
+    let (builder, crs, is_geojson) = Storage::new(0, 0).with_gdal(address, None, named)?;
     let crs = crs.filter(|crs| !(crs.is_local() && request.crs.is_some()));
     let features = builder.finish(crs.clone().or(request.crs.cloned()));
     // GeoJSON that names no CRS is taken for degrees, even when it plainly is not.
@@ -194,9 +202,11 @@ unsafe fn add_straight(builder: &mut Builder, geometry: OGRGeometryH) -> Result<
             .map(|member| gdal_sys::OGR_G_GetGeometryRef(geometry, member));
         match gdal_sys::OGR_GT_Flatten(gdal_sys::OGR_G_GetGeometryType(geometry)) {
             _ if gdal_sys::OGR_G_IsEmpty(geometry) != 0 => Ok(()),
-            Type::wkbPoint => builder.part(Kind::Point, [points(geometry)]),
-            Type::wkbLineString => builder.part(Kind::Line, [points(geometry)]),
-            Type::wkbPolygon | Type::wkbTriangle => builder.part(Kind::Ring, members.map(points)),
+            Type::wkbPoint => builder.part(PathKind::Point, [points(geometry)]),
+            Type::wkbLineString => builder.part(PathKind::Line, [points(geometry)]),
+            Type::wkbPolygon | Type::wkbTriangle => {
+                builder.part(PathKind::Ring, members.map(points))
+            }
             _ => members.try_for_each(|member| add_straight(builder, member)),
         }
     }

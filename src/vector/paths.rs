@@ -11,7 +11,7 @@ use crate::geometry::{Bounds, Point};
 const RUN: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum PathKind {
     Point,
     Line,
     Ring,
@@ -19,7 +19,7 @@ pub(super) enum Kind {
 
 /// A point, a line, or a ring whose last point repeats its first.
 pub(super) struct Path {
-    pub kind: Kind,
+    pub kind: PathKind,
     pub feature: u32,
     /// The number of the first path of its polygon, or else its own.
     pub part: u32,

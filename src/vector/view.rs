@@ -5,7 +5,7 @@ use std::ops::Range;
 use gdal::GeoTransformEx;
 
 use super::Features;
-use super::paths::Kind;
+use super::paths::PathKind;
 use crate::error::{Result, error};
 use crate::geometry::{
     Affine, Bounds, Grid, Point, Projection, Ring, Window, X, Y, Zone, distance,
@@ -22,13 +22,13 @@ const INSET: f64 = 1e-3;
 /// Paths in file order. They are true within the area asked for, and coarse beyond it.
 #[derive(Default)]
 pub(super) struct View {
-    pub paths: Vec<Placed>,
+    pub paths: Vec<ViewPath>,
     points: Vec<Point>,
 }
 
 #[derive(Clone)]
-pub(super) struct Placed {
-    pub kind: Kind,
+pub(super) struct ViewPath {
+    pub kind: PathKind,
     pub feature: usize,
     /// Equal for the rings of one polygon.
     pub part: (u32, i8),
@@ -62,7 +62,7 @@ impl View {
             let feature = path.feature as usize;
             let points = start..view.points.len();
             let part = (part, turns);
-            view.paths.push(Placed { kind: path.kind, feature, part, points });
+            view.paths.push(ViewPath { kind: path.kind, feature, part, points });
         }
         if !view.paths.is_empty() {
             let unprojected = (own.crs != grid.crs).then(|| view.points.clone());
@@ -74,7 +74,7 @@ impl View {
         Ok(view)
     }
 
-    pub(super) fn points(&self, path: &Placed) -> &[Point] {
+    pub(super) fn points(&self, path: &ViewPath) -> &[Point] {
         &self.points[path.points.clone()]
     }
 
@@ -135,9 +135,9 @@ impl View {
         };
         let paths = std::mem::take(&mut self.paths);
         for shape in paths.chunk_by(|a, b| a.part.0 == b.part.0) {
-            let steps = |path: &Placed| path.points.start + 1..path.points.end;
+            let steps = |path: &ViewPath| path.points.start + 1..path.points.end;
             let is_broken = shape.iter().flat_map(steps).any(|at| jumps(&self.points, at));
-            if shape[0].kind != Kind::Ring {
+            if shape[0].kind != PathKind::Ring {
                 for path in shape {
                     let start = self.points.len();
                     for at in path.points.clone().filter(|_| is_broken) {
@@ -147,7 +147,7 @@ impl View {
                     }
                     let points =
                         if is_broken { start..self.points.len() } else { path.points.clone() };
-                    self.paths.push(Placed { points, ..*path });
+                    self.paths.push(ViewPath { points, ..*path });
                 }
                 continue;
             }
@@ -163,7 +163,7 @@ impl View {
                 continue;
             }
             // A ring comes once for each turn on which it is near, and a zone repeats by itself.
-            let on_map = |path: &Placed| {
+            let on_map = |path: &ViewPath| {
                 own[path.points.clone()].iter().map(|at| from.affine.apply(*at)).collect()
             };
             let mut rings: Vec<Ring> = Vec::new();
@@ -183,7 +183,7 @@ impl View {
                 let start = self.points.len();
                 let corners = Bounds::of_window(&pixels).grown(-INSET).corners();
                 self.points.extend(corners.into_iter().chain([corners[0]]));
-                self.paths.push(Placed { points: start..self.points.len(), ..shape[0] });
+                self.paths.push(ViewPath { points: start..self.points.len(), ..shape[0] });
             }
         }
         Ok(())

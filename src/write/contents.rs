@@ -1,9 +1,8 @@
 //! All that an output says of its array.
 
-use super::ArraySpec;
 use crate::error::{Result, bail};
-use crate::format::{DataType, MAX_BANDS, MAX_SIDE, Metadata};
-use crate::geometry::{Affine, Depth, Grid, Index};
+use crate::format::{ArraySpec, DataType, MAX_BANDS, MAX_SIDE, Metadata};
+use crate::geometry::{Grid, Index};
 
 /// Attributes that an output states in its own way, or that may not be true of it.
 const RESTATED: &str = "_ARRAY_DIMENSIONS _CRS _FillValue add_offset ancillary_variables \
@@ -31,30 +30,20 @@ pub(super) struct Contents {
 
 impl Contents {
     pub(super) fn of_spec(spec: &ArraySpec) -> Result<Self> {
-        let side = |side: usize| i64::try_from(side).unwrap_or(i64::MAX);
-        let (shape, is_volume) = match spec.shape[..] {
-            [y, x] => ([1, y, x].map(side), false),
-            [z, y, x] => ([z, y, x].map(side), true),
-            _ => bail!(Config, "the shape is {:?}; give y,x or z,y,x, without bands", spec.shape),
-        };
+        let (shape, is_volume) = spec.extent()?;
+        let metadata = spec.metadata();
         Ok(Self {
             shape,
             is_volume,
             steps: None,
             bands: spec.bands.unwrap_or(1),
             data_type: spec.data_type,
-            grid: grid_of(spec, is_volume)?,
+            grid: spec.grid()?,
             nodata: spec.nodata,
             alpha: None,
             has_mask: spec.mask,
-            has_classes: spec.colours.is_some(),
-            metadata: Metadata {
-                band_names: spec.band_names.clone().unwrap_or_default(),
-                colours: spec.colours.clone(),
-                scaling: spec.scaling.clone(),
-                unit: spec.unit.clone(),
-                ..Metadata::default()
-            },
+            has_classes: metadata.colours.is_some(),
+            metadata,
         })
     }
 
@@ -67,20 +56,7 @@ impl Contents {
         if !(1..=MAX_BANDS).contains(bands) {
             bail!(Config, "there are {bands} bands; an output holds from 1 to {MAX_BANDS}");
         }
-        if let Some(nodata) = self.nodata.filter(|&nodata| !data_type.holds(nodata)) {
-            bail!(Config, "nodata is {nodata}, which {data_type} cannot hold; choose another");
-        }
-        let names = Some(metadata.band_names.len()).filter(|&count| count > 0);
-        let scales = metadata.scaling.as_ref().map(Vec::len);
-        for (what, count) in [("band names", names), ("scales", scales)] {
-            if let Some(count) = count.filter(|count| count != bands) {
-                bail!(Config, "there are {count} {what} for {bands} bands; give one for each");
-            }
-        }
-        if metadata.scaling.iter().flatten().flatten().any(|term| !term.is_finite()) {
-            bail!(Config, "a scale or an offset is not a finite number; correct it");
-        }
-        Ok(())
+        metadata.check(*bands, *data_type, self.nodata)
     }
 
     /// The items for the axes that the array has.
@@ -108,32 +84,4 @@ impl Contents {
     pub(super) fn fill(&self) -> f64 {
         self.nodata.unwrap_or(0.0)
     }
-}
-
-fn grid_of(spec: &ArraySpec, is_volume: bool) -> Result<Option<Grid>> {
-    let has_voxels = spec.voxel_size.is_some() || spec.origin.is_some();
-    if is_volume && (spec.crs.is_some() || spec.transform.is_some()) {
-        bail!(Config, "a volume has no CRS or transform; give its voxel size and origin");
-    }
-    if !is_volume && has_voxels {
-        bail!(Config, "a raster has no voxel size or origin; give its transform");
-    }
-    let grid = match spec.transform {
-        Some(terms) => Grid::new(Affine(terms), spec.crs.as_deref().map(str::parse).transpose()?),
-        None if spec.crs.is_some() => bail!(Config, "a CRS places nothing alone; add a transform"),
-        None if has_voxels => {
-            let size = spec.voxel_size.unwrap_or([1.0; 3]);
-            let [z, y, x] = spec.origin.unwrap_or(size.map(|side| -side / 2.0));
-            let affine = Affine([size[2], 0.0, x, 0.0, size[1], y]);
-            Grid { affine, crs: None, depth: Depth { origin: z, step: size[0] } }
-        }
-        None => return Ok(None),
-    };
-    if !(grid.affine.is_invertible()
-        && grid.depth.step.is_normal()
-        && grid.depth.origin.is_finite())
-    {
-        bail!(Config, "the pixels have no size or no finite place; check the transform or voxels");
-    }
-    Ok(Some(grid))
 }

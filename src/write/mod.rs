@@ -15,6 +15,6 @@ mod writer;
 mod zarr;
 
 pub use convert::{Convert, Converted};
-pub use options::{ArraySpec, Codec, Reduction, WriteOptions};
+pub use options::{Codec, Reduction, WriteOptions};
 pub use stitch::{Blend, StitchOptions, Stitched, Stitcher};
 pub use writer::Writer;

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::budget::Budget;
 use crate::error::Result;
-use crate::format::DataType;
 use crate::geometry::Size;
 use crate::parse::setting::{keywords, setters, text_setters};
 use crate::runtime::{Bytes, MemoryPlan, container};
@@ -120,76 +119,5 @@ impl WriteOptions {
         if self.budget.is_some() {
             plan.leave(plan.spare() / 2);
         }
-    }
-}
-
-/// The array that a [`Writer`](super::Writer) makes: its shape, its place and its meaning.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ArraySpec {
-    pub(super) shape: Vec<usize>,
-    pub(super) data_type: DataType,
-    pub(super) bands: Option<usize>,
-    pub(super) crs: Option<String>,
-    pub(super) transform: Option<[f64; 6]>,
-    pub(super) voxel_size: Option<[f64; 3]>,
-    pub(super) origin: Option<[f64; 3]>,
-    pub(super) unit: Option<String>,
-    #[serde(default, with = "crate::parse::setting::any_float")]
-    pub(super) nodata: Option<f64>,
-    pub(super) band_names: Option<Vec<String>>,
-    pub(super) colours: Option<Vec<[u8; 4]>>,
-    pub(super) scaling: Option<Vec<[f64; 2]>>,
-    #[serde(default)]
-    pub(super) mask: bool,
-}
-
-impl ArraySpec {
-    /// One band with the shape `[y, x]` or `[z, y, x]`, that lies nowhere.
-    pub fn new(shape: &[usize], data_type: DataType) -> Self {
-        Self {
-            shape: shape.to_vec(),
-            data_type,
-            bands: None,
-            crs: None,
-            transform: None,
-            voxel_size: None,
-            origin: None,
-            unit: None,
-            nodata: None,
-            band_names: None,
-            colours: None,
-            scaling: None,
-            mask: false,
-        }
-    }
-
-    text_setters! {
-        /// A raster's CRS: a code such as `EPSG:32615`, WKT, or a PROJ string.
-        crs: String,
-        /// The unit of the voxel size and origin, such as `micrometer`.
-        unit: String,
-    }
-
-    setters! {
-        /// The number of bands.
-        bands: usize,
-        /// A raster's `[a, b, c, d, e, f]`: the corner of a pixel is at `x = a column + b row + c`
-        /// and `y = d column + e row + f`.
-        transform: [f64; 6],
-        /// The size of a volume's voxels along z, y and x.
-        voxel_size: [f64; 3],
-        /// The corner of a volume's first voxel, as z, y and x. By default its centre is at 0.
-        origin: [f64; 3],
-        /// The value of pixels that hold nothing, and so of those that are never written.
-        nodata: f64,
-        /// A name for each band.
-        band_names: Vec<String>,
-        /// Red, green, blue and alpha for each value from 0.
-        colours: Vec<[u8; 4]>,
-        /// The scale and offset that turn each band's values into quantities.
-        scaling: Vec<[f64; 2]>,
-        /// Whether to store a mask of the valid pixels.
-        mask: bool,
     }
 }

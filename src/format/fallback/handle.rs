@@ -14,7 +14,7 @@ use super::subdataset;
 use crate::error::{Result, error};
 use crate::format::DataType;
 use crate::geometry::{Window, X, Y};
-use crate::runtime::{GdalSettings, gdal_message, with_gdal};
+use crate::runtime::{gdal_message, with_gdal};
 use crate::storage::{Address, FileVersion, Storage, redact};
 
 /// One array of a dataset: its bands or their mask, in full or in an overview.
@@ -41,29 +41,20 @@ pub(super) fn with_handle<T>(
     weight: usize,
     work: impl FnOnce(&Handle) -> Result<T>,
 ) -> Result<T> {
-    let (name, mut settings) = address.for_gdal()?;
     let inner = address.path().and_then(subdataset);
-    let name = inner.as_ref().map_or(&name, |inner| &inner.name);
-    // Otherwise two handles on a VRT share its sources, across threads.
-    settings.push(("VRT_SHARED_SOURCE".into(), "0".into()));
-    let open = || {
-        Handle::open(name).map_err(|cause| {
-            error!(
-                Read,
-                "{address}: cannot be opened as a raster ({cause}); check that it is one, and \
-                 whole"
-            )
-        })
+    let refused = |cause| {
+        error!(
+            Read,
+            "{address}: cannot be opened as a raster ({cause}); check that it is one, and whole"
+        )
     };
-    let result = with_gdal(|| {
-        let _settings = GdalSettings::apply(settings);
+    let result = storage.with_gdal(address, Some(version), |name| {
         #[cfg(feature = "hdf5")]
         crate::format::hdf5::silence();
+        let name = inner.as_ref().map_or(name, |inner| &inner.name);
         // A handle of unknown weight is not kept.
         let kept = Some(version).filter(|_| weight > 0);
-        storage.serve_gdal(address, Some(version), || {
-            work(&*storage.checkout(address, kept, weight, open)?)
-        })
+        work(&*storage.checkout(address, kept, weight, || Handle::open(name).map_err(refused))?)
     });
     if let Some(path) = inner.as_ref().map(|inner| &*inner.file).or(address.path()) {
         FileVersion { tag: None, ..*version }.expect(&FileVersion::of_path(path)?, address)?;

@@ -4,11 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::StreamExt;
 
-use super::engine::{Engine, Network};
-use super::exchange::{Ask, Exchange};
-use super::fault::explain;
+use super::http::errors::explain;
+use super::http::{Method, Network, Request, Session};
 use crate::error::{Error, Result, bail};
 use crate::runtime::go_on;
 use crate::storage::Address;
@@ -20,28 +19,30 @@ const AT_ONCE: usize = 64;
 /// Reads documents, local or remote, and keeps its connections from one call to the next.
 pub(crate) struct Documents {
     task: &'static str,
-    engine: Option<Arc<Engine>>,
-    done: Arc<AtomicU64>,
+    session: Session,
 }
 
 impl Documents {
     /// Its progress is reported as that of `task`.
     pub(crate) fn new(task: &'static str) -> Self {
-        Self { task, engine: None, done: Arc::default() }
+        Self { task, session: Session::default() }
     }
 
     /// Reads each address, or posts the JSON beside it and reads the answer.
     pub(crate) fn read(&mut self, wanted: &[(Address, Option<String>)]) -> Result<Vec<Vec<u8>>> {
-        let mut asks = Vec::new();
+        let mut requests = Vec::new();
         for (address, json) in wanted {
             if let Address::Remote(object) = address {
-                asks.push((object.clone(), json.clone().map_or(Ask::Whole, Ask::Post)));
+                requests.push((object.clone(), json.clone().map_or(Method::Whole, Method::Post)));
             }
         }
-        let mut fetched = if asks.is_empty() { Vec::new() } else { self.fetch(asks)? }.into_iter();
+        let mut fetched = Vec::new().into_iter();
+        if !requests.is_empty() {
+            fetched = self.session.run(self.task, AT_ONCE, requests, download)?.into_iter();
+        }
         let read = |(address, _): &(Address, _)| {
             let Some(path) = address.path() else { return Ok(fetched.next().unwrap_or_default()) };
-            go_on(self.task, self.done.fetch_add(1, Relaxed))?;
+            go_on(self.task, self.session.done.fetch_add(1, Relaxed))?;
             let failed = |cause| Error::reading(address, &cause);
             let metadata = path.metadata().map_err(failed)?;
             if !metadata.is_file() || metadata.len() > MAX_BYTES as u64 {
@@ -51,29 +52,18 @@ impl Documents {
         };
         wanted.iter().map(read).collect()
     }
-
-    fn fetch(&mut self, asks: Vec<(Arc<Object>, Ask)>) -> Result<Vec<Vec<u8>>> {
-        let engine = self.engine.take().map_or_else(Engine::shared, Ok)?;
-        let engine = self.engine.insert(engine);
-        let downloads = asks
-            .into_iter()
-            .map(|(object, ask)| download(engine.network.clone(), object, ask, self.done.clone()));
-        let all = stream::iter(downloads.collect::<Vec<_>>()).buffered(AT_ONCE).try_collect();
-        engine.run(self.task, &self.done, all)
-    }
 }
 
 async fn download(
     network: Arc<Network>,
-    object: Arc<Object>,
-    ask: Ask,
+    (object, method): (Arc<Object>, Method),
     done: Arc<AtomicU64>,
 ) -> Result<Vec<u8>> {
     let client = network.client(&object.remote)?;
     let _slot = client.in_flight.take(0).await;
-    let mut exchange = Exchange::new(&client, &object);
+    let mut request = Request::new(&client, &object);
     'tries: loop {
-        let mut parts = exchange.send(&ask).await?.into_body().bytes_stream();
+        let mut parts = request.send(&method).await?.into_body().bytes_stream();
         let mut body = Vec::new();
         while let Some(part) = parts.next().await {
             match part {
@@ -81,7 +71,7 @@ async fn download(
                 Ok(_) => bail!(Read, "{object}: is larger than 1 GiB, the limit for a document"),
                 Err(cause) => {
                     let cause = format!("the body broke off: {}", explain(&cause));
-                    exchange.pause(&cause, None).await?;
+                    request.pause(&cause, None).await?;
                     continue 'tries;
                 }
             }

@@ -4,16 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use futures::{StreamExt, TryStreamExt, stream};
 use object_store::list::{PaginatedListOptions, PaginatedListResult};
 
-use super::client::Client;
-use super::engine::Engine;
-use super::exchange::{Ask, Exchange};
-use super::fault::{explain, refusal};
+use super::http::errors::{explain, refusal};
+use super::http::{Client, Method, Request, Session};
 use crate::error::{Result, bail, error};
-use crate::storage::FileVersion;
-use crate::storage::list::Entry;
+use crate::storage::address::{Entry, FileVersion};
 use crate::storage::object::{Object, Scheme};
 
 const FOLDERS_AT_ONCE: usize = 32;
@@ -22,31 +18,19 @@ const MAX_PAGES: usize = 100_000;
 
 /// Keeps its connections from one level of folders to the next.
 #[derive(Default)]
-pub(in crate::storage) struct Lister {
-    engine: Option<Arc<Engine>>,
-    seen: Arc<AtomicU64>,
-}
+pub(crate) struct Lister(Session);
 
 impl Lister {
     /// The entries of each folder whose names start with `lead`.
-    pub(in crate::storage) fn read(
+    pub(crate) fn read(
         &mut self,
         folders: Vec<Arc<Object>>,
         lead: &str,
     ) -> Result<Vec<Vec<Entry>>> {
-        let engine = self.engine.take().map_or_else(Engine::shared, Ok)?;
-        let engine = self.engine.insert(engine);
-        let network = engine.network.clone();
-        let lead = lead.to_owned();
-        let seen = self.seen.clone();
-        let read = folders.into_iter().map(move |folder| {
-            let network = network.clone();
-            let lead = lead.clone();
-            let seen = seen.clone();
+        self.0.run("listing", FOLDERS_AT_ONCE, folders, |network, folder, seen| {
+            let lead = lead.to_owned();
             async move { entries(&*network.client(&folder.remote)?, &folder, &lead, &seen).await }
-        });
-        let all = stream::iter(read.collect::<Vec<_>>()).buffered(FOLDERS_AT_ONCE).try_collect();
-        engine.run("listing", &self.seen, all)
+        })
     }
 }
 
@@ -104,7 +88,7 @@ async fn page(
     if page.is_err() && folder.scheme == Scheme::S3 && folder.remote.sign.is_none() {
         // The library hides the header with the bucket's region, which any request of ours finds.
         let probe = Arc::new(folder.with_path("-"));
-        let _ = Exchange::once(client, &probe).send(&Ask::Range(0..1)).await;
+        let _ = Request::once(client, &probe).send(&Method::Range(0..1)).await;
         let moved = client.bucket(folder)?;
         if moved.region != bucket.region {
             page = moved.store.list_paginated(prefix, options).await;

@@ -14,12 +14,12 @@ use libc::stat as Status;
 #[cfg(target_os = "linux")]
 use libc::stat64 as Status;
 
-use super::fault::is_refusal;
-use super::{Fetcher, File};
+use super::fetch::{Fetcher, File};
+use super::http::errors::is_refusal;
 use crate::error::{Error, Result};
 use crate::runtime::{with_gdal, with_local};
 use crate::storage::object::{Object, Scheme};
-use crate::storage::spelling::decode;
+use crate::storage::url_text::decode;
 use crate::storage::{FileVersion, HEAD_BYTES};
 
 const PREFIX: &CStr = c"/vsiquadrat/";
@@ -27,7 +27,7 @@ const PREFIX: &CStr = c"/vsiquadrat/";
 const MOST_AHEAD: usize = 512 << 10;
 
 /// The file that GDAL was given on this thread. Files beside it are reached the same way.
-struct Visit {
+struct Context {
     fetcher: Arc<Fetcher>,
     object: Arc<Object>,
     version: Option<FileVersion>,
@@ -35,10 +35,10 @@ struct Visit {
 }
 
 thread_local! {
-    static VISIT: RefCell<Option<Visit>> = const { RefCell::new(None) };
+    static CONTEXT: RefCell<Option<Context>> = const { RefCell::new(None) };
 }
 
-pub(in crate::storage) fn gdal_name(object: &Object) -> String {
+pub(crate) fn gdal_name(object: &Object) -> String {
     PREFIX.to_string_lossy().into_owned() + &inner_name(object)
 }
 
@@ -50,33 +50,33 @@ fn inner_name(object: &Object) -> String {
 
 impl Fetcher {
     /// A failed request fails `work` too, since some drivers take a short read for empty pixels.
-    pub(in crate::storage) fn serve_gdal<T>(
+    pub(crate) fn serve_gdal<T>(
         self: Arc<Self>,
         object: &Arc<Object>,
         version: Option<&FileVersion>,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         install();
-        let visit = Visit {
+        let context = Context {
             fetcher: self,
             object: object.clone(),
             version: version.cloned(),
             failure: None,
         };
-        with_local(&VISIT, visit, || {
+        with_local(&CONTEXT, context, || {
             let result = work();
-            VISIT.take().and_then(|visit| visit.failure).map_or(result, Err)
+            CONTEXT.take().and_then(|context| context.failure).map_or(result, Err)
         })
     }
 }
 
-/// Runs a step of the visit, unless an earlier one failed.
-fn attempt<T>(step: impl FnOnce(&Visit) -> Result<Option<T>>) -> Option<T> {
+/// Runs a step for GDAL, unless an earlier one failed.
+fn attempt<T>(step: impl FnOnce(&Context) -> Result<Option<T>>) -> Option<T> {
     // Taken out for the step, as an observer of progress may itself call the crate.
-    let mut visit = VISIT.take()?;
-    let result = visit.failure.take().map_or_else(|| step(&visit), Err);
-    visit.failure = result.as_ref().err().cloned();
-    VISIT.set(Some(visit));
+    let mut context = CONTEXT.take()?;
+    let result = context.failure.take().map_or_else(|| step(&context), Err);
+    context.failure = result.as_ref().err().cloned();
+    CONTEXT.set(Some(context));
     result.ok().flatten()
 }
 
@@ -90,16 +90,16 @@ struct Stream {
 }
 
 impl Stream {
-    fn open(visit: &Visit, name: &str) -> Result<Option<Self>> {
-        let is_own = name == inner_name(&visit.object);
-        let top = visit.object.with_path("");
+    fn open(context: &Context, name: &str) -> Result<Option<Self>> {
+        let is_own = name == inner_name(&context.object);
+        let top = context.object.with_path("");
         let object = match name.strip_prefix(&inner_name(&top)) {
-            _ if is_own => visit.object.clone(),
+            _ if is_own => context.object.clone(),
             Some(path) => Arc::new(top.join(path)),
             None => return Ok(None),
         };
-        let version = visit.version.as_ref().filter(|_| is_own);
-        let file = match File::open(visit.fetcher.clone(), &object, version) {
+        let version = context.version.as_ref().filter(|_| is_own);
+        let file = match File::open(context.fetcher.clone(), &object, version) {
             // GDAL looks for sidecars, and a store may refuse to say whether one exists.
             Err(error) if !is_own && is_refusal(&error) => return Ok(None),
             file => file?,
@@ -112,10 +112,10 @@ impl Stream {
     }
 
     /// Reads up to the end of the file, and returns how much that was.
-    fn read(&mut self, visit: &Visit, out: &mut [u8]) -> Result<usize> {
+    fn read(&mut self, context: &Context, out: &mut [u8]) -> Result<usize> {
         let len = self.version.len.saturating_sub(self.position).min(out.len() as u64) as usize;
         self.is_at_end = len < out.len();
-        let file = File::open(visit.fetcher.clone(), &self.object, Some(&self.version))?;
+        let file = File::open(context.fetcher.clone(), &self.object, Some(&self.version))?;
         let mut out = &mut out[..len];
         while !out.is_empty() {
             let within = self.position.checked_sub(self.ahead_start);
@@ -170,7 +170,7 @@ fn install() {
 unsafe fn open_named(name: *const c_char) -> Option<Stream> {
     // SAFETY: the caller's promise.
     let name = unsafe { CStr::from_ptr(name) }.to_str().ok()?;
-    attempt(|visit| Stream::open(visit, name))
+    attempt(|context| Stream::open(context, name))
 }
 
 /// # Safety
@@ -227,7 +227,7 @@ unsafe extern "C" fn read(file: *mut c_void, out: *mut c_void, size: usize, coun
     let Some(len) = size.checked_mul(count).filter(|len| *len > 0) else { return 0 };
     // SAFETY: GDAL passes what `open` gave it, and room for `len` bytes.
     let (stream, out) = unsafe { (stream(file), std::slice::from_raw_parts_mut(out.cast(), len)) };
-    let read = attempt(|visit| stream.read(visit, out).map(Some));
+    let read = attempt(|context| stream.read(context, out).map(Some));
     // A driver that reads until the end must stop after a failure too.
     stream.is_at_end |= read.is_none();
     read.unwrap_or(0) / size

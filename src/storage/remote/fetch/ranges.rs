@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, Weak};
 
-use super::buffer::Buffer;
-use super::engine::{Engine, Task};
 use super::transfer::Transfer;
 use crate::error::{Result, error};
 use crate::runtime::{go_on, lock, wait};
 use crate::storage::FileVersion;
 use crate::storage::object::Object;
+use crate::storage::remote::cache::Buffer;
+use crate::storage::remote::http::{Engine, Task};
 
 /// Merging stops here, so that a long run of blocks arrives over several connections.
 const MAX_MERGED: u64 = 4 << 20;
@@ -22,7 +22,7 @@ const MANY_ROWS: usize = 16;
 const ROW_GAP: u64 = 32 << 10;
 
 /// A range of an object, on its way or there.
-pub(super) struct Piece {
+pub(crate) struct ByteRange {
     pub range: Range<u64>,
     result: OnceLock<Result<(FileVersion, Buffer)>>,
     arrival: (Mutex<()>, Condvar),
@@ -30,9 +30,9 @@ pub(super) struct Piece {
     _task: Arc<OnceLock<Task>>,
 }
 
-impl Piece {
+impl ByteRange {
     /// The bytes up to the object's end, and the version that they are of.
-    pub(super) fn wait(&self) -> Result<&(FileVersion, Buffer)> {
+    pub(crate) fn wait(&self) -> Result<&(FileVersion, Buffer)> {
         loop {
             let guard = lock(&self.arrival.0);
             if self.result.get().is_none() {
@@ -56,27 +56,27 @@ impl Piece {
 
 /// The pieces of each object by their start, with the number of holders. They never overlap.
 #[derive(Default)]
-pub(super) struct Pieces(Mutex<HashMap<Arc<Object>, BTreeMap<u64, Held>>>);
+pub(crate) struct RangeTable(Mutex<HashMap<Arc<Object>, BTreeMap<u64, Held>>>);
 
-type Held = (Arc<Piece>, usize);
+type Held = (Arc<ByteRange>, usize);
 
 /// Whether a thread waits for a range now, or will later.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Need {
+pub(crate) enum Urgency {
     Now,
     Later,
 }
 
-impl Pieces {
+impl RangeTable {
     /// Pieces that cover `ranges`, in order. Those that nobody held yet are fetched. The caller
     /// must [`release`](Self::release) them.
-    pub(super) fn hold(
+    pub(crate) fn hold(
         &self,
         engine: &Engine,
         transfer: Transfer,
         mut ranges: Vec<Range<u64>>,
-        need: Need,
-    ) -> Vec<Arc<Piece>> {
+        urgency: Urgency,
+    ) -> Vec<Arc<ByteRange>> {
         ranges.retain(|range| !range.is_empty());
         ranges.sort_unstable_by_key(|range| range.start);
         let len = |range: &Range<u64>| range.end - range.start;
@@ -111,13 +111,17 @@ impl Pieces {
             let mut pieces = Vec::new();
             for range in &missing[run] {
                 let (result, arrival) = Default::default();
-                let piece =
-                    Arc::new(Piece { range: range.clone(), result, arrival, _task: task.clone() });
+                let piece = Arc::new(ByteRange {
+                    range: range.clone(),
+                    result,
+                    arrival,
+                    _task: task.clone(),
+                });
                 pieces.push((range.clone(), Arc::downgrade(&piece)));
                 known.insert(range.start, (piece.clone(), 1));
                 held.push(piece);
             }
-            jobs.push((task, Job { transfer: transfer.clone(), pieces, gap, need }));
+            jobs.push((task, FetchJob { transfer: transfer.clone(), pieces, gap, urgency }));
         }
         if known.is_empty() {
             objects.remove(&transfer.object);
@@ -132,14 +136,14 @@ impl Pieces {
     }
 
     /// Holds the first piece of an object, if it has any.
-    pub(super) fn hold_first(&self, object: &Arc<Object>) -> Option<Arc<Piece>> {
+    pub(crate) fn hold_first(&self, object: &Arc<Object>) -> Option<Arc<ByteRange>> {
         let mut objects = lock(&self.0);
         let (piece, holders) = objects.get_mut(object)?.values_mut().next()?;
         *holders += 1;
         Some(piece.clone())
     }
 
-    pub(super) fn release(&self, object: &Arc<Object>, pieces: &[Arc<Piece>]) {
+    pub(crate) fn release(&self, object: &Arc<Object>, pieces: &[Arc<ByteRange>]) {
         let mut objects = lock(&self.0);
         let Some(known) = objects.get_mut(object) else { return };
         for piece in pieces {
@@ -171,17 +175,19 @@ fn runs(ranges: &[Range<u64>], gap: u64) -> Vec<Range<usize>> {
     runs
 }
 
-struct Job {
+struct FetchJob {
     transfer: Arc<Transfer>,
-    pieces: Vec<(Range<u64>, Weak<Piece>)>,
+    pieces: Vec<(Range<u64>, Weak<ByteRange>)>,
     gap: u64,
-    need: Need,
+    urgency: Urgency,
 }
 
-impl Job {
+impl FetchJob {
     async fn run(mut self) {
         if let Err(error) = self.fetch().await {
-            self.pieces.iter().for_each(|(_, piece)| Piece::finish(piece, || Err(error.clone())));
+            self.pieces
+                .iter()
+                .for_each(|(_, piece)| ByteRange::finish(piece, || Err(error.clone())));
         }
         self.pieces.clear();
     }
@@ -190,13 +196,14 @@ impl Job {
         let transfer = self.transfer.clone();
         let client = transfer.network.client(&transfer.object.remote)?;
         let bytes = self.pieces.iter().map(|(range, _)| range.end - range.start).sum();
-        let _turn = if self.need == Need::Later { client.queue.take(bytes).await } else { None };
+        let _turn =
+            if self.urgency == Urgency::Later { client.queue.take(bytes).await } else { None };
 
         if let Some((version, buffers)) = transfer.cached(&client, &self.still_wanted()).await? {
             let mut buffers = buffers.into_iter();
             self.pieces.retain(|(_, piece)| {
                 let Some(buffer) = buffers.next().flatten() else { return true };
-                Piece::finish(piece, || Ok((version.clone(), buffer)));
+                ByteRange::finish(piece, || Ok((version.clone(), buffer)));
                 false
             });
         }
@@ -204,7 +211,7 @@ impl Job {
         for run in runs(&ranges, self.gap) {
             let (version, buffers) = transfer.fetch(&client, &ranges[run.clone()]).await?;
             for ((_, piece), buffer) in self.pieces[run].iter().zip(buffers) {
-                Piece::finish(piece, || Ok((version.clone(), buffer)));
+                ByteRange::finish(piece, || Ok((version.clone(), buffer)));
             }
         }
         Ok(())
@@ -217,10 +224,10 @@ impl Job {
 }
 
 /// No reader is left waiting, even if a library panics.
-impl Drop for Job {
+impl Drop for FetchJob {
     fn drop(&mut self) {
         let lost =
             || Err(error!(Read, "{}: the request stopped unexpectedly", self.transfer.object));
-        self.pieces.iter().for_each(|(_, piece)| Piece::finish(piece, lost));
+        self.pieces.iter().for_each(|(_, piece)| ByteRange::finish(piece, lost));
     }
 }

@@ -8,19 +8,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use futures::StreamExt;
 use object_store::client::HttpResponse;
 
-use super::buffer::Buffer;
-use super::client::Client;
-use super::engine::Network;
-use super::exchange::{Ask, Exchange, header};
-use super::fault::explain;
 use crate::error::{Result, bail};
 use crate::storage::FileVersion;
 use crate::storage::object::Object;
+use crate::storage::remote::cache::Buffer;
+use crate::storage::remote::http::errors::explain;
+use crate::storage::remote::http::{Client, Method, Network, Request, header};
 
 /// The most bytes that are dropped to reach a range, when a server sends more than was asked.
 const MAX_SKIP: u64 = 1 << 20;
 
-pub(super) struct Transfer {
+pub(crate) struct Transfer {
     pub network: Arc<Network>,
     pub object: Arc<Object>,
     /// The version that the caller expects. Whoever reads the bytes checks it.
@@ -29,11 +27,11 @@ pub(super) struct Transfer {
 }
 
 /// A buffer for each range, cut at the object's end, and the version that they are all of.
-pub(super) type Fetched = (FileVersion, Vec<Buffer>);
+pub(crate) type Fetched = (FileVersion, Vec<Buffer>);
 
 impl Transfer {
     /// What the disk cache holds of each range, if it is of the version that the server has.
-    pub(super) async fn cached(
+    pub(crate) async fn cached(
         &self,
         client: &Client,
         ranges: &[Range<u64>],
@@ -55,7 +53,7 @@ impl Transfer {
     }
 
     /// Fetches ascending ranges with one request, and drops what lies between them.
-    pub(super) async fn fetch(&self, client: &Client, ranges: &[Range<u64>]) -> Result<Fetched> {
+    pub(crate) async fn fetch(&self, client: &Client, ranges: &[Range<u64>]) -> Result<Fetched> {
         let (version, buffers) = match self.download(client, ranges).await? {
             Some(fetched) => fetched,
             None => (self.version(client).await?, Vec::new()),
@@ -89,11 +87,11 @@ impl Transfer {
         let mut at = ranges[0].start;
         let mut end = ranges[ranges.len() - 1].end;
         let _slot = client.in_flight.take(end - at).await;
-        let mut exchange = Exchange::new(client, &self.object);
+        let mut request = Request::new(client, &self.object);
         let mut buffers: Vec<Buffer> = ranges.iter().map(|_| Buffer::default()).collect();
         let mut first_seen: Option<FileVersion> = None;
         loop {
-            let response = exchange.send(&Ask::Range(at..end)).await?;
+            let response = request.send(&Method::Range(at..end)).await?;
             let status = response.status();
             if status == 416 {
                 return Ok(None);
@@ -107,7 +105,7 @@ impl Transfer {
                     "the server answered {status} without the range asked for (it must support \
                      range requests)"
                 );
-                exchange.pause(&cause, None).await?;
+                request.pause(&cause, None).await?;
                 continue;
             };
             self.network.saw(&self.object, &version);
@@ -127,7 +125,7 @@ impl Transfer {
                         self.bytes_read.fetch_add(part.len() as u64, Relaxed);
                         let next = offset + part.len() as u64;
                         let new = at..next.min(end).min(sent.end).max(at);
-                        deal(&part, offset, &new, ranges, &mut buffers, version.len);
+                        distribute(&part, offset, &new, ranges, &mut buffers, version.len);
                         (at, offset) = (new.end, next);
                     }
                     Err(error) => {
@@ -140,17 +138,17 @@ impl Transfer {
                 return Ok(Some((version, buffers)));
             }
             if at > before {
-                exchange.made_progress();
+                request.made_progress();
             }
             if at < sent.end {
-                exchange.pause(&cause, None).await?;
+                request.pause(&cause, None).await?;
             }
         }
     }
 }
 
 /// Hands the stretch `new` of `part`, which starts at `offset`, to the buffers that want it.
-fn deal(
+fn distribute(
     part: &[u8],
     offset: u64,
     new: &Range<u64>,
@@ -192,7 +190,7 @@ fn contents(response: &HttpResponse) -> Option<(Range<u64>, FileVersion)> {
 
 impl FileVersion {
     /// Listings and responses differ in how they quote an ETag.
-    pub(super) fn of_etag(len: u64, etag: &str) -> Self {
+    pub(crate) fn of_etag(len: u64, etag: &str) -> Self {
         let tag = format!("\"{}\"", etag.trim_start_matches("W/").trim_matches('"'));
         Self { len, modified: 0, tag: Some(tag.into()) }
     }

@@ -9,7 +9,7 @@ use crate::error::{Result, bail};
 use crate::storage::Remote;
 use crate::storage::options::variable;
 
-pub(super) struct Settings {
+pub(crate) struct Settings {
     pub keys: Option<AwsCredential>,
     pub region: Option<String>,
     pub endpoint: Option<String>,
@@ -17,7 +17,7 @@ pub(super) struct Settings {
 
 impl Settings {
     /// The options win over the environment, and that over a profile that it names itself.
-    pub(super) fn find(remote: &Remote) -> Result<Self> {
+    pub(crate) fn find(remote: &Remote) -> Result<Self> {
         let mut keys = match remote.profile {
             Some(_) => None,
             None => keys_from(|name| variable(&[&name.to_uppercase()]))?,

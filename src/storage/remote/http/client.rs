@@ -4,20 +4,19 @@ use std::collections::HashMap;
 use std::num::NonZero;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use lru::LruCache;
 use object_store::client::{HttpClient, HttpConnector, ReqwestConnector};
-use object_store::{ClientOptions, HeaderValue};
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
+use tokio::task::spawn_blocking;
 
 use super::bucket::Bucket;
-use super::disk::Disk;
-use super::engine::aside;
-use super::fault::explain;
+use super::errors::explain;
+use super::options::{http_options, max_requests};
 use crate::error::{Error, Result, error};
-use crate::runtime::{lock, system};
+use crate::runtime::lock;
 use crate::storage::object::Object;
+use crate::storage::remote::cache::Disk;
 use crate::storage::{Remote, redact};
 
 const REMEMBERED_SIGNATURES: NonZero<usize> = NonZero::new(2048).unwrap();
@@ -26,9 +25,9 @@ const SMALL_BODY: u64 = 64 << 10;
 const LARGE_BODY_WEIGHT: u32 = 3;
 
 /// The hook's answer for one object, which all requests for it share.
-pub(super) type Signature = Arc<OnceCell<Arc<Object>>>;
+pub(crate) type Signature = Arc<OnceCell<Arc<Object>>>;
 
-pub(super) struct Client {
+pub(crate) struct Client {
     pub http: HttpClient,
     pub disk: Option<Arc<Disk>>,
     /// Where look-ahead waits its turn. A read that a thread waits for skips it.
@@ -41,7 +40,7 @@ pub(super) struct Client {
 }
 
 /// Places for requests, given out in the order of asking.
-pub(super) struct Slots {
+pub(crate) struct Slots {
     free: Semaphore,
     count: u32,
 }
@@ -51,31 +50,14 @@ impl Slots {
         Self { free: Semaphore::new(count), count: count as u32 }
     }
 
-    pub(super) async fn take(&self, bytes: u64) -> Option<SemaphorePermit<'_>> {
+    pub(crate) async fn take(&self, bytes: u64) -> Option<SemaphorePermit<'_>> {
         let weight = if bytes > SMALL_BODY { LARGE_BODY_WEIGHT } else { 1 };
         self.free.acquire_many(weight.min(self.count)).await.ok()
     }
 }
 
-pub(super) fn http_options(remote: &Remote) -> ClientOptions {
-    const AGENT: &str = concat!("quadrat/", env!("CARGO_PKG_VERSION"));
-    let timeout = Duration::from_secs_f64(remote.timeout);
-    ClientOptions::new()
-        .with_allow_http(true)
-        .with_user_agent(HeaderValue::from_static(AGENT))
-        .with_timeout_disabled()
-        .with_connect_timeout(timeout)
-        .with_read_timeout(timeout)
-        .with_pool_max_idle_per_host(max_requests(remote))
-}
-
-/// Each request in flight takes a file descriptor.
-fn max_requests(remote: &Remote) -> usize {
-    remote.max_requests.min(system::open_file_limit() / 4).max(1)
-}
-
 impl Client {
-    pub(super) fn new(remote: &Remote) -> Result<Self> {
+    pub(crate) fn new(remote: &Remote) -> Result<Self> {
         let http = ReqwestConnector::default().connect(&http_options(remote)).map_err(|cause| {
             let cause = explain(&cause);
             error!(Config, "cannot set up HTTP ({cause}); check the system's CA certificates")
@@ -92,13 +74,13 @@ impl Client {
         })
     }
 
-    pub(super) fn bucket(&self, object: &Object) -> Result<Arc<Bucket>> {
+    pub(crate) fn bucket(&self, object: &Object) -> Result<Arc<Bucket>> {
         let known = lock(&self.buckets).get(object.root()).cloned();
         known.map_or_else(|| self.renew_bucket(object, None), Ok)
     }
 
     /// Reads the bucket's keys again, and moves it to `region` if one is given.
-    pub(super) fn renew_bucket(
+    pub(crate) fn renew_bucket(
         &self,
         object: &Object,
         region: Option<&str>,
@@ -110,7 +92,7 @@ impl Client {
 
     /// The object as the hook spells it. A `refused` signature is replaced, though only once
     /// however many requests it failed.
-    pub(super) async fn signed(
+    pub(crate) async fn signed(
         &self,
         object: &Arc<Object>,
         refused: Option<&Signature>,
@@ -126,8 +108,8 @@ impl Client {
             known.clone()
         };
         let sign = || async {
-            let signed = aside(move || hook.0(&url)).await;
-            let signed = signed.unwrap_or_else(|| Err(error!(Read, "it panicked")))?;
+            let signed = spawn_blocking(move || hook.0(&url)).await;
+            let signed = signed.unwrap_or_else(|_| Err(error!(Read, "it panicked")))?;
             // What is not a URL may be a bare token, which must not be shown.
             let signed = Object::parse(&signed, &object.remote).map(Arc::new);
             signed.map_err(|_| error!(Config, "it must return a URL"))

@@ -15,9 +15,9 @@ use crate::storage::FileVersion;
 
 /// The offset in the object, then the length and the checksum.
 const RECORD_HEAD: usize = 16;
-const LONGEST_STAMP: u64 = 4096;
+const MAX_VERSION_BYTES: u64 = 4096;
 
-pub(super) struct Segment {
+pub(crate) struct Segment {
     path: PathBuf,
     file: File,
     pub version: FileVersion,
@@ -33,12 +33,12 @@ struct Record {
 }
 
 impl Segment {
-    pub(super) fn open(path: &Path) -> io::Result<Self> {
+    pub(crate) fn open(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
         let len = file.metadata()?.len();
         let mut line = Vec::new();
         let mut reader = BufReader::with_capacity(1024, &file);
-        let mut end = reader.by_ref().take(LONGEST_STAMP).read_until(b'\n', &mut line)? as u64;
+        let mut end = reader.by_ref().take(MAX_VERSION_BYTES).read_until(b'\n', &mut line)? as u64;
         let version = serde_json::from_slice(line.strip_suffix(b"\n").unwrap_or_default())?;
         let mut records = Vec::new();
         let mut head = [0; RECORD_HEAD];
@@ -71,12 +71,12 @@ impl Segment {
         Some(cover)
     }
 
-    pub(super) fn holds(&self, range: &Range<u64>) -> bool {
+    pub(crate) fn holds(&self, range: &Range<u64>) -> bool {
         self.cover(range).is_some()
     }
 
     /// Appends `range` to a buffer that will hold `total` bytes. A damaged file is removed.
-    pub(super) fn read(&self, range: &Range<u64>, out: &mut Buffer, total: usize) -> Option<()> {
+    pub(crate) fn read(&self, range: &Range<u64>, out: &mut Buffer, total: usize) -> Option<()> {
         let mut at = range.start;
         let mut bytes = Vec::new();
         for record in self.cover(range)? {
@@ -94,18 +94,18 @@ impl Segment {
     }
 
     /// Marks it as used, so that it is evicted late.
-    pub(super) fn touch(&self) {
+    pub(crate) fn touch(&self) {
         let _ = self.file.set_modified(SystemTime::now());
     }
 
     /// The most that appending `parts` adds to a file.
-    pub(super) fn growth(parts: &[(u64, &[u8])]) -> u64 {
+    pub(crate) fn growth(parts: &[(u64, &[u8])]) -> u64 {
         parts.iter().map(|(_, bytes)| (RECORD_HEAD + bytes.len()) as u64).sum()
     }
 
     /// Adds bytes at their offsets, replacing a file of another version. The caller must hold the
     /// cache's lock.
-    pub(super) fn append(
+    pub(crate) fn append(
         path: &Path,
         version: &FileVersion,
         parts: &[(u64, &[u8])],

@@ -1,6 +1,6 @@
 //! The disk cache: a folder of segments under a size cap, which processes share.
 //!
-//! Readers take no lock. Writers lock a ledger that holds the folder's size, and add to it before
+//! Readers take no lock. Writers lock a file that holds the folder's size, and add to it before
 //! they write, so a kill leaves it too high, never too low. Whatever fails here is only a miss.
 
 use std::collections::BTreeMap;
@@ -14,9 +14,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
 
 use super::buffer::Buffer;
-use super::engine::aside;
 use super::segment::Segment;
 use crate::error::{Result, error};
 use crate::storage::FileVersion;
@@ -26,10 +26,10 @@ const SEGMENT: u64 = 2 << 20;
 /// What a file may take on disk beyond its records.
 const FILE_OVERHEAD: u64 = 8 << 10;
 /// How long a writer waits for another, which may be suspended.
-const PATIENCE: Duration = Duration::from_secs(2);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 const CONCURRENT_JOBS: usize = 4;
 
-pub(super) struct Disk {
+pub(crate) struct Disk {
     folder: PathBuf,
     cap: u64,
     jobs: Semaphore,
@@ -42,7 +42,7 @@ struct StoredObject {
 }
 
 impl Disk {
-    pub(super) fn open(folder: &Path, cap: u64) -> Result<Self> {
+    pub(crate) fn open(folder: &Path, cap: u64) -> Result<Self> {
         // Eviction stays inside a folder that is ours alone.
         let own = folder.join("quadrat-1");
         match fs::create_dir_all(&own) {
@@ -56,7 +56,7 @@ impl Disk {
     }
 
     /// Each range that is held whole, cut at the object's end, if any is.
-    pub(super) async fn read(
+    pub(crate) async fn read(
         self: &Arc<Self>,
         name: String,
         ranges: &[Range<u64>],
@@ -64,18 +64,19 @@ impl Disk {
         let _turn = self.jobs.acquire().await;
         let disk = self.clone();
         let mut ranges = ranges.to_vec();
-        let (stored, held) = aside(move || {
+        let (stored, held) = spawn_blocking(move || {
             let mut stored = ranges.iter().find_map(|range| disk.stored(&name, range.start))?;
             ranges.iter_mut().for_each(|range| range.end = range.end.min(stored.version.len));
             let held = ranges.into_iter().map(|range| disk.find(&name, &mut stored, range));
             let held: Vec<_> = held.collect();
             held.iter().any(Option::is_some).then_some((stored, held))
         })
-        .await??;
+        .await
+        .ok()??;
         let room =
             |range: Range<u64>| (Buffer::with_room((range.end - range.start) as usize), range);
         let wanted: Vec<_> = held.into_iter().map(|range| range.map(room)).collect();
-        aside(move || {
+        spawn_blocking(move || {
             let fill = |(mut buffer, range): (Buffer, Range<u64>)| {
                 let total = (range.end - range.start) as usize;
                 for (number, part) in split(range) {
@@ -88,6 +89,7 @@ impl Disk {
             (stored.version, buffers)
         })
         .await
+        .ok()
     }
 
     fn stored(&self, name: &str, offset: u64) -> Option<StoredObject> {
@@ -110,7 +112,7 @@ impl Disk {
 
     /// Stores the buffers and hands them back. Waiting for that keeps memory from piling up
     /// behind a slow disk.
-    pub(super) async fn write(
+    pub(crate) async fn write(
         self: &Arc<Self>,
         name: String,
         version: &FileVersion,
@@ -138,19 +140,19 @@ impl Disk {
             });
             buffers
         };
-        aside(write).await.unwrap_or_default()
+        spawn_blocking(write).await.unwrap_or_default()
     }
 
     fn append(&self, path: &Path, version: &FileVersion, parts: &[(u64, &[u8])]) -> io::Result<()> {
         let growth = Segment::growth(parts) + FILE_OVERHEAD;
         let Some(room) = self.cap.checked_sub(growth) else { return Ok(()) };
-        let ledger = Ledger::lock(&self.folder)?;
-        let size = match ledger.size().filter(|size| *size <= room) {
+        let size_file = SizeFile::lock(&self.folder)?;
+        let size = match size_file.size().filter(|size| *size <= room) {
             Some(size) => size,
             // With room to spare, so that the folder is not scanned for each write.
             None => self.shrink(room.min(self.cap - self.cap / 10))?,
         };
-        ledger.set_size(size + growth)?;
+        size_file.set_size(size + growth)?;
         Segment::append(path, version, parts)
     }
 
@@ -203,9 +205,9 @@ fn is_full(cause: &io::Error) -> bool {
     matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
 }
 
-struct Ledger(File);
+struct SizeFile(File);
 
-impl Ledger {
+impl SizeFile {
     fn lock(folder: &Path) -> io::Result<Self> {
         fs::create_dir_all(folder)?;
         let mut options = File::options();
@@ -214,7 +216,7 @@ impl Ledger {
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(Self(file)),
-                Err(TryLockError::WouldBlock) if start.elapsed() < PATIENCE => {
+                Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_TIMEOUT => {
                     std::thread::sleep(Duration::from_micros(500));
                 }
                 Err(cause) => return Err(cause.into()),
@@ -232,7 +234,7 @@ impl Ledger {
     }
 }
 
-impl Drop for Ledger {
+impl Drop for SizeFile {
     fn drop(&mut self) {
         // Closing alone would leave it locked by a child that was forked meanwhile.
         let _ = self.0.unlock();

@@ -12,15 +12,15 @@ use object_store::list::PaginatedListStore;
 use object_store::{HeaderMap, HeaderValue, RetryConfig, StaticCredentialProvider};
 
 use super::aws;
-use super::client::http_options;
-use super::fault::explain;
+use super::errors::explain;
+use super::options::http_options;
 use crate::error::{Error, Result, bail, error};
 use crate::storage::Remote;
 use crate::storage::object::{Object, Scheme};
 use crate::storage::options::variable;
-use crate::storage::spelling::encode;
+use crate::storage::url_text::{PATH, encode};
 
-pub(super) struct Bucket {
+pub(crate) struct Bucket {
     /// The URL to which a key is added.
     base: String,
     /// Empty but for S3.
@@ -37,7 +37,7 @@ enum Signer {
 }
 
 impl Bucket {
-    pub(super) fn new(object: &Object, region: Option<&str>) -> Result<Self> {
+    pub(crate) fn new(object: &Object, region: Option<&str>) -> Result<Self> {
         let name = object.root().rsplit('/').next().unwrap_or_default();
         match object.scheme {
             Scheme::Google => Self::google(name, &object.remote),
@@ -179,11 +179,11 @@ impl Bucket {
         Ok(Self { base, region: String::new(), headers, signer, store: Box::new(store) })
     }
 
-    pub(super) fn url(&self, object: &Object) -> String {
-        format!("{}/{}", self.base, encode(object.path(), "/"))
+    pub(crate) fn url(&self, object: &Object) -> String {
+        format!("{}/{}", self.base, encode(object.path(), PATH))
     }
 
-    pub(super) async fn authorize(&self, request: &mut HttpRequest) -> Result<()> {
+    pub(crate) async fn authorize(&self, request: &mut HttpRequest) -> Result<()> {
         request.headers_mut().extend(self.headers.clone());
         match &self.signer {
             None => Ok(()),

@@ -8,13 +8,14 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use futures::{StreamExt, TryStreamExt, stream};
 use lru::LruCache;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
 use super::client::Client;
-use crate::error::{Result, error};
+use crate::error::{Result, bail, error};
 use crate::runtime::{PerProcess, go_on, lock};
 use crate::storage::object::Object;
 use crate::storage::{FileVersion, Remote, TRUST};
@@ -25,22 +26,22 @@ const REMEMBERED_VERSIONS: NonZero<usize> = NonZero::new(4096).unwrap();
 
 /// Dropping the last reference ends the thread and closes its connections. Tasks therefore hold
 /// only the [`Network`].
-pub(super) struct Engine {
-    pub(super) network: Arc<Network>,
+pub(crate) struct Engine {
+    pub(crate) network: Arc<Network>,
     tasks: Handle,
     thread: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
-pub(super) struct Network {
+pub(crate) struct Network {
     clients: Mutex<Vec<(Weak<Remote>, Arc<Client>)>>,
     versions: Mutex<LruCache<String, (FileVersion, Instant)>>,
 }
 
 /// Stops its task when dropped.
-pub(super) struct Task(AbortHandle);
+pub(crate) struct Task(AbortHandle);
 
 impl Engine {
-    pub(super) fn shared() -> Result<Arc<Self>> {
+    pub(crate) fn shared() -> Result<Arc<Self>> {
         static SHARED: PerProcess<Mutex<Weak<Engine>>> = PerProcess::new();
         let mut shared = lock(SHARED.get(Mutex::default));
         if let Some(engine) = shared.upgrade() {
@@ -71,27 +72,41 @@ impl Engine {
         Ok(Self { network, tasks, thread: Some((stop, thread)) })
     }
 
-    pub(super) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) -> Task {
+    pub(crate) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) -> Task {
         Task(self.tasks.spawn(work).abort_handle())
     }
+}
 
-    /// Waits for `work`, and reports `done` as the progress of `task` meanwhile.
-    pub(super) fn run<T: Send + 'static>(
-        &self,
+/// Runs batches of requests for a thread that waits, and keeps the connections between batches.
+#[derive(Default)]
+pub(crate) struct Session {
+    engine: Option<Arc<Engine>>,
+    /// The progress to report, which the requests add to.
+    pub done: Arc<AtomicU64>,
+}
+
+impl Session {
+    /// The result of `request` for each item, in order, with up to `at_once` under way.
+    pub(crate) fn run<I, T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
+        &mut self,
         task: &str,
-        done: &AtomicU64,
-        work: impl Future<Output = Result<T>> + Send + 'static,
-    ) -> Result<T> {
+        at_once: usize,
+        items: Vec<I>,
+        request: impl Fn(Arc<Network>, I, Arc<AtomicU64>) -> F,
+    ) -> Result<Vec<T>> {
+        let engine = self.engine.take().map_or_else(Engine::shared, Ok)?;
+        let engine = self.engine.insert(engine);
+        let start = |item| request(engine.network.clone(), item, self.done.clone());
+        let requests = Vec::from_iter(items.into_iter().map(start));
+        let all = stream::iter(requests).buffered(at_once).try_collect();
         let (answer, answered) = mpsc::channel();
-        let _task = self.spawn(async move { drop(answer.send(work.await)) });
+        let _task = engine.spawn(async move { drop(answer.send(all.await)) });
         loop {
-            go_on(task, done.load(Relaxed))?;
+            go_on(task, self.done.load(Relaxed))?;
             match answered.recv_timeout(Duration::from_millis(50)) {
                 Ok(result) => return result,
                 Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => {
-                    return Err(error!(Read, "{task} stopped unexpectedly"));
-                }
+                Err(RecvTimeoutError::Disconnected) => bail!(Read, "{task} stopped unexpectedly"),
             }
         }
     }
@@ -114,7 +129,7 @@ impl Drop for Task {
 
 impl Network {
     /// The client for one set of options. It lasts while an address carries them.
-    pub(super) fn client(&self, remote: &Arc<Remote>) -> Result<Arc<Client>> {
+    pub(crate) fn client(&self, remote: &Arc<Remote>) -> Result<Arc<Client>> {
         let mut clients = lock(&self.clients);
         clients.retain(|(options, _)| options.strong_count() > 0);
         let known = clients.iter().find(|(options, _)| options.as_ptr() == Arc::as_ptr(remote));
@@ -126,20 +141,13 @@ impl Network {
         Ok(client)
     }
 
-    pub(super) fn saw(&self, object: &Object, version: &FileVersion) {
+    pub(crate) fn saw(&self, object: &Object, version: &FileVersion) {
         lock(&self.versions).put(object.url().into(), (version.clone(), Instant::now()));
     }
 
     /// Whether the server's latest answer, not long ago, was of this version.
-    pub(super) fn confirms(&self, object: &Object, version: &FileVersion) -> bool {
+    pub(crate) fn confirms(&self, object: &Object, version: &FileVersion) -> bool {
         let mut versions = lock(&self.versions);
         versions.get(object.url()).is_some_and(|(seen, at)| seen == version && at.elapsed() < TRUST)
     }
-}
-
-/// Runs `work` beside the network thread, which must never block.
-pub(super) async fn aside<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Option<T> {
-    tokio::task::spawn_blocking(work).await.ok()
 }

@@ -1,39 +1,29 @@
 //! The text of URLs: percent-coding, and leaving out secrets.
 
-use std::fmt::Write;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-/// Percent-encodes all but letters, digits, `-._~` and the marks in `keep`.
-pub(super) fn encode(text: &str, keep: &str) -> String {
-    let mut encoded = String::with_capacity(text.len());
-    for byte in text.bytes() {
-        if byte.is_ascii_alphanumeric()
-            || b"-._~".contains(&byte)
-            || keep.as_bytes().contains(&byte)
-        {
-            encoded.push(byte.into());
-        } else {
-            let _ = write!(encoded, "%{byte:02X}");
-        }
+/// What is encoded in a path.
+pub(super) const PATH: &AsciiSet = &all_but(b"-._~/");
+/// What is encoded in the value of a query's parameter.
+#[cfg(feature = "remote")]
+pub(super) const VALUE: &AsciiSet = &all_but(b"-._~/,:");
+/// What is encoded in a URL as typed. Encoding its marks again would break a signature.
+pub(super) const TYPED: &AsciiSet = &all_but(b"-._~%/?:@!$&'()*+,;=[]");
+
+/// Everything but letters, digits and `marks`.
+const fn all_but(marks: &[u8]) -> AsciiSet {
+    match marks {
+        [] => NON_ALPHANUMERIC.union(AsciiSet::EMPTY),
+        [mark, rest @ ..] => all_but(rest).remove(*mark),
     }
-    encoded
+}
+
+pub(super) fn encode(text: &str, set: &'static AsciiSet) -> String {
+    utf8_percent_encode(text, set).to_string()
 }
 
 pub(super) fn decode(text: &str) -> String {
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    let mut rest = text.as_bytes();
-    let mut bytes = Vec::new();
-    while let [first, tail @ ..] = rest {
-        rest = tail;
-        if let (b'%', [high, low, tail @ ..]) = (first, tail)
-            && let (Some(high), Some(low)) = (digit(high), digit(low))
-        {
-            bytes.push((high * 16 + low) as u8);
-            rest = tail;
-        } else {
-            bytes.push(*first);
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 /// `text` without the passwords and queries of the URLs in it.
@@ -58,6 +48,20 @@ pub(crate) fn redact(text: &str) -> String {
     }
     clean + rest
 }
+
+/// Implements `Debug` for settings that may hold signed URLs.
+macro_rules! debug_redacted {
+    ($type:ident) => {
+        impl std::fmt::Debug for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                let settings = serde_json::to_string(self).unwrap_or_default();
+                write!(f, "{} {}", stringify!($type), $crate::storage::redact(&settings))
+            }
+        }
+    };
+}
+
+pub(crate) use debug_redacted;
 
 #[cfg(test)]
 mod tests {

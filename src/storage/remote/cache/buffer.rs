@@ -2,27 +2,27 @@
 
 /// Equal chunks, all allocated by the network thread, leave no holes in the heap that the next
 /// buffer cannot fill. And a length that a server claims takes no memory until it arrives.
-pub(super) const CHUNK: usize = 64 << 10;
+pub(crate) const CHUNK: usize = 64 << 10;
 
 #[derive(Default)]
-pub(super) struct Buffer {
+pub(crate) struct Buffer {
     chunks: Vec<Vec<u8>>,
     len: usize,
 }
 
 impl Buffer {
     /// Room for `len` bytes, for another thread to fill.
-    pub(super) fn with_room(len: usize) -> Self {
+    pub(crate) fn with_room(len: usize) -> Self {
         let chunks = (0..len).step_by(CHUNK).map(|at| Vec::with_capacity(CHUNK.min(len - at)));
         Self { chunks: chunks.collect(), len: 0 }
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.len
     }
 
     /// Appends to a buffer that will hold `total` bytes in the end.
-    pub(super) fn push(&mut self, mut bytes: &[u8], total: usize) {
+    pub(crate) fn push(&mut self, mut bytes: &[u8], total: usize) {
         while !bytes.is_empty() {
             if self.len / CHUNK == self.chunks.len() {
                 self.chunks.push(Vec::with_capacity(CHUNK.min(total - self.len)));
@@ -34,11 +34,11 @@ impl Buffer {
         }
     }
 
-    pub(super) fn chunks(&self) -> &[Vec<u8>] {
+    pub(crate) fn chunks(&self) -> &[Vec<u8>] {
         &self.chunks
     }
 
-    pub(super) fn read(&self, mut at: usize, mut out: &mut [u8]) {
+    pub(crate) fn read(&self, mut at: usize, mut out: &mut [u8]) {
         while !out.is_empty() {
             let chunk = &self.chunks[at / CHUNK][at % CHUNK..];
             let part;

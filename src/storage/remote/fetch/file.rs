@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::pieces::Need;
-use super::tables::PAGE;
-use super::{Fetcher, Hold};
+use super::fetcher::{Fetcher, Hold};
+use super::ranges::Urgency;
 use crate::error::Result;
+use crate::storage::FileVersion;
 use crate::storage::object::Object;
-use crate::storage::{FileVersion, HEAD_BYTES};
+use crate::storage::remote::cache::PAGE;
 
 /// A long read that no ticket covers is fetched in steps, so that its copy stays small.
 const STEP: usize = 4 << 20;
 
-pub(in crate::storage) struct File {
+pub(crate) struct File {
     fetcher: Arc<Fetcher>,
     object: Arc<Object>,
     pub version: FileVersion,
@@ -21,25 +21,19 @@ pub(in crate::storage) struct File {
 }
 
 impl File {
-    pub(in crate::storage) fn open(
+    pub(crate) fn open(
         fetcher: Arc<Fetcher>,
         object: &Arc<Object>,
         version: Option<&FileVersion>,
     ) -> Result<Self> {
         let (version, head) = match version {
             Some(version) => (version.clone(), None),
-            None => {
-                let head = match fetcher.pieces.hold_first(object) {
-                    Some(piece) => fetcher.holding(object, vec![piece]),
-                    None => fetcher.hold(object, None, Some(0..HEAD_BYTES), Need::Now),
-                };
-                (head.pieces[0].wait()?.0.clone(), Some(head))
-            }
+            None => fetcher.hold_any(object).map(|(version, head)| (version, Some(head)))?,
         };
         Ok(Self { fetcher, object: object.clone(), version, _head: head })
     }
 
-    pub(in crate::storage) fn read_rows(&self, offsets: &[u64], out: &mut [u8]) -> Result<()> {
+    pub(crate) fn read_rows(&self, offsets: &[u64], out: &mut [u8]) -> Result<()> {
         let row = out.len() / offsets.len().max(1);
         offsets
             .iter()
@@ -53,13 +47,13 @@ impl File {
             && !step.is_empty()
         {
             let ranges = step.iter().map(|(at, out)| *at..at + out.len() as u64);
-            let hold = self.fetcher.hold(&self.object, Some(&self.version), ranges, Need::Now);
+            let hold = self.fetcher.hold(&self.object, Some(&self.version), ranges, Urgency::Now);
             step.into_iter().try_for_each(|(at, out)| hold.read(&self.version, at, out))?;
         }
         Ok(())
     }
 
-    pub(in crate::storage) fn read_table(&self, offset: u64, out: &mut [u8]) -> Result<()> {
+    pub(crate) fn read_table(&self, offset: u64, out: &mut [u8]) -> Result<()> {
         self.version.expect_bytes(offset, out.len(), &self.object)?;
         if out.is_empty() {
             return Ok(());
@@ -72,7 +66,7 @@ impl File {
         let missing = pages.iter().filter(|(_, page)| page.is_none()).map(|(n, _)| range(*n));
         let missing: Vec<_> = missing.collect();
         let hold = (!missing.is_empty())
-            .then(|| self.fetcher.hold(&self.object, Some(&self.version), missing, Need::Now));
+            .then(|| self.fetcher.hold(&self.object, Some(&self.version), missing, Urgency::Now));
         for (number, page) in pages {
             let range = range(number);
             let page = match (page, &hold) {

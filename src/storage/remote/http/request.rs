@@ -15,7 +15,7 @@ use object_store::client::{HttpErrorKind, HttpRequest, HttpRequestBody, HttpResp
 
 use super::bucket::Bucket;
 use super::client::{Client, Signature};
-use super::fault::{ANSWERED, code, explain, refusal};
+use super::errors::{ANSWERED, code, explain, refusal};
 use crate::error::{Result, bail, error};
 use crate::storage::object::{Object, Scheme};
 
@@ -23,51 +23,51 @@ const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 /// A server that has never answered is more likely misspelt than busy.
-const RETRIES_FOR_STRANGERS: u32 = 2;
+const FIRST_CONNECT_RETRIES: u32 = 2;
 /// How often in a row a signature, keys or a region are replaced.
 const RENEWALS: u32 = 2;
 const ERROR_BODY_BYTES: usize = 8 << 10;
 
 #[derive(Clone)]
-pub(super) enum Ask {
+pub(crate) enum Method {
     Range(Range<u64>),
     Whole,
     /// Posts JSON.
     Post(String),
 }
 
-/// The tries for one object.
-pub(super) struct Exchange<'a> {
+/// A request for one object, over all its tries.
+pub(crate) struct Request<'a> {
     client: &'a Client,
     object: &'a Arc<Object>,
     failures: u32,
 }
 
-impl<'a> Exchange<'a> {
-    pub(super) fn new(client: &'a Client, object: &'a Arc<Object>) -> Self {
+impl<'a> Request<'a> {
+    pub(crate) fn new(client: &'a Client, object: &'a Arc<Object>) -> Self {
         Self { client, object, failures: 0 }
     }
 
-    /// An exchange that does not try again after a failure.
-    pub(super) fn once(client: &'a Client, object: &'a Arc<Object>) -> Self {
+    /// A request that does not try again after a failure.
+    pub(crate) fn once(client: &'a Client, object: &'a Arc<Object>) -> Self {
         Self { client, object, failures: object.remote.retries }
     }
 
     /// A response that succeeded, or says that a range lies beyond the object's end.
-    pub(super) async fn send(&mut self, ask: &Ask) -> Result<HttpResponse> {
+    pub(crate) async fn send(&mut self, method: &Method) -> Result<HttpResponse> {
         let (mut refused, mut renewals): (Option<Signature>, _) = (None, 0);
         loop {
             let (target, signature) = self.client.signed(self.object, refused.as_ref()).await?;
             let bucket = (target.scheme != Scheme::Web).then(|| self.client.bucket(&target));
             let bucket = bucket.transpose()?;
-            let request = request(&target, bucket.as_deref(), ask).await;
+            let request = build(&target, bucket.as_deref(), method).await;
             let request = request.map_err(|error| error.at(self.object))?;
             let response = match self.client.http.execute(request).await {
                 Ok(response) => response,
                 Err(cause) => {
                     if cause.kind() == HttpErrorKind::Connect
                         && !self.client.was_answered.load(Relaxed)
-                        && self.failures >= RETRIES_FOR_STRANGERS
+                        && self.failures >= FIRST_CONNECT_RETRIES
                     {
                         let object = self.object;
                         let cause = explain(&cause);
@@ -82,7 +82,7 @@ impl<'a> Exchange<'a> {
             };
             self.client.was_answered.store(true, Relaxed);
             let status = response.status();
-            if status.is_success() || (status == 416 && matches!(ask, Ask::Range(_))) {
+            if status.is_success() || (status == 416 && matches!(method, Method::Range(_))) {
                 return Ok(response);
             }
 
@@ -116,7 +116,7 @@ impl<'a> Exchange<'a> {
     }
 
     /// Waits before another try, or gives up.
-    pub(super) async fn pause(&mut self, cause: &str, at_least: Option<Duration>) -> Result<()> {
+    pub(crate) async fn pause(&mut self, cause: &str, at_least: Option<Duration>) -> Result<()> {
         if self.failures >= self.object.remote.retries {
             bail!(
                 Read,
@@ -134,26 +134,26 @@ impl<'a> Exchange<'a> {
     }
 
     /// Forgives earlier failures.
-    pub(super) fn made_progress(&mut self) {
+    pub(crate) fn made_progress(&mut self) {
         self.failures = 0;
     }
 }
 
-async fn request(target: &Object, bucket: Option<&Bucket>, ask: &Ask) -> Result<HttpRequest> {
+async fn build(target: &Object, bucket: Option<&Bucket>, method: &Method) -> Result<HttpRequest> {
     let url = bucket.map_or_else(|| target.secret_url(), |bucket| bucket.url(target));
     let invalid = || error!(Config, "is not a valid URL; check it");
     let mut request = HttpRequest::new(HttpRequestBody::empty());
     let url = url::Url::parse(&url).map_err(|_| invalid())?;
     *request.uri_mut() = url.as_str().parse().map_err(|_| invalid())?;
-    match ask {
-        Ask::Whole => {}
-        Ask::Range(range) => {
+    match method {
+        Method::Whole => {}
+        Method::Range(range) => {
             // Servers read offsets as signed numbers.
             let last = (range.end - 1).min(1 << 62);
             let range = format!("bytes={}-{last}", range.start).parse().map_err(|_| invalid())?;
             request.headers_mut().insert("range", range);
         }
-        Ask::Post(json) => {
+        Method::Post(json) => {
             *request.method_mut() = "POST".parse().map_err(|_| invalid())?;
             *request.body_mut() = json.clone().into();
             let kind = HeaderValue::from_static("application/json");
@@ -166,7 +166,7 @@ async fn request(target: &Object, bucket: Option<&Bucket>, ask: &Ask) -> Result<
     Ok(request)
 }
 
-pub(super) fn header<'a>(response: &'a HttpResponse, name: &str) -> Option<&'a str> {
+pub(crate) fn header<'a>(response: &'a HttpResponse, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok().map(str::trim)
 }
 

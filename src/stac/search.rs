@@ -1,0 +1,82 @@
+//! The items and assets that a user asks a catalogue for.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::parse::setting::{setters, text_setters};
+use crate::storage::{debug_redacted, redact};
+
+/// The items of a STAC catalogue, and the assets of each that make a layer's bands.
+///
+/// ```
+/// let scenes = quadrat::Stac::new("https://example.com/stac")
+///     .collections(["sentinel-2-l2a"])
+///     .bbox([5.9, 45.8, 10.5, 47.8])
+///     .datetime("2023-06/2023-08")
+///     .condition("eo:cloud_cover < 20")
+///     .assets(["red", "green", "blue", "nir"]);
+/// ```
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Stac {
+    pub(super) source: String,
+    #[serde(default)]
+    pub(crate) assets: Vec<String>,
+    #[serde(default, rename = "where")]
+    pub(super) conditions: Vec<String>,
+    #[serde(default)]
+    pub(super) collections: Vec<String>,
+    pub(super) bbox: Option<[f64; 4]>,
+    pub(super) datetime: Option<String>,
+    pub(super) max_items: Option<usize>,
+}
+
+impl Stac {
+    /// `source` is the path or URL of an item, an item collection, a static catalogue, a
+    /// stac-geoparquet file or an API, or a glob of such files.
+    pub fn new(source: impl Into<String>) -> Self {
+        Self { source: source.into(), ..Self::default() }
+    }
+
+    /// The assets to read, in band order, each by its key or its band's common name.
+    #[must_use]
+    pub fn assets(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { assets: names.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Keeps only items whose properties pass a comparison such as `eo:cloud_cover < 20`, and
+    /// any earlier ones. A config calls these `where`.
+    #[must_use]
+    pub fn condition(mut self, comparison: impl Into<String>) -> Self {
+        self.conditions.push(comparison.into());
+        self
+    }
+
+    /// Keeps only items of these collections.
+    #[must_use]
+    pub fn collections(self, ids: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { collections: ids.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    text_setters! {
+        /// Keeps only items from a time such as `2023-06`, `2023-06-01/2023-08-31` or `2020/..`.
+        datetime: String,
+    }
+
+    setters! {
+        /// Keeps only items whose bounds meet west, south, east and north, in degrees.
+        bbox: [f64; 4],
+        /// Stops after this many items have passed, in the source's order.
+        max_items: usize,
+    }
+}
+
+/// The source, without any signature.
+impl fmt::Display for Stac {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&redact(&self.source))
+    }
+}
+
+debug_redacted!(Stac);

@@ -1,0 +1,9 @@
+//! From the byte ranges that readers want to few requests.
+
+mod fetcher;
+mod file;
+mod ranges;
+mod transfer;
+
+pub(crate) use fetcher::{Fetcher, Hold};
+pub(crate) use file::File;
