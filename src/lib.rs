@@ -64,7 +64,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use evaluate::{ClassScores, Evaluate, Evaluation, Holds, Missing, Score};
 #[cfg(all(any(fuzzing, test), feature = "hdf5", feature = "zarr"))]
 pub use format::fuzzing;
-pub use format::{ArraySpec, DataType, Element};
+pub use format::{ArraySpec, DataType, Element, PixelRequest, PixelSource};
 pub use geometry::{Length, Size};
 pub use indexmap;
 pub use loader::{

@@ -4,7 +4,6 @@ use libdeflater::DecompressionError;
 use serde::{Deserialize, Serialize};
 
 use super::lzw;
-use crate::error::{Error, error};
 
 /// What the codecs of one thread hold between blocks, at most.
 pub(super) const STATE_BYTES: usize = 256 << 10;
@@ -39,22 +38,9 @@ pub(super) fn max_stored(decoded: usize) -> usize {
     decoded + decoded / 2 + decoded / 256 + 1024
 }
 
-/// The error for a block that cannot be decoded.
-pub(super) fn damaged(request: &super::Request<'_>, cause: impl std::fmt::Display) -> Error {
-    let [z, y, x] = request.window.start;
-    let slice =
-        if request.raster.header.is_volume { format!("slice {z}, ") } else { String::new() };
-    error!(
-        Read,
-        "{}: the block at {slice}row {y}, column {x} is damaged: {cause}; copy or write the file \
-         again",
-        request.raster.address
-    )
-}
-
 /// Decoders, each made on first use.
 #[derive(Default)]
-pub(super) struct Codecs {
+pub(crate) struct Codecs {
     deflate: Option<libdeflater::Decompressor>,
     zstd: Option<zstd::bulk::Decompressor<'static>>,
 }
@@ -93,7 +79,6 @@ impl Codecs {
         self.deflate.get_or_insert_default().zlib_decompress(stored, out).map_err(explain)
     }
 
-    #[cfg(any(feature = "hdf5", feature = "zarr"))]
     pub(super) fn gunzip(&mut self, stored: &[u8], out: &mut [u8]) -> Result<usize, &'static str> {
         self.deflate.get_or_insert_default().gzip_decompress(stored, out).map_err(explain)
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Decoder, Description, Encoding, Header, Hints, Raster, tiff};
+use super::{Decoder, Description, Header, Hints, Raster, tiff};
 use crate::geometry::{Window, X};
 use crate::storage::{Address, FileVersion, Storage};
 
@@ -71,7 +71,7 @@ pub fn chunks(folder: &Path, bytes: &[u8]) -> bool {
             "path": "", "key": ["", "."], "tiling": tiling, "filters": filters, "sharding": sharding,
         } })
     };
-    let encoding: Encoding = serde_json::from_value(encoding).expect("it is as an index has it");
+    let encoding = serde_json::from_value(encoding).expect("it is as an index has it");
     let [shape, block] = [shape, chunk].map(|[y, x]| [1, y, x]);
     let header = Header::new(shape, 1, data_type.parse().expect("it is a type"), block, encoding);
     let path = folder.join("0.0");

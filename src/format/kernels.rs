@@ -292,7 +292,7 @@ mod x86 {
 
     #[target_feature(enable = "avx2")]
     pub(super) fn weave<const SIZE: usize>(planes: [&[u8]; SIZE], out: &mut [[u8; SIZE]]) {
-        super::weave(planes, out);
+        crate::format::kernels::weave(planes, out);
     }
 }
 

@@ -19,7 +19,14 @@ pub(crate) struct Pixels<'a> {
     pub(super) bands: SmallVec<[usize; 16]>,
 }
 
-impl Pixels<'_> {
+impl<'b> Pixels<'b> {
+    /// Whole bands, one after the other.
+    pub(super) fn planar(bytes: &'b [u8], window: &Window, size: usize) -> Self {
+        let strides = [window.len(Y) * window.len(X), window.len(X), 1];
+        let bands = (0..bytes.len() / size).step_by(window.volume().max(1)).collect();
+        Self { bytes, window: *window, size, strides, bands }
+    }
+
     #[inline]
     fn offset(&self, of: Index) -> usize {
         let steps =

@@ -7,7 +7,7 @@ use crate::format::DataType;
 /// Stored numbers that are narrower than their data type.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Narrow {
+pub(crate) enum Narrow {
     /// 16-bit floats, read as `f32`.
     Half,
     /// Pairs of `i16`, read as pairs of `f32`.
@@ -53,12 +53,12 @@ fn half(bits: u16) -> f32 {
 
 /// How a file stores the values of a data type.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Numbers {
+pub(crate) struct NumberFormat {
     pub big_endian: bool,
     pub narrow: Option<Narrow>,
 }
 
-impl Numbers {
+impl NumberFormat {
     /// The bytes in a stored value.
     pub(super) fn size(self, data_type: DataType) -> usize {
         data_type.size() >> usize::from(self.narrow.is_some())

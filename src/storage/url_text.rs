@@ -3,17 +3,17 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 /// What is encoded in a path.
-pub(super) const PATH: &AsciiSet = &all_but(b"-._~/");
+pub(super) const PATH: &AsciiSet = &all_but(b"/");
 /// What is encoded in the value of a query's parameter.
 #[cfg(feature = "remote")]
-pub(super) const VALUE: &AsciiSet = &all_but(b"-._~/,:");
+pub(super) const VALUE: &AsciiSet = &all_but(b"/,:");
 /// What is encoded in a URL as typed. Encoding its marks again would break a signature.
-pub(super) const TYPED: &AsciiSet = &all_but(b"-._~%/?:@!$&'()*+,;=[]");
+pub(super) const TYPED: &AsciiSet = &all_but(b"%/?:@!$&'()*+,;=[]");
 
-/// Everything but letters, digits and `marks`.
+/// Everything but letters, digits, `-._~` and `marks`.
 const fn all_but(marks: &[u8]) -> AsciiSet {
     match marks {
-        [] => NON_ALPHANUMERIC.union(AsciiSet::EMPTY),
+        [] => NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~'),
         [mark, rest @ ..] => all_but(rest).remove(*mark),
     }
 }

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use super::view::View;
 use super::*;
 use crate::error::ErrorKind;
-use crate::geometry::{Affine, Bounds, Grid, Point, Window, X, Y, between, distance};
+use crate::geometry::{Affine, Bounds, Crs, Grid, Point, Window, X, Y, between, distance};
 use crate::runtime::{Purpose, Random, with_gdal};
 
 const WHOLE: Window = Window { start: [0; 3], end: [1, 64, 64] };

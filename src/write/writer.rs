@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use ndarray::{ArrayView, ArrayView4, Dimension};
 
+use super::WriteOptions;
 use super::blocks::{BlockLayout, FileFormat, Slicer, Workspace, with_four_axes};
 use super::contents::Contents;
 use super::queue::StoreQueue;
 use super::target::Target;
-use super::WriteOptions;
-use crate::format::ArraySpec;
 use crate::error::{Result, bail};
 use crate::format::ArraySpec;
 use crate::format::Element;

@@ -6,12 +6,12 @@ use crate::error::{Result, bail};
 
 /// One of the letters `tczyx` for each axis, in the array's order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(in crate::format) struct Axes(Box<str>);
+pub(crate) struct Axes(Box<str>);
 
 impl Axes {
     /// From what the user says, else from the array's `names`, else from its rank. An unknown
     /// axis of an array that `is_map` is first taken for bands, and otherwise for depth.
-    pub(in crate::format) fn choose(
+    pub(crate) fn choose(
         hint: Option<&str>,
         names: &[String],
         rank: usize,
@@ -40,24 +40,34 @@ impl Axes {
     }
 
     /// Those of a list of coordinates.
-    pub(in crate::format) fn line() -> Self {
+    pub(crate) fn line() -> Self {
         Self("x".into())
     }
 
-    pub(in crate::format) fn fit(&self, rank: usize) -> bool {
+    pub(crate) fn fit(&self, rank: usize) -> bool {
         are_valid(&self.0, rank)
     }
 
-    pub(in crate::format) fn find(&self, letter: char) -> Option<usize> {
+    pub(crate) fn find(&self, letter: char) -> Option<usize> {
         self.0.find(letter)
     }
 
-    pub(in crate::format) fn letters(&self) -> impl Iterator<Item = char> {
+    pub(crate) fn letters(&self) -> impl Iterator<Item = char> {
         self.0.chars()
     }
 
+    /// Of a number for each axis, that of `letter`, or 1 if there is no such axis.
+    pub(crate) fn side(&self, letter: char, sides: &[u64]) -> i64 {
+        self.find(letter).map_or(1, |dim| sides[dim].min(i64::MAX as u64) as i64)
+    }
+
+    /// The same for z, y and x.
+    pub(crate) fn spatial_sides(&self, sides: &[u64]) -> [i64; 3] {
+        ['z', 'y', 'x'].map(|letter| self.side(letter, sides))
+    }
+
     /// The places of z, y and x.
-    pub(in crate::format) fn spatial(&self) -> [Option<usize>; 3] {
+    pub(crate) fn spatial(&self) -> [Option<usize>; 3] {
         ['z', 'y', 'x'].map(|letter| self.find(letter))
     }
 }

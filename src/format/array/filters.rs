@@ -9,7 +9,7 @@ const WRONG_SUM: &str = "its checksum is wrong";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(in crate::format) enum Filter {
+pub(crate) enum Filter {
     Gzip,
     Zlib,
     Zstd,
@@ -24,12 +24,12 @@ pub(in crate::format) enum Filter {
 }
 
 impl Filter {
-    pub(in crate::format) fn shuffle(size: u64) -> Option<Self> {
+    pub(crate) fn shuffle(size: u64) -> Option<Self> {
         matches!(size, 1 | 2 | 4 | 8 | 16).then_some(Self::Shuffle(size as u8))
     }
 
     /// Whether a file could have named these.
-    pub(in crate::format) fn are_possible(filters: &[Self]) -> bool {
+    pub(crate) fn are_possible(filters: &[Self]) -> bool {
         let is_possible = |filter: &Self| match *filter {
             Self::Shuffle(size) => Self::shuffle(size.into()).is_some(),
             _ => true,
@@ -39,7 +39,7 @@ impl Filter {
     }
 
     /// The name of the compression among `filters`.
-    pub(in crate::format) fn codec(filters: &[Self]) -> &'static str {
+    pub(crate) fn codec(filters: &[Self]) -> &'static str {
         let name = |filter: &Self| match filter {
             Self::Gzip => Some("gzip"),
             Self::Zlib => Some("deflate"),
@@ -53,13 +53,14 @@ impl Filter {
     }
 
     /// What `filters` take from the heap, for a chunk of `bytes`.
-    pub(in crate::format) fn heap_bytes(filters: &[Self], bytes: usize) -> usize {
+    pub(crate) fn heap_bytes(filters: &[Self], bytes: usize) -> usize {
         // Blosc's buffers for one of its own blocks.
-        if Self::codec(filters) == "blosc" { 2 * bytes.min(2 << 20) } else { 0 }
+        let has_blosc = filters.iter().any(|&filter| Self::codec(&[filter]) == "blosc");
+        if has_blosc { 2 * bytes.min(2 << 20) } else { 0 }
     }
 
     /// Returns the length of its output.
-    pub(in crate::format) fn undo(
+    pub(crate) fn undo(
         self,
         codecs: &mut Codecs,
         input: &[u8],
@@ -96,17 +97,17 @@ impl Filter {
 }
 
 /// The buffers in which filters work.
-pub(in crate::format) struct Work<'a> {
+pub(crate) struct FilterBuffers<'a> {
     pub codecs: &'a mut Codecs,
     pub stored: &'a mut [u8],
     /// Empty unless there are several filters.
     pub spare: &'a mut [u8],
 }
 
-impl Work<'_> {
+impl FilterBuffers<'_> {
     /// Fills `out` from a chunk of `len` bytes, which `read` gives, and which went through
     /// `filters` in that order. The inner error says how it is damaged.
-    pub(in crate::format) fn unfilter<E>(
+    pub(crate) fn unfilter<E>(
         &mut self,
         filters: &[Filter],
         len: u64,

@@ -3,32 +3,33 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::{Axes, Work};
+use super::{ArrayDescription, Axes, FilterBuffers, attributes};
 use crate::error::{Result, bail};
-use crate::format::DataType;
-use crate::format::header::{MAX_BLOCK_BYTES, oversized};
-use crate::format::values::{Numbers, repeat};
-use crate::format::{Decoder, Encoding, Header, Pixels, Request, carve, codec, product};
+use crate::format::limits::{MAX_BANDS, MAX_BLOCK_BYTES, oversized};
+use crate::format::values::{NumberFormat, repeat};
+use crate::format::{
+    Attributes, DataType, Decoder, Header, Pixels, Request, codec, product, split_buffers,
+};
 
 /// A number for each of an array's own axes.
-pub(in crate::format) type Dims = SmallVec<[u64; 5]>;
+pub(crate) type Dims = SmallVec<[u64; 5]>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(in crate::format) struct Tiling {
+pub(crate) struct Tiling {
     pub axes: Axes,
     pub shape: Vec<u64>,
     pub chunk: Vec<u64>,
     /// The axes as a chunk has them in memory, from the slowest to the fastest.
     pub order: Vec<usize>,
     pub data_type: DataType,
-    pub numbers: Numbers,
+    pub numbers: NumberFormat,
     /// The bytes of a stored number, in native order, that stands for all of a missing chunk.
     pub fill: [u64; 2],
 }
 
 impl Tiling {
     /// Refuses sizes beyond the limits. It comes before any other use.
-    pub(in crate::format) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         if self.shape.contains(&0) || self.chunk.contains(&0) {
             bail!(
                 Data,
@@ -44,31 +45,31 @@ impl Tiling {
         Ok(())
     }
 
-    pub(in crate::format) fn header(&self, encoding: Encoding, is_direct: bool) -> Header {
-        let side = |sides: &[u64], dim: Option<usize>| {
-            dim.map_or(1, |dim| sides[dim].min(i64::MAX as u64) as i64)
-        };
-        let [shape, block] =
-            [&self.shape, &self.chunk].map(|sides| self.axes.spatial().map(|dim| side(sides, dim)));
-        let bands = side(&self.shape, self.axes.find('c')) as usize;
-        let header = Header::new(shape, bands, self.data_type, block, encoding);
-        Header { is_volume: self.axes.find('z').is_some(), is_direct, ..header }
+    /// The array that it stores, with what `attributes` say of its values.
+    pub(crate) fn describe(&self, attributes: Attributes) -> ArrayDescription {
+        let Self { axes, shape, chunk, data_type, .. } = self.clone();
+        // More bands are refused later.
+        let bands = (axes.side('c', &shape) as usize).min(MAX_BANDS);
+        let metadata = attributes::metadata(attributes, bands);
+        ArrayDescription { metadata, ..ArrayDescription::new(axes, shape, chunk, data_type) }
     }
 
     /// Whether it is whole, and `header` was made from it.
-    pub(in crate::format) fn fits(&self, header: &Header, is_direct: bool) -> bool {
+    pub(crate) fn fits(&self, header: &Header, is_direct: bool) -> bool {
         let rank = self.shape.len();
         let is_whole = self.axes.fit(rank)
             && [self.chunk.len(), self.order.len()] == [rank; 2]
             && (0..rank).all(|dim| self.order.contains(&dim))
             && self.numbers.fit(self.data_type)
             && self.check().is_ok();
-        let facts =
-            |of: &Header| (of.shape, of.block, of.bands, of.data_type, of.is_volume, of.is_direct);
         let has_step = |dim: usize| u64::from(header.step.unwrap_or(0)) < self.shape[dim];
+        let sides = |sides| self.axes.spatial_sides(sides);
         is_whole
             && self.axes.find('t').is_none_or(has_step)
-            && facts(header) == facts(&self.header(header.encoding.clone(), is_direct))
+            && [header.shape, header.block] == [sides(&self.shape), sides(&self.chunk)]
+            && header.bands == self.axes.side('c', &self.shape) as usize
+            && header.is_volume == self.axes.find('z').is_some()
+            && (header.data_type, header.is_direct) == (self.data_type, is_direct)
     }
 
     fn chunk_values(&self) -> usize {
@@ -76,18 +77,18 @@ impl Tiling {
     }
 
     /// The bytes in a chunk's stored numbers, before any filter.
-    pub(in crate::format) fn chunk_bytes(&self) -> usize {
+    pub(crate) fn chunk_bytes(&self) -> usize {
         self.chunk_values() * self.numbers.size(self.data_type)
     }
 
     /// The same for the whole array.
-    pub(in crate::format) fn stored_bytes(&self) -> usize {
+    pub(crate) fn stored_bytes(&self) -> usize {
         let sides = self.shape.iter().map(|&side| side as usize);
         product(sides.chain([self.numbers.size(self.data_type)]))
     }
 
     /// Where the first pixel of the request lies in the array, for a band.
-    pub(in crate::format) fn start(&self, request: &Request<'_>, band: usize) -> Dims {
+    pub(crate) fn start(&self, request: &Request<'_>, band: usize) -> Dims {
         let [z, y, x] = request.window.start.map(|at| at as u64);
         let at = |letter| match letter {
             't' => request.raster.header.step.unwrap_or(0).into(),
@@ -101,7 +102,7 @@ impl Tiling {
 
     /// The bands that share a chunk.
     fn together(&self) -> usize {
-        self.axes.find('c').map_or(1, |dim| self.chunk[dim] as usize)
+        self.axes.side('c', &self.chunk) as usize
     }
 
     /// Along the axis of bands, the numbers of the chunks that hold `bands`, in order.
@@ -113,7 +114,7 @@ impl Tiling {
     }
 
     /// The chunks that the request needs, each as its number along every axis.
-    pub(in crate::format) fn chunks(&self, request: Request<'_>) -> impl Iterator<Item = Dims> {
+    pub(crate) fn chunks(&self, request: Request<'_>) -> impl Iterator<Item = Dims> {
         self.groups(request.bands).into_iter().map(move |group| {
             let start = self.start(&request, group * self.together());
             start.iter().zip(&self.chunk).map(|(at, side)| at / side).collect()
@@ -133,22 +134,22 @@ impl Tiling {
         ]
     }
 
-    pub(in crate::format) fn decode_bytes(&self, bands: &[usize], filters: usize) -> usize {
+    pub(crate) fn decode_bytes(&self, bands: &[usize], filters: usize) -> usize {
         self.buffers(bands, filters).iter().sum::<usize>() + codec::STATE_BYTES
     }
 
     /// Decodes a block. `load` fills a buffer with the stored numbers of a chunk, by way of at most
     /// `filters` filters, or returns `false` if the chunk was never written.
-    pub(in crate::format) fn decode<'a>(
+    pub(crate) fn decode<'a>(
         &self,
         request: Request<'_>,
         decoder: &'a mut Decoder,
         filters: usize,
-        mut load: impl FnMut(&[u64], &mut Work<'_>, &mut [u8]) -> Result<bool>,
+        mut load: impl FnMut(&[u64], &mut FilterBuffers<'_>, &mut [u8]) -> Result<bool>,
     ) -> Result<Pixels<'a>> {
         let [out, narrow, stored, spare] =
-            carve(&mut decoder.scratch, self.buffers(request.bands, filters))?;
-        let mut work = Work { codecs: &mut decoder.codecs, stored, spare };
+            split_buffers(&mut decoder.scratch, self.buffers(request.bands, filters))?;
+        let mut work = FilterBuffers { codecs: &mut decoder.codecs, stored, spare };
         let values = self.chunk_values();
         let size = self.data_type.size();
         for (chunk, out) in self.chunks(request).zip(out.chunks_exact_mut(values * size)) {
@@ -175,7 +176,7 @@ impl Tiling {
     }
 
     /// The values from one to the next along each axis, in a box of `shape`.
-    pub(in crate::format) fn strides(&self, shape: &[u64]) -> Dims {
+    pub(crate) fn strides(&self, shape: &[u64]) -> Dims {
         let mut strides = Dims::from_slice(shape);
         let mut stride = 1u64;
         for &dim in self.order.iter().rev() {
@@ -184,7 +185,7 @@ impl Tiling {
         strides
     }
 
-    pub(in crate::format) fn pixels<'a>(
+    pub(crate) fn pixels<'a>(
         &self,
         request: Request<'_>,
         bytes: &'a [u8],

@@ -2,12 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Attributes, Axes};
+use super::Axes;
 use crate::error::{Result, bail};
+use crate::format::Attributes;
 use crate::geometry::{Affine, Depth, Grid, X, Y, Z};
 
 /// The nanometres in a unit, or 1 for one that is not known.
-pub(in crate::format) fn nanometres(unit: &Value) -> f64 {
+pub(crate) fn nanometres(unit: &Value) -> f64 {
     let unit = unit.as_str().unwrap_or_default().to_lowercase().replace("metre", "meter");
     match unit.trim_end_matches('s') {
         "pm" | "picometer" => 1e-3,
@@ -18,6 +19,16 @@ pub(in crate::format) fn nanometres(unit: &Value) -> f64 {
         "m" | "meter" => 1e9,
         "km" | "kilometer" => 1e12,
         _ => 1.0,
+    }
+}
+
+/// Brings a grid to nanometres, in which files' grids are, if its unit is known.
+pub(crate) fn to_nanometres(grid: &mut Grid, unit: &mut Option<String>) {
+    let scale = nanometres(&unit.as_deref().into());
+    if scale != 1.0 {
+        grid.affine = Affine::scaling([scale; 2]).after(&grid.affine);
+        grid.depth = Depth { origin: grid.depth.origin * scale, step: grid.depth.step * scale };
+        *unit = Some("nanometer".into());
     }
 }
 
@@ -36,7 +47,7 @@ pub(super) fn has_unit(attributes: &Attributes) -> bool {
 }
 
 /// The grid of voxels of `size` whose first has its corner at `corner`, both as z, y and x.
-pub(in crate::format) fn grid(size: [f64; 3], corner: [f64; 3]) -> Result<Grid> {
+pub(crate) fn grid(size: [f64; 3], corner: [f64; 3]) -> Result<Grid> {
     let affine = Affine([size[X], 0.0, corner[X], 0.0, size[Y], corner[Y]]);
     if !(affine.is_invertible() && size[Z].is_normal() && corner[Z].is_finite()) {
         bail!(
@@ -48,10 +59,7 @@ pub(in crate::format) fn grid(size: [f64; 3], corner: [f64; 3]) -> Result<Grid> 
 }
 
 /// The items for z, y and x of a list with one for each axis, or for each axis in space.
-pub(in crate::format) fn spatial<'a>(
-    list: &'a Value,
-    axes: &Axes,
-) -> Option<[Option<&'a Value>; 3]> {
+pub(crate) fn spatial<'a>(list: &'a Value, axes: &Axes) -> Option<[Option<&'a Value>; 3]> {
     let list = list.as_array()?;
     let dims = axes.spatial();
     let before = |dim| dims.iter().flatten().filter(|&&other| other < dim).count();
@@ -65,16 +73,13 @@ pub(in crate::format) fn spatial<'a>(
 }
 
 /// The same for numbers, with `default` for an axis that the array lacks.
-pub(in crate::format) fn numbers(list: &Value, axes: &Axes, default: f64) -> Option<[f64; 3]> {
+pub(crate) fn numbers(list: &Value, axes: &Axes, default: f64) -> Option<[f64; 3]> {
     let [z, y, x] = spatial(list, axes)?.map(|item| item.map_or(Some(default), Value::as_f64));
     Some([z?, y?, x?])
 }
 
 /// The grid that `voxel_size`, `resolution` or `element_size_um`, and `offset`, give.
-pub(in crate::format) fn from_attributes(
-    attributes: &Attributes,
-    axes: &Axes,
-) -> Result<Option<Grid>> {
+pub(crate) fn from_attributes(attributes: &Attributes, axes: &Axes) -> Result<Option<Grid>> {
     let list = |key: &str, default| {
         let Some(list) = attributes.get(key).filter(|list| list.is_array()) else {
             return Ok(None);

@@ -1,18 +1,18 @@
 //! What GDAL says of a raster.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use gdal::raster::RasterBand;
 use gdal::{Dataset, Metadata as _};
 
-use super::Layout;
+use super::GdalEncoding;
 use super::handle::{self, Handle, Part, with_handle};
+use super::metadata::{band, items};
 use crate::error::{Result, bail, error, listing};
-use crate::format::DataType;
-use crate::format::items::Items;
-use crate::format::{Encoding, Header, Hints, Metadata, Raster, product};
+use crate::format::{DataType, Header, Hints, product};
 use crate::geometry::{Affine, Crs, Grid, Index};
 use crate::runtime::{gdal_message, with_gdal};
 use crate::storage::{Address, FileVersion, Storage};
@@ -20,7 +20,7 @@ use crate::storage::{Address, FileVersion, Storage};
 /// Blocks are gathered to about this many pixels on a side, since each read has a fixed cost.
 const BLOCK_SIDE: usize = 512;
 
-pub(in crate::format) fn describe(
+pub(crate) fn describe(
     storage: &Storage,
     address: &Address,
     version: &FileVersion,
@@ -81,12 +81,6 @@ fn header(handle: &Handle, hints: &Hints) -> Result<Header> {
     Ok(header)
 }
 
-fn band(handle: &Handle, part: Part, index: usize) -> Result<RasterBand<'_>> {
-    handle
-        .band(part, index)
-        .map_err(|cause| error!(Read, "has a broken band ({cause}); write it again"))
-}
-
 /// The bands in full or in an overview, with their mask.
 fn level(handle: &Handle, overview: Option<u16>, data_type: DataType) -> Result<Header> {
     let part = Part { overview, is_mask: false };
@@ -112,15 +106,10 @@ fn array(handle: &Handle, part: Part, bands: usize, data_type: DataType) -> Resu
     let tables =
         product([height.div_ceil(native[0]), width.div_ceil(native[1]), bands / together, 24]);
     let buffer_bytes = product([native[0], native[1], together, data_type.size()]) + tables;
-    let layout = Layout { part, codec: codec.to_lowercase().into(), together, buffer_bytes };
+    let encoding =
+        GdalEncoding { part, codec: codec.to_lowercase().into(), together, buffer_bytes };
     let block = gathered(shape, native);
-    Ok(Header::new(
-        [1, height as i64, width as i64],
-        bands,
-        data_type,
-        block,
-        Encoding::Gdal(layout),
-    ))
+    Ok(Header::new([1, height as i64, width as i64], bands, data_type, block, Arc::new(encoding)))
 }
 
 /// A whole number of GDAL's blocks, as near to a square as they allow.
@@ -129,15 +118,6 @@ fn gathered([height, width]: [usize; 2], native: [usize; 2]) -> Index {
     let down =
         (BLOCK_SIDE * BLOCK_SIDE).div_ceil(across).min(height).max(1).next_multiple_of(native[0]);
     [1, down as i64, across as i64]
-}
-
-fn items(object: &impl gdal::Metadata, domains: &[&str]) -> Items {
-    let lines = domains.iter().filter_map(|domain| object.metadata_domain(domain)).flatten();
-    let item = |line: String| {
-        let (key, value) = line.split_once('=')?;
-        Some((key.trim_start_matches("NC_GLOBAL#").to_owned(), value.to_owned()))
-    };
-    Items(lines.filter_map(item).collect())
 }
 
 fn crs(dataset: &Dataset) -> Result<Option<Crs>> {
@@ -149,7 +129,7 @@ fn crs(dataset: &Dataset) -> Result<Option<Crs>> {
 }
 
 /// The CRS of a TIFF that is held in memory.
-pub(in crate::format) fn crs_of_tiff(bytes: Vec<u8>) -> Result<Option<Crs>> {
+pub(crate) fn crs_of_tiff(bytes: Vec<u8>) -> Result<Option<Crs>> {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     let name = format!("/vsimem/quadrat/keys-{}.tif", NEXT.fetch_add(1, Relaxed));
     let failed =
@@ -160,37 +140,5 @@ pub(in crate::format) fn crs_of_tiff(bytes: Vec<u8>) -> Result<Option<Crs>> {
             Handle::open(Path::new(&name)).map_err(failed).and_then(|handle| crs(handle.dataset()));
         gdal::vsi::unlink_mem_file(&name).map_err(gdal_message).map_err(failed)?;
         crs
-    })
-}
-
-pub(in crate::format) fn metadata(storage: &Storage, raster: &Raster) -> Result<Metadata> {
-    with_handle(storage, &raster.address, &raster.version, 0, |handle| {
-        let bands = (0..raster.header.bands).map(|index| band(handle, Part::default(), index));
-        let bands: Vec<_> =
-            bands.collect::<Result<_>>().map_err(|error| error.at(&raster.address))?;
-        let colours = bands[0].color_table().map(|table| {
-            let entries = (0..table.entry_count()).map(|index| table.entry_as_rgb(index));
-            entries
-                .map(|entry| {
-                    entry.map_or([0; 4], |rgba| {
-                        [rgba.r, rgba.g, rgba.b, rgba.a].map(|level| level as u8)
-                    })
-                })
-                .collect()
-        });
-        let scaling: Vec<_> = bands
-            .iter()
-            .map(|band| [band.scale().unwrap_or(1.0), band.offset().unwrap_or(0.0)])
-            .collect();
-        let attributes = items(handle.dataset(), &[""]).0.into_iter();
-        Ok(Metadata {
-            unit: None,
-            has_control_points: !handle.dataset().gcps().is_empty()
-                || gdal::Metadata::metadata_domain(handle.dataset(), "RPC").is_some(),
-            band_names: bands.iter().map(|band| band.description().unwrap_or_default()).collect(),
-            colours,
-            scaling: scaling.iter().any(|&pair| pair != [1.0, 0.0]).then_some(scaling),
-            attributes: attributes.map(|(key, value)| (key, value.into())).collect(),
-        })
     })
 }

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-pub(in crate::format) struct Subdataset {
+pub(crate) struct Subdataset {
     pub name: PathBuf,
     pub file: PathBuf,
 }
 
 /// What `path` stands for if it is such a name, or a folder joined to one.
-pub(in crate::format) fn subdataset(path: &Path) -> Option<Subdataset> {
+pub(crate) fn subdataset(path: &Path) -> Option<Subdataset> {
     let text = path.to_str()?;
     let start = text[..text.find(':')?].rfind('/').map_or(0, |slash| slash + 1);
     let (folder, (driver, rest)) = (&text[..start], text[start..].split_once(':')?);

@@ -6,7 +6,7 @@ use hdf5_metno::{Attribute, H5Type, Location, Result, h5check};
 use hdf5_metno_sys::h5a::H5Aread;
 use serde_json::Value;
 
-use crate::format::array::Attributes;
+use crate::format::Attributes;
 
 /// Larger attributes are left out.
 const MAX_BYTES: usize = 1 << 20;

@@ -3,11 +3,10 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::Layout;
-use super::library::{self, Array, Place};
+use super::array::Hdf5Array;
+use super::library::{self, ChunkRange, OpenArray};
 use crate::error::Result;
-use crate::format::array::{Dims, Filter, Tiling, Work};
-use crate::format::codec::damaged;
+use crate::format::array::{Dims, Filter, FilterBuffers, Tiling};
 use crate::format::{Request, product};
 
 /// The places of up to this many chunks are kept in the header.
@@ -18,15 +17,15 @@ const MAX_LISTED: usize = 4096;
 /// How a chunk is found.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Index {
-    Inline(Box<[Place]>),
+pub(super) enum ChunkIndex {
+    Inline(Box<[ChunkRange]>),
     /// In a list that is made on first use, and kept among the handles.
     Listed,
     /// The library fetches its stored bytes.
     Fetched,
 }
 
-struct List(Box<[Place]>);
+struct List(Box<[ChunkRange]>);
 
 /// The chunks along each axis.
 fn counts(tiling: &Tiling) -> Dims {
@@ -37,7 +36,7 @@ fn count(tiling: &Tiling) -> usize {
     product(counts(tiling).into_iter().map(|count| count as usize))
 }
 
-fn list(array: &Array, tiling: &Tiling) -> hdf5_metno::Result<Box<[Place]>> {
+fn list(array: &OpenArray, tiling: &Tiling) -> hdf5_metno::Result<Box<[ChunkRange]>> {
     let counts = counts(tiling);
     let strides = tiling.strides(&counts);
     let chunk = |number| {
@@ -46,8 +45,8 @@ fn list(array: &Array, tiling: &Tiling) -> hdf5_metno::Result<Box<[Place]>> {
     (0..count(tiling) as u64).map(|number| array.place(tiling, &chunk(number))).collect()
 }
 
-impl Index {
-    pub(super) fn choose(array: &Array, tiling: &Tiling) -> hdf5_metno::Result<Self> {
+impl ChunkIndex {
+    pub(super) fn choose(array: &OpenArray, tiling: &Tiling) -> hdf5_metno::Result<Self> {
         Ok(match count(tiling) {
             count if count > MAX_LISTED || !array.has_true_addresses()? => Self::Fetched,
             // Each step in time would have its own copy in a saved index.
@@ -67,7 +66,7 @@ impl Index {
     pub(super) fn handle_bytes(&self, tiling: &Tiling) -> usize {
         match self {
             Self::Inline(_) => 0,
-            Self::Listed => count(tiling) * size_of::<Place>(),
+            Self::Listed => count(tiling) * size_of::<ChunkRange>(),
             Self::Fetched => library::HANDLE_BYTES,
         }
     }
@@ -75,22 +74,22 @@ impl Index {
     /// Fills `out` with the stored numbers of `chunk`, unless it was never written.
     pub(super) fn load(
         &self,
-        layout: &Layout,
+        indexed: &Hdf5Array,
         filters: &[Filter],
         request: Request<'_>,
         chunk: &[u64],
-        work: &mut Work<'_>,
+        work: &mut FilterBuffers<'_>,
         out: &mut [u8],
     ) -> Result<bool> {
-        let (tiling, Request { raster, storage, .. }) = (&layout.tiling, request);
+        let (tiling, Request { raster, storage, .. }) = (&indexed.tiling, request);
         let number = || {
             chunk.iter().zip(counts(tiling)).fold(0, |number, (at, count)| number * count + at)
                 as usize
         };
-        let Place(offset, len, skipped) = match self {
+        let ChunkRange(offset, len, skipped) = match self {
             Self::Inline(places) => places[number()],
             Self::Listed => {
-                let make = || library::once(layout, raster, |array| list(array, tiling)).map(List);
+                let make = || library::once(indexed, raster, |array| list(array, tiling)).map(List);
                 storage
                     .checkout(
                         &raster.address,
@@ -102,8 +101,9 @@ impl Index {
             }
             Self::Fetched => {
                 let room = if filters.is_empty() { &mut *out } else { &mut *work.stored };
-                let place =
-                    library::with_array(layout, request, |array| array.fetch(tiling, chunk, room))?;
+                let place = library::with_array(indexed, request, |array| {
+                    array.fetch(tiling, chunk, room)
+                })?;
                 storage.count(place.1 as usize);
                 place
             }
@@ -121,10 +121,10 @@ impl Index {
                 }
                 work.unfilter(&applied, len.into(), out, |_| Ok(()))
             }
-            _ => layout.with_file(request, |file| {
+            _ => indexed.with_file(request, |file| {
                 work.unfilter(&applied, len.into(), out, |stored| file.read(offset, stored))
             }),
         };
-        decoded?.map(|()| true).map_err(|cause| damaged(&request, cause))
+        decoded?.map(|()| true).map_err(|cause| request.damaged(cause))
     }
 }

@@ -2,11 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::Layout;
+use super::array::Hdf5Array;
 use crate::error::Result;
 use crate::format::array::{Dims, Tiling};
 use crate::format::rows::{Rows, STAGE_BYTES};
-use crate::format::{Decoder, Pixels, Request, carve, product};
+use crate::format::{Decoder, Pixels, Request, product, split_buffers};
 
 /// The rows that are asked for at once.
 const BATCH: usize = 4096;
@@ -33,12 +33,12 @@ pub(super) fn bytes(tiling: &Tiling, pixels: usize, bands: &[usize]) -> usize {
 }
 
 pub(super) fn read<'a>(
-    layout: &Layout,
+    indexed: &Hdf5Array,
     offset: u64,
     request: Request<'_>,
     decoder: &'a mut Decoder,
 ) -> Result<Pixels<'a>> {
-    let tiling = &layout.tiling;
+    let tiling = &indexed.tiling;
     let bands = request.bands;
     let picked = picked_axis(tiling);
     let start = tiling.start(&request, 0);
@@ -72,10 +72,10 @@ pub(super) fn read<'a>(
     let len =
         product([request.window.volume(), bands_read(tiling, bands), tiling.data_type.size()]);
     let [out, extra, stage] =
-        carve(&mut decoder.scratch, [len, tiling.numbers.extra_bytes(len), STAGE_BYTES])?;
+        split_buffers(&mut decoder.scratch, [len, tiling.numbers.extra_bytes(len), STAGE_BYTES])?;
     tiling.numbers.widened(out, extra, |stored| {
         let mut offsets = Vec::new();
-        let read = layout.with_file(request, |file| {
+        let read = indexed.with_file(request, |file| {
             stored.chunks_mut(row.saturating_mul(BATCH)).zip((0..).step_by(BATCH)).try_for_each(
                 |(out, first)| {
                     offsets.clear();

@@ -3,47 +3,34 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use hdf5_metno::dataset::Layout as Storing;
+use hdf5_metno::dataset::Layout as DatasetLayout;
 use hdf5_metno::{File, LocationType};
 use serde_json::Value;
 
-use super::chunks::Index;
-use super::library::{self, Array, failed, locked};
-use super::types::Kind;
-use super::{Layout, Stored, attributes};
+use super::array::Hdf5Array;
+use super::attributes;
+use super::chunks::ChunkIndex;
+use super::encoding::{Hdf5Encoding, Stored};
+use super::library::{self, OpenArray, failed, locked};
+use super::types::NumberType;
 use crate::error::{Error, Result, bail, error, suggestion};
-use crate::format::array::{self, Attributes, Axes, Filter, Tiling, voxels};
-use crate::format::{Description, Encoding, Header, Hints, Metadata, Raster};
-use crate::storage::{Address, FileVersion};
+use crate::format::array::{ArrayDescription, Axes, Filter, Tiling, groups};
+use crate::format::description::ArrayPath;
+use crate::format::{Attributes, Description, Header, Hints};
+use crate::storage::{Address, FileVersion, Storage};
 
 /// The side of the blocks in which an array without chunks is read.
 const BLOCK_SIDE: u64 = 512;
 
-/// Keeps the library's errors apart, until they get the array's name.
-enum Failure {
-    Library(hdf5_metno::Error),
-    Ours(Error),
+/// An error of the library's or of ours, which has yet to get the array's name.
+type Failure = Box<dyn std::error::Error>;
+
+pub(crate) fn version(path: &ArrayPath<'_>) -> Result<FileVersion> {
+    path.outer.path().map_or(Ok(FileVersion::default()), FileVersion::of_path)
 }
 
-impl From<hdf5_metno::Error> for Failure {
-    fn from(cause: hdf5_metno::Error) -> Self {
-        Self::Library(cause)
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Ours(error)
-    }
-}
-
-/// Describes `address`, which is the path `inner` in `file`.
-pub(in crate::format) fn describe(
-    address: &Address,
-    file: &Address,
-    inner: &str,
-    hints: &Hints,
-) -> Result<Description> {
+pub(crate) fn describe(_: &Storage, path: &ArrayPath<'_>, hints: &Hints) -> Result<Description> {
+    let ArrayPath { address, outer: file, inner } = path;
     let Some(path) = file.path() else {
         bail!(
             Config,
@@ -55,36 +42,32 @@ pub(in crate::format) fn describe(
     }
     let version = FileVersion::of_path(path)?;
     let headers = locked(|| {
-        headers(file, inner, hints).map_err(|failure| match failure {
-            Failure::Library(cause) => failed(address, cause),
-            Failure::Ours(error) => error.at(address),
+        headers(file, inner, hints).map_err(|failure| match failure.downcast::<Error>() {
+            Ok(ours) => ours.at(address),
+            Err(cause) => failed(address, cause),
         })
     })?;
-    Ok(Description { version, headers: headers.into() })
+    Ok(Description { version, headers })
 }
 
-fn headers(address: &Address, inner: &str, hints: &Hints) -> Result<Vec<Header>, Failure> {
+fn headers(address: &Address, inner: &str, hints: &Hints) -> Result<Box<[Header]>, Failure> {
     let file = library::open(address)?;
     let path = find(&file, inner)?;
-    let array = Array::new(file.dataset(&path)?);
+    let array = OpenArray::new(file.dataset(&path)?);
     let dataset = array.dataset();
     let no_numbers =
         || error!(Data, "holds text, records or other values than numbers; choose another array");
-    let kind = Kind::of(&dataset.dtype()?)?.ok_or_else(no_numbers)?;
+    let kind = NumberType::of(&dataset.dtype()?)?.ok_or_else(no_numbers)?;
     let attributes = attributes::read(dataset)?;
     let shape: Vec<u64> = dataset.get_shape()?.into_iter().map(|side| side as u64).collect();
     let axes = Axes::choose(hints.axes.as_deref(), &axis_names(&attributes), shape.len(), false)?;
+    let block = |(letter, &side): (char, &u64)| match letter {
+        'y' | 'x' => side.min(BLOCK_SIDE),
+        _ => 1,
+    };
     let chunk = match dataset.chunk() {
         Some(chunk) => chunk.into_iter().map(|side| side as u64).collect(),
-        None => axes
-            .letters()
-            .zip(&shape)
-            .map(
-                |(letter, &side)| {
-                    if matches!(letter, 'y' | 'x') { side.min(BLOCK_SIDE) } else { 1 }
-                },
-            )
-            .collect(),
+        None => axes.letters().zip(&shape).map(block).collect(),
     };
     let order = (0..shape.len()).collect();
     let fill = array.fill(&kind)?;
@@ -103,10 +86,9 @@ fn headers(address: &Address, inner: &str, hints: &Hints) -> Result<Vec<Header>,
     let stored = stored(&array, &tiling, is_ours)?;
     let is_direct = matches!(stored, Stored::Contiguous(_));
     let depth = inner.split_terminator('/').count();
-    let layout = Arc::new(Layout { path, depth, tiling, stored });
-    let header = layout.tiling.header(Encoding::Hdf5(layout.clone()), is_direct);
-    let grid = voxels::from_attributes(&attributes, &layout.tiling.axes)?;
-    Ok(array::steps(Header { grid, ..header }, &layout.tiling)?)
+    let description = ArrayDescription { is_direct, ..tiling.describe(attributes) };
+    let encoding = Hdf5Encoding { array: Hdf5Array { path, depth, tiling }, stored };
+    Ok(description.at_each_step(description.header(Arc::new(encoding))?)?)
 }
 
 /// The path of the array that `inner` stands for.
@@ -114,7 +96,7 @@ fn find(file: &File, inner: &str) -> Result<String, Failure> {
     let inside =
         |name: &str| if inner.is_empty() { name.to_owned() } else { format!("{inner}/{name}") };
     match file.loc_type_by_name(&format!("/{inner}")) {
-        Ok(LocationType::Group) => Ok(inside(array::only_one(&arrays(file, inner)?)?)),
+        Ok(LocationType::Group) => Ok(inside(groups::only_one(&arrays(file, inner)?)?)),
         Ok(_) => Ok(inner.into()),
         Err(cause) if file.link_exists(inner) => Err(cause.into()),
         Err(_) => {
@@ -141,7 +123,7 @@ fn arrays(file: &File, group: &str) -> Result<Vec<String>, Failure> {
         else {
             continue;
         };
-        array::check_members(seen.len() - 1)?;
+        groups::check_members(seen.len() - 1)?;
         seen.push(info.token);
         match info.loc_type {
             LocationType::Group => pending.extend(
@@ -165,7 +147,7 @@ fn axis_names(attributes: &Attributes) -> Vec<String> {
     }
 }
 
-fn stored(array: &Array, tiling: &Tiling, is_ours: bool) -> Result<Stored, Failure> {
+fn stored(array: &OpenArray, tiling: &Tiling, is_ours: bool) -> Result<Stored, Failure> {
     let dataset = array.dataset();
     let named = array.filters()?;
     let filter = |&(id, _): &(i32, String)| match id {
@@ -184,15 +166,15 @@ fn stored(array: &Array, tiling: &Tiling, is_ours: bool) -> Result<Stored, Failu
         && (named.is_empty() || settings.chunk_opts().is_none_or(|options| options.is_empty()));
     let filters: Option<Vec<Filter>> = named.iter().map(filter).collect();
     match (dataset.layout(), dataset.offset(), filters) {
-        (Storing::Contiguous, Some(offset), _)
+        (DatasetLayout::Contiguous, Some(offset), _)
             if is_ours && dataset.storage_size() == tiling.stored_bytes() as u64 =>
         {
             return Ok(Stored::Contiguous(offset));
         }
-        (Storing::Chunked, _, Some(filters)) if is_ours => {
-            return Ok(Stored::Chunked { filters, index: Index::choose(array, tiling)? });
+        (DatasetLayout::Chunked, _, Some(filters)) if is_ours => {
+            return Ok(Stored::Chunked { filters, index: ChunkIndex::choose(array, tiling)? });
         }
-        (Storing::Virtual, ..) => expect_sources(&dataset.filename(), &array.sources()?)?,
+        (DatasetLayout::Virtual, ..) => expect_sources(&dataset.filename(), &array.sources()?)?,
         _ => {}
     }
     let names =
@@ -222,14 +204,4 @@ fn expect_sources(file: &str, sources: &[String]) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The attributes of the array, over those of its file.
-pub(in crate::format) fn metadata(raster: &Raster, layout: &Layout) -> Result<Metadata> {
-    let attributes = library::once(layout, raster, |array| {
-        let mut all = attributes::read(&*array.dataset().file()?.group("/")?)?;
-        all.extend(attributes::read(array.dataset())?);
-        Ok(all)
-    })?;
-    Ok(array::metadata(attributes, raster.header.bands))
 }

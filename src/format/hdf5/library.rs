@@ -16,8 +16,8 @@ use hdf5_metno_sys::h5p::{
 use hdf5_metno_sys::h5s::{H5S_seloper_t, H5Sselect_hyperslab};
 use serde::{Deserialize, Serialize};
 
-use super::Layout;
-use super::types::Kind;
+use super::array::Hdf5Array;
+use super::types::NumberType;
 use crate::error::{Error, Result, error};
 use crate::format::array::{Dims, Tiling};
 use crate::format::{Raster, Request};
@@ -43,7 +43,7 @@ type Outcome<T> = hdf5_metno::Result<T>;
 /// A chunk's offset and length, and a bit for each filter that was left out. Without a length it
 /// was never written.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Place(pub u64, pub u32, pub u32);
+pub(super) struct ChunkRange(pub u64, pub u32, pub u32);
 
 pub(super) fn locked<T>(work: impl FnOnce() -> T) -> T {
     with_gdal(|| hdf5_metno::sync::sync(work))
@@ -51,18 +51,18 @@ pub(super) fn locked<T>(work: impl FnOnce() -> T) -> T {
 
 /// Keeps the library from printing the harmless errors that netCDF causes in it. GDAL does so only
 /// for the first thread that calls it.
-pub(in crate::format) fn silence() {
+pub(crate) fn silence() {
     thread_local!(static SILENCED: () = locked(|| ()));
     SILENCED.with(|()| ());
 }
 
 #[cfg(feature = "cli")]
-pub(in crate::format) fn library_version() -> String {
+pub(crate) fn library_version() -> String {
     let (major, minor, release) = locked(hdf5_metno::library_version);
     format!("{major}.{minor}.{release}")
 }
 
-pub(super) fn failed(name: &Address, cause: hdf5_metno::Error) -> Error {
+pub(super) fn failed(name: &Address, cause: impl std::fmt::Display) -> Error {
     error!(
         Read,
         "{name}: cannot be read as HDF5 ({cause}); check that it is whole, and not being written"
@@ -85,9 +85,9 @@ pub(super) fn open(address: &Address) -> Outcome<File> {
 }
 
 /// An open array, which keeps its file open.
-pub(super) struct Array(ManuallyDrop<Dataset>);
+pub(super) struct OpenArray(ManuallyDrop<Dataset>);
 
-impl Drop for Array {
+impl Drop for OpenArray {
     fn drop(&mut self) {
         // SAFETY: the dataset is not used again.
         locked(|| unsafe { ManuallyDrop::drop(&mut self.0) });
@@ -96,44 +96,48 @@ impl Drop for Array {
 
 /// Runs `work` on the array of a raster, which stays open among the handles.
 pub(super) fn with_array<T>(
-    layout: &Layout,
+    indexed: &Hdf5Array,
     request: Request<'_>,
-    work: impl FnOnce(&Array) -> Outcome<T>,
+    work: impl FnOnce(&OpenArray) -> Outcome<T>,
 ) -> Result<T> {
     let Request { raster, storage, .. } = request;
-    let open = || verified(layout, raster, || Array::open(layout, raster));
+    let open = || verified(indexed, raster, || OpenArray::open(indexed, raster));
     let array = storage.checkout(&raster.address, Some(&raster.version), HANDLE_BYTES, open)?;
-    verified(layout, raster, || work(&array))
+    verified(indexed, raster, || work(&array))
 }
 
 /// The same, but the array is closed again.
 pub(super) fn once<T>(
-    layout: &Layout,
+    indexed: &Hdf5Array,
     raster: &Raster,
-    work: impl FnOnce(&Array) -> Outcome<T>,
+    work: impl FnOnce(&OpenArray) -> Outcome<T>,
 ) -> Result<T> {
-    verified(layout, raster, || work(&Array::open(layout, raster)?))
+    verified(indexed, raster, || work(&OpenArray::open(indexed, raster)?))
 }
 
-fn verified<T>(layout: &Layout, raster: &Raster, work: impl FnOnce() -> Outcome<T>) -> Result<T> {
+fn verified<T>(
+    indexed: &Hdf5Array,
+    raster: &Raster,
+    work: impl FnOnce() -> Outcome<T>,
+) -> Result<T> {
     let result = locked(|| work().map_err(|cause| failed(&raster.address, cause)));
-    if let Some(path) = layout.file(raster).path() {
+    if let Some(path) = indexed.file(raster).path() {
         raster.version.expect(&FileVersion::of_path(path)?, &raster.address)?;
     }
     result
 }
 
 /// Its methods are called inside `locked`.
-impl Array {
+impl OpenArray {
     pub(super) fn new(dataset: Dataset) -> Self {
         Self(ManuallyDrop::new(dataset))
     }
 
-    fn open(layout: &Layout, raster: &Raster) -> Outcome<Self> {
-        let array = Self::new(open(&layout.file(raster))?.dataset(&layout.path)?);
+    fn open(indexed: &Hdf5Array, raster: &Raster) -> Outcome<Self> {
+        let array = Self::new(open(&indexed.file(raster))?.dataset(&indexed.path)?);
         // The calls below rely on this for the sizes of their buffers.
-        let tiling = &layout.tiling;
-        let kind = Kind::of(&array.0.dtype()?)?;
+        let tiling = &indexed.tiling;
+        let kind = NumberType::of(&array.0.dtype()?)?;
         let is_same = array.0.ndim() == tiling.shape.len()
             && kind.is_some_and(|kind| kind.memory.size() == tiling.numbers.size(tiling.data_type));
         if is_same { Ok(array) } else { Err("it has changed since it was indexed".into()) }
@@ -150,7 +154,7 @@ impl Array {
         Ok(self.0.file()?.userblock() == 0 && !grows)
     }
 
-    pub(super) fn place(&self, tiling: &Tiling, chunk: &[u64]) -> Outcome<Place> {
+    pub(super) fn place(&self, tiling: &Tiling, chunk: &[u64]) -> Outcome<ChunkRange> {
         let start = start(tiling, chunk);
         let mut skipped = 0;
         let mut offset = 0;
@@ -165,11 +169,16 @@ impl Array {
                 &raw mut len,
             )
         })?;
-        Ok(Place(offset, len.try_into().unwrap_or(u32::MAX), skipped))
+        Ok(ChunkRange(offset, len.try_into().unwrap_or(u32::MAX), skipped))
     }
 
     /// Puts the stored bytes of a chunk at the start of `out`.
-    pub(super) fn fetch(&self, tiling: &Tiling, chunk: &[u64], out: &mut [u8]) -> Outcome<Place> {
+    pub(super) fn fetch(
+        &self,
+        tiling: &Tiling,
+        chunk: &[u64],
+        out: &mut [u8],
+    ) -> Outcome<ChunkRange> {
         let id = self.0.id();
         let start = start(tiling, chunk);
         let mut len = 0;
@@ -179,7 +188,7 @@ impl Array {
         match sized {
             // Some versions take a chunk that was never written for an error.
             Err(cause) if !cause.to_string().contains("not allocated") => return Err(cause),
-            _ if len == 0 => return Ok(Place(0, 0, 0)),
+            _ if len == 0 => return Ok(ChunkRange(0, 0, 0)),
             _ if len > out.len().min(u32::MAX as usize) as u64 => {
                 return Err(format!("a chunk claims {len} bytes").into());
             }
@@ -195,12 +204,12 @@ impl Array {
                 out.as_mut_ptr().cast(),
             )
         })?;
-        Ok(Place(0, len as u32, skipped))
+        Ok(ChunkRange(0, len as u32, skipped))
     }
 
     /// Has the library decode a chunk's numbers into `out`.
     pub(super) fn read(&self, tiling: &Tiling, chunk: &[u64], out: &mut [u8]) -> Outcome<()> {
-        let kind = Kind::of(&self.0.dtype()?)?.ok_or("it holds no numbers")?;
+        let kind = NumberType::of(&self.0.dtype()?)?.ok_or("it holds no numbers")?;
         assert_eq!(out.len(), tiling.chunk_bytes());
         let start = start(tiling, chunk);
         let origin = [0; 5];
@@ -238,7 +247,7 @@ impl Array {
     }
 
     /// The number that stands for what was never written, in native byte order.
-    pub(super) fn fill(&self, kind: &Kind) -> Outcome<[u64; 2]> {
+    pub(super) fn fill(&self, kind: &NumberType) -> Outcome<[u64; 2]> {
         let settings = self.0.dcpl()?;
         let mut words = [0u64; 2];
         if settings.fill_value_defined() == hdf5_metno::dataset::FillValue::UserDefined {

@@ -6,19 +6,19 @@ use hdf5_metno::{Datatype, Result, from_id, h5check};
 use hdf5_metno_sys::h5t::*;
 
 use crate::format::DataType::{self, *};
-use crate::format::values::{Narrow, Numbers};
+use crate::format::values::{Narrow, NumberFormat};
 
-pub(super) struct Kind {
+pub(super) struct NumberType {
     pub data_type: DataType,
     /// How `memory` holds its values.
-    pub numbers: Numbers,
+    pub numbers: NumberFormat,
     /// The type in which to ask the library for values.
     pub memory: Datatype,
     /// Whether that is the file's own, so that its bytes need no conversion.
     pub is_plain: bool,
 }
 
-impl Kind {
+impl NumberType {
     /// `None` unless it holds numbers that a data type can.
     pub(super) fn of(stored: &Datatype) -> Result<Option<Self>> {
         let id = stored.id();
@@ -26,8 +26,10 @@ impl Kind {
         let plain = |data_type, numbers| {
             Some(Self { data_type, numbers, memory: stored.clone(), is_plain: true })
         };
-        let numbers =
-            |narrow| Numbers { big_endian: stored.byte_order() == ByteOrder::BigEndian, narrow };
+        let numbers = |narrow| NumberFormat {
+            big_endian: stored.byte_order() == ByteOrder::BigEndian,
+            narrow,
+        };
         // SAFETY: these only inspect the type, and each new identifier gets one owner.
         unsafe {
             Ok(match H5Tget_class(id) {
@@ -91,7 +93,7 @@ impl Kind {
                                 I32 => (C128, Some(Narrow::Long)),
                                 _ => return None,
                             };
-                            plain(data_type, Numbers { narrow, ..part.numbers })
+                            plain(data_type, NumberFormat { narrow, ..part.numbers })
                         })
                 }
                 _ => None,

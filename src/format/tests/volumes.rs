@@ -8,8 +8,7 @@ use serde::Deserialize;
 use tempfile::TempDir;
 
 use super::{corpus, edit, open, open_steps, random, read_all, read_bands, refusal, storage};
-use crate::format::DataType;
-use crate::format::{is_container_path, version};
+use crate::format::{DataType, is_container_path, version};
 use crate::storage::Address;
 
 #[derive(Default, Deserialize)]

@@ -4,11 +4,10 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::layout::{Layout, Predictor, block_number};
-use super::table::{Place, Table};
+use super::layout::{Predictor, TiffEncoding, block_number};
+use super::table::{BlockRange, Table};
 use crate::error::Result;
-use crate::format::codec::{self, damaged};
-use crate::format::{Decoder, Header, Request, carve, kernels, product};
+use crate::format::{Decoder, Header, Request, codec, kernels, product, split_buffers};
 use crate::geometry::{X, Y};
 use crate::storage::File;
 
@@ -38,7 +37,7 @@ impl Sizes {
     }
 }
 
-impl Layout {
+impl TiffEncoding {
     fn sizes(&self, header: &Header) -> Sizes {
         let [height, width] = [Y, X].map(|axis| header.block[axis] as usize);
         let row = match self.is_bits {
@@ -62,7 +61,11 @@ impl Layout {
     }
 
     /// The place of the block in each plane that is asked for.
-    fn places(&self, request: Request<'_>, file: &mut File<'_>) -> Result<SmallVec<[Place; 4]>> {
+    fn places(
+        &self,
+        request: Request<'_>,
+        file: &mut File<'_>,
+    ) -> Result<SmallVec<[BlockRange; 4]>> {
         let header = &request.raster.header;
         let [row, column] = [Y, X].map(|axis| request.window.start[axis] / header.block[axis]);
         let mut places = SmallVec::new();
@@ -72,7 +75,7 @@ impl Layout {
         }
         let Sizes { packed, stored, .. } = self.sizes(header);
         if let Some([_, len]) = places.iter().find(|place| place[1] > stored as u64) {
-            return Err(damaged(&request, format!("it claims {len} bytes for {packed} of pixels")));
+            return Err(request.damaged(format!("it claims {len} bytes for {packed} of pixels")));
         }
         Ok(places)
     }
@@ -98,7 +101,7 @@ impl Layout {
         let places = self.places(request, file)?;
         let sizes = self.sizes(header);
         let [out, narrow, stored, spare] =
-            carve(&mut decoder.scratch, sizes.buffers(places.len()))?;
+            split_buffers(&mut decoder.scratch, sizes.buffers(places.len()))?;
         for ([offset, len], out) in places.into_iter().zip(out.chunks_exact_mut(sizes.decoded)) {
             if len == 0 {
                 self.fill_sparse(header.data_type, out);
@@ -117,7 +120,7 @@ impl Layout {
                     .map(|()| spread_bits(narrow, sizes.row, header.block[X] as usize, out)),
                 false => self.numbers.widened(out, narrow, decode),
             };
-            decoded.map_err(|cause| damaged(&request, cause))?;
+            decoded.map_err(|cause| request.damaged(cause))?;
         }
         Ok(out)
     }

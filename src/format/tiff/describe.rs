@@ -16,15 +16,15 @@ const MASK: u64 = 4;
 const MAX_ITEMS: usize = 1 << 16;
 
 /// A TIFF whose pixels we decode.
-pub(in crate::format) struct Own {
+pub(crate) struct ParsedTiff {
     pub header: Header,
     /// Whether we understood all else too: its grid, its mask, and its overviews if asked for.
     pub is_whole: bool,
 }
 
-impl Own {
+impl ParsedTiff {
     /// GDAL's description, with our decoding wherever we have it.
-    pub(in crate::format) fn completed_by(self, gdal: Header) -> Header {
+    pub(crate) fn completed_by(self, gdal: Header) -> Header {
         let Header { shape, bands, data_type, mask, overviews, block, is_direct, encoding, .. } =
             self.header;
         if (shape, bands, data_type) != (gdal.shape, gdal.bands, gdal.data_type) {
@@ -37,12 +37,12 @@ impl Own {
 }
 
 /// Describes the `len` bytes that `fetch` gives. `None` if they are for GDAL to read.
-pub(in crate::format) fn describe(
+pub(crate) fn describe(
     name: &dyn Display,
     len: u64,
     fetch: Fetch<'_>,
     hints: &Hints,
-) -> Result<Option<Own>> {
+) -> Result<Option<ParsedTiff>> {
     let Some(mut parser) = Parser::new(name, len, fetch)? else { return Ok(None) };
     let parser = &mut parser;
     let first = parser.next_directory()?.ok_or_else(|| parser.damaged("it holds no image"))?;
@@ -95,7 +95,7 @@ pub(in crate::format) fn describe(
     let mask_of = |shape| masks.iter().find(|mask| mask.shape == shape).cloned().map(Box::new);
     header.mask = mask_of(header.shape);
     header.overviews.iter_mut().for_each(|overview| overview.mask = mask_of(overview.shape));
-    Ok(Some(Own { header, is_whole }))
+    Ok(Some(ParsedTiff { header, is_whole }))
 }
 
 /// The items in GDAL's tag, which is XML of one fixed form.

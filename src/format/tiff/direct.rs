@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::layout::{Layout, block_number};
+use super::layout::{TiffEncoding, block_number};
 use crate::error::Result;
-use crate::format::codec::{TOO_SHORT, damaged};
+use crate::format::codec::TOO_SHORT;
 use crate::format::rows::{Rows, STAGE_BYTES};
-use crate::format::{Decoder, Header, Request, carve, product};
+use crate::format::{Decoder, Header, Request, product, split_buffers};
 use crate::geometry::{X, Y};
 use crate::storage::File;
 
@@ -16,7 +16,7 @@ use crate::storage::File;
 const ROW_BYTES: usize = 64;
 
 /// A rectangle of the window, within one column of blocks.
-struct Piece<'a> {
+struct Rectangle<'a> {
     /// Its first pixel in the output, where the planes follow each other.
     first: usize,
     width: usize,
@@ -25,7 +25,7 @@ struct Piece<'a> {
     rows: Option<Rows<'a>>,
 }
 
-impl Layout {
+impl TiffEncoding {
     pub(super) fn window_bytes(&self, header: &Header, pixels: usize, bands: &[usize]) -> usize {
         let out =
             product([pixels, self.planes(bands).len(), self.samples, header.data_type.size()]);
@@ -40,8 +40,8 @@ impl Layout {
         file: &mut File<'_>,
     ) -> Result<Vec<Range<u64>>> {
         let mut ranges = Vec::new();
-        self.for_each_piece(request, file, |_, piece| {
-            ranges.extend(piece.rows.map(Rows::ranges).unwrap_or_default());
+        self.for_each_rectangle(request, file, |_, rectangle| {
+            ranges.extend(rectangle.rows.map(Rows::ranges).unwrap_or_default());
             Ok(())
         })?;
         Ok(ranges)
@@ -59,34 +59,34 @@ impl Layout {
         let pixel = self.samples * data_type.size();
         let len = product([request.window.volume(), self.planes(request.bands).len(), pixel]);
         let [out, extra, stage] =
-            carve(&mut decoder.scratch, [len, self.numbers.extra_bytes(len), STAGE_BYTES])?;
+            split_buffers(&mut decoder.scratch, [len, self.numbers.extra_bytes(len), STAGE_BYTES])?;
         let mut unwritten = Vec::new();
         self.numbers.widened(out, extra, |stored| {
             let pixel = self.samples * self.numbers.size(data_type);
-            self.for_each_piece(request, file, |file, piece| match piece.rows {
+            self.for_each_rectangle(request, file, |file, rectangle| match rectangle.rows {
                 Some(rows) => {
-                    rows.read(file, &mut stored[piece.first * pixel..], width * pixel, stage)
+                    rows.read(file, &mut stored[rectangle.first * pixel..], width * pixel, stage)
                 }
                 None => {
-                    unwritten.push((piece.first, piece.width, piece.height));
+                    unwritten.push((rectangle.first, rectangle.width, rectangle.height));
                     Ok(())
                 }
             })
             .map(|()| self.numbers.to_native(data_type, stored))
         })?;
-        for (first, piece_width, height) in unwritten {
+        for (first, part_width, height) in unwritten {
             for row in out[first * pixel..].chunks_mut(width * pixel).take(height) {
-                self.fill_sparse(data_type, &mut row[..piece_width * pixel]);
+                self.fill_sparse(data_type, &mut row[..part_width * pixel]);
             }
         }
         Ok(out)
     }
 
-    fn for_each_piece(
+    fn for_each_rectangle(
         &self,
         request: Request<'_>,
         file: &mut File<'_>,
-        mut visit: impl FnMut(&mut File<'_>, Piece<'_>) -> Result<()>,
+        mut visit: impl FnMut(&mut File<'_>, Rectangle<'_>) -> Result<()>,
     ) -> Result<()> {
         let header = &request.raster.header;
         let window = request.window;
@@ -110,19 +110,21 @@ impl Layout {
                 let width = (window.end[X].min((column + 1) * block[X]) - left) as usize;
                 let len = width * pixel as usize;
                 let first = |y| index * window.volume() + window.offset([window.start[0], y, left]);
-                let mut flush =
-                    |file: &mut File<'_>, offsets: &mut Vec<u64>, end: i64| -> Result<()> {
-                        let height = offsets.len();
-                        let rows = Some(Rows { offsets, len });
-                        if height > 0 {
-                            visit(
-                                file,
-                                Piece { first: first(end - height as i64), width, height, rows },
-                            )?;
-                        }
-                        offsets.clear();
-                        Ok(())
-                    };
+                let mut flush = |file: &mut File<'_>,
+                                 offsets: &mut Vec<u64>,
+                                 end: i64|
+                 -> Result<()> {
+                    let height = offsets.len();
+                    let rows = Some(Rows { offsets, len });
+                    if height > 0 {
+                        visit(
+                            file,
+                            Rectangle { first: first(end - height as i64), width, height, rows },
+                        )?;
+                    }
+                    offsets.clear();
+                    Ok(())
+                };
                 let mut unwritten = SmallVec::<[Range<i64>; 4]>::new();
                 for row in numbers.range(Y) {
                     let [offset, stored] = places[numbers.offset([0, row, column])];
@@ -135,7 +137,7 @@ impl Layout {
                         flush(file, &mut offsets, ys.start)?;
                         unwritten.push(ys);
                     } else if stored < within(ys.end - 1) + len as u64 {
-                        return Err(damaged(&request, TOO_SHORT));
+                        return Err(request.damaged(TOO_SHORT));
                     } else {
                         offsets.extend(ys.map(|y| offset.saturating_add(within(y))));
                     }
@@ -143,7 +145,7 @@ impl Layout {
                 flush(file, &mut offsets, window.end[Y])?;
                 for ys in unwritten {
                     let height = (ys.end - ys.start) as usize;
-                    visit(file, Piece { first: first(ys.start), width, height, rows: None })?;
+                    visit(file, Rectangle { first: first(ys.start), width, height, rows: None })?;
                 }
             }
         }

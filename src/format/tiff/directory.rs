@@ -48,7 +48,7 @@ pub(super) mod tag {
 }
 
 /// Fills a buffer from an offset that lies within the file.
-pub(in crate::format) type Fetch<'a> = &'a mut dyn FnMut(u64, &mut [u8]) -> Result<()>;
+pub(crate) type Fetch<'a> = &'a mut dyn FnMut(u64, &mut [u8]) -> Result<()>;
 
 /// A tag, and where its values are.
 #[derive(Clone, Copy)]

@@ -1,6 +1,7 @@
 //! Our own reader for TIFF and BigTIFF. What it does not know, it leaves to GDAL.
 
 mod blocks;
+mod decode;
 mod describe;
 mod direct;
 mod directory;
@@ -10,4 +11,4 @@ mod parse;
 mod table;
 
 pub(super) use describe::describe;
-pub(super) use layout::Layout;
+pub(super) use layout::TiffEncoding;

@@ -1,14 +1,16 @@
 //! From the tags of a TIFF directory to the layout of its pixels.
 
+use std::sync::Arc;
+
 use super::directory::{Directory, Parser, tag};
-use super::layout::{Layout, Predictor, max_block_bytes};
+use super::layout::{Predictor, TiffEncoding, max_block_bytes};
 use super::table::Table;
 use crate::error::Result;
 use crate::format::DataType;
 use crate::format::codec::Codec;
-use crate::format::header::{MAX_BANDS, MAX_SIDE, oversized};
-use crate::format::values::{Narrow, Numbers};
-use crate::format::{Encoding, Header, product};
+use crate::format::limits::{MAX_BANDS, MAX_SIDE, oversized};
+use crate::format::values::{Narrow, NumberFormat};
+use crate::format::{Header, product};
 
 /// The pixels of a directory, or `None` if they are for GDAL to decode.
 pub(super) fn header(
@@ -78,7 +80,7 @@ pub(super) fn header(
     let Some(table) = Table::parse(parser, directory, tags, blocks)?.filter(|_| is_plain) else {
         return Ok(None);
     };
-    let numbers = Numbers { big_endian: parser.big_endian, narrow };
+    let numbers = NumberFormat { big_endian: parser.big_endian, narrow };
     let is_direct = codec == Codec::None && !is_bits;
     let bytes = product(
         [block[0], block[1], samples]
@@ -99,10 +101,10 @@ pub(super) fn header(
     }
     let samples = samples as usize;
     let fill = fill(data_type, nodata);
-    let layout = Layout { codec, predictor, numbers, is_bits, samples, fill, table };
+    let encoding = TiffEncoding { codec, predictor, numbers, is_bits, samples, fill, table };
     let shape = [1, height as i64, width as i64];
     let block = [1, block[0] as i64, block[1] as i64];
-    let header = Header::new(shape, bands as usize, data_type, block, Encoding::Tiff(layout));
+    let header = Header::new(shape, bands as usize, data_type, block, Arc::new(encoding));
     Ok(Some(Header { is_direct, ..header }))
 }
 

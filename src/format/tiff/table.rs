@@ -13,12 +13,12 @@ use crate::storage::File;
 const MAX_INLINE: u64 = 16;
 
 /// A block's offset and length. Without a length it was never written.
-pub(super) type Place = [u64; 2];
+pub(super) type BlockRange = [u64; 2];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Table {
-    Inline(Box<[Place]>),
+    Inline(Box<[BlockRange]>),
     /// For the offsets and for the lengths: where they start, and the bytes in each.
     Stored([(u64, u8); 2]),
 }
@@ -46,7 +46,7 @@ impl Table {
             .integers(directory, tags[0])?
             .into_iter()
             .zip(parser.integers(directory, tags[1])?);
-        Ok(Some(Self::Inline(places.map(Place::from).collect())))
+        Ok(Some(Self::Inline(places.map(BlockRange::from).collect())))
     }
 
     /// Whether it lists `blocks` blocks, in a file of `len` bytes.
@@ -66,7 +66,7 @@ impl Table {
         file: &mut File<'_>,
         big_endian: bool,
         blocks: Range<usize>,
-        out: &mut SmallVec<[Place; 4]>,
+        out: &mut SmallVec<[BlockRange; 4]>,
     ) -> Result<()> {
         let columns = match self {
             Self::Inline(places) => {

@@ -2,33 +2,36 @@
 
 use std::sync::Arc;
 
-use super::geo::{self, Geo};
 use super::multiscale::{MAX_LEVELS, Multiscale};
 use super::node::{Node, joined};
-use super::{Layout, layout};
+use super::parse::parse;
+use super::{geo, version};
 use crate::error::{Result, bail};
-use crate::format::array::{self, Axes, voxels};
-use crate::format::{Description, Encoding, Header, Hints, Metadata, Raster};
-use crate::storage::{Address, Storage};
+use crate::format::array::{ArrayDescription, Axes, groups};
+use crate::format::description::ArrayPath;
+use crate::format::{Attributes, DataType, Description, Header, Hints};
+use crate::geometry::Grid;
+use crate::storage::Storage;
 
-pub(in crate::format) fn describe(
+pub(crate) fn describe(
     storage: &Storage,
-    address: &Address,
+    path: &ArrayPath<'_>,
     hints: &Hints,
 ) -> Result<Description> {
+    let address = path.address;
     let node = Node::expect(storage, address)?;
-    let version = if address.is_remote() { node.version.clone() } else { super::version(address)? };
+    let version = if address.is_remote() { node.version.clone() } else { version(path)? };
     let (node, path) = match node.is_array() || Multiscale::of(&node).is_some() {
         true => (node, String::new()),
         false => only_member(storage, &node)?,
     };
     let reader = Reader { storage, hints };
-    let (header, layout) = match Multiscale::of(&node).filter(|_| !node.is_array()) {
+    let (header, array) = match Multiscale::of(&node).filter(|_| !node.is_array()) {
         Some(image) => reader.image(&node, &image, &path)?,
         None => reader.lone_array(&node, &path)?,
     };
-    let headers = array::steps(header, &layout.tiling).map_err(|error| error.at(address))?;
-    Ok(Description { version, headers: headers.into() })
+    let headers = array.at_each_step(header).map_err(|error| error.at(address))?;
+    Ok(Description { version, headers })
 }
 
 /// The one array or multiscale image in a group, and its path.
@@ -54,7 +57,7 @@ fn only_member(storage: &Storage, group: &Node) -> Result<(Node, String)> {
             paths.push(path);
         }
     }
-    let path = array::only_one(&paths).map_err(|error| error.at(&group.address))?;
+    let path = groups::only_one(&paths).map_err(|error| error.at(&group.address))?;
     Ok((Node::expect(storage, &group.address.join(path))?, path.into()))
 }
 
@@ -69,27 +72,25 @@ impl Reader<'_> {
         group: &Node,
         image: &Multiscale<'_>,
         path: &str,
-    ) -> Result<(Header, Arc<Layout>)> {
+    ) -> Result<(Header, ArrayDescription)> {
         let paths = image.paths().map_err(|error| error.at(&group.address))?;
         let level = |number: usize| {
             let node = Node::expect(self.storage, &group.address.join(paths[number]))?;
             self.array(&node, &joined(path, paths[number]), Some(group), Some((image, number)))
         };
-        let (mut header, layout) = level(0)?;
-        let steps =
-            |layout: &Layout| layout.tiling.axes.find('t').map(|dim| layout.tiling.shape[dim]);
+        let (mut header, array) = level(0)?;
         for number in 1..if self.hints.overviews { paths.len().min(MAX_LEVELS) } else { 0 } {
-            let (coarser, its_layout) = level(number)?;
+            let (coarser, its_array) = level(number)?;
             let values = |header: &Header| (header.bands, header.data_type, header.grid.is_some());
-            if values(&coarser) == values(&header) && steps(&its_layout) == steps(&layout) {
+            if values(&coarser) == values(&header) && its_array.steps() == array.steps() {
                 header.overviews.push(Header { keeps_values: image.keeps_values(), ..coarser });
             }
         }
-        Ok((header, layout))
+        Ok((header, array))
     }
 
     /// An array that may yet be a level of an image around it.
-    fn lone_array(&self, node: &Node, path: &str) -> Result<(Header, Arc<Layout>)> {
+    fn lone_array(&self, node: &Node, path: &str) -> Result<(Header, ArrayDescription)> {
         let ancestors = node.ancestors(self.storage)?;
         let level = ancestors.iter().find_map(|(group, path)| {
             let image = Multiscale::of(group)?;
@@ -106,28 +107,31 @@ impl Reader<'_> {
         path: &str,
         group: Option<&Node>,
         level: Option<(&Multiscale<'_>, usize)>,
-    ) -> Result<(Header, Arc<Layout>)> {
+    ) -> Result<(Header, ArrayDescription)> {
         let named = |error: crate::Error| error.at(&node.address);
-        let geo = Geo::of(self.storage, node, group)?;
+        let place = geo::crs_and_transform(self.storage, node, group)?;
         let names = level.map(|(image, _)| image.axis_names()).filter(|names| !names.is_empty());
         let names = names.unwrap_or_else(|| node.axis_names());
-        let axes = Axes::choose(self.hints.axes.as_deref(), &names, node.rank(), geo.is_some())
-            .map_err(named)?;
-        let layout = Arc::new(layout::parse(&node.document, path, axes).map_err(named)?);
-        let tiling = &layout.tiling;
-        let mut header = tiling.header(Encoding::Zarr(layout.clone()), false);
-        if let Some(geo) = geo {
-            header.grid = Some(geo.grid(&tiling.axes, &tiling.shape)?);
-            header.set_nodata(geo::nodata(node));
+        let axes = Axes::choose(self.hints.axes.as_deref(), &names, node.rank(), place.is_some());
+        let encoding = axes.and_then(|axes| parse(&node.document, path, axes)).map_err(named)?;
+        let mut array = encoding.tiling.describe(node.attributes.clone());
+        if let Some((crs, transform)) = place {
+            array.crs = Some(crs);
+            array.grid = transform.map(|affine| Grid::new(affine, None));
+            array.fill = geo::nodata(node);
+            let names = node.axis_names();
+            for dim in ['x', 'y'].into_iter().filter_map(|letter| array.axes.find(letter)) {
+                let name = names.get(dim).map_or("", String::as_str);
+                array.coordinates[dim] =
+                    geo::coordinates(self.storage, node, name, array.shape[dim])?;
+            }
         } else if let Some((image, number)) = level {
-            header.grid = image.grid(number, &tiling.axes).map_err(named)?;
-            header.set_nodata(geo::nodata(node).filter(|_| node.attributes.contains_key("nodata")));
+            array.grid = image.grid(number, &array.axes).map_err(named)?;
+            array.fill = geo::nodata(node).filter(|_| node.attributes.contains_key("nodata"));
         }
-        if header.grid.is_none() {
-            header.grid = voxels::from_attributes(&node.attributes, &tiling.axes).map_err(named)?;
-        }
+        let mut header = array.header(Arc::new(encoding)).map_err(named)?;
         header.mask = self.mask(node, path, &header)?.map(Box::new);
-        Ok((header, layout))
+        Ok((header, array))
     }
 
     /// The ancillary array that marks the valid pixels of another, as in a converted copy.
@@ -144,11 +148,10 @@ impl Reader<'_> {
             path.rsplit_once('/').map_or("", |(folder, _)| folder)
         };
         let axes = Axes::choose(None, &mask.axis_names(), mask.rank(), true);
-        let layout =
-            axes.and_then(|axes| layout::parse(&mask.document, &joined(folder, name), axes));
-        let layout = Arc::new(layout.map_err(|error| error.at(&mask.address))?);
-        let header = layout.tiling.header(Encoding::Zarr(layout.clone()), false);
-        if (header.shape, header.bands, header.data_type) != (of.shape, 1, crate::DataType::U8) {
+        let encoding = axes.and_then(|axes| parse(&mask.document, &joined(folder, name), axes));
+        let encoding = encoding.map_err(|error| error.at(&mask.address))?;
+        let header = encoding.tiling.describe(Attributes::new()).header(Arc::new(encoding))?;
+        if (header.shape, header.bands, header.data_type) != (of.shape, 1, DataType::U8) {
             bail!(
                 Data,
                 "{}: is no mask of uint8 in the shape of {}; check `axes`",
@@ -158,20 +161,4 @@ impl Reader<'_> {
         }
         Ok(Some(Header { grid: of.grid.clone(), ..header }))
     }
-}
-
-/// The attributes of the array, over those of the groups around it.
-pub(in crate::format) fn metadata(
-    storage: &Storage,
-    raster: &Raster,
-    layout: &Layout,
-) -> Result<Metadata> {
-    let address = if layout.path.is_empty() {
-        raster.address.clone()
-    } else {
-        raster.address.join(&layout.path)
-    };
-    let node = Node::expect(storage, &address)?;
-    let outer = node.ancestors(storage)?.into_iter().rev().flat_map(|(group, _)| group.attributes);
-    Ok(array::metadata(outer.chain(node.attributes).collect(), raster.header.bands))
 }

@@ -1,12 +1,13 @@
 //! The metadata documents of Zarr arrays and groups.
 
-use serde_json::Value;
+use std::mem::replace;
 
-use super::if_found;
+use serde_json::{Value, json};
+
 use crate::error::{Error, Result, bail, error};
-use crate::format::array::{Attributes, check_members};
-use crate::format::container::ZARR_DOCUMENTS;
-use crate::storage::{Address, FileVersion, Storage};
+use crate::format::Attributes;
+use crate::format::array::groups::check_members;
+use crate::storage::{Address, FileVersion, Storage, if_found};
 
 const MAX_DOCUMENT_BYTES: u64 = 64 << 20;
 /// How far up the groups around an array are searched for what they say of it.
@@ -23,21 +24,16 @@ pub(super) struct Node {
 
 impl Node {
     pub(super) fn read(storage: &Storage, address: &Address) -> Result<Option<Self>> {
-        for name in ZARR_DOCUMENTS {
+        for name in ["zarr.json", ".zarray", ".zgroup"] {
             let Some((version, mut document)) = json(storage, &address.join(name))? else {
                 continue;
             };
             let attributes = match name {
-                "zarr.json" => document
-                    .get_mut("attributes")
-                    .map(|own| std::mem::replace(own, Attributes::new().into())),
+                "zarr.json" => document.get_mut("attributes").map(|own| replace(own, json!({}))),
                 _ => json(storage, &address.join(".zattrs"))?.map(|found| found.1),
             };
-            let attributes = if let Some(Value::Object(attributes)) = attributes {
-                attributes
-            } else {
-                Attributes::new()
-            };
+            let attributes =
+                attributes.and_then(|it| serde_json::from_value(it).ok()).unwrap_or_default();
             return Ok(Some(Self { address: address.clone(), version, document, attributes }));
         }
         Ok(None)

@@ -2,12 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::if_found;
 use crate::error::{Result, error};
-use crate::format::array::Filter;
-use crate::format::codec::Codecs;
-use crate::format::{Request, product};
-use crate::storage::{Address, FileVersion, Storage};
+use crate::format::{Extent, Request, product};
+use crate::storage::{Address, FileVersion, Storage, if_found};
 
 /// The most chunks in a shard.
 pub(super) const MAX_CHUNKS: usize = 1 << 22;
@@ -22,7 +19,7 @@ pub(super) struct Sharding {
 }
 
 /// A shard's version and its entries as stored, or `None` if it was never written.
-struct Index(Option<(FileVersion, Vec<u8>)>);
+struct ShardIndex(Option<(FileVersion, Vec<u8>)>);
 
 impl Sharding {
     pub(super) fn count(&self) -> usize {
@@ -37,20 +34,16 @@ impl Sharding {
         16 * self.count() + 4 * usize::from(self.has_checksum)
     }
 
-    pub(super) fn shard_of(&self, chunk: &[u64]) -> impl Iterator<Item = u64> {
-        chunk.iter().zip(&self.chunks).map(|(number, count)| number / count)
-    }
-
-    /// The version of the shard at `address`, and the offset and length of `chunk` in it.
+    /// Where `chunk` lies in the shard at `address`, unless it was never written.
     pub(super) fn find(
         &self,
         request: Request<'_>,
-        address: &Address,
+        address: Address,
         chunk: &[u64],
-    ) -> Result<Option<(FileVersion, [u64; 2])>> {
+    ) -> Result<Option<Extent>> {
         let Request { storage, raster, .. } = request;
-        let load = || self.load(storage, address);
-        let index = storage.checkout(address, Some(&raster.version), self.index_bytes(), load)?;
+        let load = || self.load(storage, &address);
+        let index = storage.checkout(&address, Some(&raster.version), self.index_bytes(), load)?;
         let Some((version, entries)) = &index.0 else { return Ok(None) };
         let entry = chunk
             .iter()
@@ -59,26 +52,31 @@ impl Sharding {
         let word = if self.big_endian { u64::from_be_bytes } else { u64::from_le_bytes };
         match [0, 1].map(|field| word(entries.as_chunks().0[2 * entry as usize + field])) {
             [u64::MAX, u64::MAX] => Ok(None),
-            [offset, len] if offset.saturating_add(len) <= version.len => {
-                Ok(Some((version.clone(), [offset, len])))
-            }
-            _ => Err(damaged(address, "it points past the end")),
+            [offset, len] if offset.saturating_add(len) <= version.len => Ok(Some(Extent {
+                address,
+                version: Some(version.clone()),
+                range: offset..offset + len,
+            })),
+            _ => Err(damaged(&address, "it points past the end")),
         }
     }
 
-    fn load(&self, storage: &Storage, address: &Address) -> Result<Index> {
-        let Some(mut file) = if_found(storage.open(address, None))? else { return Ok(Index(None)) };
+    fn load(&self, storage: &Storage, address: &Address) -> Result<ShardIndex> {
+        let Some(mut file) = if_found(storage.open(address, None))? else {
+            return Ok(ShardIndex(None));
+        };
         let last = file.version().len.checked_sub(self.index_bytes() as u64);
         let last = last.ok_or_else(|| damaged(address, "the file is too short for it"))?;
         let mut entries = vec![0; self.index_bytes()];
         file.read(if self.index_is_first { 0 } else { last }, &mut entries)?;
         file.verify()?;
         if self.has_checksum {
-            let stored = std::mem::replace(&mut entries, vec![0; 16 * self.count()]);
-            let checked = Filter::Crc32c.undo(&mut Codecs::default(), &stored, &mut entries);
-            checked.map_err(|cause| damaged(address, cause))?;
+            let (checked, sum) = entries.split_at(16 * self.count());
+            if crc32c::crc32c(checked).to_le_bytes() != sum {
+                return Err(damaged(address, "its checksum is wrong"));
+            }
         }
-        Ok(Index(Some((file.version().clone(), entries))))
+        Ok(ShardIndex(Some((file.version().clone(), entries))))
     }
 }
 

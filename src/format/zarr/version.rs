@@ -6,12 +6,14 @@ use std::path::Path;
 use super::multiscale::{MAX_LEVELS, Multiscale};
 use super::node::{MAX_ANCESTORS, Node};
 use crate::error::Result;
+use crate::format::description::ArrayPath;
 use crate::runtime::Digest;
 use crate::storage::{Address, FileVersion, Storage};
 
 /// A version for the metadata of a local node, of the groups around it, and of the arrays that its
 /// description may draw on.
-pub(in crate::format) fn version(address: &Address) -> Result<FileVersion> {
+pub(crate) fn version(path: &ArrayPath<'_>) -> Result<FileVersion> {
+    let address = path.address;
     let storage = Storage::new(1, 0);
     let node = Node::expect(&storage, address)?;
     let others = related(&storage, &node)?;

@@ -1,26 +1,70 @@
-//! What is known of a raster without its pixels.
+//! The types that all formats share: a raster, its header, and the trait that decodes it.
 
-use serde::{Deserialize, Serialize};
+use std::fmt::{Debug, Display};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Encoding, product};
-use crate::error::{Error, Result, bail, error};
-use crate::format::DataType;
-use crate::geometry::{Affine, Grid, Index, X, Y, Z};
-use crate::runtime::Bytes;
+use serde::ser::Error as _;
+use serde::{Deserialize, Serialize, Serializer};
 
-/// The most pixels along an axis.
-pub(crate) const MAX_SIDE: i64 = i32::MAX as i64;
-pub(crate) const MAX_BANDS: usize = 65_535;
-/// The most that a block may take when decoded.
-pub(super) const MAX_BLOCK_BYTES: usize = 1 << 34;
+use super::{DataType, Decoder, Metadata, Pixels, product};
+use crate::error::{Error, Result, error};
+use crate::geometry::{Affine, Grid, Index, Window, X, Y};
+use crate::storage::{Address, File, FileVersion, Storage};
 
-/// What the user says of a file, and wants to know of it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Hints {
-    /// The names of an array's axes, such as `zcyx`, in place of those that it gives itself.
-    pub axes: Option<String>,
-    /// Whether to look for overviews, and for the coarser levels of a multiscale image.
-    pub overviews: bool,
+/// How a raster's pixels are stored, and the way to decode them. Each format implements it.
+pub(crate) trait Encoding: ToJson + Debug + Send + Sync {
+    /// The reader's name, which is also its key in a saved index.
+    fn name(&self) -> &'static str;
+
+    /// The compression in lower case, such as `deflate` or `none`.
+    fn codec(&self) -> &str;
+
+    /// Whether a file of `len` bytes could have given it with `header`. A saved index may be
+    /// damaged, and `decode` relies on this.
+    fn fits(&self, header: &Header, len: u64) -> bool;
+
+    fn decode<'a>(&self, request: Request<'_>, decoder: &'a mut Decoder) -> Result<Pixels<'a>>;
+
+    /// The most memory that `decode` takes for a block, or for `pixels` pixels if it is direct.
+    fn decode_bytes(&self, header: &Header, pixels: usize, bands: &[usize]) -> usize;
+
+    fn metadata(&self, storage: &Storage, raster: &Raster) -> Result<Metadata>;
+
+    /// The bytes that `decode` will read, so that those of a remote file can be fetched ahead.
+    fn extents(&self, _: Request<'_>) -> Result<Vec<Extent>> {
+        Ok(Vec::new())
+    }
+
+    /// About how much memory an idle handle on the raster holds.
+    fn handle_bytes(&self) -> usize {
+        0
+    }
+
+    /// Whether a grid without a CRS places it beside other files, as a world file does.
+    fn shares_plane(&self) -> bool {
+        false
+    }
+}
+
+/// `Serialize` for trait objects.
+pub(crate) trait ToJson {
+    fn to_json(&self) -> serde_json::Result<serde_json::Value>;
+}
+
+impl<T: Serialize> ToJson for T {
+    fn to_json(&self) -> serde_json::Result<serde_json::Value> {
+        serde_json::to_value(self)
+    }
+}
+
+/// As `{name: fields}`, which `registry` reads back.
+impl Serialize for dyn Encoding {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_map([(self.name(), ToJson::to_json(self).map_err(S::Error::custom)?)])
+    }
 }
 
 /// One array of bands on one grid. It holds no address, so that a saved index can move.
@@ -55,7 +99,7 @@ pub(crate) struct Header {
     pub block: Index,
     /// Whether any window can be read alone, at the cost of its own bytes.
     pub is_direct: bool,
-    pub encoding: Encoding,
+    pub encoding: Arc<dyn Encoding>,
 }
 
 impl Header {
@@ -65,7 +109,7 @@ impl Header {
         bands: usize,
         data_type: DataType,
         block: Index,
-        encoding: Encoding,
+        encoding: Arc<dyn Encoding>,
     ) -> Self {
         Self {
             shape,
@@ -162,61 +206,108 @@ impl Header {
         self
     }
 
-    /// Refuses sizes beyond the limits.
-    pub(super) fn check(&self) -> Result<()> {
-        let [depth, height, width] = self.shape;
-        if self.shape.iter().chain(&self.block).any(|side| !(1..=MAX_SIDE).contains(side)) {
-            bail!(
-                Read,
-                "has {depth} x {height} x {width} pixels in blocks of {:?}, but each side must be \
-                 from 1 to {MAX_SIDE}; check that the file is whole",
-                self.block
-            );
-        }
-        if !(1..=MAX_BANDS).contains(&self.bands) {
-            bail!(Read, "has {} bands, but the limit is {MAX_BANDS}; check its axes", self.bands);
-        }
-        let bytes = product([self.block_pixels(), self.data_type.size()]);
-        if !self.is_direct && bytes > MAX_BLOCK_BYTES {
-            return Err(oversized(bytes));
-        }
-        self.mask.as_deref().into_iter().chain(&self.overviews).try_for_each(Self::check)
-    }
-
-    /// Whether its parts agree with each other as the decoders expect, for a file of `len` bytes.
-    /// It comes after `check`.
-    pub(super) fn is_consistent(&self, len: u64) -> bool {
-        let is_mask = |mask: &Self| {
-            (mask.shape, mask.bands, mask.data_type) == (self.shape, 1, DataType::U8)
-                && mask.is_consistent(len)
-        };
-        let is_level = |level: &Self| {
-            (level.is_volume, level.bands, level.data_type)
-                == (self.is_volume, self.bands, self.data_type)
-                && level.is_consistent(len)
-        };
-        (self.is_volume || [self.shape[Z], self.block[Z]] == [1; 2])
-            && self.alpha.is_none_or(|band| band < self.bands)
-            && self.grid.as_ref().is_none_or(|grid| grid.depth.step.is_normal())
-            && self.mask.as_deref().is_none_or(is_mask)
-            && self.overviews.iter().all(is_level)
-            && match &self.encoding {
-                Encoding::Tiff(layout) => layout.fits(self, len),
-                Encoding::Gdal(layout) => layout.fits(self),
-                #[cfg(feature = "zarr")]
-                Encoding::Zarr(layout) => layout.fits(self),
-                #[cfg(feature = "hdf5")]
-                Encoding::Hdf5(layout) => layout.fits(self, len),
-            }
-    }
-
     pub(super) fn block_pixels(&self) -> usize {
         product(self.block.map(|side| side as usize))
     }
 }
 
-/// The error for blocks of `bytes`, which is over the limit.
-pub(super) fn oversized(bytes: usize) -> Error {
-    let [bytes, limit] = [bytes, MAX_BLOCK_BYTES].map(Bytes::rounded);
-    error!(Read, "has blocks of {bytes}, but the limit is {limit}; store it in smaller blocks")
+/// A header, and the file that it describes.
+pub(crate) struct Raster {
+    /// Unique in the process.
+    pub id: u64,
+    pub address: Address,
+    /// That of its description.
+    pub version: FileVersion,
+    pub header: Header,
+}
+
+/// A stretch of stored bytes.
+pub(crate) struct Extent {
+    pub address: Address,
+    pub version: Option<FileVersion>,
+    /// It may run past the end of a file whose length is not known.
+    pub range: Range<u64>,
+}
+
+/// What a decode is asked for.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    pub raster: &'a Raster,
+    pub storage: &'a Storage,
+    pub window: &'a Window,
+    pub bands: &'a [usize],
+}
+
+impl Raster {
+    pub(crate) fn new(address: Address, version: FileVersion, header: Header) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self { id: NEXT.fetch_add(1, Relaxed), address, version, header }
+    }
+
+    /// Decodes `bands`, counted from 0, of `window`: a block cut to the raster's shape, or any
+    /// window inside the raster if it is direct.
+    pub(crate) fn decode<'a>(
+        &self,
+        storage: &Storage,
+        window: &Window,
+        bands: &[usize],
+        decoder: &'a mut Decoder,
+    ) -> Result<Pixels<'a>> {
+        self.header.encoding.decode(Request { raster: self, storage, window, bands }, decoder)
+    }
+
+    /// The bytes that `decode` will read for the same arguments, where that can be told.
+    pub(crate) fn extents(
+        &self,
+        storage: &Storage,
+        window: &Window,
+        bands: &[usize],
+    ) -> Result<Vec<Extent>> {
+        self.header.encoding.extents(Request { raster: self, storage, window, bands })
+    }
+
+    pub(crate) fn decode_bytes(&self, pixels: usize, bands: &[usize]) -> usize {
+        self.header.encoding.decode_bytes(&self.header, pixels, bands)
+    }
+
+    pub(crate) fn handle_bytes(&self) -> usize {
+        self.header.encoding.handle_bytes()
+    }
+
+    pub(crate) fn reader(&self) -> &'static str {
+        self.header.encoding.name()
+    }
+
+    pub(crate) fn codec(&self) -> String {
+        self.header.encoding.codec().into()
+    }
+
+    pub(crate) fn metadata(&self, storage: &Storage) -> Result<Metadata> {
+        self.header.encoding.metadata(storage, self)
+    }
+
+    /// The version of the file alone, as storage knows it.
+    pub(super) fn file_version(&self) -> FileVersion {
+        let tag = self.version.tag.as_ref().filter(|_| self.address.is_remote()).cloned();
+        FileVersion { tag, ..self.version }
+    }
+}
+
+impl<'a> Request<'a> {
+    pub(super) fn open(&self) -> Result<File<'a>> {
+        self.storage.open(&self.raster.address, Some(&self.raster.file_version()))
+    }
+
+    /// The error for a block that cannot be decoded.
+    pub(super) fn damaged(&self, cause: impl Display) -> Error {
+        let [z, y, x] = self.window.start;
+        let slice =
+            if self.raster.header.is_volume { format!("slice {z}, ") } else { String::new() };
+        error!(
+            Read,
+            "{}: the block at {slice}row {y}, column {x} is damaged: {cause}; copy or write the file \
+         again",
+            self.raster.address
+        )
+    }
 }

@@ -6,11 +6,11 @@ use zarrs_metadata::FillValueMetadata;
 use zarrs_metadata::v2::ArrayMetadataV2;
 use zarrs_metadata::v3::ArrayMetadataV3;
 
-use super::Layout;
+use super::encoding::ZarrEncoding;
 use super::shard::{MAX_CHUNKS, Sharding};
 use crate::error::{Error, Result, bail, error};
 use crate::format::array::{Axes, Filter, Tiling};
-use crate::format::values::{Narrow, Numbers};
+use crate::format::values::{Narrow, NumberFormat};
 use crate::format::{DataType, Value as _, for_type};
 
 /// The most filters that a chunk may have gone through.
@@ -28,8 +28,8 @@ fn unsupported(what: impl std::fmt::Display) -> Error {
     )
 }
 
-/// The layout of the array that `document` describes, which lies at `path`.
-pub(super) fn parse(document: &Value, path: &str, axes: Axes) -> Result<Layout> {
+/// The encoding of the array that `document` describes, which lies at `path`.
+pub(super) fn parse(document: &Value, path: &str, axes: Axes) -> Result<ZarrEncoding> {
     let is_v2 = document["zarr_format"] == 2;
     let (shape, (data_type, narrow, fill)) =
         if is_v2 { values_v2(document)? } else { values_v3(document)? };
@@ -57,16 +57,17 @@ pub(super) fn parse(document: &Value, path: &str, axes: Axes) -> Result<Layout> 
         order: (0..shape.len()).collect(),
         shape,
         data_type,
-        numbers: Numbers { big_endian: false, narrow },
+        numbers: NumberFormat { big_endian: false, narrow },
         fill,
     };
-    let mut layout = Layout { path: path.into(), key, tiling, filters: Vec::new(), sharding: None };
+    let mut encoding =
+        ZarrEncoding { path: path.into(), key, tiling, filters: Vec::new(), sharding: None };
     match list(&document["codecs"]) {
-        [shards] if name(shards) == "sharding_indexed" => layout.add_shards(shards)?,
-        codecs => layout.add_codecs(codecs)?,
+        [shards] if name(shards) == "sharding_indexed" => encoding.add_shards(shards)?,
+        codecs => encoding.add_codecs(codecs)?,
     }
-    layout.tiling.check()?;
-    Ok(layout)
+    encoding.tiling.check()?;
+    Ok(encoding)
 }
 
 fn name(extension: &Value) -> &str {
@@ -182,7 +183,7 @@ fn as_v3(document: &Value, rank: usize) -> Value {
     })
 }
 
-impl Layout {
+impl ZarrEncoding {
     fn add_codecs(&mut self, codecs: &[Value]) -> Result<()> {
         let mut has_bytes = false;
         for codec in codecs {

@@ -1,0 +1,108 @@
+//! What an array says of itself in any format, and the one step from that to its headers.
+
+use std::sync::Arc;
+
+use super::{Axes, Coordinates, voxels};
+use crate::error::{Result, bail};
+use crate::format::{DataType, Encoding, Header, Metadata};
+use crate::geometry::{Affine, Crs, Grid};
+
+/// The most steps along a time axis.
+const MAX_STEPS: u64 = 100_000;
+
+/// A format fills in what it finds. What that means is decided here.
+pub(crate) struct ArrayDescription {
+    pub axes: Axes,
+    /// These three have an item for each axis.
+    pub shape: Vec<u64>,
+    pub chunk: Vec<u64>,
+    pub coordinates: Vec<Option<Coordinates>>,
+    pub data_type: DataType,
+    /// Whether any window can be read alone, at the cost of its own bytes.
+    pub is_direct: bool,
+    /// The CRS of the coordinates.
+    pub crs: Option<Crs>,
+    /// The grid that it states outright.
+    pub grid: Option<Grid>,
+    /// The value of missing pixels.
+    pub fill: Option<f64>,
+    /// Its packing, the names of its bands, and its attributes.
+    pub metadata: Metadata,
+}
+
+impl ArrayDescription {
+    /// An array of which nothing else is known.
+    pub(crate) fn new(axes: Axes, shape: Vec<u64>, chunk: Vec<u64>, data_type: DataType) -> Self {
+        Self {
+            axes,
+            coordinates: vec![None; shape.len()],
+            shape,
+            chunk,
+            data_type,
+            is_direct: false,
+            crs: None,
+            grid: None,
+            fill: None,
+            metadata: Metadata::default(),
+        }
+    }
+
+    pub(crate) fn header(&self, encoding: Arc<dyn Encoding>) -> Result<Header> {
+        let [shape, block] = [&self.shape, &self.chunk].map(|sides| self.axes.spatial_sides(sides));
+        let bands = self.axes.side('c', &self.shape) as usize;
+        let mut header = Header {
+            is_volume: self.axes.find('z').is_some(),
+            is_direct: self.is_direct,
+            grid: self.placed()?,
+            ..Header::new(shape, bands, self.data_type, block, encoding)
+        };
+        header.set_nodata(self.fill);
+        Ok(header)
+    }
+
+    /// Coordinates win over a stated transform, which tools leave stale when they cut an array.
+    fn placed(&self) -> Result<Option<Grid>> {
+        if self.crs.is_none() {
+            let of_attributes = || voxels::from_attributes(&self.metadata.attributes, &self.axes);
+            return self.grid.clone().map_or_else(of_attributes, |grid| Ok(Some(grid)));
+        }
+        let [x, y] = ['x', 'y'].map(|letter| self.coordinates[self.axes.find(letter)?]);
+        let affine = match (x.zip(y), self.grid.as_ref().map(|grid| grid.affine)) {
+            (Some((x, y)), Some(stated @ Affine([a, _, c, _, e, f])))
+                if x.fit(c, a) && y.fit(f, e) =>
+            {
+                Some(stated)
+            }
+            (Some((x, y)), _) => Some(Affine([x.step, 0.0, x.edge, 0.0, y.step, y.edge])),
+            (None, stated) => stated,
+        };
+        match affine.filter(Affine::is_invertible) {
+            Some(affine) => Ok(Some(Grid::new(affine, self.crs.clone()))),
+            None => bail!(Data, "has a CRS, but neither coordinates nor a transform; add them"),
+        }
+    }
+
+    /// The length of its time axis, if it has one.
+    pub(crate) fn steps(&self) -> Option<u64> {
+        self.axes.find('t').map(|dim| self.shape[dim])
+    }
+
+    /// Its `header`, with any mask and overviews, at each step in time.
+    pub(crate) fn at_each_step(&self, header: Header) -> Result<Box<[Header]>> {
+        let Some(count) = self.steps() else { return Ok([header].into()) };
+        if !(1..=MAX_STEPS).contains(&count) {
+            bail!(
+                Data,
+                "has {count} steps in time, but the limit is {MAX_STEPS}; set `axes` to take that \
+             axis as z"
+            );
+        }
+        let at = |step| {
+            let mut header = Header { step: Some(step), ..header.clone() };
+            header.overviews.iter_mut().for_each(|overview| overview.step = Some(step));
+            header.mask.iter_mut().for_each(|mask| mask.step = Some(step));
+            header
+        };
+        Ok((0..count as u32).map(at).collect())
+    }
+}

@@ -1,0 +1,157 @@
+//! The formats, and which of them reads an address. A new format is entered in this file alone.
+
+use serde::{Deserialize, Deserializer};
+
+use super::description::ArrayPath;
+#[cfg(feature = "hdf5")]
+use super::hdf5;
+#[cfg(feature = "zarr")]
+use super::zarr;
+use super::{Description, Encoding, Hints, fallback, single_file, tiff};
+use crate::error::{Result, error};
+use crate::storage::{Address, FileVersion, Storage};
+
+/// The files that are taken for rasters when a folder is searched.
+pub(crate) const RASTER_EXTENSIONS: &str = "tif tiff gtif gtiff geotiff cog jp2 j2k png jpg jpeg \
+    webp vrt img nc nc4 hgt asc bil bip bsq dem grb grib grib2 kea h5 hdf5 hdf zarr";
+
+/// Whatever none of these claims goes to `single_file`.
+static FORMATS: [Format; 2] = [
+    Format {
+        feature: "zarr",
+        extensions: "zarr",
+        shared_extensions: "",
+        markers: &["zarr.json", ".zarray", ".zgroup"],
+        #[cfg(feature = "zarr")]
+        reader: Some(Reader { describe: zarr::describe, version: zarr::version }),
+        #[cfg(not(feature = "zarr"))]
+        reader: None,
+    },
+    Format {
+        feature: "hdf5",
+        extensions: "h5 hdf5 he5",
+        shared_extensions: "hdf ims mat nxs",
+        markers: &[],
+        #[cfg(feature = "hdf5")]
+        reader: Some(Reader { describe: hdf5::describe, version: hdf5::version }),
+        #[cfg(not(feature = "hdf5"))]
+        reader: None,
+    },
+];
+
+/// Reads each encoding back from a saved index, under its [`Encoding::name`].
+macro_rules! saved_encodings {
+    ($($(#[$condition:meta])* $name:ident($encoding:ty),)+) => {
+        impl<'de> Deserialize<'de> for Box<dyn Encoding> {
+            fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                #[derive(Deserialize)]
+                #[serde(rename_all = "lowercase")]
+                enum Saved {
+                    $($(#[$condition])* $name(Box<$encoding>),)+
+                }
+                Ok(match Saved::deserialize(input)? {
+                    $($(#[$condition])* Saved::$name(encoding) => encoding,)+
+                })
+            }
+        }
+    };
+}
+
+saved_encodings! {
+    Tiff(tiff::TiffEncoding),
+    Gdal(fallback::GdalEncoding),
+    #[cfg(feature = "zarr")]
+    Zarr(zarr::ZarrEncoding),
+    #[cfg(feature = "hdf5")]
+    Hdf5(hdf5::Hdf5Encoding),
+}
+
+struct Format {
+    /// The cargo feature without which it has no reader.
+    feature: &'static str,
+    extensions: &'static str,
+    /// Those that other formats use too. They count only if the address goes on inside the file.
+    shared_extensions: &'static str,
+    /// If it is stored as a folder: the files that mark one.
+    markers: &'static [&'static str],
+    reader: Option<Reader>,
+}
+
+struct Reader {
+    describe: fn(&Storage, &ArrayPath<'_>, &Hints) -> Result<Description>,
+    /// The version that `describe` would give a local array now.
+    version: fn(&ArrayPath<'_>) -> Result<FileVersion>,
+}
+
+impl Format {
+    fn of(address: &Address) -> Option<(&'static Self, ArrayPath<'_>)> {
+        if let Some((path, found)) =
+            address.path().and_then(|path| Some((path, path.metadata().ok()?)))
+        {
+            let is_marked =
+                |format: &Self| format.markers.iter().any(|name| path.join(name).exists());
+            let mut formats = FORMATS.iter().filter(|format| format.is_folder() == found.is_dir());
+            let format =
+                formats.find(|it| address.has_extension(it.extensions) || is_marked(it))?;
+            return Some((
+                format,
+                ArrayPath { address, outer: address.clone(), inner: String::new() },
+            ));
+        }
+        let mut inner: Vec<String> = Vec::new();
+        for outer in std::iter::successors(Some(address.clone()), Address::parent) {
+            let claims = |format: &&Self| {
+                let is_named = outer.has_extension(format.extensions)
+                    || (!inner.is_empty() && outer.has_extension(format.shared_extensions));
+                is_named && (format.is_folder() || outer.path().is_none_or(|path| path.is_file()))
+            };
+            if let Some(format) = FORMATS.iter().find(claims) {
+                return Some((format, ArrayPath { address, outer, inner: inner.join("/") }));
+            }
+            inner.insert(0, outer.name());
+        }
+        None
+    }
+
+    fn is_folder(&self) -> bool {
+        !self.markers.is_empty()
+    }
+
+    fn reader(&self, address: &Address) -> Result<&Reader> {
+        self.reader.as_ref().ok_or_else(|| {
+            error!(
+                Config,
+                "{address}: cannot be read by this build; build quadrat with the feature `{}`",
+                self.feature
+            )
+        })
+    }
+}
+
+/// Reads the header of a file, or of an array inside a container.
+pub(crate) fn describe(storage: &Storage, address: &Address, hints: &Hints) -> Result<Description> {
+    let description = match Format::of(address) {
+        Some((format, path)) => (format.reader(address)?.describe)(storage, &path, hints)?,
+        None => single_file::describe(storage, address, hints)?,
+    };
+    // Steps in time differ in nothing else.
+    description.headers[0].check().map_err(|error| error.at(address))?;
+    Ok(description)
+}
+
+/// The version that `describe` would give a local file now, found without reading it.
+pub(crate) fn version(address: &Address) -> Result<FileVersion> {
+    let Some(file) = address.path() else { return Ok(FileVersion::default()) };
+    match Format::of(address) {
+        Some((format, path)) => (format.reader(address)?.version)(&path),
+        None => single_file::version(file),
+    }
+}
+
+/// Whether it is a Zarr store, or lies inside one, an HDF5 file or a file of GDAL's subdatasets.
+/// Such a path is one raster, and need not exist in the file system.
+pub(crate) fn is_container_path(address: &Address) -> bool {
+    address.path().and_then(fallback::subdataset).is_some()
+        || Format::of(address)
+            .is_some_and(|(format, path)| format.is_folder() || !path.inner.is_empty())
+}
