@@ -3,9 +3,9 @@
 use std::array::from_fn;
 
 use super::LoaderOptions;
-use super::convert::Conversion;
-use super::fields::{self, Extent, Field};
+use super::batch::{Extent, Field};
 use super::once::Repeats;
+use super::sample::{Conversion, fields};
 use super::shard::Shard;
 use crate::budget::Budget;
 use crate::dataset::{Dataset, Kind};

@@ -242,3 +242,25 @@ fn read_copies(
         blocks.read(opened, &held.relative_to(*shift), &mut canvas)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dataset::Config;
+    use crate::geometry::{Affine, Grid};
+
+    #[test]
+    fn a_layer_is_read_on_whatever_grid_its_view_has() {
+        let dataset = Config::load("data/quadrat.toml").unwrap().open().unwrap();
+        let mut reader = Reader::new(dataset.budget().resources().clone());
+        let view = dataset.view(&dataset.placements()[0]);
+        // It reaches over all four tiles.
+        let window = Window::new([0, 400, 400], [1, 200, 200]);
+        let upright = reader.window(view, 1, &window).unwrap().0.to_vec();
+        let affine = view.grid.affine.after(&Affine([0.0, 1.0, 0.0, 1.0, 0.0, 0.0]));
+        let grid = &Grid { affine, ..view.grid.clone() };
+        let (mirrored, _) = reader.window(View { grid, ..view }, 1, &window).unwrap();
+        assert!(upright != mirrored);
+        assert!((0..40_000).all(|at| mirrored[at] == upright[at % 200 * 200 + at / 200]));
+    }
+}

@@ -77,7 +77,10 @@ pub(crate) fn go_on(task: &str, done: u64) -> Result<()> {
 /// Turns a panic into an error, since a thread that died would leave its caller waiting.
 pub(crate) fn catch_panic<T>(kind: ErrorKind, work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
-        Err(Error::new(kind, "a thread panicked; this is a bug in quadrat, so please report it"))
+        Err(Error::new(
+            kind,
+            "a thread panicked; unless in your own code, please report it as a bug",
+        ))
     })
 }
 

@@ -53,8 +53,9 @@ impl SampleSpace {
         Ok((!fitting.is_empty()).then(|| self.position(file, start)))
     }
 
-    /// The windows that are centred on a point and fit, one for each date. The point is x and y,
-    /// or longitude and latitude, in a CRS such as `"EPSG:4326"`.
+    /// The windows that are centred on a point and fit: one for each date, or for each
+    /// separate file. The point is x and y, or longitude and latitude, in a CRS such as
+    /// `"EPSG:4326"`. In a volume they start at the first slice.
     pub fn centred_on(&self, point: [f64; 2], crs: &str) -> Result<Vec<Position>> {
         if self.dataset.scenes()[0].grid.crs.is_none() || !point.iter().all(|at| at.is_finite()) {
             bail!(Data, "{point:?} is no place on georeferenced data; give pixels to `at`");

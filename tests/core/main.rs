@@ -16,6 +16,7 @@ mod grid;
 mod index;
 mod leaks;
 mod loader;
+mod own_sampler;
 mod parts;
 mod pixels;
 mod random;

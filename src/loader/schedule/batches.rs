@@ -9,10 +9,9 @@ use super::pool::WorkerPool;
 use super::queue::{self, PendingBatch, Queue};
 use crate::dataset::Kind;
 use crate::error::{Result, error};
-use crate::loader::assemble::Worker;
-use crate::loader::fields::{Field, Role};
+use crate::loader::batch::{Buffer, Field, Role, Spare};
+use crate::loader::sample::Worker;
 use crate::loader::state::Cursor;
-use crate::loader::tensor::{Buffer, Spare};
 use crate::loader::{Batch, Job, Tensor};
 use crate::runtime::{Lease, Running, Threads, lock, report, system, wait};
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use crate::budget::Resources;
 use crate::error::{Result, bail};
 use crate::loader::Job;
-use crate::loader::assemble::Worker;
+use crate::loader::sample::Worker;
 use crate::runtime::{Bytes, Lease, lock, report, system, wait};
 
 /// The batch in the making, and the spare that a dropped one leaves.

@@ -9,10 +9,9 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock};
 use super::limits::PrefetchLimits;
 use crate::error::{ErrorKind, Result};
 use crate::loader::Job;
-use crate::loader::assemble::{Extras, Plan, Worker};
-use crate::loader::fields::{Extent, Field};
+use crate::loader::batch::{Buffer, Extent, Field};
+use crate::loader::sample::{Extras, Plan, Worker};
 use crate::loader::shard::{Shard, Slot};
-use crate::loader::tensor::Buffer;
 use crate::read::{Fetches, PrefetchHint};
 use crate::runtime::{catch_panic, check_cancel, lock, wait};
 
@@ -207,7 +206,7 @@ impl Queue {
     }
 
     fn plan(&self, worker: &mut Worker, number: u64) -> Result<Arc<Planned>> {
-        let plan = worker.plan(&self.job, self.epoch, self.shard.slot(number))?;
+        let plan = Plan::new(&self.job, &mut worker.reader, self.epoch, self.shard.slot(number))?;
         let reads = plan.reads(&self.job);
         let hint =
             PrefetchHint::new(self.job.budget.resources(), reads, self.limits.keeps_whole_blocks);
@@ -256,7 +255,7 @@ pub(super) fn read_alone(
     epoch: u64,
     index: u64,
 ) -> Result<PendingBatch> {
-    let plan = worker.plan(job, epoch, Slot::of(index))?;
+    let plan = Plan::new(job, &mut worker.reader, epoch, Slot::of(index))?;
     let resources = job.budget.resources();
     let extents = &plan.extents;
     // Remote blocks are then fetched together rather than one after the other.

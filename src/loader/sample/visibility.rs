@@ -1,13 +1,13 @@
 //! Which pixels of a sample are shown, and which count.
 
-use super::Job;
-use super::shard::Slot;
 use crate::error::Result;
 use crate::geometry::{Bounds, Region, Window, X, Y, Z};
+use crate::loader::Job;
+use crate::loader::shard::Slot;
 use crate::read::Patch;
 
 /// It is made when the sample is read: along a slanting border, it is too large to keep in a plan.
-pub(super) struct View {
+pub(super) struct Visibility {
     /// What images leave blank, and what all other layers do.
     pub hidden_images: Region,
     pub hidden: Region,
@@ -15,7 +15,7 @@ pub(super) struct View {
     pub counted: Option<Region>,
 }
 
-impl View {
+impl Visibility {
     pub(super) fn new(job: &Job, patch: &Patch, epoch: u64, slot: Slot) -> Result<Self> {
         let mut hidden = patch.forbidden.clone();
         if let Some(ground) = job.sampler.ground(epoch, slot.index)? {

@@ -21,7 +21,12 @@ pub struct Orientation {
 
 impl Orientation {
     /// It always takes two words.
-    pub(super) fn draw(random: &mut Random, flips: bool, turns: bool, has_depth: bool) -> Self {
+    pub(in crate::loader) fn draw(
+        random: &mut Random,
+        flips: bool,
+        turns: bool,
+        has_depth: bool,
+    ) -> Self {
         let mirrors = random.below(8) * u64::from(flips);
         let quarters = random.below(4) * u64::from(turns);
         let turned = [false, quarters >= 2, quarters == 1 || quarters == 2];
@@ -38,12 +43,12 @@ impl Orientation {
     }
 
     /// Where a point of the window ends up.
-    pub(super) fn point(&self, point: Point, shape: Index) -> Point {
+    pub(in crate::loader) fn point(&self, point: Point, shape: Index) -> Point {
         self.affine(shape).undo(point)
     }
 
     /// Reorients bands of `shape` in place. They must be square if it transposes.
-    pub(super) fn apply(&self, data_type: DataType, bytes: &mut [u8], shape: Index) {
+    pub(in crate::loader) fn apply(&self, data_type: DataType, bytes: &mut [u8], shape: Index) {
         let [depth, height, width] = shape.map(|side| side as usize);
         for_type!(data_type, T => {
             for band in

@@ -2,13 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use super::LoaderOptions;
 use crate::dataset::{Format, Kind, OpenLayer};
 use crate::error::{Result, bail};
 use crate::format::{DataType, Value, for_type};
-use crate::parse::setting;
+use crate::loader::{LoaderOptions, Normalize};
 use crate::read::{EMPTY, VALID};
 use crate::sampler::Sampler;
 
@@ -17,41 +14,7 @@ const TABLE: i64 = 1 << 16;
 /// The padding of a mask that names no value for it. PyTorch's cross-entropy leaves it out.
 const NO_CLASS: i64 = -100;
 
-/// Gives `(value - mean) / std`, with one number for all bands or one for each.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Normalize {
-    #[serde(deserialize_with = "setting::numbers")]
-    mean: Vec<f64>,
-    #[serde(deserialize_with = "setting::numbers")]
-    std: Vec<f64>,
-}
-
-impl Normalize {
-    /// The figures are in the layer's units, after its own scale and offset.
-    pub fn new(mean: impl Into<Vec<f64>>, std: impl Into<Vec<f64>>) -> Self {
-        Self { mean: mean.into(), std: std.into() }
-    }
-
-    fn check(&self, layer: &str, bands: usize) -> Result<()> {
-        let Self { mean, std } = self;
-        if [mean, std].iter().any(|figures| figures.len() != 1 && figures.len() != bands) {
-            bail!(
-                Config,
-                "layer `{layer}` has {bands} bands, but {} means and {} deviations; give one, or \
-                 one for each",
-                mean.len(),
-                std.len()
-            );
-        }
-        if !std.iter().all(|std| std.is_normal()) || !mean.iter().all(|mean| mean.is_finite()) {
-            bail!(Config, "the means of layer `{layer}` must be finite, and its deviations not 0");
-        }
-        Ok(())
-    }
-}
-
-pub(super) enum Conversion {
+pub(in crate::loader) enum Conversion {
     Keep,
     Floats(Normalize),
     Classes {
@@ -64,7 +27,10 @@ pub(super) enum Conversion {
 }
 
 impl Conversion {
-    pub(super) fn for_layers(sampler: &Sampler, options: &LoaderOptions) -> Result<Vec<Self>> {
+    pub(in crate::loader) fn for_layers(
+        sampler: &Sampler,
+        options: &LoaderOptions,
+    ) -> Result<Vec<Self>> {
         let dataset = sampler.dataset();
         options
             .normalize
@@ -120,11 +86,11 @@ impl Conversion {
     }
 
     /// Whether it treats pixels by their state.
-    pub(super) fn needs_states(&self) -> bool {
+    pub(in crate::loader) fn needs_states(&self) -> bool {
         matches!(self, Self::Floats(_) | Self::Classes { ignore: Some(_), .. })
     }
 
-    pub(super) fn data_type(&self, own: DataType) -> DataType {
+    pub(in crate::loader) fn data_type(&self, own: DataType) -> DataType {
         match self {
             Self::Keep => own,
             Self::Floats(_) => DataType::F32,
@@ -133,7 +99,7 @@ impl Conversion {
     }
 
     /// The value that marks invalid pixels afterwards. In floats they are 0, which marks nothing.
-    pub(super) fn nodata(&self, own: Option<f64>) -> Option<f64> {
+    pub(in crate::loader) fn nodata(&self, own: Option<f64>) -> Option<f64> {
         match self {
             Self::Keep => own,
             Self::Floats(_) => None,
@@ -144,12 +110,12 @@ impl Conversion {
     }
 
     /// The value of a batch's padding.
-    pub(super) fn padding(&self, nodata: Option<f64>) -> f64 {
+    pub(in crate::loader) fn padding(&self, nodata: Option<f64>) -> f64 {
         self.nodata(nodata).unwrap_or(0.0)
     }
 
     #[inline]
-    pub(super) fn class(&self, class: i64) -> i64 {
+    pub(in crate::loader) fn class(&self, class: i64) -> i64 {
         let Self::Classes { table, others, .. } = self else { return class };
         match table.get(class as usize) {
             Some(&mapped) => mapped,
@@ -160,7 +126,7 @@ impl Conversion {
 
     /// Converts a run of one band's values, whose layer has this scale and offset for it.
     #[inline(always)]
-    pub(super) fn run(
+    pub(in crate::loader) fn run(
         &self,
         (data_type, values): (DataType, &[u8]),
         states: Option<&[u8]>,

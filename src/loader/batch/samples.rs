@@ -1,10 +1,9 @@
-//! What a loader delivers.
+//! A batch, and one sample inside it.
 
 use indexmap::IndexMap;
 use ndarray::{ArrayD, ArrayViewD, ArrayViewMutD};
 
-use super::fields::{Extent, Field};
-use super::{Meta, Tensor, tensor};
+use super::{Extent, Field, Meta, Tensor, tensor};
 use crate::error::{Error, Result, error, suggestion};
 use crate::format::Element;
 
@@ -57,11 +56,11 @@ impl Batch {
 
 /// One sample inside its batch, as a transform sees it.
 pub struct Sample<'a> {
-    pub(super) fields: &'a [Field],
-    pub(super) extents: &'a [Extent],
-    pub(super) arrays: Vec<&'a mut [u8]>,
-    pub(super) boxes: IndexMap<&'a str, SampleBoxes>,
-    pub(super) meta: Meta,
+    pub(in crate::loader) fields: &'a [Field],
+    pub(in crate::loader) extents: &'a [Extent],
+    pub(in crate::loader) arrays: Vec<&'a mut [u8]>,
+    pub(in crate::loader) boxes: IndexMap<&'a str, SampleBoxes>,
+    pub(in crate::loader) meta: Meta,
 }
 
 impl Sample<'_> {

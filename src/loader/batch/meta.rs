@@ -3,11 +3,9 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::fields::{Extent, Role};
-use super::{Job, Orientation};
+use super::Orientation;
 use crate::error::{Result, bail};
-use crate::geometry::{Affine, X, Y, Z};
-use crate::read::Patch;
+use crate::geometry::{Affine, X, Y};
 
 /// Where a sample came from. Position and transform are those of the window of the sampler's size.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,56 +43,6 @@ pub struct Meta {
 }
 
 impl Meta {
-    pub(super) fn new(
-        job: &Job,
-        patch: &Patch,
-        extents: &[Extent],
-        index: u64,
-        seed: u64,
-        orientation: Orientation,
-    ) -> Result<Self> {
-        let dataset = job.dataset();
-        let scene = dataset.scene(&patch.windows.placement);
-        let asset = dataset.asset(&patch.windows.placement);
-        let window = patch.windows.window.shifted(patch.position);
-        let placed =
-            scene.grid.starting_at(window.start).affine.after(&orientation.affine(window.shape()));
-        let stacks = dataset
-            .layers()
-            .iter()
-            .enumerate()
-            .filter(|(_, layer)| layer.dates.delivered.is_some());
-        let dates = |layer| {
-            patch.delivered(layer).filter_map(|mosaic| Some(mosaic.time?.to_string())).collect()
-        };
-        let ragged =
-            job.fields.iter().filter(|field| job.options.ragged && field.role == Role::Values);
-        let attributes =
-            || asset.main().opened().values.raster.metadata(&job.budget.resources().storage);
-        Ok(Self {
-            index,
-            source: asset.address().to_string(),
-            time: scene.time.map(|time| time.to_string()),
-            origin: window.relative_to(patch.windows.placement.window.start).start,
-            shape: [Z, Y, X].map(|axis| window.len(axis)),
-            crs: scene.grid.crs.as_ref().map(ToString::to_string),
-            transform: Affine::translation(scene.shift.map(|by| -by)).after(&placed).0,
-            orientation,
-            seed,
-            is_padding: false,
-            row: asset.row.filter(|_| dataset.manifest().is_some()),
-            dates: stacks.map(|(number, layer)| (layer.name.clone(), dates(number))).collect(),
-            shapes: ragged.map(|field| (field.name.clone(), field.shape(extents))).collect(),
-            attributes: job
-                .options
-                .attributes
-                .then(attributes)
-                .transpose()?
-                .unwrap_or_default()
-                .attributes,
-        })
-    }
-
     /// Fails if a batch is padded, as the padding would pass for ground.
     pub(crate) fn expect_one_shape(batch: &[Self]) -> Result<()> {
         if batch.windows(2).any(|pair| pair[0].shapes != pair[1].shapes) {

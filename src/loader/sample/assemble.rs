@@ -1,44 +1,27 @@
-//! Plans one sample, and reads it into its place in a batch.
+//! Reads a planned sample into its place in a batch.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::convert::Conversion;
-use super::fields::{Extent, Field, Role};
-use super::shard::Slot;
-use super::view::View;
-use super::{Job, Meta, Orientation, Sample, SampleBoxes};
+use super::plan::Plan;
+use super::visibility::Visibility;
 use crate::budget::Resources;
-use crate::dataset::{Asset, Content, Kind};
-use crate::error::{Result, error};
+use crate::dataset::{Content, Kind};
+use crate::error::{ErrorKind, Result};
 use crate::format::DataType;
 use crate::geometry::{Region, Window, X, Y};
-use crate::read::{self, EMPTY, Mosaic, Patch, Reader, VALID};
-use crate::runtime::{Scratch, vectorised};
-
-pub(super) struct Plan {
-    pub patch: Patch,
-    pub extents: Vec<Extent>,
-    epoch: u64,
-    slot: Slot,
-    seed: u64,
-    orientation: Orientation,
-}
-
-impl Plan {
-    /// Its mosaics, each with whether the states of its pixels will be asked for.
-    pub(super) fn reads<'a>(&'a self, job: &'a Job) -> impl Iterator<Item = (&'a Mosaic, bool)> {
-        self.patch.mosaics.iter().map(|mosaic| (mosaic, job.needs_states(mosaic.layer)))
-    }
-}
+use crate::loader::batch::{Extent, Field, Role};
+use crate::loader::{Job, Meta, Sample, SampleBoxes};
+use crate::read::{self, EMPTY, Reader, VALID};
+use crate::runtime::{Scratch, catch_panic, vectorised};
 
 /// What a sample has beside its arrays: its boxes, layer by layer, and its origin.
-pub(super) type Extras = (Vec<SampleBoxes>, Meta);
+pub(in crate::loader) type Extras = (Vec<SampleBoxes>, Meta);
 
 /// One thread's means of making samples.
-pub(super) struct Worker {
+pub(in crate::loader) struct Worker {
     pub reader: Reader,
     values: Scratch,
     states: Scratch,
@@ -48,48 +31,13 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub(super) fn new(resources: Arc<Resources>) -> Self {
+    pub(in crate::loader) fn new(resources: Arc<Resources>) -> Self {
         let (values, states, fitness, best) = Default::default();
         Self { reader: Reader::new(resources), values, states, fitness, best }
     }
 
-    pub(super) fn plan(&mut self, job: &Job, epoch: u64, slot: Slot) -> Result<Plan> {
-        let index = slot.index;
-        let dataset = job.dataset();
-        let sampler = &job.sampler;
-        self.reader.serve(None);
-        let position = sampler.position(&mut self.reader, epoch, index)?;
-        let mut random = sampler.random(epoch, index);
-        // One bit is left off, so that the seed fits every library's signed integers.
-        let seed = random.next() >> 1;
-        let orientation = Orientation::draw(
-            &mut random,
-            job.options.flips,
-            job.options.turns,
-            sampler.shape().has_depth,
-        );
-        let dates = (sampler.tiling().is_none() || !sampler.is_fixed()).then_some(&mut random);
-        let windows = sampler.space().windows(position.placement)?;
-        let anchor = windows.anchor.shifted(position.start);
-        let is_fit = |layer, assets: &[&Asset]| {
-            let Some(filter) = sampler.filter() else { return Ok(true) };
-            let ground = sampler.ground(epoch, index)?;
-            let view = windows.view(dataset);
-            filter.passes_date(view, &mut self.reader, layer, &anchor, ground.as_ref(), assets)
-        };
-        let patch = Patch::new(dataset, &windows, position.start, dates, is_fit)?;
-        Ok(Plan {
-            extents: Extent::all_of(dataset, &patch)?,
-            patch,
-            epoch,
-            slot,
-            seed,
-            orientation,
-        })
-    }
-
     /// Fills `arrays`, one for each field, which have room for `extents`.
-    pub(super) fn assemble(
+    pub(in crate::loader) fn assemble(
         &mut self,
         job: &Job,
         plan: &Plan,
@@ -97,11 +45,11 @@ impl Worker {
         mut arrays: Vec<&mut [u8]>,
     ) -> Result<Extras> {
         let layers = &job.dataset().layers();
-        let view = View::new(job, &plan.patch, plan.epoch, plan.slot)?;
+        let visibility = Visibility::new(job, &plan.patch, plan.epoch, plan.slot)?;
         if job.options.ignore.is_some() {
             let hull = plan.patch.hull();
             let fitness = self.fitness.bytes(hull.volume())?;
-            match view.counted.as_ref().filter(|_| job.repeats.are_ignored) {
+            match visibility.counted.as_ref().filter(|_| job.repeats.are_ignored) {
                 Some(counted) => mark(fitness, &hull, counted),
                 None => fitness.fill(VALID),
             }
@@ -116,11 +64,18 @@ impl Worker {
                             .first_mut()
                             .filter(|_| job.options.valid)
                             .map(|flags| &mut **flags);
-                        self.layer(job, (plan, &view), field, extents[field.layer], out[0], flags)?;
+                        self.layer(
+                            job,
+                            (plan, &visibility),
+                            field,
+                            extents[field.layer],
+                            out[0],
+                            flags,
+                        )?;
                     }
                     Role::Target if wants_images => target(job, plan, field, out[0])?,
                     Role::Counted if wants_images => {
-                        self.counted(plan, &view, extents[field.layer], out[0])?
+                        self.counted(plan, &visibility, extents[field.layer], out[0])?
                     }
                     _ => {}
                 }
@@ -129,24 +84,14 @@ impl Worker {
 
         let with_boxes = layers.iter().enumerate().filter(|(_, layer)| layer.kind == Kind::Boxes);
         let boxes = with_boxes
-            .map(|(number, layer)| Ok((layer.name.as_str(), boxes(job, plan, &view, number)?)))
+            .map(|(number, layer)| {
+                Ok((layer.name.as_str(), boxes(job, plan, &visibility, number)?))
+            })
             .collect::<Result<IndexMap<_, _>>>()?;
-        let meta = Meta {
-            is_padding: plan.slot.is_padding,
-            ..Meta::new(
-                job,
-                &plan.patch,
-                &plan.extents,
-                plan.slot.index,
-                plan.seed,
-                plan.orientation,
-            )?
-        };
+        let meta = plan.meta(job)?;
         let mut sample = Sample { fields: &job.fields, extents, arrays, boxes, meta };
         if let Some(transform) = &job.options.transform {
-            let outcome = catch_unwind(AssertUnwindSafe(|| transform.0(&mut sample)));
-            outcome
-                .unwrap_or_else(|_| Err(error!(Transform, "the transform panicked")))
+            catch_panic(ErrorKind::Transform, || transform.0(&mut sample))
                 .map_err(|error| error.at(format_args!("sample {}", plan.slot.index)))?;
         }
         Ok((sample.boxes.into_values().collect(), sample.meta))
@@ -155,7 +100,7 @@ impl Worker {
     fn layer(
         &mut self,
         job: &Job,
-        (plan, view): (&Plan, &View),
+        (plan, visibility): (&Plan, &Visibility),
         field: &Field,
         room: Extent,
         out: &mut [u8],
@@ -166,13 +111,13 @@ impl Worker {
         let layer = field.layer;
         let format = dataset.formats()?[layer];
         let conversion = &job.conversions[layer];
-        let (files, window) = patch.layer(dataset, layer);
+        let (view, window) = patch.layer(dataset, layer);
         let pixels = window.volume();
         let size = format.data_type.size();
         let hull = patch.hull();
         let ignores = job.options.ignore.is_some();
         let is_image = dataset.layers()[layer].kind == Kind::Image;
-        let hidden = if is_image { &view.hidden_images } else { &view.hidden };
+        let hidden = if is_image { &visibility.hidden_images } else { &visibility.hidden };
         let lowers = ignores && is_image;
         if lowers {
             self.best.bytes(pixels)?.fill(EMPTY);
@@ -191,7 +136,7 @@ impl Worker {
                 job.needs_states(layer).then(|| self.states.bytes(pixels)).transpose()?;
             match mosaic {
                 Some(mosaic) => self.reader.read(dataset, mosaic, values, states.as_deref_mut())?,
-                None => read::burn(files, layer, &window, values, states.as_deref_mut())?,
+                None => read::burn(view, layer, &window, values, states.as_deref_mut())?,
             }
             for span in hidden.clipped(&window).windows().flat_map(|part| window.spans(&part)) {
                 let bytes = span.start * size..span.end * size;
@@ -255,10 +200,16 @@ impl Worker {
         Ok(())
     }
 
-    fn counted(&mut self, plan: &Plan, view: &View, room: Extent, out: &mut [u8]) -> Result<()> {
+    fn counted(
+        &mut self,
+        plan: &Plan,
+        visibility: &Visibility,
+        room: Extent,
+        out: &mut [u8],
+    ) -> Result<()> {
         let anchor = plan.patch.anchor();
         let states = self.states.bytes(anchor.volume())?;
-        view.counted.iter().for_each(|counted| mark(states, &anchor, counted));
+        visibility.counted.iter().for_each(|counted| mark(states, &anchor, counted));
         plan.orientation.apply(DataType::U8, states, anchor.shape());
         put_flags(states, Extent { bands: 1, shape: anchor.shape() }, room, out);
         Ok(())
@@ -312,13 +263,12 @@ fn lower(
 fn target(job: &Job, plan: &Plan, field: &Field, out: &mut [u8]) -> Result<()> {
     let dataset = job.dataset();
     let conversion = &job.conversions[field.layer];
-    let (files, window) = plan.patch.layer(dataset, field.layer);
-    let values = match (&dataset.layers()[field.layer].content, dataset.asset(files.placement).row)
-    {
+    let (view, window) = plan.patch.layer(dataset, field.layer);
+    let values = match (&dataset.layers()[field.layer].content, dataset.asset(view.placement).row) {
         (Content::Values(columns), row) => {
             columns.iter().map(|column| row.map_or(f64::NAN, |row| column[row as usize])).collect()
         }
-        _ => vec![read::target_value(files, field.layer, &window)?],
+        _ => vec![read::target_value(view, field.layer, &window)?],
     };
     for (out, value) in out.chunks_exact_mut(field.data_type.size()).zip(values) {
         let value = match field.data_type.is_integer() {
@@ -331,11 +281,11 @@ fn target(job: &Job, plan: &Plan, field: &Field, out: &mut [u8]) -> Result<()> {
     Ok(())
 }
 
-fn boxes(job: &Job, plan: &Plan, view: &View, layer: usize) -> Result<SampleBoxes> {
-    let (files, window) = plan.patch.layer(job.dataset(), layer);
+fn boxes(job: &Job, plan: &Plan, visibility: &Visibility, layer: usize) -> Result<SampleBoxes> {
+    let (view, window) = plan.patch.layer(job.dataset(), layer);
     let mut boxes = SampleBoxes::default();
-    for (bounds, class) in read::feature_boxes(files, layer, &window)? {
-        let Some(bounds) = view.shown(bounds, &window) else { continue };
+    for (bounds, class) in read::feature_boxes(view, layer, &window)? {
+        let Some(bounds) = visibility.shown(bounds, &window) else { continue };
         let corner = |[x, y]: [f64; 2]| {
             plan.orientation
                 .point([x - window.start[X] as f64, y - window.start[Y] as f64], window.shape())

@@ -15,7 +15,7 @@ use crate::format::{DataType, Element, for_type};
 const CACHE_LINE: usize = 64;
 
 /// A `Vec` of some [`Element`], which threads fill in disjoint stretches.
-pub(super) struct Buffer {
+pub(in crate::loader) struct Buffer {
     values: Box<dyn Any + Send + Sync>,
     /// The values that are passed over, so that `start` lies on a cache line.
     skipped: usize,
@@ -29,7 +29,7 @@ unsafe impl Send for Buffer {}
 unsafe impl Sync for Buffer {}
 
 impl Buffer {
-    pub(super) fn new(data_type: DataType, len: usize) -> Self {
+    pub(in crate::loader) fn new(data_type: DataType, len: usize) -> Self {
         for_type!(data_type, T => {
                     let count = len / size_of::<T>();
         let slack = CACHE_LINE / size_of::<T>();
@@ -43,7 +43,7 @@ impl Buffer {
     /// # Safety
     /// Nothing else may read or write `range` while the result lives.
     #[expect(clippy::mut_from_ref, reason = "each worker fills a sample of its own")]
-    pub(super) unsafe fn stretch(&self, range: Range<usize>) -> &mut [u8] {
+    pub(in crate::loader) unsafe fn stretch(&self, range: Range<usize>) -> &mut [u8] {
         assert!(range.start <= range.end && range.end <= self.len);
         // SAFETY: the range is inside the vector, whose values are plain data.
         unsafe { std::slice::from_raw_parts_mut(self.start.add(range.start), range.len()) }
@@ -52,10 +52,10 @@ impl Buffer {
 
 /// Keeps one spare buffer of a field. It is never waited for: a forked child may find it locked.
 #[derive(Default)]
-pub(super) struct Spare(Mutex<Option<Buffer>>);
+pub(in crate::loader) struct Spare(Mutex<Option<Buffer>>);
 
 impl Spare {
-    pub(super) fn take(&self) -> Option<Buffer> {
+    pub(in crate::loader) fn take(&self) -> Option<Buffer> {
         self.0.try_lock().ok()?.take()
     }
 }
@@ -70,7 +70,7 @@ pub struct Tensor {
 }
 
 impl Tensor {
-    pub(super) fn new(
+    pub(in crate::loader) fn new(
         data_type: DataType,
         shape: Vec<usize>,
         is_boolean: bool,
@@ -137,7 +137,7 @@ impl Tensor {
     }
 }
 
-pub(super) fn view_mut<'a, T: Element>(
+pub(in crate::loader) fn view_mut<'a, T: Element>(
     data_type: DataType,
     shape: &[usize],
     bytes: &'a mut [u8],

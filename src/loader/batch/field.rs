@@ -1,0 +1,57 @@
+//! The name, type and shape of one array of a batch.
+
+use crate::format::DataType;
+use crate::geometry::{Index, Window};
+
+/// How much of a layer one sample has at one date.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::loader) struct Extent {
+    pub bands: usize,
+    pub shape: Index,
+}
+
+impl Extent {
+    pub(in crate::loader) fn values(&self) -> usize {
+        Window::of_shape(self.shape).volume().saturating_mul(self.bands)
+    }
+
+    pub(in crate::loader) fn hull(self, other: Self) -> Self {
+        Self {
+            bands: self.bands.max(other.bands),
+            shape: std::array::from_fn(|axis| self.shape[axis].max(other.shape[axis])),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::loader) enum Role {
+    Values,
+    Valid,
+    Target,
+    Counted,
+}
+
+pub(in crate::loader) struct Field {
+    pub name: String,
+    pub data_type: DataType,
+    pub role: Role,
+    /// Its place among a sample's extents.
+    pub layer: usize,
+    pub dates: Option<usize>,
+    pub has_bands: bool,
+    /// How many of z, y and x are axes.
+    pub axes: usize,
+}
+
+impl Field {
+    /// The shape of one sample's array.
+    pub(in crate::loader) fn shape(&self, extents: &[Extent]) -> Vec<usize> {
+        let Extent { bands, shape } = extents[self.layer];
+        let sides = shape[3 - self.axes..].iter().map(|&side| side as usize);
+        self.dates.into_iter().chain(self.has_bands.then_some(bands)).chain(sides).collect()
+    }
+
+    pub(in crate::loader) fn sample_bytes(&self, extents: &[Extent]) -> usize {
+        self.shape(extents).into_iter().fold(self.data_type.size(), usize::saturating_mul)
+    }
+}

@@ -1,0 +1,81 @@
+//! Lists the arrays that a batch is made of.
+
+use super::convert::Conversion;
+use crate::dataset::{Asset, Kind};
+use crate::error::Result;
+use crate::format::DataType;
+use crate::loader::LoaderOptions;
+use crate::loader::batch::{Extent, Field, Role};
+use crate::sampler::Sampler;
+
+pub(in crate::loader) fn list(
+    sampler: &Sampler,
+    options: &LoaderOptions,
+    conversions: &[Conversion],
+) -> Result<Vec<Field>> {
+    let dataset = sampler.dataset();
+    let axes = 2 + usize::from(sampler.shape().has_depth);
+    let flags = |name, role, layer, dates| Field {
+        name,
+        data_type: DataType::U8,
+        role,
+        layer,
+        dates,
+        has_bands: false,
+        axes,
+    };
+    let mut fields = Vec::new();
+    let layers = dataset.layers().iter().zip(dataset.formats()?).enumerate();
+    for (number, (layer, format)) in layers.filter(|(_, (layer, _))| layer.kind != Kind::Boxes) {
+        let dates = layer.dates.delivered;
+        fields.push(Field {
+            name: layer.name.clone(),
+            data_type: conversions[number].data_type(format.data_type),
+            role: if layer.has_pixels() { Role::Values } else { Role::Target },
+            layer: number,
+            dates,
+            has_bands: layer.kind == Kind::Image || format.bands > 1,
+            axes: if layer.has_pixels() { axes } else { 0 },
+        });
+        if options.valid && layer.has_pixels() {
+            fields.push(flags(format!("{}_valid", layer.name), Role::Valid, number, dates));
+        }
+    }
+    if options.counted {
+        fields.push(flags("counted".into(), Role::Counted, dataset.layers().len(), None));
+    }
+    Ok(fields)
+}
+
+/// The largest extents that a sample can have, and the name of a layer whose extent varies.
+pub(in crate::loader) fn largest(sampler: &Sampler) -> Result<(Vec<Extent>, Option<&str>)> {
+    let dataset = sampler.dataset();
+    let shape = sampler.shape();
+    let layers = dataset.layers();
+    let formats = dataset.formats()?;
+    let has_fewer = |layer: usize| {
+        layers[layer].assets().iter().map(Asset::bands).any(|bands| bands < formats[layer].bands)
+    };
+    let mut largest = Vec::<Extent>::new();
+    let mut differs = (0..layers.len()).find(|&layer| has_fewer(layer));
+    let placements = dataset.placements().iter().filter(|placement| dataset.includes(placement));
+    for placement in placements.take(if shape.follows_files() { usize::MAX } else { 1 }) {
+        let windows = dataset.sample_windows(placement, shape)?;
+        let bands = formats.iter().map(|format| format.bands).chain([1]);
+        let own: Vec<Extent> = windows
+            .layers
+            .iter()
+            .chain([&windows.anchor])
+            .zip(bands)
+            .map(|(relative, bands)| Extent { bands, shape: relative.shape() })
+            .collect();
+        differs = differs
+            .or((0..layers.len().min(largest.len())).find(|&layer| largest[layer] != own[layer]));
+        largest = own
+            .iter()
+            .enumerate()
+            .map(|(layer, extent)| extent.hull(*largest.get(layer).unwrap_or(extent)))
+            .collect();
+    }
+    Ok((largest, differs.map(|layer| layers[layer].name.as_str())))
+}

@@ -1,0 +1,108 @@
+//! Decides all about one sample before any of its pixels is read.
+
+use crate::dataset::Asset;
+use crate::error::Result;
+use crate::geometry::{Affine, X, Y, Z};
+use crate::loader::batch::{Extent, Role};
+use crate::loader::shard::Slot;
+use crate::loader::{Job, Meta, Orientation};
+use crate::read::{Mosaic, Patch, Reader};
+
+pub(in crate::loader) struct Plan {
+    pub patch: Patch,
+    /// That of each layer, and last of all that of the anchor.
+    pub extents: Vec<Extent>,
+    pub epoch: u64,
+    pub slot: Slot,
+    pub orientation: Orientation,
+    seed: u64,
+}
+
+impl Plan {
+    pub(in crate::loader) fn new(
+        job: &Job,
+        reader: &mut Reader,
+        epoch: u64,
+        slot: Slot,
+    ) -> Result<Self> {
+        let Job { sampler, options, .. } = job;
+        let dataset = job.dataset();
+        reader.serve(None);
+        let position = sampler.position(reader, epoch, slot.index)?;
+        let mut random = sampler.random(epoch, slot.index);
+        // One bit is left off, so that the seed fits every library's signed integers.
+        let seed = random.next() >> 1;
+        let has_depth = sampler.shape().has_depth;
+        let orientation = Orientation::draw(&mut random, options.flips, options.turns, has_depth);
+        let dates = (sampler.tiling().is_none() || !sampler.is_fixed()).then_some(&mut random);
+        let windows = sampler.space().windows(position.placement)?;
+        let anchor = windows.anchor.shifted(position.start);
+        let is_fit = |layer, assets: &[&Asset]| {
+            let Some(filter) = sampler.filter() else { return Ok(true) };
+            let ground = sampler.ground(epoch, slot.index)?;
+            filter.passes_date(
+                windows.view(dataset),
+                reader,
+                layer,
+                &anchor,
+                ground.as_ref(),
+                assets,
+            )
+        };
+        let patch = Patch::new(dataset, &windows, position.start, dates, is_fit)?;
+        let layers = dataset.formats()?.iter().enumerate().map(|(layer, format)| Extent {
+            bands: patch.delivered(layer).map(|it| it.bands).max().unwrap_or(format.bands),
+            shape: windows.layers[layer].shape(),
+        });
+        let extents = layers.chain([Extent { bands: 1, shape: anchor.shape() }]).collect();
+        Ok(Self { patch, extents, epoch, slot, orientation, seed })
+    }
+
+    /// Its mosaics, each with whether the states of its pixels will be asked for.
+    pub(in crate::loader) fn reads<'a>(
+        &'a self,
+        job: &'a Job,
+    ) -> impl Iterator<Item = (&'a Mosaic, bool)> {
+        self.patch.mosaics.iter().map(|mosaic| (mosaic, job.needs_states(mosaic.layer)))
+    }
+
+    pub(super) fn meta(&self, job: &Job) -> Result<Meta> {
+        let Self { patch, extents, slot, orientation, seed, .. } = self;
+        let dataset = job.dataset();
+        let placement = &patch.windows.placement;
+        let scene = dataset.scene(placement);
+        let asset = dataset.asset(placement);
+        let window = patch.windows.window.shifted(patch.position);
+        let placed =
+            scene.grid.starting_at(window.start).affine.after(&orientation.affine(window.shape()));
+        let stacks = dataset
+            .layers()
+            .iter()
+            .enumerate()
+            .filter(|(_, layer)| layer.dates.delivered.is_some());
+        let dates = |layer| {
+            patch.delivered(layer).filter_map(|mosaic| Some(mosaic.time?.to_string())).collect()
+        };
+        let ragged =
+            job.fields.iter().filter(|field| job.options.ragged && field.role == Role::Values);
+        let metadata =
+            || asset.main().opened().values.raster.metadata(&job.budget.resources().storage);
+        let metadata = job.options.attributes.then(metadata).transpose()?;
+        Ok(Meta {
+            index: slot.index,
+            source: asset.address().to_string(),
+            time: scene.time.map(|time| time.to_string()),
+            origin: window.relative_to(placement.window.start).start,
+            shape: [Z, Y, X].map(|axis| window.len(axis)),
+            crs: scene.grid.crs.as_ref().map(ToString::to_string),
+            transform: Affine::translation(scene.shift.map(|by| -by)).after(&placed).0,
+            orientation: *orientation,
+            seed: *seed,
+            is_padding: slot.is_padding,
+            row: asset.row.filter(|_| dataset.manifest().is_some()),
+            dates: stacks.map(|(number, layer)| (layer.name.clone(), dates(number))).collect(),
+            shapes: ragged.map(|field| (field.name.clone(), field.shape(extents))).collect(),
+            attributes: metadata.unwrap_or_default().attributes,
+        })
+    }
+}
