@@ -131,10 +131,4 @@ impl Evaluate {
     }
 }
 
-/// Its paths may be signed URLs.
-impl std::fmt::Debug for Evaluate {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let settings = serde_json::to_string(self).unwrap_or_default();
-        write!(f, "Evaluate {}", crate::storage::redact(&settings))
-    }
-}
+crate::storage::debug_redacted!(Evaluate);

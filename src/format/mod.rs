@@ -46,6 +46,6 @@ pub(crate) use pixels::Pixels;
 use raster::{Encoding, Request};
 pub(crate) use raster::{Extent, Header, Raster};
 pub(crate) use registry::{RASTER_EXTENSIONS, describe, is_container_path, version};
-pub(crate) use source::describe_source;
 pub use source::{PixelRequest, PixelSource};
+pub(crate) use source::{Sources, describe_among};
 pub use spec::ArraySpec;

@@ -1,6 +1,6 @@
 //! The types that all formats share: a raster, its header, and the trait that decodes it.
 
-use std::fmt::{Debug, Display};
+use std::fmt::{self, Display};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -15,7 +15,7 @@ use crate::geometry::{Affine, Grid, Index, Window, X, Y};
 use crate::storage::{Address, File, FileVersion, Storage};
 
 /// How a raster's pixels are stored, and the way to decode them. Each format implements it.
-pub(crate) trait Encoding: ToJson + Debug + Send + Sync {
+pub(crate) trait Encoding: ToJson + Send + Sync {
     /// The reader's name, which is also its key in a saved index.
     fn name(&self) -> &'static str;
 
@@ -57,6 +57,12 @@ pub(crate) trait ToJson {
 impl<T: Serialize> ToJson for T {
     fn to_json(&self) -> serde_json::Result<serde_json::Value> {
         serde_json::to_value(self)
+    }
+}
+
+impl fmt::Debug for dyn Encoding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
     }
 }
 

@@ -1,18 +1,18 @@
 //! Pixels that the user's own code supplies.
 
-use std::fmt;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use ndarray::ArrayViewMut4;
 use serde::Serialize;
 
 use super::array::{ArrayDescription, Axes, voxels};
 use super::{
-    ArraySpec, DataType, Decoder, Description, Element, Encoding, Header, Metadata, Pixels, Raster,
-    Request, product, split_buffers,
+    ArraySpec, DataType, Decoder, Description, Element, Encoding, Header, Hints, Metadata, Pixels,
+    Raster, Request, describe, product, split_buffers,
 };
 use crate::error::{Result, bail, error};
-use crate::storage::{FileVersion, Storage};
+use crate::storage::{Address, FileVersion, Storage};
 
 /// The side of the blocks in which surveys go over a source that has none.
 const BLOCK_SIDE: usize = 512;
@@ -90,14 +90,8 @@ impl<'a> PixelRequest<'a> {
     }
 }
 
-impl fmt::Debug for dyn PixelSource {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("PixelSource")
-    }
-}
-
 /// It is never stored in a saved index.
-#[derive(Debug, Serialize)]
+#[derive(Serialize)]
 struct SourceEncoding {
     #[serde(skip)]
     source: Arc<dyn PixelSource>,
@@ -106,7 +100,23 @@ struct SourceEncoding {
     is_volume: bool,
 }
 
-pub(crate) fn describe_source(source: &Arc<dyn PixelSource>) -> Result<Description> {
+/// A layer's sources, by name.
+pub(crate) type Sources = IndexMap<Arc<str>, Arc<dyn PixelSource>>;
+
+/// Describes one of `sources`, or else a file.
+pub(crate) fn describe_among(
+    sources: &Sources,
+    storage: &Storage,
+    address: &Address,
+    hints: &Hints,
+) -> Result<Description> {
+    match address {
+        Address::Supplied(name) => describe_source(&sources[name]).map_err(|error| error.at(name)),
+        _ => describe(storage, address, hints),
+    }
+}
+
+fn describe_source(source: &Arc<dyn PixelSource>) -> Result<Description> {
     let spec = source.spec()?;
     let (shape, is_volume) = spec.extent()?;
     let bands = spec.bands.unwrap_or(1);

@@ -28,6 +28,12 @@ pub(crate) struct Found {
     pub named: bool,
 }
 
+impl Found {
+    pub(crate) fn named(address: Address) -> Self {
+        Self { address, version: None, named: true }
+    }
+}
+
 /// What `text` names, sorted. A leaf is returned as it is, and need not exist.
 pub(crate) fn list(
     text: &str,
@@ -48,7 +54,7 @@ pub(crate) fn list(
             bail!(NotFound, "{address}: no such file or folder; check the path")
         }
         Target::Folder if !is_leaf(&address) => vec![Entry::folder(address.clone())],
-        _ => return Ok(vec![Found { address, version: None, named: true }]),
+        _ => return Ok(vec![Found::named(address)]),
     };
     let (_, files) = walk.descend(entries)?;
     let mut found: Vec<Found> = files
@@ -61,7 +67,7 @@ pub(crate) fn list(
         _ if !found.is_empty() => Ok(found),
         Target::Glob(..) => bail!(NotFound, "{address}: matches no file; check the pattern"),
         _ if address.is_remote() && !text.ends_with('/') && walk.is_object(&address)? => {
-            Ok(vec![Found { address, version: None, named: true }])
+            Ok(vec![Found::named(address)])
         }
         _ => bail!(NotFound, "{address}: holds no files; check the path"),
     }

@@ -53,7 +53,9 @@ impl Tally {
     pub(crate) fn of(dataset: &Dataset, measure: &Measure) -> Result<Arc<Self>> {
         let whole = dataset.whole();
         whole.memo(&format!("{measure:?}"), || {
-            let Some(saved) = SavedIndex::of(whole.config()) else {
+            // Nothing tells whether the pixels of a user's source have changed since.
+            let can_save = !whole.files().any(|file| file.is_supplied());
+            let Some(saved) = SavedIndex::of(whole.config()).filter(|_| can_save) else {
                 return Self::take(&whole, measure);
             };
             let name = format!("survey-{}", fingerprint(&whole, measure)?);

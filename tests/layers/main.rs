@@ -11,6 +11,7 @@ mod reading;
 mod recipes;
 mod sampling;
 mod settings;
+mod sources;
 mod spellings;
 mod stats;
 mod time;

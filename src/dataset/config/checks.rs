@@ -22,8 +22,7 @@ fn first_set(layer: &Layer, keys: &'static str) -> Option<&'static str> {
 
 /// A manifest or a catalogue names its files itself.
 pub(in crate::dataset) fn check_source(layer: &Layer) -> Result<()> {
-    if let Some(key) = first_set(layer, "filter pattern preset").filter(|_| layer.paths.is_empty())
-    {
+    if let Some(key) = first_set(layer, "filter pattern preset").filter(|_| !layer.has_paths()) {
         bail!(Config, "`{key}` applies only to the files of `paths`; remove it, or give those");
     }
     Ok(())

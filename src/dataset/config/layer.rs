@@ -1,12 +1,14 @@
 //! The settings of one layer.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Preset, Quality};
 use crate::error::{Result, error};
+use crate::format::{PixelSource, Sources};
 use crate::geometry::{Length, Size};
 use crate::parse::setting::{self, keywords, setters, text_setters};
 use crate::stac::Stac;
@@ -75,6 +77,8 @@ pub struct Layer {
     pub(crate) kind: Option<Kind>,
     #[serde(deserialize_with = "setting::texts")]
     pub(crate) paths: Vec<String>,
+    #[serde(skip)]
+    pub(crate) sources: Sources,
     pub(crate) stac: Option<Stac>,
     pub(crate) filter: Option<String>,
     pub(crate) pattern: Option<String>,
@@ -135,9 +139,22 @@ impl Layer {
         Self::new(Kind::Mask, paths)
     }
 
-    /// A layer whose files the manifest or [`stac`](Self::stac) gives.
+    /// A layer whose pixels the manifest, [`stac`](Self::stac) or [`source`](Self::source) gives.
     pub fn of_kind(kind: Kind) -> Self {
         Self { kind: Some(kind), ..Self::default() }
+    }
+
+    /// Adds pixels that your own code reads, or replaces those of that name. The name stands for
+    /// a file's wherever one is shown, matched or stored.
+    #[must_use]
+    pub fn source(mut self, name: &str, source: impl PixelSource) -> Self {
+        self.sources.insert(name.into(), Arc::new(source));
+        self
+    }
+
+    /// Whether it names its files or sources itself.
+    pub(crate) fn has_paths(&self) -> bool {
+        !(self.paths.is_empty() && self.sources.is_empty())
     }
 
     /// The bands to read, in order: numbers from 1, or names.
@@ -237,10 +254,4 @@ impl Layer {
     }
 }
 
-/// Its paths may be signed URLs.
-impl std::fmt::Debug for Layer {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let settings = serde_json::to_string(self).unwrap_or_default();
-        write!(f, "Layer {}", crate::storage::redact(&settings))
-    }
-}
+crate::storage::debug_redacted!(Layer);

@@ -158,10 +158,4 @@ impl Config {
     }
 }
 
-/// Its paths may be signed URLs.
-impl std::fmt::Debug for Config {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let settings = serde_json::to_string(self).unwrap_or_default();
-        write!(f, "Config {}", crate::storage::redact(&settings))
-    }
-}
+crate::storage::debug_redacted!(Config);

@@ -44,7 +44,7 @@ impl Config {
             bail!(Config, "there is no image layer; add one, as it sets the grid");
         };
         let OpenLayer { name, options, .. } = &layers[primary];
-        if opening.manifest.is_some() && (!options.paths.is_empty() || options.stac.is_some()) {
+        if opening.manifest.is_some() && (options.has_paths() || options.stac.is_some()) {
             bail!(
                 Config,
                 "layer `{name}` sets the grid, so its files must come from the manifest; list \

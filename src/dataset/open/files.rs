@@ -8,26 +8,18 @@ use regex::Regex;
 use super::opening::Opening;
 use crate::dataset::config::{Kind, Layer};
 use crate::error::{Result, bail, listing};
-use crate::format::is_container_path;
+use crate::format::{RASTER_EXTENSIONS, is_container_path};
 use crate::parse::setting;
 use crate::parse::text::counted;
 use crate::storage::{self, Address, Found};
 
-const RASTERS: &str = "tif tiff gtif gtiff geotiff cog jp2 j2k png jpg jpeg webp vrt img nc nc4 \
-                       hgt asc bil bip bsq dem grb grib grib2 kea h5 hdf5 hdf zarr";
 const VECTORS: &str = "geojson geojsonl geojsons gpkg shp fgb kml gml sqlite parquet csv json";
 /// What lies beside data without being data.
 const SIDECARS: &str = "ovr msk aux xml rrd tfw tifw jgw pgw j2w wld prj hdr dbf shx cpg qix sbn \
                         sbx qml qmd gpkg-wal gpkg-shm txt md pdf html toml yaml yml log md5 safe";
 
-fn is_among(address: &Address, extensions: &str) -> bool {
-    let name = address.name().to_lowercase();
-    name.rsplit_once('.')
-        .is_some_and(|(_, own)| extensions.split_whitespace().any(|known| known == own))
-}
-
 pub(super) fn is_vector(address: &Address) -> bool {
-    is_among(address, VECTORS)
+    address.has_extension(VECTORS)
 }
 
 /// A file's name, or an array's path from its container's name on: `scan.h5/kspace`.
@@ -55,17 +47,20 @@ pub(crate) fn subject(pattern: &Regex, address: &Address) -> String {
 pub(super) fn find(opening: &mut Opening, name: &str, layer: &Layer) -> Result<Vec<Found>> {
     let filter =
         layer.filter.as_deref().map(|filter| setting::regex("filter", filter)).transpose()?;
-    let mut files = Vec::new();
+    let passes = |file: &Found| {
+        filter.as_ref().is_none_or(|filter| filter.is_match(&subject(filter, &file.address)))
+    };
+    let sources = layer.sources.keys().map(|name| Found::named(Address::Supplied(name.clone())));
+    let mut files: Vec<Found> = sources.filter(passes).collect();
     for path in &layer.paths {
         let mut found =
             storage::list(path, &opening.config.base, &opening.remote, &is_container_path)?;
         // A shell's `*` names sidecars too.
-        found.retain(|file| !is_among(&file.address, SIDECARS));
-        found.retain(|file| {
-            filter.as_ref().is_none_or(|filter| filter.is_match(&subject(filter, &file.address)))
-        });
-        let is_raster =
-            |file: &Found| is_among(&file.address, RASTERS) || is_container_path(&file.address);
+        found.retain(|file| !file.address.has_extension(SIDECARS));
+        found.retain(passes);
+        let is_raster = |file: &Found| {
+            file.address.has_extension(RASTER_EXTENSIONS) || is_container_path(&file.address)
+        };
         let wants_rasters =
             matches!(layer.kind, Some(Kind::Image | Kind::Mask)) && found.iter().any(is_raster);
         let wants_vectors = !wants_rasters
@@ -79,7 +74,7 @@ pub(super) fn find(opening: &mut Opening, name: &str, layer: &Layer) -> Result<V
         let unknown: Vec<_> = others
             .iter()
             .map(|file| &file.address)
-            .filter(|file| !is_vector(file) && !is_among(file, RASTERS))
+            .filter(|file| !is_vector(file) && !file.has_extension(RASTER_EXTENSIONS))
             .collect();
         if !unknown.is_empty() && layer.preset.is_none() {
             let count = counted(unknown.len(), "file");

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use crate::dataset::config::Config;
 use crate::dataset::index::{Listed, SavedIndex};
 use crate::error::Result;
-use crate::format::{self, Description, Hints};
+use crate::format::{self, Description, Hints, Sources};
 use crate::runtime::{lock, parallel_with, system};
 use crate::storage::{HEAD_BYTES, Storage};
 
@@ -34,7 +34,7 @@ impl Headers {
     }
 
     fn key(&self, file: &Listed, hints: &Hints) -> Option<String> {
-        let root = self.saved.as_ref()?.root();
+        let root = self.saved.as_ref().filter(|_| !file.address.is_supplied())?.root();
         let relative = file.address.path().and_then(|path| path.strip_prefix(root).ok());
         let mut key =
             relative.map_or_else(|| file.address.to_string(), |path| path.display().to_string());
@@ -61,6 +61,7 @@ impl Headers {
         &mut self,
         files: &[&Listed],
         hints: &Hints,
+        sources: &Sources,
     ) -> Result<Vec<Result<Description>>> {
         let request = |index: usize| {
             let file = files.get(index).filter(|file| {
@@ -85,7 +86,8 @@ impl Headers {
             if let Some(known) = self.remembered(files[index], hints) {
                 return Ok((Ok(known.clone()), false));
             }
-            let description = format::describe(&self.storage, &files[index].address, hints);
+            let description =
+                format::describe_among(sources, &self.storage, &files[index].address, hints);
             let _spent = lock(&ahead).1.remove(&index);
             Ok((description, true))
         };

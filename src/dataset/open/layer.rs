@@ -35,7 +35,7 @@ impl OpenLayer {
             footprints: Footprints::new(&[], None)?,
         };
         check_source(layer)?;
-        let found = match (&opening.manifest, &layer.stac, layer.paths.is_empty()) {
+        let found = match (&opening.manifest, &layer.stac, !layer.has_paths()) {
             (_, Some(_), false) => bail!(Config, "has both `paths` and `stac`; keep one"),
             (_, Some(stac), true) => Entries::from_stac(opening, layer, stac)?,
             (Some(manifest), None, true) if kind == Kind::Target => {

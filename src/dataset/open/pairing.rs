@@ -81,9 +81,8 @@ fn distinct_words(files: &[&Address]) -> Vec<String> {
 /// Whether it lies somewhere beside other files: on Earth, or in a plane that a world file gives.
 pub(super) fn is_located(asset: &Asset, needs_crs: bool) -> bool {
     let source = asset.main();
-    let is_image = |reader| matches!(reader, "tiff" | "gdal");
-    source.grid.crs.is_some()
-        || (!needs_crs && source.is_placed && is_image(source.opened().values.raster.reader()))
+    let shares_plane = || source.opened().values.raster.header.encoding.shares_plane();
+    source.grid.crs.is_some() || (!needs_crs && source.is_placed && shares_plane())
 }
 
 /// Lays the assets that have no location side by side in a plane, each as a row of its own, and

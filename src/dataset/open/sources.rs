@@ -28,7 +28,7 @@ impl Settings<'_> {
         for file in unplaced.filter(|file| file.location.is_none()) {
             places.entry(file.address.clone()).or_insert_with(|| (files.len(), files.push(file)).0);
         }
-        let descriptions = opening.headers.describe(&files, &self.hints())?;
+        let descriptions = opening.headers.describe(&files, &self.hints(), &self.layer.sources)?;
         let describe = |file: &Listed| {
             places
                 .get(&file.address)
@@ -216,7 +216,9 @@ impl Settings<'_> {
         let sources: Vec<&Source> =
             sources.filter(|source| source.opened.get().is_none()).collect();
         let files: Vec<&Listed> = sources.iter().map(|source| &source.listed).collect();
-        for (source, description) in sources.iter().zip(headers.describe(&files, &self.hints())?) {
+        for (source, description) in
+            sources.iter().zip(headers.describe(&files, &self.hints(), &self.layer.sources)?)
+        {
             let description = description?;
             let Some(header) =
                 description.headers.first().filter(|header| header.shape == source.shape)
