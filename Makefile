@@ -36,8 +36,9 @@ help:
 setup:
 	@scripts/setup.sh
 
+# With the workspace's features, `pip install .` finds every dependency compiled.
 build: setup
-	$(CARGO) build --release --locked
+	$(CARGO) build --release --locked --workspace --bin quadrat
 
 demo: build
 	@mkdir -p $(DEMO)
@@ -52,9 +53,9 @@ demo: build
 test: setup $(VENV)/.installed
 	scripts/test-servers.sh
 	$(CARGO) build --locked --workspace
-	export QUADRAT_PYTHON=$(abspath $(VENV))/bin/python && $(CARGO) test --locked --workspace --no-fail-fast
+	. target/env.sh && QUADRAT_PYTHON=$(abspath $(VENV))/bin/python scripts/test-rust.sh
 	install $(EXTENSION) python/quadrat/_core.abi3.so
-	$(VENV)/bin/python -m pytest -q
+	$(VENV)/bin/python -m pytest -q -rfEs
 
 lint: setup $(VENV)/.installed
 	$(CARGO) fmt --all --check

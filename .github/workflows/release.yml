@@ -42,7 +42,8 @@ jobs:
       - name: The tag is the version
         if: github.event_name == 'push'
         run: test "$GITHUB_REF_NAME" = "v$(cargo pkgid quadrat | sed 's/.*[#@]//')"
-      - run: make test lint
+      # The corpus of real files is not here, so its tests must be skipped.
+      - run: CI= make test lint
       - run: . target/env.sh && cargo package --locked
       - run: pipx run maturin sdist --out dist
       - uses: actions/upload-artifact@v4

@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,16 @@ os.environ["PYTHONPATH"] = os.pathsep.join(
 
 # A background job starts with Ctrl-C ignored, and would hand that down to the programs under test.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI, a test that lacks its corpus or a package fails."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and sys.platform == "linux":
+        report.outcome = "failed"
+        report.longrepr = f"CI may skip no test: {report.longrepr[2]}"
+    return report
 
 
 @pytest.fixture(scope="session")

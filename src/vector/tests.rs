@@ -207,10 +207,9 @@ fn other_crss_burn_as_in_gdal() {
 }
 
 #[test]
+#[ignore = "needs QUADRAT_CORPUS"]
 fn the_corpus_burns_as_in_gdal() {
-    let Some(corpus) = std::env::var_os("QUADRAT_CORPUS") else {
-        return println!("skipped: QUADRAT_CORPUS is not set");
-    };
+    let corpus = std::env::var_os("QUADRAT_CORPUS").expect("QUADRAT_CORPUS is not set");
     let scenes = Path::new(&corpus).join("scenes");
     for (scene, labels, image) in [
         ("landsat7-chiapas-landcover", "training_data.shp", "training_data.gtif"),

@@ -6,9 +6,7 @@ use crate::support::*;
 
 /// The masks of all these scenes have the pixels of their images.
 fn split_and_sample(scene: &str, images: &str, mask: &str, size: i64) {
-    let Some(corpus) = std::env::var_os("QUADRAT_CORPUS") else {
-        return eprintln!("skipped: QUADRAT_CORPUS is not set");
-    };
+    let corpus = std::env::var_os("QUADRAT_CORPUS").expect("QUADRAT_CORPUS is not set");
     let (folder, scene) = (Folder::new(), Path::new(&corpus).join("scenes").join(scene));
     std::os::unix::fs::symlink(scene.canonicalize().unwrap(), folder.at("scene")).unwrap();
     let data = format!("--image {images} --mask scene/{mask} --size {size}");
@@ -42,6 +40,7 @@ fn split_and_sample(scene: &str, images: &str, mask: &str, size: i64) {
 }
 
 #[test]
+#[ignore = "needs QUADRAT_CORPUS"]
 fn atlanta_has_a_mask_without_georeferencing() {
     split_and_sample(
         "spacenet-atlanta-buildings",
@@ -52,6 +51,7 @@ fn atlanta_has_a_mask_without_georeferencing() {
 }
 
 #[test]
+#[ignore = "needs QUADRAT_CORPUS"]
 fn mount_hood_has_signed_tiles_with_nodata() {
     split_and_sample(
         "mt-hood-dem-fuel",
@@ -62,6 +62,7 @@ fn mount_hood_has_signed_tiles_with_nodata() {
 }
 
 #[test]
+#[ignore = "needs QUADRAT_CORPUS"]
 fn chiapas_has_two_dates_of_one_ground() {
     split_and_sample(
         "landsat7-chiapas-landcover",

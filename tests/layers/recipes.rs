@@ -24,12 +24,9 @@ fn recipes() -> Vec<Recipe> {
     blocks.chunks(2).map(recipe).collect()
 }
 
-fn scenes() -> Option<PathBuf> {
-    let corpus = std::env::var_os("QUADRAT_CORPUS");
-    if corpus.is_none() {
-        println!("skipped: QUADRAT_CORPUS is not set");
-    }
-    Some(std::path::absolute(corpus?).unwrap().join("scenes"))
+fn scenes() -> PathBuf {
+    let corpus = std::env::var_os("QUADRAT_CORPUS").expect("QUADRAT_CORPUS is not set");
+    std::path::absolute(corpus).unwrap().join("scenes")
 }
 
 fn names(folder: &Path) -> BTreeSet<String> {
@@ -48,8 +45,9 @@ fn set_up(scenes: &Path, recipe: &Recipe) -> Folder {
 }
 
 #[test]
+#[ignore = "needs QUADRAT_CORPUS"]
 fn every_scene_has_a_recipe_that_runs() {
-    let Some(scenes) = scenes() else { return };
+    let scenes = scenes();
     let recipes = recipes();
     assert_eq!(
         BTreeSet::from_iter(recipes.iter().map(|recipe| recipe.scene.into())),
@@ -79,8 +77,9 @@ fn every_scene_has_a_recipe_that_runs() {
 }
 
 #[test]
+#[ignore = "needs QUADRAT_CORPUS"]
 fn burnt_labels_equal_the_masks_that_their_publishers_made() {
-    let Some(scenes) = scenes() else { return };
+    let scenes = scenes();
     for (scene, image, vectors, raster) in [
         (
             "landsat7-chiapas-landcover",

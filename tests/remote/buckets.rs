@@ -12,6 +12,7 @@ const KEYS: [(&str, &str); 2] =
     [("AWS_ACCESS_KEY_ID", KEY_ID), ("AWS_SECRET_ACCESS_KEY", SECRET_KEY)];
 
 #[test]
+#[ignore = "needs SeaweedFS"]
 fn an_s3_server_gives_the_same_samples_as_the_disk() {
     let data = Data::new();
     for (left, name) in ["a/1.tif", "a/2 é+%&=[x].tif", "b/deep/3.tif"].into_iter().enumerate() {
@@ -29,7 +30,7 @@ fn an_s3_server_gives_the_same_samples_as_the_disk() {
     std::fs::write(data.file("empty"), "").unwrap();
     files.extend((0..1010).map(|number| (format!("open/paged/{number}.txt"), data.file("empty"))));
     files.push(("open/paged/last.tif".into(), data.file("scene.tif")));
-    let Some(server) = Server::s3(&files) else { return };
+    let server = Server::s3(&files);
     let remote = Remote::new().endpoint(server.url(""));
     let read = |url: &str, variables| digest_with(&image(url, remote.clone()), variables);
 

@@ -48,7 +48,7 @@ pub fn digest_with(config: &Config, variables: &[(&str, &str)]) -> Result<u64, S
 #[test]
 #[ignore = "other tests start it"]
 fn work() {
-    let Ok(job) = std::env::var("QUADRAT_TEST_JOB") else { return };
+    let job = std::env::var("QUADRAT_TEST_JOB").expect("only other tests can start this one");
     let (job, config): (String, Config) = serde_json::from_str(&job).unwrap();
     let outcome = match job.as_str() {
         "exit" => exit_while_reading(&config),

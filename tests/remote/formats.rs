@@ -9,9 +9,10 @@ use crate::mock::Mock;
 use crate::servers::Server;
 
 #[test]
+#[ignore = "needs nginx"]
 fn nginx_gives_the_same_samples_as_the_disk() {
     let data = Data::new();
-    let Some(server) = Server::nginx(data.folder()) else { return };
+    let server = Server::nginx(data.folder());
     let mut files = vec![
         ("-of COG -co BLOCKSIZE=256 -co COMPRESS=LZW", "a cog é [50%].tif", "a cog é [50%25].tif"),
         ("-co COMPRESS=NONE", "strips.tif", "strips.tif"),

@@ -20,12 +20,10 @@ pub struct Server {
     sockets: Vec<String>,
 }
 
-fn program(name: &str) -> Option<PathBuf> {
+fn program(name: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/test-servers/bin").join(name);
-    if !path.exists() {
-        eprintln!("skipped: {name} is missing; run scripts/test-servers.sh");
-    }
-    path.exists().then_some(path)
+    assert!(path.exists(), "{name} is missing; run scripts/test-servers.sh");
+    path
 }
 
 /// Ports below those that the system gives out, which another test could take meanwhile.
@@ -81,9 +79,9 @@ impl Server {
         panic!("the server failed:\n{}", fs::read_to_string(self.home.path().join("log")).unwrap());
     }
 
-    pub fn nginx(folder: &Path) -> Option<Self> {
+    pub fn nginx(folder: &Path) -> Self {
         let (program, [port], home) =
-            (program("nginx")?, free_ports(), tempfile::tempdir().unwrap());
+            (program("nginx"), free_ports(), tempfile::tempdir().unwrap());
         let scratch = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
         let scratch = scratch.map(|kind| format!("{kind}_temp_path {kind};")).join(" ");
         let config = format!(
@@ -93,12 +91,12 @@ impl Server {
         fs::write(home.path().join("nginx.conf"), config).unwrap();
         let mut command = Command::new(program);
         command.args(["-c", "nginx.conf", "-p"]).arg(home.path());
-        Some(Self::start(&mut command, port, home))
+        Self::start(&mut command, port, home)
     }
 
     /// SeaweedFS with each file under its `bucket/key`. Only the bucket `open` needs no keys.
-    pub fn s3(files: &[(String, PathBuf)]) -> Option<Self> {
-        let (program, home) = (program("weed")?, tempfile::tempdir().unwrap());
+    pub fn s3(files: &[(String, PathBuf)]) -> Self {
+        let (program, home) = (program("weed"), tempfile::tempdir().unwrap());
         let keys = json!([{"accessKey": KEY_ID, "secretKey": SECRET_KEY}]);
         let identities = json!({"identities": [
             {"name": "anonymous", "actions": ["Read:open", "List:open"]},
@@ -124,7 +122,7 @@ impl Server {
             let (key, bytes) = (format!("buckets/{key}"), fs::read(path).unwrap());
             server.until(|| ask(filer, "PUT", &key, &bytes) == Some(201));
         }
-        Some(server)
+        server
     }
 
     pub fn url(&self, path: &str) -> String {

@@ -16,6 +16,7 @@ fn noise(shape: (usize, usize, usize)) -> Array3<u16> {
 }
 
 #[test]
+#[ignore = "needs the COG validator"]
 fn any_layout_is_copied_and_its_blocks_are_decoded_about_once_in_any_budget() {
     let folder = tempdir().unwrap();
     let (values, mut copies) = (noise((3, 700, 3100)), Vec::new());
@@ -94,6 +95,7 @@ fn meaning(path: &Path) -> String {
 }
 
 #[test]
+#[ignore = "needs the COG validator"]
 fn a_copy_keeps_place_nodata_mask_colours_names_and_scales_also_through_zarr() {
     let folder = tempdir().unwrap();
     let path = |name: &str| folder.path().join(name);
@@ -142,6 +144,7 @@ fn a_copy_keeps_place_nodata_mask_colours_names_and_scales_also_through_zarr() {
 }
 
 #[test]
+#[ignore = "needs QUADRAT_PYTHON"]
 #[cfg(all(feature = "zarr", feature = "hdf5"))]
 fn volumes_are_rechunked_from_zarr_and_hdf5() {
     let folder = tempdir().unwrap();
@@ -154,7 +157,7 @@ with h5py.File(f'{sys.argv[1]}/in.h5', 'w') as file:
     file.create_dataset('slices', data=values, chunks=(1, 2, 1, 130, 150), compression='gzip', compression_opts=1)
     file['slices'].attrs['element_size_um'] = [2.0, 0.5, 0.5]
 ";
-    let Some(_) = python(script, &[folder.path()]) else { return };
+    python(script, &[folder.path()]);
     let mut arrays = Vec::new();
     for (input, blocks) in
         [("in.zarr", 2 * 5 * 6 * 6), ("in.h5/plain", 0), ("in.h5/slices", 2 * 45)]
@@ -172,8 +175,7 @@ with h5py.File(f'{sys.argv[1]}/in.h5', 'w') as file:
             arrays.push(output(memory).join("0"));
         }
     }
-    for made in read_zarr::<i32>(&arrays.iter().map(PathBuf::as_path).collect::<Vec<_>>()).unwrap()
-    {
+    for made in read_zarr::<i32>(&arrays.iter().map(PathBuf::as_path).collect::<Vec<_>>()) {
         assert!(
             made.shape() == [2, 2, 45, 130, 150] && made.into_iter().eq(0..2 * 2 * 45 * 130 * 150)
         );
@@ -269,6 +271,7 @@ fn what_a_copy_cannot_keep_is_told() {
 }
 
 #[test]
+#[ignore = "needs QUADRAT_PYTHON"]
 #[cfg(feature = "zarr")]
 fn pieces_of_chunks_wait_where_whole_chunks_would_not_fit() {
     let folder = tempdir().unwrap();
@@ -285,6 +288,6 @@ fn pieces_of_chunks_wait_where_whole_chunks_would_not_fit() {
     // The first layer of new chunks leaves 72 slices, or 18 MiB, of 36 chunks that take 35 MiB.
     let made = run(Bytes(least_memory(run).0 + (30 << 20))).unwrap();
     assert!(made.blocks_decoded < 3 * 36 + 18, "{made:?}");
-    let Some(copies) = read_zarr::<u8>(&[&output.join("0")]) else { return };
+    let copies = read_zarr::<u8>(&[&output.join("0")]);
     assert!(copies[0] == values.into_dyn());
 }

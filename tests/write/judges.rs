@@ -73,30 +73,26 @@ fn run(python: &str, script: &str, paths: &[&Path]) -> String {
 }
 
 /// Runs a script with NumPy, zarr-python, TensorStore and h5py, and returns what it prints.
-pub fn python(script: &str, paths: &[&Path]) -> Option<String> {
-    let Ok(python) = std::env::var("QUADRAT_PYTHON") else {
-        eprintln!("skipped: QUADRAT_PYTHON is not set");
-        return None;
-    };
-    Some(run(&python, script, paths))
+pub fn python(script: &str, paths: &[&Path]) -> String {
+    run(&std::env::var("QUADRAT_PYTHON").expect("QUADRAT_PYTHON is not set"), script, paths)
 }
 
-/// Asks GDAL's validator, where the system's Python has it.
+/// Asks GDAL's validator, in the Python that GDAL was installed for.
 pub fn assert_cloud_optimised(paths: &[&Path]) {
-    const PYTHON: &str = "/usr/bin/python3";
     const IMPORT: &str =
         "from osgeo_utils.samples.validate_cloud_optimized_geotiff import validate";
-    if !Command::new(PYTHON).args(["-c", IMPORT]).output().is_ok_and(|out| out.status.success()) {
-        return eprintln!("skipped: GDAL's COG validator is not installed");
-    }
     let check = "import sys\nfor path in sys.argv[1:]:\n  \
                  warnings, errors, _ = validate(path, full_check=True)\n  \
                  assert not errors, (path, errors)";
-    run(PYTHON, &format!("{IMPORT}\n{check}"), paths);
+    run(
+        &std::env::var("QUADRAT_GDAL_PYTHON").expect("QUADRAT_GDAL_PYTHON is not set"),
+        &format!("{IMPORT}\n{check}"),
+        paths,
+    );
 }
 
-/// Arrays as zarr-python and TensorStore both read them; `None` without them.
-pub fn read_zarr<T: Element>(paths: &[&Path]) -> Option<Vec<ArrayD<T>>> {
+/// Arrays as zarr-python and TensorStore both read them.
+pub fn read_zarr<T: Element>(paths: &[&Path]) -> Vec<ArrayD<T>> {
     let script = "
 import sys, numpy, tensorstore, zarr
 for index, path in enumerate(sys.argv[2:]):
@@ -108,7 +104,7 @@ for index, path in enumerate(sys.argv[2:]):
     print(first.dtype, *first.shape)
 ";
     let folder = tempfile::tempdir().unwrap();
-    let printed = python(script, &[&[folder.path()], paths].concat())?;
+    let printed = python(script, &[&[folder.path()], paths].concat());
     let array = |(index, line): (usize, &str)| {
         let mut words = line.split(' ');
         assert_eq!(words.next().unwrap(), T::TYPE.to_string());
@@ -117,7 +113,7 @@ for index, path in enumerate(sys.argv[2:]):
         let values = bytes.chunks(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect();
         ArrayD::from_shape_vec(shape, values).unwrap()
     };
-    Some(printed.lines().enumerate().map(array).collect())
+    printed.lines().enumerate().map(array).collect()
 }
 
 pub fn zarr_json(node: &Path) -> serde_json::Value {

@@ -186,6 +186,7 @@ fn assert_close(made: &ArrayD<f32>, expected: &Array4<f64>) {
 }
 
 #[test]
+#[ignore = "needs the COG validator"]
 fn each_blend_equals_a_reference_in_memory() {
     let (folder, mut dice) = (tempdir().unwrap(), Dice::new(3));
     let input = folder.path().join("input.tif");
@@ -226,6 +227,7 @@ fn each_blend_equals_a_reference_in_memory() {
 }
 
 #[test]
+#[ignore = "needs QUADRAT_PYTHON"]
 #[cfg(feature = "zarr")]
 fn volumes_are_stitched_from_cubes_and_from_slices() {
     let (folder, mut dice) = (tempdir().unwrap(), Dice::new(4));
@@ -236,7 +238,7 @@ array = zarr.create_array(sys.argv[1], shape=(21, 30, 37), chunks=(8, 8, 8), dty
 array[...] = numpy.arange(21 * 30 * 37).reshape(21, 30, 37)
 array.attrs.update(voxel_size=[40, 4, 4], offset=[80, 8, 8], units='nm')
 ";
-    let Some(_) = python(script, &[&input]) else { return };
+    python(script, &[&input]);
     let cubes = GridSampler::new([8, 16, 12]).stride([5, 9, 7]).build(&open(&input)).unwrap();
     let slices = GridSampler::new([16, 12]).stride([9, 7]).build(&open(&input)).unwrap();
     let path = |name: &str| folder.path().join(format!("{name}.zarr"));
@@ -251,7 +253,7 @@ array.attrs.update(voxel_size=[40, 4, 4], offset=[80, 8, 8], units='nm')
             identity::<u16>,
         );
     }
-    for made in read_zarr::<u16>(&[&path("cubes").join("0"), &path("slices").join("0")]).unwrap() {
+    for made in read_zarr::<u16>(&[&path("cubes").join("0"), &path("slices").join("0")]) {
         assert!(made.shape() == [21, 30, 37] && made.into_iter().eq(0..21 * 30 * 37));
     }
     let image = &zarr_json(&path("cubes"))["attributes"]["ome"]["multiscales"][0];
@@ -275,7 +277,7 @@ array.attrs.update(voxel_size=[40, 4, 4], offset=[80, 8, 8], units='nm')
         path(&blend.to_string()).join("0")
     });
     for (made, blend) in
-        read_zarr::<f32>(&paths.each_ref().map(PathBuf::as_path)).unwrap().iter().zip(BLENDS)
+        read_zarr::<f32>(&paths.each_ref().map(PathBuf::as_path)).iter().zip(BLENDS)
     {
         assert_close(made, &reference(blend, &batches, [21, 30, 37]));
     }

@@ -67,6 +67,7 @@ fn random_cogs<T: Element + GdalType>(folder: &Path, value: fn(usize) -> T) -> V
 }
 
 #[test]
+#[ignore = "needs the COG validator"]
 fn gdal_reads_back_windows_in_any_alignment_and_order() {
     let folder = tempdir().unwrap();
     let folder = folder.path();
@@ -85,6 +86,7 @@ fn gdal_reads_back_windows_in_any_alignment_and_order() {
 }
 
 #[test]
+#[ignore = "needs QUADRAT_PYTHON"]
 fn zarr_python_and_tensorstore_read_back_chunks_and_shards() {
     let folder = tempdir().unwrap();
     let (mut paths, mut expected) = (Vec::new(), Vec::new());
@@ -124,13 +126,12 @@ fn zarr_python_and_tensorstore_read_back_chunks_and_shards() {
         assert_eq!(zarr_json(&paths[seed as usize])["shape"], json!(shape));
         expected.push(values.into_shape_with_order(shape).unwrap());
     }
-    if let Some(arrays) = read_zarr::<i16>(&paths.iter().map(PathBuf::as_path).collect::<Vec<_>>())
-    {
-        assert!(arrays == expected);
-    }
+    let arrays = read_zarr::<i16>(&paths.iter().map(PathBuf::as_path).collect::<Vec<_>>());
+    assert!(arrays == expected);
 }
 
 #[test]
+#[ignore = "needs QUADRAT_PYTHON"]
 fn a_shard_may_be_larger_than_the_budget_and_slices_may_sweep_over_it() {
     let folder = tempdir().unwrap();
     let path = folder.path().join("volume.zarr");
@@ -159,7 +160,7 @@ fn a_shard_may_be_larger_than_the_budget_and_slices_may_sweep_over_it() {
             {"type": "translation", "translation": [420.0, 10.0, 2.0]},
         ])
     );
-    let Some(levels) = read_zarr::<u16>(&[&path.join("0"), &path.join("1")]) else { return };
+    let levels = read_zarr::<u16>(&[&path.join("0"), &path.join("1")]);
     let means = ndarray::Zip::from(values.exact_chunks((2, 2, 2))).map_collect(|cube| {
         ((cube.iter().map(|&value| u32::from(value)).sum::<u32>() + 4) / 8) as u16
     });
@@ -167,6 +168,7 @@ fn a_shard_may_be_larger_than_the_budget_and_slices_may_sweep_over_it() {
 }
 
 #[test]
+#[ignore = "needs the COG validator"]
 fn overviews_leave_out_nodata_and_masked_pixels() {
     let folder = tempdir().unwrap();
     let mut dice = Dice::new(2);
@@ -251,6 +253,7 @@ fn a_geotiff_keeps_its_place_and_meaning_and_names_stay_text() {
 }
 
 #[test]
+#[ignore = "needs QUADRAT_PYTHON"]
 fn a_zarr_raster_has_coordinates_a_crs_and_a_mask() {
     let folder = tempdir().unwrap();
     let path = folder.path().join("scene.zarr");
@@ -269,10 +272,9 @@ store = zarr.open_group(sys.argv[1], mode='r')
 print(store['x'][0], store['y'][19], store['1/x'][1], store['spatial_ref'].attrs['GeoTransform'])
 print(numpy.isnan(store['data'][10:]).all(), store['data'][:10].sum(), store['mask'][:].mean())
 ";
-    if let Some(printed) = python(script, &[&path]) {
-        let place = "500005.0 3999805.0 500030.0 500000.0 10.0 0.0 4000000.0 0.0 -10.0";
-        assert_eq!(printed, format!("{place}\nTrue 400.0 127.5\n"));
-    }
+    let printed = python(script, &[&path]);
+    let place = "500005.0 3999805.0 500030.0 500000.0 10.0 0.0 4000000.0 0.0 -10.0";
+    assert_eq!(printed, format!("{place}\nTrue 400.0 127.5\n"));
 }
 
 #[test]

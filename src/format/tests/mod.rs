@@ -24,12 +24,8 @@ fn random(seed: u64) -> Random {
     Random::new(Purpose::Sample, seed, 0, 0)
 }
 
-fn corpus(folder: &str) -> Option<PathBuf> {
-    let found = std::env::var_os("QUADRAT_CORPUS").map(|root| Path::new(&root).join(folder));
-    if found.is_none() {
-        eprintln!("skipped: QUADRAT_CORPUS is not set");
-    }
-    found
+fn corpus(folder: &str) -> PathBuf {
+    Path::new(&std::env::var_os("QUADRAT_CORPUS").expect("QUADRAT_CORPUS is not set")).join(folder)
 }
 
 /// A raster for each step in time, with overviews, from a description that was saved and loaded.

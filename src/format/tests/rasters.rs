@@ -232,8 +232,9 @@ fn a_file_of_several_rasters_lists_their_names() {
 }
 
 #[test]
+#[ignore = "needs QUADRAT_CORPUS"]
 fn the_corpus_reads_as_in_gdal() {
-    let Some(root) = corpus("formats") else { return };
+    let root = corpus("formats");
     let mut by_gdal = Vec::new();
     let mut ours = 0;
     for path in glob::glob(&format!("{}/*/*", root.display())).unwrap().map(Result::unwrap) {

@@ -30,11 +30,8 @@ struct Case {
 }
 
 /// The script's own cases, or those of the arrays in a folder.
-fn cases(existing: Option<&Path>) -> Option<(TempDir, Vec<Case>)> {
-    let Some(python) = std::env::var_os("QUADRAT_PYTHON") else {
-        eprintln!("skipped: QUADRAT_PYTHON is not set");
-        return None;
-    };
+fn cases(existing: Option<&Path>) -> (TempDir, Vec<Case>) {
+    let python = std::env::var_os("QUADRAT_PYTHON").expect("QUADRAT_PYTHON is not set");
     let folder = tempfile::tempdir().unwrap();
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/make_volume_cases.py");
     assert!(
@@ -47,7 +44,7 @@ fn cases(existing: Option<&Path>) -> Option<(TempDir, Vec<Case>)> {
             .success()
     );
     let cases = serde_json::from_slice(&fs::read(folder.path().join("cases.json")).unwrap());
-    Some((folder, cases.unwrap()))
+    (folder, cases.unwrap())
 }
 
 fn check(case: &Case) {
@@ -86,10 +83,9 @@ fn check(case: &Case) {
 }
 
 #[test]
+#[ignore = "needs QUADRAT_CORPUS and QUADRAT_PYTHON"]
 fn the_corpus_reads_as_in_python() {
-    let Some((_folder, cases)) = corpus("volumes").and_then(|root| cases(Some(&root))) else {
-        return;
-    };
+    let (_folder, cases) = cases(Some(&corpus("volumes")));
     cases.iter().for_each(check);
     let refused = cases.iter().filter(|case| case.refusal.is_some()).count();
     assert_eq!((cases.len(), refused), (86, 12));
@@ -97,8 +93,9 @@ fn the_corpus_reads_as_in_python() {
 
 /// One test, since writing the cases takes most of its time.
 #[test]
+#[ignore = "needs QUADRAT_PYTHON"]
 fn written_arrays_read_as_in_python_and_their_damage_is_found() {
-    let Some((folder, cases)) = cases(None) else { return };
+    let (folder, cases) = cases(None);
     cases.iter().for_each(check);
     let root = folder.path();
     for (name, expected) in [
