@@ -28,7 +28,7 @@ mod spec;
 pub(crate) mod support;
 #[cfg(test)]
 mod tests;
-mod tiff;
+pub(crate) mod tiff;
 mod values;
 #[cfg(feature = "zarr")]
 mod zarr;

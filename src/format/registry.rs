@@ -16,24 +16,24 @@ pub(crate) const RASTER_EXTENSIONS: &str = "tif tiff gtif gtiff geotiff cog jp2 
     webp vrt img nc nc4 hgt asc bil bip bsq dem grb grib grib2 kea h5 hdf5 hdf zarr";
 
 /// Whatever none of these claims goes to `single_file`.
-static FORMATS: [Format; 2] = [
-    Format {
+static FORMATS: [FileFormat; 2] = [
+    FileFormat {
         feature: "zarr",
         extensions: "zarr",
         shared_extensions: "",
         markers: &["zarr.json", ".zarray", ".zgroup"],
         #[cfg(feature = "zarr")]
-        reader: Some(Reader { describe: zarr::describe, version: zarr::version }),
+        reader: Some(FormatReader { describe: zarr::describe, version: zarr::version }),
         #[cfg(not(feature = "zarr"))]
         reader: None,
     },
-    Format {
+    FileFormat {
         feature: "hdf5",
         extensions: "h5 hdf5 he5",
         shared_extensions: "hdf ims mat nxs",
         markers: &[],
         #[cfg(feature = "hdf5")]
-        reader: Some(Reader { describe: hdf5::describe, version: hdf5::version }),
+        reader: Some(FormatReader { describe: hdf5::describe, version: hdf5::version }),
         #[cfg(not(feature = "hdf5"))]
         reader: None,
     },
@@ -66,7 +66,7 @@ saved_encodings! {
     Hdf5(hdf5::Hdf5Encoding),
 }
 
-struct Format {
+struct FileFormat {
     /// The cargo feature without which it has no reader.
     feature: &'static str,
     extensions: &'static str,
@@ -74,16 +74,16 @@ struct Format {
     shared_extensions: &'static str,
     /// If it is stored as a folder: the files that mark one.
     markers: &'static [&'static str],
-    reader: Option<Reader>,
+    reader: Option<FormatReader>,
 }
 
-struct Reader {
+struct FormatReader {
     describe: fn(&Storage, &ArrayPath<'_>, &Hints) -> Result<Description>,
     /// The version that `describe` would give a local array now.
     version: fn(&ArrayPath<'_>) -> Result<FileVersion>,
 }
 
-impl Format {
+impl FileFormat {
     fn of(address: &Address) -> Option<(&'static Self, ArrayPath<'_>)> {
         if let Some((path, found)) =
             address.path().and_then(|path| Some((path, path.metadata().ok()?)))
@@ -117,7 +117,7 @@ impl Format {
         !self.markers.is_empty()
     }
 
-    fn reader(&self, address: &Address) -> Result<&Reader> {
+    fn reader(&self, address: &Address) -> Result<&FormatReader> {
         self.reader.as_ref().ok_or_else(|| {
             error!(
                 Config,
@@ -130,7 +130,7 @@ impl Format {
 
 /// Reads the header of a file, or of an array inside a container.
 pub(crate) fn describe(storage: &Storage, address: &Address, hints: &Hints) -> Result<Description> {
-    let description = match Format::of(address) {
+    let description = match FileFormat::of(address) {
         Some((format, path)) => (format.reader(address)?.describe)(storage, &path, hints)?,
         None => single_file::describe(storage, address, hints)?,
     };
@@ -142,7 +142,7 @@ pub(crate) fn describe(storage: &Storage, address: &Address, hints: &Hints) -> R
 /// The version that `describe` would give a local file now, found without reading it.
 pub(crate) fn version(address: &Address) -> Result<FileVersion> {
     let Some(file) = address.path() else { return Ok(FileVersion::default()) };
-    match Format::of(address) {
+    match FileFormat::of(address) {
         Some((format, path)) => (format.reader(address)?.version)(&path),
         None => single_file::version(file),
     }
@@ -152,6 +152,6 @@ pub(crate) fn version(address: &Address) -> Result<FileVersion> {
 /// Such a path is one raster, and need not exist in the file system.
 pub(crate) fn is_container_path(address: &Address) -> bool {
     address.path().and_then(fallback::subdataset).is_some()
-        || Format::of(address)
+        || FileFormat::of(address)
             .is_some_and(|(format, path)| format.is_folder() || !path.inner.is_empty())
 }

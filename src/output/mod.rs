@@ -4,4 +4,6 @@ mod inputs;
 mod partial;
 
 pub(crate) use inputs::{Inputs, resolved};
-pub(crate) use partial::{Output, Outputs};
+pub(crate) use partial::Output;
+#[cfg(feature = "cli")]
+pub(crate) use partial::Outputs;

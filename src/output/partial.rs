@@ -101,15 +101,11 @@ pub(crate) struct Outputs<const N: usize>([Option<Output>; N]);
 impl<const N: usize> Outputs<N> {
     pub(crate) fn begin(targets: [Option<&PathBuf>; N], replace: bool) -> Result<Self> {
         let mut outputs = Self(std::array::from_fn(|_| None));
-        for (place, target) in
-            targets.into_iter().enumerate().filter_map(|(place, target)| Some((place, target?)))
-        {
+        for (place, target) in targets.into_iter().enumerate() {
+            let Some(target) = target else { continue };
             if outputs.targets().any(|earlier| earlier == target) {
-                bail!(
-                    Config,
-                    "{}: is named for two outputs; give each its own name",
-                    target.display()
-                );
+                let target = target.display();
+                bail!(Config, "{target}: is named for two outputs; give each its own name");
             }
             outputs.0[place] = Some(Output::begin_file(target, replace)?);
         }

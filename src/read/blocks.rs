@@ -6,8 +6,7 @@ use super::canvas::{Canvas, mark_where, stack_bytes, stacks};
 use crate::budget::{Key, Lookup, Resources};
 use crate::dataset::{BandGroup, Marker, Opened};
 use crate::error::Result;
-use crate::format::Decoder;
-use crate::format::{DataType, Value, for_type};
+use crate::format::{DataType, Decoder, Value, for_type};
 use crate::geometry::{Index, Window, X, Y};
 use crate::runtime::{Scratch, check_cancel, system};
 
@@ -69,7 +68,7 @@ pub(super) struct Blocks {
     pub turn: Option<u64>,
     decoder: Decoder,
     stack: Scratch,
-    aside: Scratch,
+    spare: Scratch,
 }
 
 impl Blocks {
@@ -79,7 +78,7 @@ impl Blocks {
             turn: None,
             decoder: Decoder::default(),
             stack: Scratch::default(),
-            aside: Scratch::default(),
+            spare: Scratch::default(),
         }
     }
 
@@ -94,12 +93,12 @@ impl Blocks {
         if own_type == canvas.data_type {
             self.gather(&opened.values, part, canvas)?;
         } else {
-            let aside = self.gather_aside(&opened.values, part)?;
+            let spare = self.gather_spare(&opened.values, part)?;
             let wide = canvas.data_type;
             canvas.for_each_stack(part, |band, first, rows| {
                 let starts = (band * part.volume() + part.offset(first)..).step_by(part.len(X));
                 for (row, start) in rows.zip(starts) {
-                    widen(own_type, &aside[start * own_type.size()..], wide, row);
+                    widen(own_type, &spare[start * own_type.size()..], wide, row);
                 }
             });
         }
@@ -118,24 +117,24 @@ impl Blocks {
                 (&canvas.values[band * plane..][..plane], canvas.data_type, &canvas.window)
             }
             Marker::BandGroup(band_group) => {
-                (self.gather_aside(band_group, part)?, band_group.raster.header.data_type, part)
+                (self.gather_spare(band_group, part)?, band_group.raster.header.data_type, part)
             }
         };
         mark_where(states, &canvas.window, part, marks, |value| value == 0);
         Ok(())
     }
 
-    fn gather_aside(&mut self, band_group: &BandGroup, part: &Window) -> Result<&[u8]> {
-        let mut aside = std::mem::take(&mut self.aside);
+    fn gather_spare(&mut self, band_group: &BandGroup, part: &Window) -> Result<&[u8]> {
+        let mut spare = std::mem::take(&mut self.spare);
         let data_type = band_group.raster.header.data_type;
         let len = part.volume() * band_group.bands.len() * data_type.size();
         self.gather(
             band_group,
             part,
-            &mut Canvas { window: *part, data_type, values: aside.bytes(len)?, states: None },
+            &mut Canvas { window: *part, data_type, values: spare.bytes(len)?, states: None },
         )?;
-        self.aside = aside;
-        Ok(self.aside.bytes(len)?)
+        self.spare = spare;
+        Ok(self.spare.bytes(len)?)
     }
 
     pub(super) fn gather(

@@ -10,7 +10,7 @@ use crate::dataset::BandGroup;
 use crate::error::Result;
 use crate::format::Extent;
 use crate::geometry::Window;
-use crate::storage::Ticket;
+use crate::storage::Prefetch;
 
 /// What the cache keeps for each announced window, with its share of the tables.
 pub(crate) const WANT_BYTES: usize = 384;
@@ -27,7 +27,7 @@ pub(crate) struct PrefetchHint {
 /// Requests that are under way for a sample. Their bytes are held until this is dropped.
 #[derive(Default)]
 pub(crate) struct Fetches {
-    _tickets: Vec<Ticket>,
+    _prefetches: Vec<Prefetch>,
     pub bytes: usize,
 }
 
@@ -130,7 +130,7 @@ impl Fetches {
             resources.storage.prefetch(&same[0].address, same[0].version.as_ref(), &ranges)
         };
         Self {
-            _tickets: extents.chunk_by(|a, b| a.address == b.address).map(request).collect(),
+            _prefetches: extents.chunk_by(|a, b| a.address == b.address).map(request).collect(),
             bytes,
         }
     }

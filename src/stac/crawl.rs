@@ -20,7 +20,7 @@ const MAX_DEPTH: usize = 32;
 /// Pages in a row that bring no new item.
 const MAX_IDLE_PAGES: usize = 20;
 const LINKS_AT_ONCE: usize = 256;
-const EXTENSIONS: [&str; 5] = [".json", ".geojson", ".ndjson", ".parquet", ".geoparquet"];
+const EXTENSIONS: &str = "json geojson ndjson parquet geoparquet";
 
 pub(super) fn items(
     stac: &Stac,
@@ -39,10 +39,10 @@ pub(super) fn items(
         items: Vec::new(),
     };
     for file in storage::list(&stac.source, base, remote, &|_| false)? {
-        let name = file.address.name().to_lowercase();
-        if file.named && file.address.is_remote() && name == "search" {
+        let is_search = file.address.name().eq_ignore_ascii_case("search");
+        if file.named && file.address.is_remote() && is_search {
             crawl.search(file.address, false)?;
-        } else if file.named || EXTENSIONS.iter().any(|extension| name.ends_with(extension)) {
+        } else if file.named || file.address.has_extension(EXTENSIONS) {
             crawl.follow(Link::to(file.address, 0))?;
         }
     }

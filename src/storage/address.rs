@@ -23,7 +23,7 @@ pub(crate) enum Address {
 
 /// A file or folder in a listing.
 #[derive(Clone)]
-pub(crate) struct Entry {
+pub(crate) struct ListEntry {
     pub address: Address,
     pub version: Option<FileVersion>,
     pub is_folder: bool,

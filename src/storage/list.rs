@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use glob::Pattern;
 
-use super::address::Entry;
+use super::address::ListEntry;
 use super::object::{Object, Scheme};
 use super::remote::Lister;
 use super::{Address, FileVersion, Remote};
@@ -53,13 +53,13 @@ pub(crate) fn list(
         Target::Missing if !is_leaf(&address) => {
             bail!(NotFound, "{address}: no such file or folder; check the path")
         }
-        Target::Folder if !is_leaf(&address) => vec![Entry::folder(address.clone())],
+        Target::Folder if !is_leaf(&address) => vec![ListEntry::folder(address.clone())],
         _ => return Ok(vec![Found::named(address)]),
     };
     let (_, files) = walk.descend(entries)?;
     let mut found: Vec<Found> = files
         .into_iter()
-        .map(|Entry { address, version, .. }| Found { address, version, named: false })
+        .map(|ListEntry { address, version, .. }| Found { address, version, named: false })
         .collect();
     found.sort_unstable_by(|a, b| a.address.cmp(&b.address));
     found.dedup_by(|a, b| a.address == b.address);
@@ -131,12 +131,13 @@ fn on_disk(path: &Path) -> &Path {
 }
 
 /// A broken link counts as a file, so that reading it reports it.
-fn local_entry(path: &Path) -> Result<Option<Entry>> {
+fn local_entry(path: &Path) -> Result<Option<ListEntry>> {
     use io::ErrorKind::{InvalidFilename, NotADirectory, NotFound};
     match on_disk(path).metadata().or_else(|_| path.symlink_metadata()) {
-        Ok(metadata) => {
-            Ok(Some(Entry { is_folder: metadata.is_dir(), ..Entry::folder(Address::local(path)) }))
-        }
+        Ok(metadata) => Ok(Some(ListEntry {
+            is_folder: metadata.is_dir(),
+            ..ListEntry::folder(Address::local(path))
+        })),
         Err(cause) if matches!(cause.kind(), NotFound | NotADirectory | InvalidFilename) => {
             Ok(None)
         }
@@ -144,7 +145,7 @@ fn local_entry(path: &Path) -> Result<Option<Entry>> {
     }
 }
 
-impl Entry {
+impl ListEntry {
     pub(super) fn folder(address: Address) -> Self {
         Self { address, version: None, is_folder: true }
     }
@@ -162,15 +163,15 @@ impl<'a> Walk<'a> {
         Self { is_leaf, lister: Lister::default(), seen: 0, reported: Instant::now() }
     }
 
-    fn glob(&mut self, start: &Address, parts: &[String]) -> Result<Vec<Entry>> {
-        let mut current = vec![Entry::folder(start.clone())];
+    fn glob(&mut self, start: &Address, parts: &[String]) -> Result<Vec<ListEntry>> {
+        let mut current = vec![ListEntry::folder(start.clone())];
         let mut inside = Vec::new();
         for (depth, part) in parts.iter().enumerate() {
             if !parts[depth..].iter().any(|part| part.contains(WILDCARDS)) {
                 // What follows a container is a path inside it.
                 let rest = parts[depth..].join("/");
-                let is_container = |entry: &mut Entry| !entry.is_folder || self.is_leaf(entry);
-                let arrays = current.extract_if(.., is_container).map(|container| Entry {
+                let is_container = |entry: &mut ListEntry| !entry.is_folder || self.is_leaf(entry);
+                let arrays = current.extract_if(.., is_container).map(|container| ListEntry {
                     address: container.address.join(&rest),
                     version: None,
                     is_folder: false,
@@ -188,12 +189,12 @@ impl<'a> Walk<'a> {
         Ok(current)
     }
 
-    fn is_leaf(&self, entry: &Entry) -> bool {
+    fn is_leaf(&self, entry: &ListEntry) -> bool {
         (self.is_leaf)(&entry.address)
     }
 
     /// In each folder, the entry called `part`, or else those that it matches as a pattern.
-    fn matching(&mut self, folders: &[Entry], part: &str) -> Result<Vec<Entry>> {
+    fn matching(&mut self, folders: &[ListEntry], part: &str) -> Result<Vec<ListEntry>> {
         let pattern = Pattern::new(part).ok().filter(|_| part.contains(WILDCARDS));
         let mut matches = Vec::new();
         let mut to_read = Vec::new();
@@ -222,7 +223,7 @@ impl<'a> Walk<'a> {
     }
 
     /// The folders at or below `level`, and the files and leaves in them.
-    fn descend(&mut self, mut level: Vec<Entry>) -> Result<(Vec<Entry>, Vec<Entry>)> {
+    fn descend(&mut self, mut level: Vec<ListEntry>) -> Result<(Vec<ListEntry>, Vec<ListEntry>)> {
         let mut folders = Vec::new();
         let mut files = Vec::new();
         let mut visited = HashSet::new();
@@ -242,7 +243,7 @@ impl<'a> Walk<'a> {
     }
 
     /// The entries of each folder: at least those whose names start with `lead`.
-    fn read(&mut self, folders: &[Entry], lead: &str) -> Result<Vec<Vec<Entry>>> {
+    fn read(&mut self, folders: &[ListEntry], lead: &str) -> Result<Vec<Vec<ListEntry>>> {
         let mut local = Vec::new();
         let mut remote = Vec::new();
         for folder in folders {
@@ -255,7 +256,7 @@ impl<'a> Walk<'a> {
         if remote.is_empty() { Ok(local) } else { self.lister.read(remote, lead) }
     }
 
-    fn read_local(&mut self, folder: &Path) -> Result<Vec<Entry>> {
+    fn read_local(&mut self, folder: &Path) -> Result<Vec<ListEntry>> {
         let failed = |cause| Error::reading(on_disk(folder).display(), &cause);
         let mut entries = Vec::new();
         for item in fs::read_dir(on_disk(folder)).map_err(failed)? {
@@ -263,7 +264,7 @@ impl<'a> Walk<'a> {
             let path = folder.join(item.file_name());
             let kind = item.file_type().map_err(failed)?;
             let is_folder = kind.is_dir() || (kind.is_symlink() && path.is_dir());
-            entries.push(Entry { address: Address::local(path), version: None, is_folder });
+            entries.push(ListEntry { address: Address::local(path), version: None, is_folder });
             self.seen += 1;
             if self.reported.elapsed() > Duration::from_millis(50) {
                 self.reported = Instant::now();
@@ -275,7 +276,7 @@ impl<'a> Walk<'a> {
 
     /// Whether a key without an extension is a file after all.
     fn is_object(&mut self, address: &Address) -> Result<bool> {
-        let parent = Vec::from_iter(address.parent().map(Entry::folder));
+        let parent = Vec::from_iter(address.parent().map(ListEntry::folder));
         Ok(self.matching(&parent, &address.name())?.iter().any(|entry| !entry.is_folder))
     }
 }

@@ -47,10 +47,7 @@ pub(crate) struct Storage {
 }
 
 /// Bytes that are on their way. Reads find them for as long as it lives.
-#[derive(Default)]
-pub(crate) struct Ticket {
-    _hold: Option<remote::Hold>,
-}
+pub(crate) type Prefetch = Option<remote::HeldRanges>;
 
 impl Storage {
     /// Keeps at most `max_open` handles, and idle ones only while they weigh `max_weight` bytes.
@@ -134,11 +131,9 @@ impl Storage {
         address: &Address,
         version: Option<&FileVersion>,
         ranges: &[Range<u64>],
-    ) -> Ticket {
-        let Address::Remote(object) = address else { return Ticket::default() };
-        Ticket {
-            _hold: self.fetcher().ok().map(|fetcher| fetcher.prefetch(object, version, ranges)),
-        }
+    ) -> Prefetch {
+        let Address::Remote(object) = address else { return None };
+        Some(self.fetcher().ok()?.prefetch(object, version, ranges))
     }
 
     /// Closes every idle handle, and the connections if nothing uses them.

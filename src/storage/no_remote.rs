@@ -5,13 +5,13 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use super::address::{Entry, FileVersion};
+use super::address::{FileVersion, ListEntry};
 use super::object::Object;
 use crate::error::{Result, bail};
 
 pub(super) enum Fetcher {}
 
-pub(super) enum Hold {}
+pub(crate) enum HeldRanges {}
 
 pub(super) struct File {
     pub version: FileVersion,
@@ -33,7 +33,12 @@ impl Fetcher {
         unavailable()
     }
 
-    pub(super) fn prefetch(&self, _: &Object, _: Option<&FileVersion>, _: &[Range<u64>]) -> Hold {
+    pub(super) fn prefetch(
+        &self,
+        _: &Object,
+        _: Option<&FileVersion>,
+        _: &[Range<u64>],
+    ) -> HeldRanges {
         match *self {}
     }
 
@@ -62,7 +67,7 @@ impl File {
 }
 
 impl Lister {
-    pub(super) fn read(&mut self, _: Vec<Arc<Object>>, _: &str) -> Result<Vec<Vec<Entry>>> {
+    pub(super) fn read(&mut self, _: Vec<Arc<Object>>, _: &str) -> Result<Vec<Vec<ListEntry>>> {
         unavailable()
     }
 }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use super::features::Builder;
 use super::ogr::{self, REPORT_EVERY};
 use super::paths::PathKind;
-use super::{Features, Label, Request};
+use super::{FeatureQuery, Features, Label};
 use crate::error::{Result, bail, error, listing};
 use crate::geometry::{Bounds, Crs};
 use crate::parse::table::{Row, Table};
@@ -35,12 +35,12 @@ const IMAGE_COLUMNS: [&str; 3] = ["image_path", "image", "file"];
 
 pub(super) fn read(
     address: &Address,
-    request: &Request,
+    query: &FeatureQuery,
 ) -> Result<Vec<(Option<String>, Features)>> {
     let Some(path) = address.path() else {
         bail!(Config, "{address}: a CSV file must be local; download it");
     };
-    if request.filter.or(request.layer).is_some() {
+    if query.filter.or(query.layer).is_some() {
         bail!(Config, "{address}: a CSV file takes no filter or layer; remove that setting");
     }
     let table = Table::read(path)?;
@@ -56,7 +56,7 @@ pub(super) fn read(
     };
     let image = IMAGE_COLUMNS.iter().find_map(|name| table.column(name));
     let image = image.filter(|_| kind != Columns::LonLat);
-    let field = request.field.map(|name| table.require(name)).transpose()?;
+    let field = query.field.map(|name| table.require(name)).transpose()?;
     let numeric = field.is_some_and(|field| table.rows().all(|row| row.number(field).is_ok()));
 
     let mut builders: IndexMap<Option<&str>, Builder> = IndexMap::new();
@@ -80,7 +80,7 @@ pub(super) fn read(
     if builders.is_empty() {
         builders.insert(None, Builder::default());
     }
-    let crs = match request.crs {
+    let crs = match query.crs {
         _ if image.is_some() => None,
         None if kind == Columns::LonLat => Some(Crs::lon_lat()?),
         // Degrees stay degrees, whatever the CRS of the layer's other files.

@@ -14,7 +14,7 @@ mod view;
 pub(crate) use burn::Style;
 pub(crate) use features::Features;
 pub(crate) use label::Label;
-pub(crate) use ogr::Request;
+pub(crate) use ogr::FeatureQuery;
 
 use crate::error::{Result, bail};
 use crate::storage::Address;
@@ -22,18 +22,18 @@ use crate::storage::Address;
 /// The features of a file. A table that names images gives a set for each, in that image's pixels.
 pub(crate) fn read(
     address: &Address,
-    request: &Request,
+    query: &FeatureQuery,
 ) -> Result<Vec<(Option<String>, Features)>> {
-    match address.name().to_lowercase().ends_with(".csv") {
-        true => csv::read(address, request),
-        false => Ok(vec![(None, ogr::read(address, request)?)]),
+    match address.has_extension("csv") {
+        true => csv::read(address, query),
+        false => Ok(vec![(None, ogr::read(address, query)?)]),
     }
 }
 
 impl Features {
     /// The features of a file that places them on the ground.
-    pub(crate) fn read(address: &Address, request: &Request) -> Result<Self> {
-        match read(address, request)?.pop() {
+    pub(crate) fn read(address: &Address, query: &FeatureQuery) -> Result<Self> {
+        match read(address, query)?.pop() {
             Some((None, features)) => Ok(features),
             _ => bail!(
                 Config,

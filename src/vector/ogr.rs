@@ -22,7 +22,7 @@ pub(super) const REPORT_EVERY: usize = 4096;
 
 /// What to take from a file.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Request<'a> {
+pub(crate) struct FeatureQuery<'a> {
     pub layer: Option<&'a str>,
     /// The field that holds the labels. Without one, all are [`Label::Missing`].
     pub field: Option<&'a str>,
@@ -32,7 +32,7 @@ pub(crate) struct Request<'a> {
     pub crs: Option<&'a Crs>,
 }
 
-pub(super) fn read(address: &Address, request: &Request) -> Result<Features> {
+pub(super) fn read(address: &Address, query: &FeatureQuery) -> Result<Features> {
     address.path().map(FileVersion::of_path).transpose()?;
     let read = |path: &Path| -> Result<_> {
         let open_flags = GdalOpenFlags::GDAL_OF_VECTOR | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR;
@@ -41,16 +41,16 @@ pub(super) fn read(address: &Address, request: &Request) -> Result<Features> {
             let cause = gdal_message(cause).replace(&*path.to_string_lossy(), &address.name());
             error!(Read, "cannot be read as vectors ({cause}); check it with ogrinfo")
         })?;
-        let Some(mut layer) = choose_layer(&dataset, request.layer)? else {
+        let Some(mut layer) = choose_layer(&dataset, query.layer)? else {
             return Ok((Builder::default(), None, false));
         };
         let is_geojson = dataset.driver().short_name().starts_with("GeoJSON");
-        Ok((read_layer(&mut layer, request)?, crs_of(&layer)?, is_geojson))
+        Ok((read_layer(&mut layer, query)?, crs_of(&layer)?, is_geojson))
     };
     let named = |path: &Path| read(path).map_err(|error| error.at(address));
     let (builder, crs, is_geojson) = Storage::new(0, 0).with_gdal(address, None, named)?;
-    let crs = crs.filter(|crs| !(crs.is_local() && request.crs.is_some()));
-    let features = builder.finish(crs.clone().or(request.crs.cloned()));
+    let crs = crs.filter(|crs| !(crs.is_local() && query.crs.is_some()));
+    let features = builder.finish(crs.clone().or(query.crs.cloned()));
     // GeoJSON that names no CRS is taken for degrees, even when it plainly is not.
     let off_the_globe =
         crs.and_then(|crs| crs.full_turn()).zip(features.bounds()).is_some_and(|(turn, bounds)| {
@@ -58,7 +58,7 @@ pub(super) fn read(address: &Address, request: &Request) -> Result<Features> {
         });
     match off_the_globe {
         false => Ok(features),
-        true if is_geojson => Ok(features.placed_on(Grid::of_crs(request.crs.cloned()))),
+        true if is_geojson => Ok(features.placed_on(Grid::of_crs(query.crs.cloned()))),
         true => bail!(Data, "{address}: has latitudes beyond the poles; correct its CRS"),
     }
 }
@@ -101,7 +101,7 @@ fn crs_of(layer: &Layer) -> Result<Option<Crs>> {
     wkt.parse().map(Some)
 }
 
-fn read_layer(layer: &mut Layer, request: &Request) -> Result<Builder> {
+fn read_layer(layer: &mut Layer, query: &FeatureQuery) -> Result<Builder> {
     let mut builder = Builder::default();
     let total = layer.try_feature_count();
     let (names, types): (Vec<_>, Vec<_>) =
@@ -112,8 +112,8 @@ fn read_layer(layer: &mut Layer, request: &Request) -> Result<Builder> {
     if names.is_empty() && layer.features().next().is_none() {
         return last_failure().map(|()| builder);
     }
-    let field = request.field.map(|name| find("field", name, &names)).transpose()?;
-    if let Some(filter) = request.filter {
+    let field = query.field.map(|name| find("field", name, &names)).transpose()?;
+    if let Some(filter) = query.filter {
         // A database finds fault with a filter only when it first runs.
         let tried = layer.set_attribute_filter(filter).map(|()| drop(layer.features().next()));
         if tried.is_err() || last_failure().is_err() {

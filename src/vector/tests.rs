@@ -45,8 +45,8 @@ fn table(shapes: &[impl AsRef<str>]) -> (TempDir, PathBuf) {
 
 fn load(shapes: &[impl AsRef<str>], crs: Option<&str>) -> Features {
     let crs = crs.map(|crs| crs.parse().unwrap());
-    let request = Request { crs: crs.as_ref(), ..Request::default() };
-    Features::read(&Address::local(table(shapes).1), &request).unwrap()
+    let query = FeatureQuery { crs: crs.as_ref(), ..FeatureQuery::default() };
+    Features::read(&Address::local(table(shapes).1), &query).unwrap()
 }
 
 fn list(points: impl IntoIterator<Item = Point>) -> String {
@@ -111,7 +111,7 @@ fn assert_burns_as_gdal(wkt: &str, grid: &Grid, style: &Style) {
 
 /// Compares with the program, which reprojects.
 fn assert_file_burns_as_gdal(path: &Path, grid: &Grid, whole: &Window) {
-    let features = Features::read(&Address::local(path), &Request::default()).unwrap();
+    let features = Features::read(&Address::local(path), &FeatureQuery::default()).unwrap();
     for style in [Style::default(), TOUCHED] {
         let (_folder, target) = save("burnt.tif", "");
         with_gdal(|| drop(blank("GTiff", &target, grid, whole)));
@@ -227,7 +227,8 @@ fn the_corpus_burns_as_in_gdal() {
         assert_file_burns_as_gdal(&scenes.join(scene).join(labels), &grid, &whole);
     }
     let crowns = Address::local(scenes.join("neon-tree-crowns/OSBS_029.csv"));
-    let sets = read(&crowns, &Request { field: Some("label"), ..Request::default() }).unwrap();
+    let sets =
+        read(&crowns, &FeatureQuery { field: Some("label"), ..FeatureQuery::default() }).unwrap();
     let [(image, features)] = &sets[..] else { panic!("one image") };
     assert_eq!(image.as_deref(), Some("OSBS_029.tif"));
     assert_eq!(features.labels(), [Label::Text("Tree".into())]);
@@ -336,8 +337,8 @@ fn pixel_boxes_stay_whole_on_their_image() {
     let text = "Image;XMin;YMin;XMax;YMax;Class\r\na.tif;3;4;70;9;2,5\r\nb.tif;;;;;\r\n\
                 a.tif;64;0;70;5;1\r\n";
     let (_folder, path) = save("boxes.CSV", text);
-    let request = Request { field: Some("class"), ..Request::default() };
-    let sets = read(&Address::local(path), &request).unwrap();
+    let query = FeatureQuery { field: Some("class"), ..FeatureQuery::default() };
+    let sets = read(&Address::local(path), &query).unwrap();
     let counts: Vec<_> =
         sets.iter().map(|(at, set)| (at.as_deref(), set.len(), set.empty())).collect();
     assert_eq!(counts, [(Some("a.tif"), 2, 0), (Some("b.tif"), 0, 1)]);
@@ -379,8 +380,8 @@ const PLOTS: &str = r#"{"type": "FeatureCollection", "features": [
 fn fields_filters_and_missing_parts_are_read() {
     let (_folder, path) = save("plots.geojson", PLOTS);
     let labels = |field, filter| {
-        let request = Request { field: Some(field), filter, ..Request::default() };
-        let set = Features::read(&Address::local(&path), &request).unwrap();
+        let query = FeatureQuery { field: Some(field), filter, ..FeatureQuery::default() };
+        let set = Features::read(&Address::local(&path), &query).unwrap();
         let numbers: Vec<usize> = (0..set.len()).map(|feature| set.label_of(feature)).collect();
         format!("{} {numbers:?} {}", crate::error::listing(set.labels(), 9), set.empty())
     };
@@ -388,7 +389,7 @@ fn fields_filters_and_missing_parts_are_read() {
     assert_eq!(labels("N", None), "(missing), 9, 10 [2, 1, 0] 1");
     assert_eq!(labels("crop", Some("n > 9")), "rye [0] 0");
     std::fs::write(&path, r#"{"type": "Point", "coordinates": [1, 2]}"#).unwrap();
-    assert_eq!(Features::read(&Address::local(&path), &Request::default()).unwrap().len(), 1);
+    assert_eq!(Features::read(&Address::local(&path), &FeatureQuery::default()).unwrap().len(), 1);
     std::fs::write(&path, r#"{"type": "FeatureCollection", "features": []}"#).unwrap();
     assert_eq!(labels("crop", Some("n > 9")), " [] 0");
 }
@@ -402,8 +403,8 @@ fn a_crs_is_supplied_only_where_the_file_has_none() {
         ("a.csv", "x,y\n1,2\n", utm.clone()),
         ("a.csv", "lat,lon\n1,2\n", Crs::lon_lat().unwrap()),
     ] {
-        let request = Request { crs: Some(&utm), ..Request::default() };
-        let features = Features::read(&Address::local(save(name, text).1), &request).unwrap();
+        let query = FeatureQuery { crs: Some(&utm), ..FeatureQuery::default() };
+        let features = Features::read(&Address::local(save(name, text).1), &query).unwrap();
         assert_eq!(features.grid().crs, Some(expected), "{text}");
     }
 }
@@ -416,8 +417,8 @@ fn mistakes_are_named() {
     run(Command::new("ogr2ogr").args(["-update", "-nln", "west"]).args([&package, &plots]));
     run(Command::new("ogr2ogr").args([&shapes, &plots]));
     std::fs::File::options().write(true).open(&shapes).unwrap().set_len(140).unwrap();
-    let fails = |path: &Path, request: Request, words: &str| {
-        let error = Features::read(&Address::local(path), &request).err().expect(words);
+    let fails = |path: &Path, query: FeatureQuery, words: &str| {
+        let error = Features::read(&Address::local(path), &query).err().expect(words);
         let message = error.to_string();
         assert!(
             message.starts_with(path.to_str().unwrap()) && message.contains(words),
@@ -425,15 +426,19 @@ fn mistakes_are_named() {
         );
         error.kind()
     };
-    let plain = Request::default();
-    let west = Request { layer: Some("WEST"), ..plain };
+    let plain = FeatureQuery::default();
+    let west = FeatureQuery { layer: Some("WEST"), ..plain };
     assert_eq!(Features::read(&Address::local(&package), &west).unwrap().len(), 3);
     assert_eq!(fails(&missing, plain, "no such file"), ErrorKind::NotFound);
     fails(&shapes, plain, "cannot be read to its end");
     fails(&package, plain, "set `table` to one of east, west");
-    fails(&package, Request { filter: Some("m = 1"), ..west }, "cannot be filtered by `m = 1`");
-    fails(&plots, Request { filter: Some("m = 1"), ..plain }, "cannot be filtered by `m = 1`");
-    fails(&plots, Request { field: Some("crops"), ..plain }, "did you mean `Crop`?");
+    fails(
+        &package,
+        FeatureQuery { filter: Some("m = 1"), ..west },
+        "cannot be filtered by `m = 1`",
+    );
+    fails(&plots, FeatureQuery { filter: Some("m = 1"), ..plain }, "cannot be filtered by `m = 1`");
+    fails(&plots, FeatureQuery { field: Some("crops"), ..plain }, "did you mean `Crop`?");
     for (name, text, words) in [
         ("a.geojson", &PLOTS[..200], "cannot be read"),
         ("a.csv", "a,b\n1,2\n", "has no coordinates"),

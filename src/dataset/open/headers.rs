@@ -75,8 +75,8 @@ impl Headers {
         // Headers are asked for in order under one lock, so never once they have been read.
         let ahead = Mutex::new((0, BTreeMap::new()));
         let request_until = |end: usize| {
-            let (next, tickets) = &mut *lock(&ahead);
-            tickets.extend((*next..end).filter_map(|index| Some((index, request(index)?))));
+            let (next, prefetches) = &mut *lock(&ahead);
+            prefetches.extend((*next..end).filter_map(|index| Some((index, request(index)?))));
             *next = end.max(*next);
         };
         let is_remote = files.iter().any(|file| file.address.is_remote());

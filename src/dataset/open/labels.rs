@@ -11,12 +11,12 @@ use crate::error::{Result, bail, error, listing};
 use crate::geometry::{Crs, Grid};
 use crate::parse::text::counted;
 use crate::storage::Address;
-use crate::vector::{self, Features, Label, Request, Style};
+use crate::vector::{self, FeatureQuery, Features, Label, Style};
 
 impl Labels {
     pub(super) fn read(opening: &mut Opening, layer: &Layer, entries: Vec<Entry>) -> Result<Self> {
         let crs: Option<Crs> = layer.assume_crs.as_deref().map(str::parse).transpose()?;
-        let request = Request {
+        let query = FeatureQuery {
             layer: layer.table.as_deref(),
             field: layer.class_field.as_deref(),
             filter: layer.condition.as_deref(),
@@ -25,7 +25,7 @@ impl Labels {
         let mut files = Vec::new();
         for entry in entries {
             let address = &entry.files[0].address;
-            for (image, features) in vector::read(address, &request)? {
+            for (image, features) in vector::read(address, &query)? {
                 if features.empty() > 0 {
                     opening.warn(format!(
                         "{address}: {} without a geometry, left out",
@@ -194,7 +194,7 @@ fn class_warnings(
 /// Reads a vector file that must hold polygons.
 pub(super) fn read_area(opening: &Opening, path: &str) -> Result<Features> {
     let address = Address::parse(path, &opening.config.base, &opening.remote)?;
-    let features = Features::read(&address, &Request::default())?;
+    let features = Features::read(&address, &FeatureQuery::default())?;
     if (0..features.len()).all(|feature| features.rings(feature).is_empty()) {
         bail!(Data, "{address}: holds no polygon; draw at least one");
     }

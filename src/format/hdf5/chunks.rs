@@ -81,7 +81,8 @@ impl ChunkIndex {
         work: &mut FilterBuffers<'_>,
         out: &mut [u8],
     ) -> Result<bool> {
-        let (tiling, Request { raster, storage, .. }) = (&indexed.tiling, request);
+        let Request { raster, storage, .. } = request;
+        let tiling = &indexed.tiling;
         let number = || {
             chunk.iter().zip(counts(tiling)).fold(0, |number, (at, count)| number * count + at)
                 as usize
@@ -90,14 +91,8 @@ impl ChunkIndex {
             Self::Inline(places) => places[number()],
             Self::Listed => {
                 let make = || library::once(indexed, raster, |array| list(array, tiling)).map(List);
-                storage
-                    .checkout(
-                        &raster.address,
-                        Some(&raster.version),
-                        self.handle_bytes(tiling),
-                        make,
-                    )?
-                    .0[number()]
+                let weight = self.handle_bytes(tiling);
+                storage.checkout(&raster.address, Some(&raster.version), weight, make)?.0[number()]
             }
             Self::Fetched => {
                 let room = if filters.is_empty() { &mut *out } else { &mut *work.stored };

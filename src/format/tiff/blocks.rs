@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::layout::{Predictor, TiffEncoding, block_number};
-use super::table::{BlockRange, Table};
+use super::table::{BlockRange, BlockTable};
 use crate::error::Result;
 use crate::format::{Decoder, Header, Request, codec, kernels, product, split_buffers};
 use crate::geometry::{X, Y};
@@ -45,8 +45,8 @@ impl TiffEncoding {
             false => width * self.samples * self.numbers.size(header.data_type),
         };
         let largest = match &self.table {
-            Table::Inline(places) => places.iter().map(|place| place[1]).max().unwrap_or(0),
-            Table::Stored(_) => u64::MAX,
+            BlockTable::Inline(places) => places.iter().map(|place| place[1]).max().unwrap_or(0),
+            BlockTable::Stored(_) => u64::MAX,
         };
         let packed = row * height;
         let decoded = height * width * self.samples * header.data_type.size();

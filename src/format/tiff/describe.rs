@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use super::directory::{Directory, Fetch, Parser, tag};
+use super::directory::{Directory, Fetch, Parser};
+use super::tag;
 use super::{geotags, parse};
 use crate::error::Result;
 use crate::format::DataType;

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use super::encode::Tag;
 use crate::error::{Error, Result, error};
 use crate::storage::HEAD_BYTES;
 
@@ -14,52 +15,19 @@ const MAX_TOTAL_BYTES: u64 = 64 << 20;
 /// The most whole numbers in a tag: more than one for each band.
 const MAX_INTEGERS: u64 = 1 << 16;
 
-pub(super) mod tag {
-    pub const SUBFILE_TYPE: u16 = 254;
-    pub const WIDTH: u16 = 256;
-    pub const HEIGHT: u16 = 257;
-    pub const BITS: u16 = 258;
-    pub const COMPRESSION: u16 = 259;
-    pub const PHOTOMETRIC: u16 = 262;
-    pub const FILL_ORDER: u16 = 266;
-    pub const STRIP_OFFSETS: u16 = 273;
-    pub const SAMPLES: u16 = 277;
-    pub const ROWS_PER_STRIP: u16 = 278;
-    pub const STRIP_COUNTS: u16 = 279;
-    pub const PLANAR: u16 = 284;
-    pub const DATE_TIME: u16 = 306;
-    pub const PREDICTOR: u16 = 317;
-    pub const TILE_WIDTH: u16 = 322;
-    pub const TILE_HEIGHT: u16 = 323;
-    pub const TILE_OFFSETS: u16 = 324;
-    pub const TILE_COUNTS: u16 = 325;
-    pub const SUBDIRECTORIES: u16 = 330;
-    pub const EXTRA_SAMPLES: u16 = 338;
-    pub const SAMPLE_FORMAT: u16 = 339;
-    pub const DEPTH: u16 = 32997;
-    pub const PIXEL_SCALE: u16 = 33550;
-    pub const TIE_POINTS: u16 = 33922;
-    pub const MATRIX: u16 = 34264;
-    pub const GEO_KEYS: u16 = 34735;
-    pub const GEO_DOUBLES: u16 = 34736;
-    pub const GEO_TEXT: u16 = 34737;
-    pub const GDAL_METADATA: u16 = 42112;
-    pub const GDAL_NODATA: u16 = 42113;
-}
-
 /// Fills a buffer from an offset that lies within the file.
 pub(crate) type Fetch<'a> = &'a mut dyn FnMut(u64, &mut [u8]) -> Result<()>;
 
 /// A tag, and where its values are.
 #[derive(Clone, Copy)]
-pub(super) struct Entry {
+pub(super) struct TagEntry {
     tag: u16,
     kind: u16,
     pub count: u64,
     pub offset: u64,
 }
 
-impl Entry {
+impl TagEntry {
     /// The bytes in a value, if it is a whole number.
     pub(super) fn integer_size(&self) -> Option<usize> {
         matches!(self.kind, 1 | 3 | 4 | 6 | 8 | 9 | 13 | 16..=18).then(|| self.size())
@@ -79,10 +47,10 @@ impl Entry {
     }
 }
 
-pub(super) struct Directory(Vec<Entry>);
+pub(super) struct Directory(Vec<TagEntry>);
 
 impl Directory {
-    pub(super) fn get(&self, tag: u16) -> Option<Entry> {
+    pub(super) fn get(&self, tag: u16) -> Option<TagEntry> {
         self.0.iter().find(|entry| entry.tag == tag).copied()
     }
 }
@@ -188,7 +156,7 @@ impl<'a> Parser<'a> {
             let tag = field(0, 2) as u16;
             let kind = field(2, 2) as u16;
             let count = field(4, word);
-            let mut entry = Entry { tag, kind, count, offset: at + 4 + word as u64 };
+            let mut entry = TagEntry { tag, kind, count, offset: at + 4 + word as u64 };
             if entry.len() > word as u64 {
                 entry.offset = field(4 + word, word);
             }
@@ -199,7 +167,7 @@ impl<'a> Parser<'a> {
         Ok(Some(Directory(entries)))
     }
 
-    fn value(&mut self, entry: Entry) -> Result<&[u8]> {
+    fn value(&mut self, entry: TagEntry) -> Result<&[u8]> {
         if entry.len() > MAX_VALUE_BYTES {
             return Err(self.damaged(format!("its tag {} is over the limit of 16 MiB", entry.tag)));
         }
@@ -213,9 +181,8 @@ impl<'a> Parser<'a> {
     /// The whole numbers of a tag; none if it is absent or holds something else.
     pub(super) fn integers(&mut self, directory: &Directory, tag: u16) -> Result<Vec<u64>> {
         let found = directory.get(tag).and_then(|entry| Some((entry, entry.integer_size()?)));
-        let (Some((entry, size)), big_endian) = (found, self.big_endian) else {
-            return Ok(Vec::new());
-        };
+        let Some((entry, size)) = found else { return Ok(Vec::new()) };
+        let big_endian = self.big_endian;
         if entry.count > MAX_INTEGERS {
             return Err(self.damaged(format!("its tag {tag} has over {MAX_INTEGERS} numbers")));
         }
@@ -228,9 +195,8 @@ impl<'a> Parser<'a> {
 
     /// `None` if the tag holds something else than doubles.
     pub(super) fn doubles(&mut self, directory: &Directory, tag: u16) -> Result<Option<Vec<f64>>> {
-        let (Some(entry), big_endian) = (directory.get(tag), self.big_endian) else {
-            return Ok(Some(Vec::new()));
-        };
+        let Some(entry) = directory.get(tag) else { return Ok(Some(Vec::new())) };
+        let big_endian = self.big_endian;
         let doubles =
             self.value(entry)?.chunks(8).map(|bytes| f64::from_bits(integer(bytes, big_endian)));
         Ok((entry.kind == 12).then(|| doubles.collect()))
@@ -244,4 +210,19 @@ impl<'a> Parser<'a> {
         let text = self.raw(directory, tag)?.split(|&byte| byte == 0).next().unwrap_or_default();
         Ok(String::from_utf8_lossy(text).into_owned())
     }
+}
+
+/// Those of `codes` that the first directory of a TIFF in memory has, as they are stored.
+pub(crate) fn read_tags(file: &[u8], codes: &[u16]) -> Option<Vec<Tag>> {
+    let fetch = &mut |at: u64, out: &mut [u8]| {
+        out.copy_from_slice(&file[at as usize..][..out.len()]);
+        Ok(())
+    };
+    let mut parser = Parser::new(&"", file.len() as u64, fetch).ok()??;
+    let directory = parser.next_directory().ok()??;
+    let read = |entry: TagEntry| {
+        let bytes = parser.value(entry).ok()?.to_vec();
+        Some(Tag { code: entry.tag, kind: entry.kind, count: entry.count as usize, bytes })
+    };
+    codes.iter().filter_map(|&code| directory.get(code)).map(read).collect()
 }

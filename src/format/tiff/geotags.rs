@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::directory::{Directory, Parser, tag};
+use super::directory::{Directory, Parser};
+use super::encode::{self, ASCII, DOUBLE, Tag};
+use super::tag;
 use crate::error::Result;
 use crate::format::fallback;
 use crate::geometry::{Affine, Crs, Grid};
@@ -139,35 +141,19 @@ impl Keys {
 
     /// A TIFF of one pixel with just these keys.
     fn to_tiff(&self) -> Vec<u8> {
-        let one = |tag, value: u16| (tag, 3u16, 1, value.to_le_bytes().to_vec());
-        let shorts = self.shorts.iter().flat_map(|short| short.to_le_bytes()).collect();
-        let doubles = self.doubles.iter().flat_map(|bits| bits.to_le_bytes()).collect();
+        let one = |code, value| Tag::shorts(code, [value]);
         let mut tags = vec![
             one(tag::WIDTH, 1),
             one(tag::HEIGHT, 1),
-            one(tag::BITS, 8),
+            one(tag::BITS_PER_SAMPLE, 8),
             one(tag::PHOTOMETRIC, 1),
             one(tag::STRIP_OFFSETS, 8),
-            one(tag::STRIP_COUNTS, 1),
-            (tag::GEO_KEYS, 3, self.shorts.len(), shorts),
-            (tag::GEO_DOUBLES, 12, self.doubles.len(), doubles),
-            (tag::GEO_TEXT, 2, self.text.len(), self.text.clone()),
+            one(tag::STRIP_BYTE_COUNTS, 1),
+            Tag::shorts(tag::GEO_KEYS, self.shorts.iter().copied()),
+            Tag::of(tag::GEO_DOUBLES, DOUBLE, self.doubles.iter().map(|bits| bits.to_le_bytes())),
+            Tag::of(tag::GEO_TEXT, ASCII, self.text.iter().map(|&byte| [byte])),
         ];
-        tags.retain(|&(_, _, count, _)| count > 0);
-        let mut file = b"II*\0\x08\0\0\0".to_vec();
-        file.extend((tags.len() as u16).to_le_bytes());
-        let mut values = Vec::new();
-        let values_start = file.len() + tags.len() * 12 + 4;
-        for (tag, kind, count, mut bytes) in tags {
-            if bytes.len() > 4 {
-                let offset = (values_start + values.len()) as u32;
-                values.append(&mut bytes);
-                bytes.extend(offset.to_le_bytes());
-            }
-            bytes.resize(4, 0);
-            file.extend([tag, kind].map(u16::to_le_bytes).as_flattened());
-            file.extend((count as u32).to_le_bytes().iter().chain(&bytes));
-        }
-        [file, vec![0; 4], values].concat()
+        tags.retain(|tag| tag.count > 0);
+        encode::encode(&[encode::Directory::new(tags)], "", false)
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::table::Table;
+use super::table::BlockTable;
 use crate::format::codec::Codec;
 use crate::format::limits::MAX_BLOCK_BYTES;
 use crate::format::values::{NumberFormat, repeat};
@@ -23,7 +23,7 @@ pub(crate) struct TiffEncoding {
     pub(super) samples: usize,
     /// The first bytes of the value of blocks that were never written; any others are zero.
     pub(super) fill: u64,
-    pub(super) table: Table,
+    pub(super) table: BlockTable,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

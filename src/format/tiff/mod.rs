@@ -5,10 +5,13 @@ mod decode;
 mod describe;
 mod direct;
 mod directory;
+pub(crate) mod encode;
 mod geotags;
 mod layout;
 mod parse;
 mod table;
+pub(crate) mod tag;
 
 pub(super) use describe::describe;
+pub(crate) use directory::read_tags;
 pub(super) use layout::TiffEncoding;

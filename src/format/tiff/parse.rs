@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::directory::{Directory, Parser, tag};
+use super::directory::{Directory, Parser};
 use super::layout::{Predictor, TiffEncoding, max_block_bytes};
-use super::table::Table;
+use super::table::BlockTable;
+use super::tag;
 use crate::error::Result;
 use crate::format::DataType;
 use crate::format::codec::Codec;
@@ -26,8 +27,8 @@ pub(super) fn header(
         Ok(if values.iter().all(|&value| value == first) { first } else { u64::MAX })
     };
     let (width, height) = (field(tag::WIDTH, 0)?, field(tag::HEIGHT, 0)?);
-    let bands = field(tag::SAMPLES, 1)?;
-    let bits = field(tag::BITS, 1)?;
+    let bands = field(tag::SAMPLES_PER_PIXEL, 1)?;
+    let bits = field(tag::BITS_PER_SAMPLE, 1)?;
     let is_bits = is_mask && bits == 1 && bands == 1;
     let format = field(tag::SAMPLE_FORMAT, 1)?;
     let Some((data_type, narrow)) = data_type(format, if is_bits { 8 } else { bits }) else {
@@ -47,7 +48,7 @@ pub(super) fn header(
         (_, 3) if format == 3 => Predictor::Float,
         _ => return Ok(None),
     };
-    let samples = match field(tag::PLANAR, 1)? {
+    let samples = match field(tag::PLANAR_CONFIGURATION, 1)? {
         1 => bands,
         2 => 1,
         _ => return Ok(None),
@@ -55,11 +56,11 @@ pub(super) fn header(
     let (block, tags) = match directory.get(tag::TILE_WIDTH) {
         Some(_) => (
             [field(tag::TILE_HEIGHT, 0)?, field(tag::TILE_WIDTH, 0)?],
-            [tag::TILE_OFFSETS, tag::TILE_COUNTS],
+            [tag::TILE_OFFSETS, tag::TILE_BYTE_COUNTS],
         ),
         None => (
             [field(tag::ROWS_PER_STRIP, height)?.min(height), width],
-            [tag::STRIP_OFFSETS, tag::STRIP_COUNTS],
+            [tag::STRIP_OFFSETS, tag::STRIP_BYTE_COUNTS],
         ),
     };
     // GDAL converts other colour spaces than grey, RGB and palettes.
@@ -77,7 +78,8 @@ pub(super) fn header(
     }
     let blocks =
         (height.div_ceil(block[0]) * width.div_ceil(block[1])).saturating_mul(bands / samples);
-    let Some(table) = Table::parse(parser, directory, tags, blocks)?.filter(|_| is_plain) else {
+    let Some(table) = BlockTable::parse(parser, directory, tags, blocks)?.filter(|_| is_plain)
+    else {
         return Ok(None);
     };
     let numbers = NumberFormat { big_endian: parser.big_endian, narrow };
@@ -92,7 +94,7 @@ pub(super) fn header(
         return Err(oversized(bytes).at(parser.name));
     }
     // Some writers give a lone strip a wrong length, which GDAL repairs.
-    if let Table::Inline(places) = &table
+    if let BlockTable::Inline(places) = &table
         && let [[offset, len]] = **places
         && offset != 0
         && (len == 0 || (is_direct && len < bytes as u64))

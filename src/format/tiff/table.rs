@@ -17,13 +17,13 @@ pub(super) type BlockRange = [u64; 2];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Table {
+pub(super) enum BlockTable {
     Inline(Box<[BlockRange]>),
     /// For the offsets and for the lengths: where they start, and the bytes in each.
     Stored([(u64, u8); 2]),
 }
 
-impl Table {
+impl BlockTable {
     /// `None` unless the two tags list `blocks` blocks.
     pub(super) fn parse(
         parser: &mut Parser<'_>,

@@ -25,10 +25,10 @@ pub(crate) fn describe(
         true => (node, String::new()),
         false => only_member(storage, &node)?,
     };
-    let reader = Reader { storage, hints };
+    let describer = Describer { storage, hints };
     let (header, array) = match Multiscale::of(&node).filter(|_| !node.is_array()) {
-        Some(image) => reader.image(&node, &image, &path)?,
-        None => reader.lone_array(&node, &path)?,
+        Some(image) => describer.image(&node, &image, &path)?,
+        None => describer.lone_array(&node, &path)?,
     };
     let headers = array.at_each_step(header).map_err(|error| error.at(address))?;
     Ok(Description { version, headers })
@@ -61,12 +61,12 @@ fn only_member(storage: &Storage, group: &Node) -> Result<(Node, String)> {
     Ok((Node::expect(storage, &group.address.join(path))?, path.into()))
 }
 
-struct Reader<'a> {
+struct Describer<'a> {
     storage: &'a Storage,
     hints: &'a Hints,
 }
 
-impl Reader<'_> {
+impl Describer<'_> {
     fn image(
         &self,
         group: &Node,

@@ -93,7 +93,7 @@ impl Node {
         let mut address = self.address.clone();
         let mut path = String::new();
         while found.len() < MAX_ANCESTORS
-            && !address.name().to_lowercase().ends_with(".zarr")
+            && !address.has_extension("zarr")
             && let Some(parent) = address.parent()
             && let Some(group) = Self::read(storage, &parent)?
         {

@@ -12,7 +12,7 @@ use crate::split::frame::{Frame, Needs};
 use crate::split::record::{Assignments, Record};
 use crate::split::{SplitBy, lengths, names};
 use crate::storage::Address;
-use crate::vector::{Features, Label, Request};
+use crate::vector::{FeatureQuery, Features, Label};
 
 /// How closely, in pixels, an edge follows its true curve in the frame.
 const CURVE_TOLERANCE: f64 = 0.01;
@@ -101,7 +101,10 @@ pub(crate) fn read(
 }
 
 fn column(path: &Path, field: &str) -> Result<Features> {
-    Features::read(&Address::local(path), &Request { field: Some(field), ..Request::default() })
+    Features::read(
+        &Address::local(path),
+        &FeatureQuery { field: Some(field), ..FeatureQuery::default() },
+    )
 }
 
 /// The buffer that a copy of a split file has in a column.

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use futures::StreamExt;
 
 use super::http::errors::explain;
-use super::http::{Method, Network, Request, Session};
+use super::http::{Method, Network, RetriedRequest, Session};
 use crate::error::{Error, Result, bail};
 use crate::runtime::go_on;
 use crate::storage::Address;
@@ -61,7 +61,7 @@ async fn download(
 ) -> Result<Vec<u8>> {
     let client = network.client(&object.remote)?;
     let _slot = client.in_flight.take(0).await;
-    let mut request = Request::new(&client, &object);
+    let mut request = RetriedRequest::new(&client, &object);
     'tries: loop {
         let mut parts = request.send(&method).await?.into_body().bytes_stream();
         let mut body = Vec::new();

@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use object_store::list::{PaginatedListOptions, PaginatedListResult};
 
 use super::http::errors::{explain, refusal};
-use super::http::{Client, Method, Request, Session};
+use super::http::{Client, Method, RetriedRequest, Session};
 use crate::error::{Result, bail, error};
-use crate::storage::address::{Entry, FileVersion};
+use crate::storage::address::{FileVersion, ListEntry};
 use crate::storage::object::{Object, Scheme};
 
 const FOLDERS_AT_ONCE: usize = 32;
@@ -26,7 +26,7 @@ impl Lister {
         &mut self,
         folders: Vec<Arc<Object>>,
         lead: &str,
-    ) -> Result<Vec<Vec<Entry>>> {
+    ) -> Result<Vec<Vec<ListEntry>>> {
         self.0.run("listing", FOLDERS_AT_ONCE, folders, |network, folder, seen| {
             let lead = lead.to_owned();
             async move { entries(&*network.client(&folder.remote)?, &folder, &lead, &seen).await }
@@ -39,7 +39,7 @@ async fn entries(
     folder: &Arc<Object>,
     lead: &str,
     seen: &AtomicU64,
-) -> Result<Vec<Entry>> {
+) -> Result<Vec<ListEntry>> {
     let prefix =
         if folder.path().is_empty() { lead.into() } else { format!("{}/{lead}", folder.path()) };
     let mut entries = Vec::new();
@@ -56,7 +56,7 @@ async fn entries(
             let object = folder.with_path(path.as_ref());
             // Some tools mark a folder with an empty object of its own name.
             if object.parent().as_ref() == Some(folder) {
-                entries.push(Entry { address: object.into(), version, is_folder });
+                entries.push(ListEntry { address: object.into(), version, is_folder });
             }
         }
         match page_token.filter(|next| !next.is_empty()) {
@@ -88,7 +88,7 @@ async fn page(
     if page.is_err() && folder.scheme == Scheme::S3 && folder.remote.sign.is_none() {
         // The library hides the header with the bucket's region, which any request of ours finds.
         let probe = Arc::new(folder.with_path("-"));
-        let _ = Request::once(client, &probe).send(&Method::Range(0..1)).await;
+        let _ = RetriedRequest::once(client, &probe).send(&Method::Range(0..1)).await;
         let moved = client.bucket(folder)?;
         if moved.region != bucket.region {
             page = moved.store.list_paginated(prefix, options).await;

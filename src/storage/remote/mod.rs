@@ -8,6 +8,6 @@ mod listing;
 mod vsi;
 
 pub(crate) use document::Documents;
-pub(super) use fetch::{Fetcher, File, Hold};
+pub(super) use fetch::{Fetcher, File, HeldRanges};
 pub(super) use listing::Lister;
 pub(super) use vsi::gdal_name;

@@ -109,7 +109,7 @@ fn an_object_of_unknown_length_costs_one_request() {
 }
 
 #[test]
-fn tickets_merge_share_and_let_go() {
+fn prefetches_merge_share_and_let_go() {
     let data = Fixture::new();
     let mock = Mock::files(data.path());
     let address = at(&mock, "a", Remote::new());
@@ -131,7 +131,7 @@ fn tickets_merge_share_and_let_go() {
 }
 
 #[test]
-fn reads_are_right_under_any_mix_of_tickets() {
+fn reads_are_right_under_any_mix_of_prefetches() {
     let data = Fixture::new();
     let mock = Mock::files(data.path());
     let address = at(&mock, "a", Remote::new().max_requests(2));
@@ -145,14 +145,14 @@ fn reads_are_right_under_any_mix_of_tickets() {
             let start = random.below(400_000);
             start..start + random.below(100_000)
         };
-        let mut tickets = std::collections::VecDeque::new();
+        let mut prefetches = std::collections::VecDeque::new();
         for _ in 0..60 {
-            tickets.push_front(data.storage.prefetch(
+            prefetches.push_front(data.storage.prefetch(
                 address,
                 version,
                 &[range(), range(), range()],
             ));
-            tickets.truncate(2);
+            prefetches.truncate(2);
             data.read(address, version, range()).unwrap();
         }
     };

@@ -7,13 +7,14 @@ use gdal::DriverManager;
 use gdal::raster::RasterCreationOptions;
 use gdal::vsi::{get_vsi_mem_file_bytes_owned, unlink_mem_file};
 
-use super::directory::{ASCII, DOUBLE, SHORT, Tag};
 use crate::error::{Result, bail, error};
+use crate::format::tiff::encode::Tag;
+use crate::format::tiff::read_tags;
+use crate::format::tiff::tag::{GEO_DOUBLES, GEO_KEYS, GEO_TEXT, MATRIX, PIXEL_SCALE, TIE_POINTS};
 use crate::geometry::Grid;
 use crate::runtime::{gdal_message, with_gdal};
 
-/// Pixel scale, tie points, transformation, and the keys with their numbers and text.
-const GEO_TAGS: [u16; 6] = [33550, 33922, 34264, 34735, 34736, 34737];
+const GEO_TAGS: [u16; 6] = [PIXEL_SCALE, TIE_POINTS, MATRIX, GEO_KEYS, GEO_DOUBLES, GEO_TEXT];
 
 pub(super) fn tags(grid: &Grid) -> Result<Vec<Tag>> {
     static NEXT: AtomicU64 = AtomicU64::new(0);
@@ -39,28 +40,6 @@ pub(super) fn tags(grid: &Grid) -> Result<Vec<Tag>> {
     if let Some(crs) = grid.crs.as_ref().filter(|_| has_sidecar) {
         bail!(Config, "a GeoTIFF cannot hold the CRS {}; end the name in .zarr", crs.name());
     }
-    parse(&bytes).ok_or_else(|| error!(Write, "GDAL gave damaged georeferencing; report this bug"))
-}
-
-fn parse(file: &[u8]) -> Option<Vec<Tag>> {
-    let short = |at: usize| Some(u16::from_le_bytes(*file.get(at..)?.first_chunk()?));
-    let long = |at: usize| Some(u32::from_le_bytes(*file.get(at..)?.first_chunk()?) as usize);
-    let directory = long(4)?;
-    let mut tags = Vec::new();
-    for entry in (0..usize::from(short(directory)?)).map(|index| directory + 2 + 12 * index) {
-        let code = short(entry)?;
-        let kind = short(entry + 2)?;
-        let count = long(entry + 4)?;
-        if GEO_TAGS.contains(&code) {
-            let len = match kind {
-                ASCII => count,
-                SHORT => count * 2,
-                DOUBLE => count * 8,
-                _ => return None,
-            };
-            let at = if len <= 4 { entry + 8 } else { long(entry + 8)? };
-            tags.push(Tag { code, kind, count, bytes: file.get(at..at + len)?.to_vec() });
-        }
-    }
-    Some(tags)
+    read_tags(&bytes, &GEO_TAGS)
+        .ok_or_else(|| error!(Write, "GDAL gave damaged georeferencing; report this bug"))
 }

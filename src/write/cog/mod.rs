@@ -4,7 +4,6 @@
 //! row by row. So tiles are spooled as they come, framed as they will be stored, and copied once.
 
 mod arrange;
-mod directory;
 mod geokeys;
 mod tags;
 
@@ -17,7 +16,8 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use directory::{Directory, Tag};
+use crate::format::tiff::encode::{Directory, Tag, encode};
+use crate::format::tiff::tag;
 pub(super) use tags::holds_colours;
 
 use crate::error::Result;
@@ -162,7 +162,7 @@ impl Cog {
             // GDAL's order: the image, its mask, the overviews, their masks.
             directories.sort_by_key(|(rank, _)| *rank);
             let directories: Vec<Directory> = directories.into_iter().map(|pair| pair.1).collect();
-            directory::encode(&directories, &ghost(has_mask), is_big)
+            encode(&directories, &ghost(has_mask), is_big)
         };
         let is_big = encode(false, 0).len() as u64 + tile_bytes > u64::from(u32::MAX);
         let start = encode(is_big, 0).len() as u64;
@@ -182,10 +182,13 @@ fn tables(tiles: &[Tile], plane: usize, first: u64, is_big: bool) -> [Tag; 2] {
         Some(offset)
     });
     let offsets = match is_big {
-        true => Tag::long8s(directory::TILE_OFFSETS, offsets),
-        false => Tag::longs(directory::TILE_OFFSETS, offsets.map(|offset| offset as u32)),
+        true => Tag::long8s(directory::tag::TILE_OFFSETS, offsets),
+        false => Tag::longs(directory::tag::TILE_OFFSETS, offsets.map(|offset| offset as u32)),
     };
-    [offsets, Tag::longs(directory::TILE_BYTE_COUNTS, tiles.iter().map(|tile| tile.lens[plane]))]
+    [
+        offsets,
+        Tag::longs(directory::tag::TILE_BYTE_COUNTS, tiles.iter().map(|tile| tile.lens[plane])),
+    ]
 }
 
 /// The stretches of the spool that hold `tiles`, with neighbours joined.

@@ -5,30 +5,14 @@ use std::iter::repeat_n;
 
 use serde_json::Value as Json;
 
-use super::directory::Tag;
 use crate::error::{Result, bail};
+use crate::format::tiff::encode::Tag;
+use crate::format::tiff::tag;
 use crate::format::{DataType, Value, for_type};
 use crate::geometry::{X, Y};
 use crate::write::blocks::BlockLayout;
 use crate::write::contents::Contents;
 use crate::write::{Codec, Reduction};
-
-const SUBFILE_TYPE: u16 = 254;
-const WIDTH: u16 = 256;
-const HEIGHT: u16 = 257;
-const BITS_PER_SAMPLE: u16 = 258;
-const COMPRESSION: u16 = 259;
-const PHOTOMETRIC: u16 = 262;
-const SAMPLES_PER_PIXEL: u16 = 277;
-const PLANAR_CONFIGURATION: u16 = 284;
-const PREDICTOR: u16 = 317;
-const COLOUR_MAP: u16 = 320;
-const TILE_WIDTH: u16 = 322;
-const TILE_HEIGHT: u16 = 323;
-const EXTRA_SAMPLES: u16 = 338;
-const SAMPLE_FORMAT: u16 = 339;
-const GDAL_METADATA: u16 = 42112;
-const GDAL_NODATA: u16 = 42113;
 
 /// The attributes that GDAL keeps in text tags of their own.
 const TEXT_TAGS: [(&str, u16); 7] = [
@@ -71,24 +55,27 @@ pub(super) fn describe(layout: &BlockLayout, level: usize, is_mask: bool) -> Vec
         Codec::Zstd => 50000,
     };
     let mut tags = vec![
-        Tag::longs(WIDTH, [shape[X] as u32]),
-        Tag::longs(HEIGHT, [shape[Y] as u32]),
-        Tag::shorts(COMPRESSION, [compression]),
-        Tag::shorts(PLANAR_CONFIGURATION, [1]),
-        Tag::longs(TILE_WIDTH, [layout.block[X] as u32]),
-        Tag::longs(TILE_HEIGHT, [layout.block[Y] as u32]),
+        Tag::longs(tag::WIDTH, [shape[X] as u32]),
+        Tag::longs(tag::HEIGHT, [shape[Y] as u32]),
+        Tag::shorts(tag::COMPRESSION, [compression]),
+        Tag::shorts(tag::PLANAR_CONFIGURATION, [1]),
+        Tag::longs(tag::TILE_WIDTH, [layout.block[X] as u32]),
+        Tag::longs(tag::TILE_HEIGHT, [layout.block[Y] as u32]),
     ];
     if level > 0 || is_mask {
-        tags.push(Tag::longs(SUBFILE_TYPE, [u32::from(level > 0) | u32::from(is_mask) << 2]));
+        tags.push(Tag::longs(tag::SUBFILE_TYPE, [u32::from(level > 0) | u32::from(is_mask) << 2]));
     }
     if is_mask {
-        let form = [(BITS_PER_SAMPLE, 1), (SAMPLES_PER_PIXEL, 1), (PHOTOMETRIC, 4)];
+        let form = [(tag::BITS_PER_SAMPLE, 1), (tag::SAMPLES_PER_PIXEL, 1), (tag::PHOTOMETRIC, 4)];
         tags.extend(form.map(|(code, value)| Tag::shorts(code, [value])));
         return tags;
     }
     tags.extend(samples(contents));
     if layout.predictor {
-        tags.push(Tag::shorts(PREDICTOR, [if contents.data_type.is_integer() { 2 } else { 3 }]));
+        tags.push(Tag::shorts(
+            tag::PREDICTOR,
+            [if contents.data_type.is_integer() { 2 } else { 3 }],
+        ));
     }
     if let Some(nodata) = contents.nodata {
         let text = match contents.data_type {
@@ -97,7 +84,7 @@ pub(super) fn describe(layout: &BlockLayout, level: usize, is_mask: bool) -> Vec
             }
             _ => format!("{nodata:?}").to_lowercase(),
         };
-        tags.push(Tag::text(GDAL_NODATA, &text));
+        tags.push(Tag::text(tag::GDAL_NODATA, &text));
     }
     if level == 0 {
         tags.extend(metadata(layout));
@@ -120,14 +107,14 @@ fn samples(contents: &Contents) -> Vec<Tag> {
         None => (1, 1),
     };
     let mut tags = vec![
-        Tag::shorts(SAMPLES_PER_PIXEL, [bands as u16]),
-        Tag::shorts(BITS_PER_SAMPLE, repeat_n(8 * data_type.size() as u16, bands)),
-        Tag::shorts(SAMPLE_FORMAT, repeat_n(format, bands)),
-        Tag::shorts(PHOTOMETRIC, [photometric]),
+        Tag::shorts(tag::SAMPLES_PER_PIXEL, [bands as u16]),
+        Tag::shorts(tag::BITS_PER_SAMPLE, repeat_n(8 * data_type.size() as u16, bands)),
+        Tag::shorts(tag::SAMPLE_FORMAT, repeat_n(format, bands)),
+        Tag::shorts(tag::PHOTOMETRIC, [photometric]),
     ];
     if bands > named {
         let meaning = |band| if Some(band) == alpha { 2 } else { 0 };
-        tags.push(Tag::shorts(EXTRA_SAMPLES, (named..bands).map(meaning)));
+        tags.push(Tag::shorts(tag::EXTRA_SAMPLES, (named..bands).map(meaning)));
     }
     if let Some(colours) = &contents.metadata.colours {
         let channel = |channel: usize| {
@@ -135,7 +122,7 @@ fn samples(contents: &Contents) -> Vec<Tag> {
                 colours.get(value).map_or(0, |colour| u16::from(colour[channel]) * 257)
             })
         };
-        tags.push(Tag::shorts(COLOUR_MAP, (0..3).flat_map(channel)));
+        tags.push(Tag::shorts(tag::COLOUR_MAP, (0..3).flat_map(channel)));
     }
     tags
 }
@@ -174,7 +161,10 @@ fn metadata(layout: &BlockLayout) -> Vec<Tag> {
         item("SCALE", Some(band), &format!("{scale:?}"));
     }
     if !items.is_empty() {
-        tags.push(Tag::text(GDAL_METADATA, &format!("<GDALMetadata>\n{items}</GDALMetadata>\n")));
+        tags.push(Tag::text(
+            tag::GDAL_METADATA,
+            &format!("<GDALMetadata>\n{items}</GDALMetadata>\n"),
+        ));
     }
     tags
 }

@@ -21,7 +21,7 @@ pub(crate) struct Fetcher {
 }
 
 /// Keeps pieces of an object until it is dropped.
-pub(crate) struct Hold {
+pub(crate) struct HeldRanges {
     process: u32,
     /// Taken only when it is dropped.
     fetcher: Option<Arc<Fetcher>>,
@@ -46,7 +46,7 @@ impl Fetcher {
         object: &Arc<Object>,
         version: Option<&FileVersion>,
         ranges: &[Range<u64>],
-    ) -> Hold {
+    ) -> HeldRanges {
         self.hold(object, version, ranges.iter().cloned(), Urgency::Later)
     }
 
@@ -56,7 +56,7 @@ impl Fetcher {
         version: Option<&FileVersion>,
         ranges: impl IntoIterator<Item = Range<u64>>,
         urgency: Urgency,
-    ) -> Hold {
+    ) -> HeldRanges {
         let len = version.map_or(u64::MAX, |version| version.len);
         let ranges = ranges.into_iter().map(|range| range.start..range.end.min(len)).collect();
         let transfer = Transfer {
@@ -70,7 +70,10 @@ impl Fetcher {
     }
 
     /// Holds bytes that tell the object's version: any that are held already, or else its start.
-    pub(super) fn hold_any(self: &Arc<Self>, object: &Arc<Object>) -> Result<(FileVersion, Hold)> {
+    pub(super) fn hold_any(
+        self: &Arc<Self>,
+        object: &Arc<Object>,
+    ) -> Result<(FileVersion, HeldRanges)> {
         let hold = match self.pieces.hold_first(object) {
             Some(piece) => self.holding(object, vec![piece]),
             None => self.hold(object, None, Some(0..HEAD_BYTES), Urgency::Now),
@@ -78,14 +81,14 @@ impl Fetcher {
         Ok((hold.pieces[0].wait()?.0.clone(), hold))
     }
 
-    fn holding(self: &Arc<Self>, object: &Arc<Object>, pieces: Vec<Arc<ByteRange>>) -> Hold {
+    fn holding(self: &Arc<Self>, object: &Arc<Object>, pieces: Vec<Arc<ByteRange>>) -> HeldRanges {
         let process = std::process::id();
         let fetcher = Some(self.clone());
-        Hold { process, fetcher, object: object.clone(), pieces }
+        HeldRanges { process, fetcher, object: object.clone(), pieces }
     }
 }
 
-impl Hold {
+impl HeldRanges {
     /// Copies bytes of the version `version`. They must be held, and lie inside the object.
     pub(super) fn read(
         &self,
@@ -110,7 +113,7 @@ impl Hold {
     }
 }
 
-impl Drop for Hold {
+impl Drop for HeldRanges {
     fn drop(&mut self) {
         let fetcher = self.fetcher.take();
         let pieces = std::mem::take(&mut self.pieces);

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::fetcher::{Fetcher, Hold};
+use super::fetcher::{Fetcher, HeldRanges};
 use super::ranges::Urgency;
 use crate::error::Result;
 use crate::storage::FileVersion;
 use crate::storage::object::Object;
 use crate::storage::remote::cache::PAGE;
 
-/// A long read that no ticket covers is fetched in steps, so that its copy stays small.
+/// A long read that no prefetch covers is fetched in steps, so that its copy stays small.
 const STEP: usize = 4 << 20;
 
 pub(crate) struct File {
@@ -17,7 +17,7 @@ pub(crate) struct File {
     object: Arc<Object>,
     pub version: FileVersion,
     /// The bytes that came with the version.
-    _head: Option<Hold>,
+    _head: Option<HeldRanges>,
 }
 
 impl File {
@@ -69,16 +69,13 @@ impl File {
             .then(|| self.fetcher.hold(&self.object, Some(&self.version), missing, Urgency::Now));
         for (number, page) in pages {
             let range = range(number);
-            let page = match (page, &hold) {
-                (None, Some(hold)) => {
-                    let mut page = vec![0; (range.end - range.start) as usize];
-                    hold.read(&self.version, range.start, &mut page)?;
-                    let page = Arc::new(page);
-                    self.fetcher.tables.put(key(number), page.clone());
-                    page
-                }
-                (page, _) => page.unwrap_or_default(),
-            };
+            let mut page = page.unwrap_or_default();
+            if let Some(hold) = hold.as_ref().filter(|_| page.is_empty()) {
+                let mut bytes = vec![0; (range.end - range.start) as usize];
+                hold.read(&self.version, range.start, &mut bytes)?;
+                page = Arc::new(bytes);
+                self.fetcher.tables.put(key(number), page.clone());
+            }
             let start = range.start.max(offset);
             let len = range.end.min(end) - range.start.max(offset);
             out[(start - offset) as usize..][..len as usize]

@@ -5,5 +5,5 @@ mod file;
 mod ranges;
 mod transfer;
 
-pub(crate) use fetcher::{Fetcher, Hold};
+pub(crate) use fetcher::{Fetcher, HeldRanges};
 pub(crate) use file::File;

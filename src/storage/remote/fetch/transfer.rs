@@ -13,7 +13,7 @@ use crate::storage::FileVersion;
 use crate::storage::object::Object;
 use crate::storage::remote::cache::Buffer;
 use crate::storage::remote::http::errors::explain;
-use crate::storage::remote::http::{Client, Method, Network, Request, header};
+use crate::storage::remote::http::{Client, Method, Network, RetriedRequest, header};
 
 /// The most bytes that are dropped to reach a range, when a server sends more than was asked.
 const MAX_SKIP: u64 = 1 << 20;
@@ -87,7 +87,7 @@ impl Transfer {
         let mut at = ranges[0].start;
         let mut end = ranges[ranges.len() - 1].end;
         let _slot = client.in_flight.take(end - at).await;
-        let mut request = Request::new(client, &self.object);
+        let mut request = RetriedRequest::new(client, &self.object);
         let mut buffers: Vec<Buffer> = ranges.iter().map(|_| Buffer::default()).collect();
         let mut first_seen: Option<FileVersion> = None;
         loop {
@@ -108,7 +108,7 @@ impl Transfer {
                 request.pause(&cause, None).await?;
                 continue;
             };
-            self.network.saw(&self.object, &version);
+            self.network.record_version(&self.object, &version);
             first_seen.get_or_insert_with(|| version.clone()).expect(&version, &self.object)?;
             end = end.min(version.len);
 

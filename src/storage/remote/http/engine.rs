@@ -141,7 +141,7 @@ impl Network {
         Ok(client)
     }
 
-    pub(crate) fn saw(&self, object: &Object, version: &FileVersion) {
+    pub(crate) fn record_version(&self, object: &Object, version: &FileVersion) {
         lock(&self.versions).put(object.url().into(), (version.clone(), Instant::now()));
     }
 

@@ -10,4 +10,4 @@ mod request;
 
 pub(super) use client::Client;
 pub(super) use engine::{Engine, Network, Session, Task};
-pub(super) use request::{Method, Request, header};
+pub(super) use request::{Method, RetriedRequest, header};

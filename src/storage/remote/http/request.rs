@@ -37,13 +37,13 @@ pub(crate) enum Method {
 }
 
 /// A request for one object, over all its tries.
-pub(crate) struct Request<'a> {
+pub(crate) struct RetriedRequest<'a> {
     client: &'a Client,
     object: &'a Arc<Object>,
     failures: u32,
 }
 
-impl<'a> Request<'a> {
+impl<'a> RetriedRequest<'a> {
     pub(crate) fn new(client: &'a Client, object: &'a Arc<Object>) -> Self {
         Self { client, object, failures: 0 }
     }

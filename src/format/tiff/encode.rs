@@ -2,20 +2,19 @@
 
 use std::iter::once;
 
+use super::tag;
+
 // Pixels are stored as they lie in memory, under a little-endian signature.
 const _: () = assert!(cfg!(target_endian = "little"));
 
-pub(super) const TILE_OFFSETS: u16 = 324;
-pub(super) const TILE_BYTE_COUNTS: u16 = 325;
-
 pub(super) const ASCII: u16 = 2;
-pub(super) const SHORT: u16 = 3;
+const SHORT: u16 = 3;
 const LONG: u16 = 4;
 pub(super) const DOUBLE: u16 = 12;
 const LONG8: u16 = 16;
 
 #[derive(Clone)]
-pub(super) struct Tag {
+pub(crate) struct Tag {
     pub code: u16,
     pub kind: u16,
     pub count: usize,
@@ -23,36 +22,40 @@ pub(super) struct Tag {
 }
 
 impl Tag {
-    pub(super) fn shorts(code: u16, values: impl IntoIterator<Item = u16>) -> Self {
+    pub(crate) fn shorts(code: u16, values: impl IntoIterator<Item = u16>) -> Self {
         Self::of(code, SHORT, values.into_iter().map(u16::to_le_bytes))
     }
 
-    pub(super) fn longs(code: u16, values: impl IntoIterator<Item = u32>) -> Self {
+    pub(crate) fn longs(code: u16, values: impl IntoIterator<Item = u32>) -> Self {
         Self::of(code, LONG, values.into_iter().map(u32::to_le_bytes))
     }
 
-    pub(super) fn long8s(code: u16, values: impl IntoIterator<Item = u64>) -> Self {
+    pub(crate) fn long8s(code: u16, values: impl IntoIterator<Item = u64>) -> Self {
         Self::of(code, LONG8, values.into_iter().map(u64::to_le_bytes))
     }
 
-    pub(super) fn text(code: u16, text: &str) -> Self {
+    pub(crate) fn text(code: u16, text: &str) -> Self {
         Self::of(code, ASCII, text.bytes().chain(once(0)).map(|byte| [byte]))
     }
 
-    fn of<const N: usize>(code: u16, kind: u16, values: impl Iterator<Item = [u8; N]>) -> Self {
+    pub(super) fn of<const N: usize>(
+        code: u16,
+        kind: u16,
+        values: impl Iterator<Item = [u8; N]>,
+    ) -> Self {
         let bytes: Vec<u8> = values.flatten().collect();
         Self { code, kind, count: bytes.len() / N, bytes }
     }
 
     fn is_table(&self) -> bool {
-        matches!(self.code, TILE_OFFSETS | TILE_BYTE_COUNTS)
+        matches!(self.code, tag::TILE_OFFSETS | tag::TILE_BYTE_COUNTS)
     }
 }
 
-pub(super) struct Directory(Vec<Tag>);
+pub(crate) struct Directory(Vec<Tag>);
 
 impl Directory {
-    pub(super) fn new(mut tags: Vec<Tag>) -> Self {
+    pub(crate) fn new(mut tags: Vec<Tag>) -> Self {
         tags.sort_by_key(|tag| tag.code);
         Self(tags)
     }
@@ -60,7 +63,7 @@ impl Directory {
 
 /// The signature, `note`, the directories, and last the tile tables, so that a reader's first
 /// request gets every directory.
-pub(super) fn encode(directories: &[Directory], note: &str, is_big: bool) -> Vec<u8> {
+pub(crate) fn encode(directories: &[Directory], note: &str, is_big: bool) -> Vec<u8> {
     let mut head = Head { bytes: Vec::new(), word: if is_big { 8 } else { 4 } };
     head.bytes.extend(if is_big { &b"II+\0\x08\0\0\0"[..] } else { b"II*\0" });
     let mut link = head.push_word(&[]);
