@@ -50,6 +50,8 @@ demo: build
 	@echo "Map of the split:       $(DEMO)/split.png"
 	@echo "Preview of the samples: $(DEMO)/preview.png"
 
+# conda's PROJ would download datum grids.
+test: export PROJ_NETWORK := OFF
 test: setup $(VENV)/.installed
 	scripts/test-servers.sh
 	$(CARGO) build --locked --workspace
