@@ -3,7 +3,9 @@
 mod inputs;
 mod partial;
 
-pub(crate) use inputs::{Inputs, resolved};
+pub(crate) use inputs::Inputs;
+#[cfg(feature = "cli")]
+pub(crate) use inputs::resolved;
 pub(crate) use partial::Output;
 #[cfg(feature = "cli")]
 pub(crate) use partial::Outputs;

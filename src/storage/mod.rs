@@ -27,8 +27,10 @@ use std::time::{Duration, Instant};
 pub(crate) use address::{Address, FileVersion};
 use handles::{Checkout, Handles};
 pub(crate) use list::{Found, list};
+pub(crate) use options::HEAD_BYTES;
 pub use options::Remote;
-pub(crate) use options::{HEAD_BYTES, TRUST};
+#[cfg(any(feature = "remote", feature = "zarr"))]
+pub(crate) use options::TRUST;
 #[cfg(feature = "remote")]
 pub(crate) use remote::Documents;
 use remote::Fetcher;
@@ -133,7 +135,7 @@ impl Storage {
         ranges: &[Range<u64>],
     ) -> Prefetch {
         let Address::Remote(object) = address else { return None };
-        Some(self.fetcher().ok()?.prefetch(object, version, ranges))
+        self.fetcher().ok().map(|fetcher| fetcher.prefetch(object, version, ranges))
     }
 
     /// Closes every idle handle, and the connections if nothing uses them.

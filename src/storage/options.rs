@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +13,8 @@ use crate::runtime::Bytes;
 /// The start of a file that one read fetches. It holds the header of most.
 pub(crate) const HEAD_BYTES: u64 = 16 << 10;
 /// How long a server's word on an object is trusted.
-pub(crate) const TRUST: Duration = Duration::from_secs(60);
+#[cfg(any(feature = "remote", feature = "zarr"))]
+pub(crate) const TRUST: std::time::Duration = std::time::Duration::from_secs(60);
 const MAX_REQUESTS: usize = 4096;
 const MAX_TIMEOUT: f64 = 86_400.0;
 

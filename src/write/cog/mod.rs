@@ -182,13 +182,10 @@ fn tables(tiles: &[Tile], plane: usize, first: u64, is_big: bool) -> [Tag; 2] {
         Some(offset)
     });
     let offsets = match is_big {
-        true => Tag::long8s(directory::tag::TILE_OFFSETS, offsets),
-        false => Tag::longs(directory::tag::TILE_OFFSETS, offsets.map(|offset| offset as u32)),
+        true => Tag::long8s(tag::TILE_OFFSETS, offsets),
+        false => Tag::longs(tag::TILE_OFFSETS, offsets.map(|offset| offset as u32)),
     };
-    [
-        offsets,
-        Tag::longs(directory::tag::TILE_BYTE_COUNTS, tiles.iter().map(|tile| tile.lens[plane])),
-    ]
+    [offsets, Tag::longs(tag::TILE_BYTE_COUNTS, tiles.iter().map(|tile| tile.lens[plane]))]
 }
 
 /// The stretches of the spool that hold `tiles`, with neighbours joined.
