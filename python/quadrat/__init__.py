@@ -13,6 +13,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from . import _pickled_names, split
+from ._budget import Budget
 from ._core import VERSION
 from ._data.audit import Audit, AuditPair, AuditPart, audit
 from ._data.dataset import Dataset
@@ -25,7 +26,6 @@ from ._data.stats import BandStats, LayerStats, Stats
 from ._data.suggestion import Lag, Suggestion, Variogram
 from ._data.summaries import LayerSummary, PartSummary, SplitSummary, Summary
 from ._loading.batches import Batches
-from ._loading.budget import Budget
 from ._loading.loader import Loader
 from ._loading.meta import BatchMeta, Meta
 from ._sampling.grid import GridSampler

@@ -6,7 +6,7 @@ from importlib import import_module
 _MODULES = {
     "_data": "audit dataset layers remote split stac stats summaries",
     "_sampling": "grid random sampler",
-    "_loading": "budget loader meta",
+    "_loading": "loader meta",
     "_writing": "convert options stitch",
 }
 _RENAMED = {"grid": "grid_sampler", "random": "random_sampler", "options": "write_options"}

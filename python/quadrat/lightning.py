@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from lightning.pytorch import LightningDataModule
 
-from ._loading.budget import Budget
+from ._budget import Budget
 from ._loading.loader import SampleOptions
 from ._sampling.sampler import Sampler
 from ._settings import describe, given
@@ -47,7 +47,7 @@ class DataModule(LightningDataModule):
         test: The sampler to test on.
         predict: The sampler to predict on.
         batch_size: The samples in a batch, for each rank.
-        memory: The size of the budget; by default the dataset's setting.
+        memory: A `Budget`, or the size of one; by default the dataset's.
         threads: The most threads of a loader; by default this rank's share of the cores.
         max_open_files: The most files that the budget keeps open.
         drop_last: As for `quadrat.Loader`, in training.
@@ -63,7 +63,7 @@ class DataModule(LightningDataModule):
         predict: Sampler | None = None,
         *,
         batch_size: int = 1,
-        memory: Bytes | None = None,
+        memory: Bytes | Budget | None = None,
         threads: int | None = None,
         max_open_files: int | None = None,
         drop_last: bool | None = None,
@@ -76,8 +76,12 @@ class DataModule(LightningDataModule):
         if not self.samplers or not all(isinstance(s, Sampler) for s in self.samplers.values()):
             raise ConfigError("give a RandomSampler or a GridSampler for each stage that is to run")
         if memory is None:
-            memory = next(iter(self.samplers.values())).dataset.config["memory"]
-        self.budget = Budget(memory, max_open_files=max_open_files)
+            memory = next(iter(self.samplers.values())).dataset._memory
+        if not isinstance(memory, Budget):
+            memory = Budget(memory, max_open_files=max_open_files)
+        elif max_open_files is not None:
+            raise ConfigError("a shared budget sets max_open_files itself; give that to it")
+        self.budget = memory
         self.batch_size = batch_size
         common = {"cast": True, "threads": threads, **options}
         plain = {name: value for name, value in common.items() if name not in _AUGMENTATIONS}

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use quadrat::{Config, Size};
 
+use crate::budget::{Budget, sharing};
 use crate::call::call;
 use crate::json::{self, Report};
 use crate::remote;
@@ -20,9 +21,11 @@ pub(crate) struct Dataset(pub quadrat::Dataset);
 #[pymethods]
 impl Dataset {
     #[new]
-    fn new(py: Python<'_>, config: &str, sign: Option<Py<PyAny>>) -> PyResult<Self> {
-        call(py, || json::parse::<Config>(config)?.remote(remote::of(config, sign)?).open())
-            .map(Self)
+    fn new(py: Python<'_>, config: &str, sign: Option<Py<PyAny>>, budget: Option<&Budget>) -> PyResult<Self> {
+        call(py, || {
+            let settings = sharing(budget, json::parse(config)?, Config::budget);
+            settings.remote(remote::of(config, sign)?).open().map(Self)
+        })
     }
 
     fn config(&self, py: Python<'_>) -> PyResult<String> {

@@ -2,6 +2,7 @@
 //! in `python/quadrat`.
 
 mod batch;
+mod budget;
 mod call;
 mod dataset;
 mod evaluate;
@@ -29,7 +30,9 @@ mod _core {
     #[pymodule_export]
     use crate::exit::{end_hooks, forget_hooks};
     #[pymodule_export]
-    use crate::loader::{Batches, Budget, Loader};
+    use crate::budget::Budget;
+    #[pymodule_export]
+    use crate::loader::{Batches, Loader};
     #[pymodule_export]
     use crate::sampler::Sampler;
     #[pymodule_export]

@@ -1,50 +1,16 @@
-//! Budgets, loaders and their iterators.
+//! Loaders and their iterators.
 
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use quadrat::{Chips, LoaderOptions};
-use serde::Deserialize;
 
+use crate::budget::{Budget, sharing};
 use crate::batch::Delivery;
 use crate::call::{Detached, call, exception};
 use crate::json;
 use crate::sampler::Sampler;
-
-#[pyclass(frozen, module = "quadrat._core")]
-pub(crate) struct Budget(quadrat::Budget);
-
-#[derive(Deserialize)]
-struct BudgetSettings {
-    memory: quadrat::Bytes,
-    max_open_files: Option<std::num::NonZeroUsize>,
-}
-
-#[pymethods]
-impl Budget {
-    #[new]
-    fn new(py: Python<'_>, settings: &str) -> PyResult<Self> {
-        let BudgetSettings { memory, max_open_files } = call(py, || json::parse(settings))?;
-        let budget = quadrat::Budget::new(memory);
-        Ok(Self(match max_open_files {
-            Some(count) => budget.max_open_files(count.get()),
-            None => budget,
-        }))
-    }
-
-    fn memory(&self) -> u64 {
-        self.0.memory().0
-    }
-
-    fn bytes_read(&self) -> u64 {
-        self.0.bytes_read()
-    }
-
-    fn blocks_decoded(&self) -> u64 {
-        self.0.blocks_decoded()
-    }
-}
 
 #[pyclass(frozen, module = "quadrat._core")]
 pub(crate) struct Loader(Detached<quadrat::Loader>);
@@ -67,10 +33,7 @@ impl Loader {
         stats: Option<&str>,
     ) -> PyResult<Self> {
         let loader = call(py, || {
-            let mut options: LoaderOptions = json::parse(settings)?;
-            if let Some(budget) = budget {
-                options = options.budget(budget.0.clone());
-            }
+            let mut options = sharing(budget, json::parse(settings)?, LoaderOptions::budget);
             if let Some(stats) = stats {
                 options = options.normalize_with(&json::parse(stats)?);
             }

@@ -5,8 +5,10 @@ use std::sync::{Mutex, PoisonError};
 
 use numpy::{Complex32, Complex64, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
-use quadrat::{Convert, Error, ErrorKind, Meta, StitchOptions};
+use quadrat::{Convert, Error, ErrorKind, Meta, StitchOptions, WriteOptions};
+use serde::Deserialize;
 
+use crate::budget::{Budget, sharing};
 use crate::call::{Detached, call, exception};
 use crate::json::{self, Report};
 use crate::remote;
@@ -41,15 +43,31 @@ fn out_of<T: Send>(held: &mut Detached<Mutex<T>>) -> quadrat::Result<T> {
     Ok(held.take()?.into_inner().unwrap_or_else(PoisonError::into_inner))
 }
 
+/// The `write` among some settings, with the budget that JSON cannot carry.
+fn write_options(settings: &str, budget: Option<&Budget>) -> quadrat::Result<WriteOptions> {
+    #[derive(Deserialize)]
+    struct Settings {
+        write: WriteOptions,
+    }
+    Ok(sharing(budget, json::parse::<Settings>(settings)?.write, WriteOptions::budget))
+}
+
+fn stitch_options(settings: &str, budget: Option<&Budget>) -> quadrat::Result<StitchOptions> {
+    Ok(json::parse::<StitchOptions>(settings)?.write(write_options(settings, budget)?))
+}
+
 #[pyclass(module = "quadrat._core")]
 pub(crate) struct Writer(Detached<Mutex<quadrat::Writer>>);
 
 #[pymethods]
 impl Writer {
     #[new]
-    fn new(py: Python<'_>, path: PathBuf, spec: &str, settings: &str) -> PyResult<Self> {
-        call(py, || quadrat::Writer::create(path, &json::parse(spec)?, &json::parse(settings)?))
-            .map(|writer| Self(Detached::new(Mutex::new(writer))))
+    fn new(py: Python<'_>, path: PathBuf, spec: &str, settings: &str, budget: Option<&Budget>) -> PyResult<Self> {
+        let writer = call(py, || {
+            let options = sharing(budget, json::parse(settings)?, WriteOptions::budget);
+            quadrat::Writer::create(path, &json::parse(spec)?, &options)
+        })?;
+        Ok(Self(Detached::new(Mutex::new(writer))))
     }
 
     fn write(&mut self, origin: &str, values: &Bound<'_, PyAny>, mask: Flags<'_>) -> PyResult<()> {
@@ -82,9 +100,9 @@ pub(crate) struct Stitcher {
 #[pymethods]
 impl Stitcher {
     #[new]
-    fn new(py: Python<'_>, sampler: &Sampler, output: PathBuf, settings: &str) -> PyResult<Self> {
+    fn new(py: Python<'_>, sampler: &Sampler, output: PathBuf, settings: &str, budget: Option<&Budget>) -> PyResult<Self> {
         let stitcher =
-            call(py, || json::parse::<StitchOptions>(settings)?.build(&sampler.0, output))?;
+            call(py, || stitch_options(settings, budget)?.build(&sampler.0, output))?;
         Ok(Self {
             sampler: stitcher.sampler().cloned(),
             valid_name: stitcher.valid_name().into(),
@@ -115,9 +133,10 @@ impl Stitcher {
 }
 
 #[pyfunction]
-pub(crate) fn convert(py: Python<'_>, settings: &str, sign: Option<Py<PyAny>>) -> PyResult<Report> {
+pub(crate) fn convert(py: Python<'_>, settings: &str, sign: Option<Py<PyAny>>, budget: Option<&Budget>) -> PyResult<Report> {
     call(py, || {
-        json::report(&json::parse::<Convert>(settings)?.remote(remote::of(settings, sign)?).run()?)
+        let convert = json::parse::<Convert>(settings)?.write(write_options(settings, budget)?);
+        json::report(&convert.remote(remote::of(settings, sign)?).run()?)
     })
 }
 
@@ -128,9 +147,10 @@ pub(crate) fn stitch(
     crs: Option<&str>,
     output: PathBuf,
     settings: &str,
+    budget: Option<&Budget>,
 ) -> PyResult<Report> {
     call(py, || {
-        let options: StitchOptions = json::parse(settings)?;
+        let options = stitch_options(settings, budget)?;
         json::report(&options.stitch_chips(json::parse(chips)?, crs, output)?)
     })
 }

@@ -231,7 +231,7 @@ def test_refusals(tmp_path: Path) -> None:
     with pytest.raises(q.ConfigError, match="did you mean `image`"):
         q.split.suggest(empty, layers="imag")
     with pytest.raises(q.BudgetError, match="set memory to at least"):
-        q.split.suggest(q.Dataset(image=q.Image(tmp_path), memory="4MiB"))
+        q.split.suggest(q.Dataset(image=q.Image(tmp_path), memory=1))
 
 
 def test_the_command(tmp_path: Path) -> None:

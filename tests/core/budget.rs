@@ -14,7 +14,7 @@ fn figure(message: &str) -> u64 {
 #[track_caller]
 fn tightest(options: &LoaderOptions, sampler: &Sampler) -> Loader {
     let build = |mib| options.clone().memory(Bytes::mib(mib)).build(sampler);
-    let least = figure(&refusal(ErrorKind::Budget, build(1)));
+    let least = figure(&refusal(ErrorKind::Budget, build(0)));
     assert_eq!(figure(&refusal(ErrorKind::Budget, build(least - 1))), least);
     build(least).unwrap()
 }
@@ -49,7 +49,7 @@ fn the_figure_that_the_command_gives_works() {
         ["stats", "split --valid-area -o split.geojson", "sample --size 500 --count 2 -o chips"]
     {
         let line = |mib: u64| format!("quadrat {call} --image image --memory {mib}MiB");
-        let least = figure(&folder.ends_with(1, &line(1)).1);
+        let least = figure(&folder.ends_with(1, &line(0)).1);
         folder.ends_with(1, &line(least - 1));
         folder.run(&line(least));
     }
@@ -99,4 +99,15 @@ fn a_shared_budget_holds_only_so_many_loaders_and_gets_their_room_back() {
         &refusal(ErrorKind::Config, options.memory(Bytes::mib(99)).build(&sampler)),
         &["shared"],
     );
+}
+
+#[test]
+fn a_thread_is_charged_for_warping_only_if_it_may_warp() {
+    let folder = Folder::of_square(64);
+    let least = |config: quadrat::Config| {
+        let sampler = RandomSampler::new(8).count(1).build(&config.open().unwrap()).unwrap();
+        tightest(&LoaderOptions::new(), &sampler).budget().memory()
+    };
+    let config = folder.open().config().clone();
+    assert!(least(config.clone()) < least(config.crs("EPSG:3857")));
 }

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from .. import _core
+from .._budget import Budget, take_budget
 from .._recipe import Rebuilt
 from .._settings import describe, given, to_json
 from .._types import AnyPath, Bytes, Numbers, Size
@@ -35,12 +36,13 @@ class Dataset(Rebuilt[_core.Dataset]):
         index: A folder in which headers and surveys are saved, so that later starts read neither.
         skip_unreadable: Leaves out files whose headers cannot be read, with a warning.
         memory: The budget of surveys and statistics, and the default of loaders. It is 512 MiB, or
-            a quarter of a container's limit if that is less.
+            a quarter of a container's limit if that is less. Given a `Budget`, they all share it.
         remote: How to reach remote files.
         base: The folder from which relative paths start; the working folder by default.
     """
 
     _source: tuple[Rebuilt[_core.Split], str] | None = None
+    _budget: Budget | None = None
 
     def __init__(
         self,
@@ -54,12 +56,13 @@ class Dataset(Rebuilt[_core.Dataset]):
         manifest: AnyPath | None = None,
         index: AnyPath | None = None,
         skip_unreadable: bool = False,
-        memory: Bytes | None = None,
+        memory: Bytes | Budget | None = None,
         remote: Remote | None = None,
         base: AnyPath = ".",
         **named: Layer,
     ) -> None:
         config = given(locals(), "named")
+        self._budget = take_budget(config)
         if not isinstance(layers, Mapping | None):
             raise ConfigError("name each layer, as in image=Image(...), or use from_config")
         config["layers"] = {**(layers or {}), **named}
@@ -94,9 +97,16 @@ class Dataset(Rebuilt[_core.Dataset]):
 
     def _build(self) -> _core.Dataset:
         if self._source is None:
-            return _core.Dataset(self._config, self._sign)
+            return _core.Dataset(self._config, self._sign, getattr(self._budget, "_core", None))
         split, name = self._source
         return split._core.part(name)
+
+    @property
+    def _memory(self) -> Bytes | Budget:
+        """What a job works in unless it is told otherwise."""
+        if self._source is not None:
+            return self._source[0].dataset._memory
+        return self._budget or str(self.config["memory"])
 
     @property
     def config(self) -> dict[str, Any]:

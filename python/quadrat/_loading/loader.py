@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from .. import _core
+from .._budget import Budget, take_budget
 from .._data.dataset import Dataset
 from .._data.stats import Stats
 from .._sampling.sampler import Sampler, core_of
@@ -15,7 +16,6 @@ from .._types import AnyPath, Batch, Bytes, Numbers, Sample, Transform
 from .._warn import warn
 from ..errors import ConfigError
 from .batches import Batches
-from .budget import Budget
 from .meta import BatchMeta
 from .samples import sample_of, transformed
 
@@ -49,8 +49,8 @@ class Loader:
     Args:
         sampler: The windows to read.
         batch_size: The samples in a batch, for this rank.
-        memory: The size of a budget of its own; by default the dataset's setting.
-        budget: A budget to share with other loaders, in place of `memory`.
+        memory: A `Budget` to share, or the size of one of its own; by default the dataset's.
+        budget: The same as a `Budget` given as `memory`.
         threads: The most threads to use; by default one for each core.
         max_open_files: The most files that a budget of its own keeps open.
         rank: This process's number. It takes the samples `rank`, `rank + world_size` and so on.
@@ -81,7 +81,7 @@ class Loader:
         sampler: Sampler,
         batch_size: int = 1,
         *,
-        memory: Bytes | None = None,
+        memory: Bytes | Budget | None = None,
         budget: Budget | None = None,
         threads: int | None = None,
         max_open_files: int | None = None,
@@ -104,8 +104,10 @@ class Loader:
         settings = given(locals(), "sampler", "budget", "transform")
         self._sampler, self._batch_size, self.transform = sampler, batch_size, transform
         self._stats = settings.pop("normalize") if isinstance(normalize, Stats) else None
+        if budget is not None and isinstance(memory, Budget):
+            raise ConfigError("memory and budget are both a Budget; give one of them")
+        self._shared = take_budget(settings) or budget
         self._settings: dict[str, Any] = plain(settings)
-        self._shared = budget
         self._build()
 
     @property

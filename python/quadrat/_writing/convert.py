@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from .. import _core
+from .._budget import Budget
 from .._data.remote import Remote
 from .._record import Record
 from .._settings import to_json
@@ -39,7 +40,7 @@ def convert(
     axes: str | None = None,
     remote: Remote | None = None,
     write: WriteOptions | None = None,
-    memory: Bytes | None = None,
+    memory: Bytes | Budget | None = None,
     threads: int | None = None,
     force: bool = False,
 ) -> Converted:
@@ -51,11 +52,11 @@ def convert(
         axes: The names of the input's axes, such as `zyx` or `zcyx`, in place of its own.
         remote: How to reach a remote input.
         write: How the output is laid out and compressed.
-        memory: The budget of the whole job; by default as for a `Dataset`.
+        memory: A `Budget` to share, or the size of one of its own; by default as for a `Dataset`.
         threads: The most threads to use; by default one for each core.
         force: Replaces an output that exists.
     """
-    settings = to_json(with_write(locals()))
-    made = Converted._of(_core.convert(settings, getattr(remote, "sign", None)))
+    settings, budget = with_write(locals())
+    made = Converted._of(_core.convert(to_json(settings), getattr(remote, "sign", None), budget))
     warn(made.warnings)
     return made

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from .. import _core
+from .._budget import take_budget
 from .._settings import Settings, given, plain
 from .._types import Size
 
@@ -34,8 +36,12 @@ class WriteOptions(Settings):
         super().__init__(given(locals()))
 
 
-def with_write(arguments: Mapping[str, Any], *others: str) -> dict[str, Any]:
-    """A function's settings, with `memory`, `threads` and `force` moved into `write`."""
+def with_write(
+    arguments: Mapping[str, Any], *others: str
+) -> tuple[dict[str, Any], _core.Budget | None]:
+    """A function's settings, with `memory`, `threads` and `force` in `write`; and any `Budget`."""
     settings = given(arguments, *others)
+    budget = take_budget(settings)
     job = {name: settings.pop(name) for name in ("memory", "threads", "force") if name in settings}
-    return {**settings, "write": plain(settings.get("write", {})) | job}
+    settings["write"] = plain(settings.get("write", {})) | job
+    return settings, budget._core if budget else None

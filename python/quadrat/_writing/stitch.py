@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from .. import _core
+from .._budget import Budget
 from .._data.layers import Image
 from .._record import Record, each
 from .._settings import plain, to_json
@@ -38,7 +39,7 @@ def stitch(
     rank: int | None = None,
     world_size: int | None = None,
     write: WriteOptions | None = None,
-    memory: Bytes | None = None,
+    memory: Bytes | Budget | None = None,
     threads: int | None = None,
     force: bool = False,
 ) -> Stitched:
@@ -47,8 +48,8 @@ def stitch(
     `chips` is folders, files or globs, or an `Image` with settings such as `pattern`. The rest is
     as for `Stitcher`, where a scene is all the chips on one grid.
     """
-    settings = to_json(with_write(locals(), "chips", "output", "crs"))
+    settings, budget = with_write(locals(), "chips", "output", "crs")
     layer = chips if isinstance(chips, Image) else Image(chips)
-    made = Stitched._of(_core.stitch(to_json(layer), plain(crs), output, settings))
+    made = Stitched._of(_core.stitch(to_json(layer), plain(crs), output, to_json(settings), budget))
     warn(made.warnings)
     return made

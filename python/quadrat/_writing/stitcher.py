@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import _core
+from .._budget import Budget
 from .._loading.meta import BatchMeta
 from .._sampling.sampler import Sampler, core_of
 from .._settings import describe, plain, to_json
@@ -38,7 +39,7 @@ class Stitcher(Output):
         rank: This process's number. Each map is made by one of the processes.
         world_size: The number of processes that share the maps.
         write: How maps are laid out and compressed.
-        memory: The budget for blending and writing; by default as for a `Dataset`.
+        memory: A `Budget` to share, or the size of one of its own; by default as for a `Dataset`.
         threads: The most threads to use; by default one for each core.
         force: Replaces maps that exist.
 
@@ -63,12 +64,12 @@ class Stitcher(Output):
         rank: int | None = None,
         world_size: int | None = None,
         write: WriteOptions | None = None,
-        memory: Bytes | None = None,
+        memory: Bytes | Budget | None = None,
         threads: int | None = None,
         force: bool = False,
     ) -> None:
-        settings = to_json(with_write(locals(), "sampler", "output"))
-        self._core = _core.Stitcher(core_of(sampler), output, settings)
+        settings, budget = with_write(locals(), "sampler", "output")
+        self._core = _core.Stitcher(core_of(sampler), output, to_json(settings), budget)
         remaining = self._core.sampler()
         self.sampler: Sampler | None = None if remaining is None else Remaining(sampler, remaining)
         self._paths: list[Path] | None = None

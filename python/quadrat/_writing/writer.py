@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
+from .._budget import Budget
 from .._settings import describe, plain, to_json
 from .._types import AnyPath, Bytes, Colours
 from .arrays import flags_of, values_of
@@ -38,7 +39,7 @@ class Writer(Output):
         scaling: The scale and offset that turn each band's values into quantities.
         mask: Whether to store a mask of the valid pixels.
         write: How the output is laid out and compressed.
-        memory: The budget; by default as for a `Dataset`.
+        memory: A `Budget` to share, or the size of one of its own; by default as for a `Dataset`.
         threads: The most threads to use; by default one for each core.
         force: Replaces an output that exists.
     """
@@ -63,11 +64,11 @@ class Writer(Output):
         scaling: Sequence[Sequence[float]] | None = None,
         mask: bool = False,
         write: WriteOptions | None = None,
-        memory: Bytes | None = None,
+        memory: Bytes | Budget | None = None,
         threads: int | None = None,
         force: bool = False,
     ) -> None:
-        spec = with_write(locals(), "output")
+        spec, budget = with_write(locals(), "output")
         import numpy as np
 
         spec["data_type"] = np.dtype(data_type).name
@@ -75,7 +76,7 @@ class Writer(Output):
         if plain(spec.get("transform", []))[6:] == [0, 0, 1]:
             spec["transform"] = plain(transform)[:6]
         options = spec.pop("write")
-        self._core = _core.Writer(output, to_json(spec), to_json(options))
+        self._core = _core.Writer(output, to_json(spec), to_json(options), budget)
         self._is_finished = False
         self._repr = describe(self, plain(output), tuple(shape), spec["data_type"])
 

@@ -10,7 +10,7 @@ import torch
 from torch.utils.data import DataLoader, DistributedSampler, default_collate, get_worker_info
 from torch.utils.data._utils.collate import default_collate_fn_map
 
-from .._loading.budget import Budget
+from .._budget import Budget
 from .._loading.loader import SampleOptions, classes_of_boxes
 from .._loading.meta import BatchMeta, Meta
 from .._sampling.sampler import Sampler

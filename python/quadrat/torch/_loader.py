@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 import torch
 
+from .._budget import Budget
 from .._loading import loader as _loader
 from .._loading.batches import Batches
-from .._loading.budget import Budget
 from .._sampling.sampler import Sampler
 from .._types import Batch, Bytes
 from ..errors import ConfigError, Error
@@ -46,7 +46,7 @@ class Loader(_loader.Loader):
         batch_size: int = 1,
         *,
         device: torch.device | str | int | None = None,
-        memory: Bytes | None = None,
+        memory: Bytes | Budget | None = None,
         budget: Budget | None = None,
         threads: int | None = None,
         max_open_files: int | None = None,

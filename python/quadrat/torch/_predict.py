@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -10,15 +9,15 @@ from typing import Any
 
 import torch
 
+from .._budget import Budget
 from .._data.dataset import Dataset
-from .._loading.budget import Budget
 from .._loading.loader import Normalize
 from .._sampling.grid import GridSampler
 from .._types import AnyPath, Batch, Blend, Bytes, Colours
 from .._warn import warn
 from .._writing.options import WriteOptions
 from .._writing.stitcher import Stitcher
-from ..errors import BudgetError, ConfigError
+from ..errors import ConfigError
 from ._loader import Loader
 from ._ranks import local_ranks, rank_and_world_size, share_of_cores
 
@@ -41,7 +40,7 @@ def predict(
     band_names: Sequence[str] | None = None,
     nodata: float | None = None,
     write: WriteOptions | None = None,
-    memory: Bytes | None = None,
+    memory: Bytes | Budget | None = None,
     threads: int | None = None,
     force: bool = False,
     progress: bool = True,
@@ -59,34 +58,32 @@ def predict(
         overlap: The pixels that neighbouring windows share.
         device: Where the model wants its input; by default where its parameters are.
         normalize: As for the loader that the model was trained with.
-        memory: For reading and writing together; by default the dataset's setting.
+        memory: A `Budget` for reading and writing, or the size of one; by default the dataset's.
         force: Makes all maps again.
         progress: Shows a bar in a terminal or a notebook, if tqdm is installed.
     """
     sampler = GridSampler(dataset, size, stride=_stride(size, overlap), pad=True)
     rank, world_size = rank_and_world_size()
-    half = Budget(dataset.config["memory"] if memory is None else memory).memory // 2
+    memory = dataset._memory if memory is None else memory
+    budget = memory if isinstance(memory, Budget) else Budget(memory)
     threads = share_of_cores(local_ranks()) if threads is None else threads
     is_one_map = "{" not in str(output) and Path(output).suffix.lower() in ONE_MAP
-    with (
-        _for_both_halves(),
-        Stitcher(
-            sampler,
-            output,
-            blend=blend,
-            classes=classes,
-            colours=colours,
-            band_names=band_names,
-            nodata=nodata,
-            resume=not force and not is_one_map,
-            rank=rank,
-            world_size=world_size,
-            write=write,
-            memory=half,
-            threads=threads,
-            force=force,
-        ) as stitcher,
-    ):
+    with Stitcher(
+        sampler,
+        output,
+        blend=blend,
+        classes=classes,
+        colours=colours,
+        band_names=band_names,
+        nodata=nodata,
+        resume=not force and not is_one_map,
+        rank=rank,
+        world_size=world_size,
+        write=write,
+        memory=budget,
+        threads=threads,
+        force=force,
+    ) as stitcher:
         if stitcher.sampler is None:
             if world_size == 1:
                 warn([f"{output}: is finished already; set `force` to make it again"])
@@ -95,7 +92,7 @@ def predict(
             stitcher.sampler,
             batch_size,
             device=_device_of(model) if device is None else device,
-            memory=half,
+            memory=budget,
             threads=threads,
             world_size=1,
             cast=True,
@@ -107,21 +104,6 @@ def predict(
             for batch in _with_bar(batches, len(loader)) if progress and rank == 0 else batches:
                 stitcher.add(batch, _checked(run(batch[layer])))
         return stitcher.finish()
-
-
-@contextmanager
-def _for_both_halves() -> Iterator[None]:
-    """The loader and the stitcher each speak of their own half of the budget."""
-    try:
-        yield
-    except BudgetError as error:
-        least = re.search(r"at least (\d+)MiB\.", str(error))
-        if not least:
-            raise
-        raise BudgetError(
-            f"the memory budget is too small: set memory to at least {2 * int(least[1])}MiB. "
-            f"Half is for reading and half for writing.{str(error)[least.end() :]}"
-        ) from None
 
 
 def _stride(size: int | Sequence[int], overlap: int | Sequence[int]) -> list[int]:

@@ -1,17 +1,18 @@
-"""The memory and the open files that loaders may use."""
+"""The memory and the open files that jobs may use, alone or between them."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from .. import _core
-from .._settings import describe, given, to_json
-from .._types import Bytes
+from . import _core
+from ._settings import describe, given, to_json
+from ._types import Bytes
 
 
 class Budget:
-    """A fixed amount of memory, with one cache of blocks inside it, that loaders can share.
+    """A fixed amount of memory, with one cache of blocks inside it.
 
+    The datasets, loaders, writers and stitchers that are given it as `memory` share it.
     Another process, whether forked or given a pickle, gets an empty one of the same size.
 
     Args:
@@ -51,3 +52,8 @@ class Budget:
 
     def __repr__(self) -> str:
         return describe(self, **self._settings)
+
+
+def take_budget(settings: dict[str, Any]) -> Budget | None:
+    """Removes `memory` from the settings, and returns it, if it is a budget rather than a size."""
+    return settings.pop("memory") if isinstance(settings.get("memory"), Budget) else None

@@ -1,0 +1,49 @@
+"""Datasets, loaders, writers and stitchers that share one budget."""
+
+import pickle
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import quadrat as q
+from support import coordinates, read, write_raster
+
+
+def test_every_job_takes_a_budget_as_its_memory(tmp_path: Path) -> None:
+    budget, source = q.Budget("64MiB"), tmp_path / "source.tif"
+    values = read(write_raster(tmp_path / "a.tif", coordinates()))
+    q.convert(tmp_path / "a.tif", source, memory=budget)
+    data = q.Dataset(image=q.Image(source), memory=budget)
+    assert data.config["memory"] == "64MiB"
+
+    before = budget.blocks_decoded
+    data.stats()
+    decoded = budget.blocks_decoded
+    assert decoded > before
+    grid = q.GridSampler(data, 64)
+    with q.Stitcher(grid, tmp_path / "map.tif", memory=budget) as stitcher:
+        for batch in q.Loader(grid, 4, valid=True):
+            stitcher.add(batch, batch["image"])
+    assert budget.blocks_decoded == decoded, "the loader found the survey's blocks in the cache"
+    assert np.array_equal(read(tmp_path / "map.tif"), values)
+    assert q.Loader(grid, memory=budget).budget is budget
+    assert pickle.loads(pickle.dumps(data)).config == data.config
+
+
+def test_a_writer_holds_its_part_until_it_is_finished(tmp_path: Path) -> None:
+    def writer(name: str, memory: q.Budget) -> q.Writer:
+        return q.Writer(tmp_path / name, (600, 600), "f4", memory=memory)
+
+    with pytest.raises(q.BudgetError) as refusal:
+        writer("a.tif", q.Budget(1))
+    budget = q.Budget(re.findall(r"at least (\d+MiB)", str(refusal.value))[0])
+    with writer("a.tif", budget), pytest.raises(q.BudgetError, match="held by other work"):
+        writer("b.tif", budget)
+    writer("b.tif", budget).finish()
+
+
+def test_a_loader_takes_one_budget(sampler: q.Sampler) -> None:
+    with pytest.raises(q.ConfigError, match="give one"):
+        q.Loader(sampler, memory=q.Budget("8MiB"), budget=q.Budget("8MiB"))
