@@ -41,6 +41,10 @@ impl Budget {
 }
 
 /// `options` after `set` has given them the budget, if there is one.
-pub(crate) fn sharing<T>(budget: Option<&Budget>, options: T, set: fn(T, quadrat::Budget) -> T) -> T {
+pub(crate) fn sharing<T>(
+    budget: Option<&Budget>,
+    options: T,
+    set: fn(T, quadrat::Budget) -> T,
+) -> T {
     budget.map(|budget| budget.0.clone()).into_iter().fold(options, set)
 }

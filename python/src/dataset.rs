@@ -21,7 +21,12 @@ pub(crate) struct Dataset(pub quadrat::Dataset);
 #[pymethods]
 impl Dataset {
     #[new]
-    fn new(py: Python<'_>, config: &str, sign: Option<Py<PyAny>>, budget: Option<&Budget>) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        config: &str,
+        sign: Option<Py<PyAny>>,
+        budget: Option<&Budget>,
+    ) -> PyResult<Self> {
         call(py, || {
             let settings = sharing(budget, json::parse(config)?, Config::budget);
             settings.remote(remote::of(config, sign)?).open().map(Self)

@@ -24,13 +24,13 @@ mod _core {
     #[pymodule_export]
     use crate::batch::transform_of;
     #[pymodule_export]
+    use crate::budget::Budget;
+    #[pymodule_export]
     use crate::dataset::{Dataset, load_config};
     #[pymodule_export]
     use crate::evaluate::Evaluation;
     #[pymodule_export]
     use crate::exit::{end_hooks, forget_hooks};
-    #[pymodule_export]
-    use crate::budget::Budget;
     #[pymodule_export]
     use crate::loader::{Batches, Loader};
     #[pymodule_export]

@@ -6,8 +6,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use quadrat::{Chips, LoaderOptions};
 
-use crate::budget::{Budget, sharing};
 use crate::batch::Delivery;
+use crate::budget::{Budget, sharing};
 use crate::call::{Detached, call, exception};
 use crate::json;
 use crate::sampler::Sampler;

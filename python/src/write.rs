@@ -62,7 +62,13 @@ pub(crate) struct Writer(Detached<Mutex<quadrat::Writer>>);
 #[pymethods]
 impl Writer {
     #[new]
-    fn new(py: Python<'_>, path: PathBuf, spec: &str, settings: &str, budget: Option<&Budget>) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        path: PathBuf,
+        spec: &str,
+        settings: &str,
+        budget: Option<&Budget>,
+    ) -> PyResult<Self> {
         let writer = call(py, || {
             let options = sharing(budget, json::parse(settings)?, WriteOptions::budget);
             quadrat::Writer::create(path, &json::parse(spec)?, &options)
@@ -100,9 +106,14 @@ pub(crate) struct Stitcher {
 #[pymethods]
 impl Stitcher {
     #[new]
-    fn new(py: Python<'_>, sampler: &Sampler, output: PathBuf, settings: &str, budget: Option<&Budget>) -> PyResult<Self> {
-        let stitcher =
-            call(py, || stitch_options(settings, budget)?.build(&sampler.0, output))?;
+    fn new(
+        py: Python<'_>,
+        sampler: &Sampler,
+        output: PathBuf,
+        settings: &str,
+        budget: Option<&Budget>,
+    ) -> PyResult<Self> {
+        let stitcher = call(py, || stitch_options(settings, budget)?.build(&sampler.0, output))?;
         Ok(Self {
             sampler: stitcher.sampler().cloned(),
             valid_name: stitcher.valid_name().into(),
@@ -133,7 +144,12 @@ impl Stitcher {
 }
 
 #[pyfunction]
-pub(crate) fn convert(py: Python<'_>, settings: &str, sign: Option<Py<PyAny>>, budget: Option<&Budget>) -> PyResult<Report> {
+pub(crate) fn convert(
+    py: Python<'_>,
+    settings: &str,
+    sign: Option<Py<PyAny>>,
+    budget: Option<&Budget>,
+) -> PyResult<Report> {
     call(py, || {
         let convert = json::parse::<Convert>(settings)?.write(write_options(settings, budget)?);
         json::report(&convert.remote(remote::of(settings, sign)?).run()?)

@@ -95,15 +95,8 @@ impl Entries {
 impl Cache {
     pub(crate) fn new(memory: Arc<Memory>) -> Self {
         let state = Mutex::new(Entries { slots: HashMap::new(), whole: LruCache::unbounded() });
-        Self {
-            memory,
-            state,
-            finished: Condvar::new(),
-            turns: AtomicU64::new(0),
-            wants: AtomicU64::new(0),
-            decoded: AtomicU64::new(0),
-            decoding_nanoseconds: AtomicU64::new(0),
-        }
+        let (finished, turns, wants, decoded, decoding_nanoseconds) = Default::default();
+        Self { memory, state, finished, turns, wants, decoded, decoding_nanoseconds }
     }
 
     pub(crate) fn decoded(&self) -> u64 {
@@ -236,16 +229,10 @@ impl Claim<'_> {
             return;
         }
 
-        let unserved = |slot: &Slot| {
-            Vec::from_iter(
-                slot.wants
-                    .iter()
-                    .filter(|want| want.piece.is_none())
-                    .map(|want| (want.turn, want.window)),
-            )
-        };
         let state = lock(&cache.state);
-        let mut wants = state.slots.get(&key).map(unserved).unwrap_or_default();
+        let announced = state.slots.get(&key).into_iter().flat_map(|slot| &slot.wants);
+        let unserved = announced.filter(|want| want.piece.is_none());
+        let mut wants: Vec<_> = unserved.map(|want| (want.turn, want.window)).collect();
         let policy = cache.policy(&state);
         drop(state);
         // A sample may come back to a block, but not for the window that it has just read.
@@ -256,12 +243,8 @@ impl Claim<'_> {
         if let Some((now, policy)) = turn.zip(policy) {
             let waits = wants.iter().map(|&(turn, window)| (turn.saturating_sub(now), window));
             let horizon = cache.turns.load(Relaxed) - now;
-            wants.truncate(policy.worth_keeping(
-                &Vec::from_iter(waits),
-                pixel_bytes,
-                effort,
-                horizon,
-            ));
+            let waits: Vec<_> = waits.collect();
+            wants.truncate(policy.worth_keeping(&waits, pixel_bytes, effort, horizon));
             last = wants.last().map_or(0, |want| want.0);
         }
         let Some(hull) = wants.iter().map(|want| want.1).reduce(|a, b| a.hull(&b)) else { return };

@@ -176,7 +176,7 @@ fn may_warp<'a>(dataset: &Dataset, mut sources: impl Iterator<Item = &'a Source>
     })
 }
 
-/// [`MemoryEstimate::run`] for readers of windows up to `shapes`, each with `extra` bytes of its own.
+/// [`MemoryEstimate::run`] for readers of windows up to `shapes`, with `extra` bytes each.
 pub(crate) fn with_readers<T: Send>(
     dataset: &Dataset,
     task: &str,

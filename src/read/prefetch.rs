@@ -49,7 +49,7 @@ impl PrefetchHint {
         Self::of_wants(resources, &wants, keeps_whole_blocks, bytes)
     }
 
-    /// For one [`Reader::copy`](super::Reader::copy) of `window` from each channel.
+    /// For one [`Reader::copy`](super::Reader::copy) of `window` from each band group.
     pub(crate) fn of_copy(
         resources: &Arc<Resources>,
         band_groups: &[BandGroup],
@@ -67,13 +67,8 @@ impl PrefetchHint {
     ) -> Self {
         let turn = resources.cache.announce(wants);
         let keys = wants.iter().map(|want| want.0).collect();
-        Self {
-            resources: resources.clone(),
-            keys,
-            turn,
-            keeps_whole_blocks,
-            bytes: bytes + wants.len() * WANT_BYTES,
-        }
+        let bytes = bytes + wants.len() * WANT_BYTES;
+        Self { resources: resources.clone(), keys, turn, keeps_whole_blocks, bytes }
     }
 
     pub(super) fn turn(&self) -> Option<u64> {

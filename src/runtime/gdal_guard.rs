@@ -1,8 +1,8 @@
-//! The one door to GDAL.
+//! The guard that every call into GDAL passes.
 //!
 //! A `fork` during a GDAL call leaves GDAL's locks held in the child, and `exit` during one frees
-//! what the call uses. Both therefore close the door and wait for those inside. Settings and the
-//! error handler are the calling thread's own, so other users of the same GDAL see no change.
+//! what the call uses. Both therefore block new calls and wait for those under way. Settings and
+//! the error handler are the calling thread's own, so other users of the same GDAL see no change.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
@@ -33,7 +33,7 @@ thread_local! {
 
 /// Runs `work`, which may call GDAL. Calls nest.
 pub(crate) fn with_gdal<T>(work: impl FnOnce() -> T) -> T {
-    let _visit = (!ENTERED.get()).then(Visit::begin);
+    let _guard = (!ENTERED.get()).then(Guard::begin);
     work()
 }
 
@@ -73,11 +73,11 @@ impl Drop for GdalSettings {
     }
 }
 
-struct Visit {
+struct Guard {
     settings: GdalSettings,
 }
 
-impl Visit {
+impl Guard {
     fn begin() -> Self {
         static HOOKS: Once = Once::new();
         // SAFETY: the hooks are plain functions that touch only atomics.
@@ -101,7 +101,7 @@ impl Visit {
     }
 }
 
-impl Drop for Visit {
+impl Drop for Guard {
     fn drop(&mut self) {
         // They go back while this thread is still inside.
         drop(std::mem::take(&mut self.settings));
@@ -112,11 +112,11 @@ impl Drop for Visit {
     }
 }
 
-/// Keeps newcomers out and waits for those inside, though not for one that is stuck.
-fn close(patience: Duration) {
+/// Blocks new calls and waits for those under way, though not for one that is stuck.
+fn close(timeout: Duration) {
     CLOSED.fetch_add(1, SeqCst);
     let start = Instant::now();
-    while INSIDE.load(SeqCst) > usize::from(ENTERED.get()) && start.elapsed() < patience {
+    while INSIDE.load(SeqCst) > usize::from(ENTERED.get()) && start.elapsed() < timeout {
         std::thread::sleep(PAUSE);
     }
 }

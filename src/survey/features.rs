@@ -20,42 +20,30 @@ pub(crate) fn feature_centres(dataset: &Dataset, layer: usize) -> Result<Vec<Fea
     let placements = dataset.placements();
     let found = parallel_map("placing features", placements.len(), |number| {
         let placement = &placements[number];
-        let mut centres = Vec::new();
+        let ground = &placement.ground;
         let grid = &dataset.scene(placement).grid;
-        let files = dataset.view(placement).label_files(layer, &placement.ground)?;
+        let mut found = Vec::new();
+        let files = dataset.view(placement).label_files(layer, ground)?;
         if files.is_empty() {
-            return Ok(centres);
+            return Ok(found);
         }
-        let usable = dataset.usable(placement, &placement.ground)?;
+        let usable = dataset.usable(placement, ground)?;
+        let z = ground.start[Z].midpoint(ground.end[Z] - 1);
         for file in files.into_iter().filter(|_| !usable.is_empty()) {
-            let features: Vec<usize> = file
-                .features
-                .boxes(grid, &usable.hull(), &Style::default())?
-                .into_iter()
-                .map(|found| found.0)
-                .collect();
-            let projection = Projection::new(file.features.grid(), grid)
-                .near(Bounds::of_window(&placement.ground).centre());
-            let mut points: Vec<_> =
-                features.iter().map(|&feature| file.features.centre(feature)).collect();
-            projection.apply(&mut points)?;
-            for (feature, [x, y]) in features
-                .into_iter()
-                .zip(points)
-                .filter(|(_, centre)| centre[0].abs().max(centre[1].abs()) < 1e15)
-            {
-                let pixel = [
-                    placement.ground.start[Z].midpoint(placement.ground.end[Z] - 1),
-                    y.floor() as i64,
-                    x.floor() as i64,
-                ];
+            let boxes = file.features.boxes(grid, &usable.hull(), &Style::default())?;
+            let mut centres = Vec::from_iter(boxes.iter().map(|own| file.features.centre(own.0)));
+            let projection = Projection::new(file.features.grid(), grid);
+            projection.near(Bounds::of_window(ground).centre()).apply(&mut centres)?;
+            for ((feature, _), [x, y]) in boxes.into_iter().zip(centres) {
+                let pixel = [z, y.floor() as i64, x.floor() as i64];
                 let value = file.value(feature);
-                if !value.is_nan() && !usable.clipped(&Window::new(pixel, [1; 3])).is_empty() {
-                    centres.push(FeatureCentre { placement: number as u32, pixel, value });
+                let is_known = x.abs().max(y.abs()) < 1e15 && !value.is_nan();
+                if is_known && !usable.clipped(&Window::new(pixel, [1; 3])).is_empty() {
+                    found.push(FeatureCentre { placement: number as u32, pixel, value });
                 }
             }
         }
-        Ok(centres)
+        Ok(found)
     })?;
     Ok(found.concat())
 }

@@ -64,23 +64,15 @@ pub(crate) fn write_other_classes(f: &mut fmt::Formatter<'_>, count: usize) -> f
 impl fmt::Display for Stats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (name, layer) in &self.layers {
-            match layer.valid + layer.invalid {
+            let LayerStats { valid, invalid, .. } = *layer;
+            let percent = valid as f64 / (valid + invalid) as f64 * 100.0;
+            match valid + invalid {
                 0 => writeln!(f, "{name}")?,
-                all => writeln!(
-                    f,
-                    "{name}: {} valid pixels, {:.1}% of all",
-                    layer.valid,
-                    layer.valid as f64 / all as f64 * 100.0
-                )?,
+                _ => writeln!(f, "{name}: {valid} valid pixels, {percent:.1}% of all")?,
             }
             if !layer.bands.is_empty() {
-                writeln!(
-                    f,
-                    "  band{}",
-                    ["mean", "std", "min", "2%", "median", "98%", "max"]
-                        .map(|title| format!("{title:>12}"))
-                        .concat()
-                )?;
+                let titles = ["mean", "std", "min", "2%", "median", "98%", "max"];
+                writeln!(f, "  band{}", titles.map(|title| format!("{title:>12}")).concat())?;
             }
             for (band, number) in layer.bands.iter().zip(1..) {
                 let [low, median, high] =

@@ -27,6 +27,10 @@ pub(crate) fn ordering_tile(dataset: &Dataset) -> Index {
     if dataset.is_volume() { [32; 3] } else { [1, 256, 256] }
 }
 
+pub(super) fn equal_runs(numbers: &[f64]) -> impl Iterator<Item = &[f64]> {
+    numbers.chunk_by(|a, b| a.to_bits() == b.to_bits())
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum Measure {
     /// 1 where all of these layers are valid, and 0 elsewhere.
@@ -38,16 +42,12 @@ pub(crate) enum Measure {
 impl Measure {
     /// Validity in the named layers, or in all images if none are named.
     pub(crate) fn valid(dataset: &Dataset, names: &[String]) -> Result<Self> {
-        let images =
-            dataset.layers().iter().enumerate().filter(|(_, layer)| layer.kind == Kind::Image);
-        match names {
-            [] => Ok(Self::Valid(images.map(|(number, _)| number).collect())),
-            names => names
-                .iter()
-                .map(|name| Self::with_pixels(dataset, name))
-                .collect::<Result<_>>()
-                .map(Self::Valid),
+        if names.is_empty() {
+            let is_image = |&layer: &usize| dataset.layers()[layer].kind == Kind::Image;
+            return Ok(Self::Valid((0..dataset.layers().len()).filter(is_image).collect()));
         }
+        let named = names.iter().map(|name| Self::with_pixels(dataset, name));
+        named.collect::<Result<_>>().map(Self::Valid)
     }
 
     /// The number of a layer that must have pixels.

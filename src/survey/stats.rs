@@ -7,19 +7,23 @@ use indexmap::IndexMap;
 
 use super::figures::{BandStats, LayerStats, MAX_CLASSES, Stats};
 use super::moments::{Histogram, Moments};
+use super::scan::equal_runs;
 use super::{Measure, Runs, feature_centres, reading_tile};
 use crate::dataset::{Dataset, Kind, Placement, SampleShape};
 use crate::error::Result;
 use crate::format::{Value, for_type};
 use crate::geometry::{Region, Size, Window};
-use crate::read::{Mosaic, Reader, VALID, with_readers};
+use crate::read::{MemoryEstimate, Mosaic, Reader, VALID};
 use crate::runtime::lock;
 
 const PERCENTILES: [u32; 9] = [1, 2, 5, 25, 50, 75, 95, 98, 99];
 
 /// What all threads add to for one layer. Whole numbers add up alike in any order.
-struct Totals {
+struct Totals<'a> {
+    dataset: &'a Dataset,
+    layer: usize,
     stats: Mutex<LayerStats>,
+    /// For each band of an image.
     histograms: Vec<Mutex<Histogram>>,
 }
 
@@ -30,22 +34,22 @@ impl Dataset {
         self.stats_of(|_| true)
     }
 
-    pub(crate) fn stats_of(&self, is_wanted: impl Fn(Kind) -> bool + Sync) -> Result<Stats> {
+    pub(crate) fn stats_of(&self, is_wanted: impl Fn(Kind) -> bool) -> Result<Stats> {
         let layers = self.layers();
         let tile = reading_tile(self)?;
-        let bands: Vec<usize> = layers
-            .iter()
-            .zip(self.formats()?)
-            .map(|(layer, format)| if layer.kind == Kind::Image { format.bands } else { 0 })
-            .collect();
-        let totals = |&bands: &usize| Totals {
-            stats: Mutex::default(),
-            histograms: (0..bands).map(|_| Mutex::new(Histogram::new())).collect(),
-        };
-        let totals: Vec<Totals> = bands.iter().map(totals).collect();
-        let placements = self.placements().iter().filter(|placement| self.includes(placement));
+        let mut shapes = vec![[0; 3]; layers.len()];
+        let mut totals = Vec::new();
+        for (layer, format) in self.formats()?.iter().enumerate() {
+            let kind = layers[layer].kind;
+            if is_wanted(kind) {
+                shapes[layer] = tile;
+                let bands = if kind == Kind::Image { format.bands } else { 0 };
+                let histograms = (0..bands).map(|_| Mutex::new(Histogram::new())).collect();
+                totals.push(Totals { dataset: self, layer, stats: Mutex::default(), histograms });
+            }
+        }
         let mut runs = Runs::new(tile);
-        for placement in placements {
+        for placement in self.placements().iter().filter(|placement| self.includes(placement)) {
             match self.whole_arrays(placement)? {
                 None => runs.add(&placement.ground, (placement, None)),
                 Some(arrays) => arrays
@@ -54,32 +58,21 @@ impl Dataset {
             }
         }
 
-        let needs =
-            (&vec![tile; layers.len()][..], bands.iter().sum::<usize>() * Histogram::USUAL_BYTES);
-        let moments = with_readers(self, "measuring", runs.count(), needs, |reader, run| {
-            let mut moments: Vec<Vec<Moments>> =
-                bands.iter().map(|&bands| vec![Moments::NONE; bands]).collect();
+        let mut estimate = MemoryEstimate::new(self, &shapes)?;
+        let bands: usize = totals.iter().map(|totals| totals.histograms.len()).sum();
+        estimate.shared += bands * Histogram::USUAL_BYTES;
+        let moments = estimate.run(self, "measuring", runs.count(), |reader, run| {
+            let none = |totals: &Totals| vec![Moments::NONE; totals.histograms.len()];
+            let mut moments: Vec<_> = totals.iter().map(none).collect();
             for (tile, (placement, only)) in runs.tiles(run) {
                 let region =
                     if only.is_some() { tile.into() } else { self.usable(placement, &tile)? };
-                for (number, layer) in layers
-                    .iter()
-                    .enumerate()
-                    .filter(|(number, _)| only.is_none_or(|only| only == *number))
-                    .filter(|(_, layer)| is_wanted(layer.kind) && !region.is_empty())
-                {
-                    match layer.kind {
-                        Kind::Image => self.add_bands(
-                            reader,
-                            number,
-                            placement,
-                            &region,
-                            &totals[number],
-                            &mut moments[number],
-                        )?,
-                        Kind::Mask => {
-                            self.add_classes(reader, number, placement, &region, &totals[number])?
+                for (totals, moments) in totals.iter().zip(&mut moments) {
+                    match layers[totals.layer].kind {
+                        _ if region.is_empty() || only.is_some_and(|only| only != totals.layer) => {
                         }
+                        Kind::Image => totals.add_bands(reader, placement, &region, moments)?,
+                        Kind::Mask => totals.add_classes(reader, placement, &region)?,
                         _ => {}
                     }
                 }
@@ -88,26 +81,23 @@ impl Dataset {
         })?;
 
         let mut stats = Stats { layers: IndexMap::new() };
-        for (number, (layer, totals)) in
-            layers.iter().zip(totals).enumerate().filter(|(_, (layer, _))| is_wanted(layer.kind))
-        {
+        for (number, totals) in totals.iter().enumerate() {
+            let layer = &layers[totals.layer];
             let mut own = lock(&totals.stats).clone();
-            own.is_complex = self.formats()?[number].data_type.is_complex();
+            own.is_complex = self.formats()?[totals.layer].data_type.is_complex();
             for (band, histogram) in totals.histograms.iter().enumerate() {
+                let runs = moments.iter().map(|run| run[number][band]);
                 own.bands.push(BandStats::new(
-                    moments
-                        .iter()
-                        .map(|run| run[number][band])
-                        .fold(Moments::NONE, Moments::joined),
+                    runs.fold(Moments::NONE, Moments::joined),
                     &lock(histogram),
                 ));
             }
             if layer.kind != Kind::Mask
                 && layer.labels().is_some_and(|labels| !labels.classes.is_empty())
             {
-                feature_centres(self, number)?
-                    .iter()
-                    .for_each(|centre| *own.classes.entry(centre.value as i64).or_default() += 1);
+                for centre in feature_centres(self, totals.layer)? {
+                    *own.classes.entry(centre.value as i64).or_default() += 1;
+                }
             }
             stats.layers.insert(layer.name.clone(), own);
         }
@@ -127,43 +117,39 @@ impl Dataset {
         let windows = self.sample_windows(placement, &shape)?.layers.into_iter();
         Ok(Some(windows.map(|window| window.shifted(placement.window.start)).enumerate().collect()))
     }
+}
 
+impl Totals<'_> {
     fn add_bands(
         &self,
         reader: &mut Reader,
-        layer: usize,
         placement: &Placement,
         region: &Region,
-        totals: &Totals,
         moments: &mut [Moments],
     ) -> Result<()> {
+        let Self { dataset, layer, .. } = *self;
         let window = region.hull();
-        let data_type = self.formats()?[layer].data_type;
+        let data_type = dataset.formats()?[layer].data_type;
         let mut numbers = Vec::new();
-        let mut assets = self.view(placement).assets(layer, &window)?;
+        let mut assets = dataset.view(placement).assets(layer, &window)?;
         // Each date of a stack counts, where a mosaic would show only the top one.
-        let is_stack = self.layers()[layer].is_stack();
+        let is_stack = dataset.layers()[layer].is_stack();
         assets.sort_by_key(|asset| asset.time.filter(|_| is_stack));
         for assets in assets.chunk_by(|a, b| !is_stack || a.time == b.time) {
-            let mosaic = Mosaic::new(self.view(placement), layer, &window, assets)?;
-            let (values, states) = reader.mosaic(self, &mosaic)?;
+            let mosaic = Mosaic::new(dataset.view(placement), layer, &window, assets)?;
+            let (values, states) = reader.mosaic(dataset, &mosaic)?;
             let spans = || region.windows().flat_map(|piece| window.spans(&piece));
             for (band, plane) in values.chunks_exact(window.volume() * data_type.size()).enumerate()
             {
-                let ([scale, offset], mut histogram) =
-                    (mosaic.scaling(self, band), lock(&totals.histograms[band]));
+                let [scale, offset] = mosaic.scaling(dataset, band);
+                let mut histogram = lock(&self.histograms[band]);
                 for span in spans() {
                     numbers.clear();
                     for_type!(data_type, T => {
-                        let valid = bytemuck::cast_slice::<_, T>(plane)[span.clone()]
-                            .iter()
-                            .zip(&states[span])
-                            .filter(|(_, state)| **state == VALID);
-                        numbers.extend(
-                            valid
-                                .map(|(value, _)| value.to_f64() * scale + offset)
-                                .filter(|number| number.is_finite()),
-                        );
+                        let row = &bytemuck::cast_slice::<_, T>(plane)[span.clone()];
+                        let valid = row.iter().zip(&states[span]).filter(|pair| *pair.1 == VALID);
+                        let scaled = valid.map(|(value, _)| value.to_f64() * scale + offset);
+                        numbers.extend(scaled.filter(|number| number.is_finite()));
                     });
                     histogram.add(&numbers);
                     moments[band] = moments[band].joined(Moments::of(&numbers));
@@ -172,7 +158,7 @@ impl Dataset {
             let valid = spans()
                 .map(|span| states[span].iter().filter(|&&state| state == VALID).count() as u64)
                 .sum::<u64>();
-            let mut stats = lock(&totals.stats);
+            let mut stats = lock(&self.stats);
             stats.valid += valid;
             stats.invalid += region.volume() - valid;
         }
@@ -182,28 +168,19 @@ impl Dataset {
     fn add_classes(
         &self,
         reader: &mut Reader,
-        layer: usize,
         placement: &Placement,
         region: &Region,
-        totals: &Totals,
     ) -> Result<()> {
         let mut classes = BTreeMap::<i64, u64>::new();
-        Measure::Classes(layer).scan(
-            self,
-            reader,
-            placement,
-            (region, reading_tile(self)?),
-            |_, numbers| {
-                for run in numbers
-                    .chunk_by(|a, b| a.to_bits() == b.to_bits())
-                    .filter(|run| !run[0].is_nan())
-                {
-                    *classes.entry(run[0] as i64).or_default() += run.len() as u64;
-                }
-            },
-        )?;
+        let count = |_, numbers: &[f64]| {
+            for run in equal_runs(numbers).filter(|run| !run[0].is_nan()) {
+                *classes.entry(run[0] as i64).or_default() += run.len() as u64;
+            }
+        };
+        let area = (region, reading_tile(self.dataset)?);
+        Measure::Classes(self.layer).scan(self.dataset, reader, placement, area, count)?;
         let valid = classes.values().sum::<u64>();
-        let mut stats = lock(&totals.stats);
+        let mut stats = lock(&self.stats);
         // Once there are too many they stay unlisted, whichever tile comes next.
         let is_listed = stats.valid == 0 || !stats.classes.is_empty();
         stats.valid += valid;
@@ -224,9 +201,8 @@ impl BandStats {
             return Self::default();
         };
         let percentile = |share: u32| {
-            histogram
-                .at_rank(((count - 1) as f64 * f64::from(share) / 100.0).round() as u64)
-                .clamp(min, max)
+            let rank = ((count - 1) as f64 * f64::from(share) / 100.0).round();
+            histogram.at_rank(rank as u64).clamp(min, max)
         };
         Self {
             mean,

@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::scan::equal_runs;
 use super::{Measure, reading_tile};
-use crate::dataset::{Asset, Dataset, Placement, SavedIndex};
+use crate::dataset::{Asset, Config, Dataset, Layer, Placement, SavedIndex};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Window, X};
-use crate::read::with_readers;
+use crate::parse::stored::changed_settings;
+use crate::read::{MemoryEstimate, Reader};
 use crate::runtime::Digest;
 
 /// Cells grow until there are no more than this, so that a survey stays within a few megabytes.
@@ -94,61 +96,40 @@ impl Tally {
             placement.ground.tiles(job).map(move |job| (number, job))
         });
         let jobs: Vec<_> = jobs.collect();
-        let counts = with_readers(
-            dataset,
-            "surveying",
-            jobs.len(),
-            (&measure.shapes(dataset)?, 0),
-            |reader, index| {
-                let number = jobs[index].0;
-                let placement = &placements[jobs[index].0 as usize];
-                let cells = placement.ground.tile_numbers(cell);
-                let mut sums = BTreeMap::<(u32, i64), f64>::new();
-                let most = job
-                    .iter()
-                    .zip(cell)
-                    .map(|(job, cell)| (job / cell) as usize)
-                    .product::<usize>()
-                    * 32
-                    + MAX_CLASSES;
-                measure.scan(
-                    dataset,
-                    reader,
-                    placement,
-                    (&dataset.usable(placement, &jobs[index].1)?, reading_tile(dataset)?),
-                    |mut at, mut numbers| {
-                        while !numbers.is_empty() && sums.len() <= most {
-                            let own;
-                            (own, numbers) = numbers.split_at(
-                                numbers.len().min((cell[X] - at[X].rem_euclid(cell[X])) as usize),
-                            );
-                            let place = cells
-                                .offset(from_fn(|axis| at[axis].div_euclid(cell[axis])))
-                                as u32;
-                            for run in own.chunk_by(|a, b| a.to_bits() == b.to_bits()) {
-                                if let Some((key, amount)) = measure.count(run[0]) {
-                                    *sums.entry((place, key)).or_default() +=
-                                        amount * run.len() as f64;
-                                }
-                            }
-                            at[X] += own.len() as i64;
+        let most = Window::of_shape(job).tile_numbers(cell).volume() * 32 + MAX_CLASSES;
+        let count = |reader: &mut Reader, index: usize| {
+            let (number, window) = jobs[index];
+            let placement = &placements[number as usize];
+            let cells = placement.ground.tile_numbers(cell);
+            let mut sums = BTreeMap::<(u32, i64), f64>::new();
+            let usable = dataset.usable(placement, &window)?;
+            measure.scan(dataset, reader, placement, (&usable, tile), |mut at, mut numbers| {
+                while !numbers.is_empty() && sums.len() <= most {
+                    let left_in_cell = (cell[X] - at[X].rem_euclid(cell[X])) as usize;
+                    let own;
+                    (own, numbers) = numbers.split_at(numbers.len().min(left_in_cell));
+                    let place = cells.offset(from_fn(|axis| at[axis].div_euclid(cell[axis])));
+                    for run in equal_runs(own) {
+                        if let Some((key, amount)) = measure.count(run[0]) {
+                            *sums.entry((place as u32, key)).or_default() +=
+                                amount * run.len() as f64;
                         }
-                    },
-                )?;
-                if sums.len() > most {
-                    bail!(
-                        Data,
-                        "layer `{}` has too many distinct values to be classes; name a mask",
-                        dataset.layers()[measure.layers()[0]].name
-                    );
+                    }
+                    at[X] += own.len() as i64;
                 }
-                Ok(sums
-                    .into_iter()
-                    .map(|((cell, key), amount)| Count { placement: number, cell, key, amount })
-                    .collect::<Vec<_>>())
-            },
-        )?;
-        let mut counts = counts.concat();
+            })?;
+            if sums.len() > most {
+                let name = &dataset.layers()[measure.layers()[0]].name;
+                bail!(
+                    Data,
+                    "layer `{name}` has too many distinct values to be classes; name a mask"
+                );
+            }
+            let count = |((cell, key), amount)| Count { placement: number, cell, key, amount };
+            Ok(Vec::from_iter(sums.into_iter().map(count)))
+        };
+        let estimate = MemoryEstimate::new(dataset, &measure.shapes(dataset)?)?;
+        let mut counts = estimate.run(dataset, "surveying", jobs.len(), count)?.concat();
         counts.sort_unstable_by_key(|count| (count.placement, count.cell, count.key));
         Ok(Self { cell, counts })
     }
@@ -188,48 +169,32 @@ impl Tally {
 fn cell_shape(dataset: &Dataset) -> Index {
     let shape = |side| [if dataset.is_volume() { side } else { 1 }, side, side];
     let count = |side| {
-        dataset
-            .placements()
-            .iter()
-            .map(|placement| placement.ground.tile_numbers(shape(side)).volume())
-            .fold(0, usize::saturating_add)
+        let cells = |placement: &Placement| placement.ground.tile_numbers(shape(side)).volume();
+        dataset.placements().iter().map(cells).fold(0, usize::saturating_add)
     };
     let most = MAX_CELLS.max(8 * dataset.placements().len());
-    shape(
-        (0..24)
-            .map(|doublings| SMALLEST_SIDE << doublings)
-            .find(|&side| count(side) <= most)
-            .unwrap_or(1 << 30),
-    )
+    let mut sides = (0..24).map(|doublings| SMALLEST_SIDE << doublings);
+    shape(sides.find(|&side| count(side) <= most).unwrap_or(1 << 30))
 }
 
 /// Changes with the settings and with the files that the measure depends on.
 fn fingerprint(dataset: &Dataset, measure: &Measure) -> Result<String> {
-    let config = dataset.config();
     let mut digest = Digest::new();
     dataset.formats()?;
-    digest
-        .add(format_args!(
-            "{measure:?} {:?} {:?} {}",
-            config.crs, config.resolution, config.overlap
-        ))
-        .add(dataset.layout_fingerprint());
+    let Config { crs, resolution, overlap, .. } = dataset.config();
+    digest.add(format_args!("{measure:?} {crs:?} {resolution:?} {overlap}"));
+    digest.add(dataset.layout_fingerprint());
     dataset.region().iter().for_each(|region| region.add_to(&mut digest));
     for layer in dataset.layers() {
-        let options = crate::dataset::Layer {
-            paths: Vec::new(),
-            stac: None,
-            labelled: None,
-            ..layer.options.clone()
-        };
-        digest.add(crate::parse::stored::changed_settings(&options));
+        let options =
+            Layer { paths: Vec::new(), stac: None, labelled: None, ..layer.options.clone() };
+        digest.add(changed_settings(&options));
         for asset in layer.assets() {
             digest.add(format_args!("{:?} {:?}", asset.row, asset.time.map(|time| time.start)));
         }
         for source in layer.assets().iter().flat_map(Asset::all_sources) {
-            digest.add(source.address().name()).add(
-                serde_json::to_string(&source.opened().values.raster.version).unwrap_or_default(),
-            );
+            let version = serde_json::to_string(&source.opened().values.raster.version);
+            digest.add(source.address().name()).add(version.unwrap_or_default());
         }
         layer.labels().into_iter().for_each(|labels| labels.add_to(&mut digest));
     }

@@ -24,7 +24,9 @@ fn copy(input: &Path, map: &Path, budget: &Budget) -> Result<()> {
     let sampler = GridSampler::new(64).stride(48).build(&open(input, budget))?;
     let write = WriteOptions::new().budget(budget.clone());
     let mut stitcher = StitchOptions::new().write(write).build(&sampler, map)?;
-    for batch in LoaderOptions::new().batch_size(4).threads(8).valid(true).build(&sampler)?.iter()? {
+    for batch in
+        LoaderOptions::new().batch_size(4).threads(8).valid(true).build(&sampler)?.iter()?
+    {
         let batch = batch?;
         stitcher.add(&batch, batch.array::<u16>("image")?)?;
     }

@@ -89,9 +89,10 @@ class Dataset(Rebuilt[_core.Dataset]):
         warn(self.warnings)
 
     @classmethod
-    def _part_of(cls, split: Rebuilt[_core.Split], name: str) -> Dataset:
+    def _part_of(cls, split: Rebuilt[_core.Split], name: str, whole: Dataset) -> Dataset:
         part = cls.__new__(cls)
         part._source = split, name
+        part._budget = whole._budget
         part._adopt(part._build())
         return part
 
@@ -104,8 +105,6 @@ class Dataset(Rebuilt[_core.Dataset]):
     @property
     def _memory(self) -> Bytes | Budget:
         """What a job works in unless it is told otherwise."""
-        if self._source is not None:
-            return self._source[0].dataset._memory
         return self._budget or str(self.config["memory"])
 
     @property

@@ -79,7 +79,7 @@ class Split(Rebuilt[_core.Split]):
         return Audit._around(self._core.audit())
 
     def __getitem__(self, name: str) -> Dataset:
-        return Dataset._part_of(self, name)
+        return Dataset._part_of(self, name, self.dataset)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)

@@ -8,7 +8,7 @@ use super::limits::PrefetchLimits;
 use super::pool::WorkerPool;
 use super::queue::{self, PendingBatch, Queue};
 use crate::dataset::Kind;
-use crate::error::{Result, error};
+use crate::error::{Error, ErrorKind, Result};
 use crate::loader::batch::{Buffer, Field, Role, Spare};
 use crate::loader::sample::Worker;
 use crate::loader::state::Cursor;
@@ -75,8 +75,8 @@ impl Epoch {
     fn add_batch(&self) {
         let Queue { job, shard, .. } = &*self.queue;
         let batch = {
-            let lists = self.queue.lists();
-            lists.next_batch + lists.batches.len() as u64
+            let state = self.queue.state();
+            state.next_batch + state.batches.len() as u64
         };
         let active = lock(&self.active);
         let Some(active) = active.as_ref().filter(|_| batch < shard.batches()) else { return };
@@ -85,7 +85,7 @@ impl Epoch {
             spare.take().unwrap_or_else(|| Buffer::new(field.data_type, len))
         };
         let buffers = job.fields.iter().zip(&active.spares).map(buffer).collect();
-        self.queue.lists().batches.push_back(PendingBatch::new(buffers, shard.batch_len(batch)));
+        self.queue.state().batches.push_back(PendingBatch::new(buffers, shard.batch_len(batch)));
         self.queue.has_work.notify_one();
     }
 
@@ -93,13 +93,13 @@ impl Epoch {
     fn next(&self, cursor: &Cursor) -> Result<Result<Batch>> {
         let Queue { job, shard, has_batch, .. } = &*self.queue;
         while let Some(spares) = self.spares() {
-            let mut lists = self.queue.lists();
-            if !lists.is_ready() {
-                lists = wait(has_batch, lists);
+            let mut state = self.queue.state();
+            if !state.is_ready() {
+                state = wait(has_batch, state);
             }
-            let ready = lists.take_ready();
-            let taken = lists.next_batch;
-            drop(lists);
+            let ready = state.take_ready();
+            let taken = state.next_batch;
+            drop(state);
             match ready {
                 None => report("reading", taken, shard.batches())?,
                 // Samples that were under way when it was stopped hold a cancellation.
@@ -113,18 +113,18 @@ impl Epoch {
             }
         }
         let problem = "this iterator was stopped by a newer one of its loader; use one at a time";
-        Ok(Err(error!(Config, "{problem}")))
+        Ok(Err(Error::new(ErrorKind::Config, problem)))
     }
 
     pub(super) fn stop(&self) {
         let Some(Active { threads, spares, _lease }) = lock(&self.active).take() else { return };
         threads.cancel();
         // Once the lock was free, each thread either waits for the signal or will see the flag.
-        drop(self.queue.lists());
+        drop(self.queue.state());
         self.queue.has_work.notify_all();
         drop(threads);
-        let lists = std::mem::take(&mut *self.queue.lists());
-        drop((lists, spares));
+        let state = std::mem::take(&mut *self.queue.state());
+        drop((state, spares));
         self.pool.resources.storage.close_idle();
         system::release_heap();
     }
@@ -174,10 +174,8 @@ fn into_batch(job: &Job, pending: PendingBatch, spares: &[Arc<Spare>]) -> Result
     let tensors = job.fields.iter().zip(buffers).enumerate().map(|(place, (field, buffer))| {
         let shape = [vec![extras.len()], field.shape(&extents)].concat();
         let is_boolean = matches!(field.role, Role::Valid | Role::Counted);
-        (
-            field.name.clone(),
-            Tensor::new(field.data_type, shape, is_boolean, buffer, spares.get(place)),
-        )
+        let tensor = Tensor::new(field.data_type, shape, is_boolean, buffer, spares.get(place));
+        (field.name.clone(), tensor)
     });
     let with_boxes = job.dataset().layers().iter().filter(|layer| layer.kind == Kind::Boxes);
     let boxes: IndexMap<_, _> = with_boxes.map(|layer| (layer.name.clone(), Vec::new())).collect();

@@ -54,7 +54,7 @@ impl WorkerPool {
         Ok(Arc::new(Self { resources, worker_bytes, workers, returned: Condvar::new(), _base }))
     }
 
-    /// A worker for a single sample or for an epoch. It may wait for one that reads a single sample.
+    /// A worker for a single sample or an epoch. It may wait for one that reads a single sample.
     pub(super) fn acquire(self: &Arc<Self>, is_single: bool) -> Result<WorkerGuard> {
         let another = || {
             let lease = self.resources.lease("a thread", |plan| plan.require(self.worker_bytes));

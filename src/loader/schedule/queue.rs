@@ -66,7 +66,7 @@ impl PendingBatch {
 
 /// Samples are numbered by their place in this rank's share.
 #[derive(Default)]
-pub(super) struct Lists {
+pub(super) struct QueueState {
     /// The plans from `next_read` on; `None` while one is being made.
     plans: VecDeque<Option<Result<Arc<Planned>>>>,
     next_read: u64,
@@ -88,7 +88,7 @@ pub(super) struct Queue {
     pub shard: Shard,
     epoch: u64,
     limits: PrefetchLimits,
-    lists: Mutex<Lists>,
+    state: Mutex<QueueState>,
     pub has_work: Condvar,
     pub has_batch: Condvar,
     plan_bytes: Arc<AtomicUsize>,
@@ -97,56 +97,56 @@ pub(super) struct Queue {
 
 impl Queue {
     pub(super) fn new(job: Arc<Job>, shard: Shard, epoch: u64, limits: PrefetchLimits) -> Self {
-        let (lists, has_work, has_batch, plan_bytes, fetch_bytes) = Default::default();
-        Self { job, shard, epoch, limits, lists, has_work, has_batch, plan_bytes, fetch_bytes }
+        let (state, has_work, has_batch, plan_bytes, fetch_bytes) = Default::default();
+        Self { job, shard, epoch, limits, state, has_work, has_batch, plan_bytes, fetch_bytes }
     }
 
-    pub(super) fn lists(&self) -> MutexGuard<'_, Lists> {
-        lock(&self.lists)
+    pub(super) fn state(&self) -> MutexGuard<'_, QueueState> {
+        lock(&self.state)
     }
 
     /// Does whatever is most urgent, until the epoch is read or the work is cancelled.
     pub(super) fn serve(&self, worker: &mut Worker) {
-        let mut lists = self.lists();
-        while check_cancel().is_ok() && lists.next_read < self.shard.samples() {
-            let Some(task) = self.next_task(&mut lists) else {
-                lists = wait(&self.has_work, lists);
+        let mut state = self.state();
+        while check_cancel().is_ok() && state.next_read < self.shard.samples() {
+            let Some(task) = self.next_task(&mut state) else {
+                state = wait(&self.has_work, state);
                 continue;
             };
-            drop(lists);
+            drop(state);
             self.has_work.notify_one();
-            lists = self.perform(worker, task);
+            state = self.perform(worker, task);
         }
         self.has_work.notify_all();
     }
 
-    fn next_task(&self, lists: &mut Lists) -> Option<Task> {
+    fn next_task(&self, state: &mut QueueState) -> Option<Task> {
         let batch_size = self.shard.batch_size;
-        let planned = lists.plans.len() as u64;
-        lists.next_fetch = lists.next_fetch.max(lists.next_read);
-        let fetched = lists.next_fetch - lists.next_read;
+        let planned = state.plans.len() as u64;
+        state.next_fetch = state.next_fetch.max(state.next_read);
+        let fetched = state.next_fetch - state.next_read;
         // A quarter of the room stays free, so that the sample that is fetched next fits whole.
-        let may_fetch = !lists.is_fetching
+        let may_fetch = !state.is_fetching
             && fetched < MAX_FETCHED
             && self.fetch_bytes.load(Relaxed) < self.limits.fetch_bytes / 4 * 3;
-        if let Some(Some(Ok(next))) = lists.plans.get(fetched as usize).filter(|_| may_fetch) {
-            lists.is_fetching = true;
-            lists.next_fetch += 1;
+        if let Some(Some(Ok(next))) = state.plans.get(fetched as usize).filter(|_| may_fetch) {
+            state.is_fetching = true;
+            state.next_fetch += 1;
             return Some(Task::Fetch(next.clone()));
         }
 
         let has_room = self.plan_bytes.load(Relaxed) < self.limits.plan_bytes;
-        let ahead = if has_room { self.limits.samples.min(lists.next_read * RAMP) } else { 0 };
-        if planned < batch_size + ahead && lists.next_read + planned < self.shard.samples() {
-            lists.plans.push_back(None);
-            return Some(Task::Plan(lists.next_read + planned));
+        let ahead = if has_room { self.limits.samples.min(state.next_read * RAMP) } else { 0 };
+        if planned < batch_size + ahead && state.next_read + planned < self.shard.samples() {
+            state.plans.push_back(None);
+            return Some(Task::Plan(state.next_read + planned));
         }
 
-        let (batch, _) = self.shard.batch_of(lists.next_read);
-        let pending = lists.batches.get_mut((batch - lists.next_batch) as usize)?;
-        lists.plans.front()?.as_ref()?;
+        let (batch, _) = self.shard.batch_of(state.next_read);
+        let pending = state.batches.get_mut((batch - state.next_batch) as usize)?;
+        state.plans.front()?.as_ref()?;
         if pending.extents.is_none() {
-            let plans = lists.plans.iter().take(pending.results.len()).map(Option::as_ref);
+            let plans = state.plans.iter().take(pending.results.len()).map(Option::as_ref);
             let plans = plans.collect::<Option<Vec<_>>>()?;
             let extents = plans.into_iter().flatten().map(|planned| planned.plan.extents.clone());
             let hull =
@@ -155,19 +155,19 @@ impl Queue {
         }
         let buffers = pending.buffers.clone();
         let extents = pending.extents.clone()?;
-        let planned = lists.plans.pop_front()??;
-        lists.next_read += 1;
-        Some(Task::Read(lists.next_read - 1, planned, buffers, extents))
+        let planned = state.plans.pop_front()??;
+        state.next_read += 1;
+        Some(Task::Read(state.next_read - 1, planned, buffers, extents))
     }
 
-    fn perform(&self, worker: &mut Worker, task: Task) -> MutexGuard<'_, Lists> {
+    fn perform(&self, worker: &mut Worker, task: Task) -> MutexGuard<'_, QueueState> {
         match task {
             Task::Plan(number) => {
                 let planned = catch_panic(ErrorKind::Read, || self.plan(worker, number));
-                let mut lists = self.lists();
-                let place = (number - lists.next_read) as usize;
-                lists.plans[place] = Some(planned);
-                lists
+                let mut state = self.state();
+                let place = (number - state.next_read) as usize;
+                state.plans[place] = Some(planned);
+                state
             }
             Task::Fetch(planned) => {
                 let room = self.limits.fetch_bytes.saturating_sub(self.fetch_bytes.load(Relaxed));
@@ -177,9 +177,9 @@ impl Queue {
                 let charge = Charge::new(&self.fetch_bytes, fetches.bytes);
                 planned.fetches.get_or_init(|| (fetches, charge));
                 drop(planned);
-                let mut lists = self.lists();
-                lists.is_fetching = false;
-                lists
+                let mut state = self.state();
+                state.is_fetching = false;
+                state
             }
             Task::Read(number, planned, buffers, extents) => {
                 let (batch, place) = self.shard.batch_of(number);
@@ -192,15 +192,15 @@ impl Queue {
                     })
                 });
                 drop(buffers);
-                let mut lists = self.lists();
-                let first = lists.next_batch;
-                let pending = &mut lists.batches[(batch - first) as usize];
+                let mut state = self.state();
+                let first = state.next_batch;
+                let pending = &mut state.batches[(batch - first) as usize];
                 pending.results[place] = Some(result);
                 pending.missing -= 1;
                 if pending.missing == 0 {
                     self.has_batch.notify_all();
                 }
-                lists
+                state
             }
         }
     }
@@ -215,7 +215,7 @@ impl Queue {
     }
 }
 
-impl Lists {
+impl QueueState {
     /// Whether the next batch is complete.
     pub(super) fn is_ready(&self) -> bool {
         self.batches.front().is_some_and(|pending| pending.missing == 0)

@@ -28,10 +28,12 @@ impl FileFormat {
 pub(crate) struct Compression {
     pub codec: Codec,
     pub level: u8,
+    /// Each format frames DEFLATE in its own way.
+    format: FileFormat,
 }
 
 impl Compression {
-    pub(crate) fn new(codec: Codec, level: Option<u8>) -> Result<Self> {
+    pub(crate) fn new(codec: Codec, level: Option<u8>, format: FileFormat) -> Result<Self> {
         let (usual, highest) = match codec {
             Codec::Zstd => (1, 22),
             Codec::Deflate => (6, 12),
@@ -42,7 +44,7 @@ impl Compression {
         if !(1..=highest).contains(&level) {
             bail!(Config, "level is {level}; {codec} takes 1 to {highest}");
         }
-        Ok(Self { codec, level })
+        Ok(Self { codec, level, format })
     }
 
     /// The most that `len` bytes can grow to, with any codec.
@@ -88,11 +90,11 @@ impl Compressor {
     /// Compresses into `out`, which holds [`Compression::bound`], and returns the length.
     pub(crate) fn compress(
         &mut self,
-        Compression { codec, level }: Compression,
-        format: FileFormat,
+        how: Compression,
         bytes: &[u8],
         out: &mut [u8],
     ) -> Result<usize> {
+        let Compression { codec, level, format } = how;
         let failed = |cause: &dyn std::fmt::Display| error!(Write, "{codec} failed: {cause}");
         match codec {
             Codec::None => {

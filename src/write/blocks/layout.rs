@@ -57,7 +57,8 @@ impl BlockLayout {
         };
         let block =
             sides("block", &options.block)?.unwrap_or_else(|| usual_block(&contents, bytes));
-        let compression = Compression::new(options.codec.unwrap_or(Codec::Zstd), options.level)?;
+        let compression =
+            Compression::new(options.codec.unwrap_or(Codec::Zstd), options.level, format)?;
         let data_type = contents.data_type;
         // Few readers undo the predictor on the other types.
         let can_predict = format == FileFormat::Cog

@@ -1,7 +1,7 @@
 //! Fragments that wait on disk for the rest of their block.
 //!
-//! A block's fragments form a chain of records, so each is written once and read once, and the block
-//! costs the same memory however many there are.
+//! A block's fragments form a chain of records, so each is written once and read once, and the
+//! block costs the same memory however many there are.
 
 use std::fs::File;
 use std::io;

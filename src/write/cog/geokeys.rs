@@ -27,16 +27,12 @@ pub(super) fn tags(grid: &Grid) -> Result<Vec<Tag>> {
         file.set_geo_transform(&grid.affine.to_gdal())?;
         grid.crs.as_ref().map_or(Ok(()), |crs| file.set_projection(crs.wkt()))
     };
-    let (written, bytes, has_sidecar) = with_gdal(|| {
-        (
-            write(),
-            get_vsi_mem_file_bytes_owned(&name),
-            unlink_mem_file(name.clone() + ".aux.xml").is_ok(),
-        )
+    let (bytes, has_sidecar) = with_gdal(|| {
+        let bytes = write().and(get_vsi_mem_file_bytes_owned(&name));
+        (bytes, unlink_mem_file(name.clone() + ".aux.xml").is_ok())
     });
-    let bytes = written
-        .and(bytes)
-        .map_err(|cause| error!(Write, "GDAL cannot georeference it: {}", gdal_message(cause)))?;
+    let failed = |cause| error!(Write, "GDAL cannot georeference it: {}", gdal_message(cause));
+    let bytes = bytes.map_err(failed)?;
     if let Some(crs) = grid.crs.as_ref().filter(|_| has_sidecar) {
         bail!(Config, "a GeoTIFF cannot hold the CRS {}; end the name in .zarr", crs.name());
     }

@@ -23,7 +23,7 @@ pub(super) use tags::holds_colours;
 use crate::error::Result;
 use crate::output::Output;
 use crate::runtime::{lock, report};
-use crate::write::blocks::{BlockId, BlockLayout, Compression, EncodeBuffers, FileFormat};
+use crate::write::blocks::{BlockId, BlockLayout, Compression, EncodeBuffers};
 
 /// A tile has its length before it, and its last four bytes again after it.
 const FRAME_BYTES: usize = 8;
@@ -50,11 +50,8 @@ struct Tile {
 
 impl Tile {
     fn framed_len(&self) -> u64 {
-        self.lens
-            .iter()
-            .filter(|&&len| len > 0)
-            .map(|&len| u64::from(len) + FRAME_BYTES as u64)
-            .sum()
+        let present = self.lens.into_iter().filter(|&len| len > 0);
+        present.map(|len| u64::from(len) + FRAME_BYTES as u64).sum()
     }
 }
 
@@ -86,12 +83,7 @@ impl Cog {
                 _ => arrange::bits(mask, &mut buffers.arranged)?,
             };
             let framed = &mut record[end..];
-            let len = buffers.compressor.compress(
-                layout.compression,
-                FileFormat::Cog,
-                bytes,
-                &mut framed[4..],
-            )?;
+            let len = buffers.compressor.compress(layout.compression, bytes, &mut framed[4..])?;
             framed[..4].copy_from_slice(&(len as u32).to_le_bytes());
             framed.copy_within(len..len + 4, len + 4);
             tile.lens[index] = len as u32;
@@ -156,7 +148,7 @@ impl Cog {
                         tags.extend(self.geokeys.iter().cloned());
                     }
                     tags.extend(tables(tiles, plane, first, is_big));
-                    directories.push(((level > 0, plane), Directory::new(tags)));
+                    directories.push(((level > 0, plane), tags));
                 }
             }
             // GDAL's order: the image, its mask, the overviews, their masks.

@@ -147,7 +147,6 @@ fn metadata(layout: &BlockLayout) -> Vec<Tag> {
         let text = if let Json::String(text) = value { text.clone() } else { value.to_string() };
         match TEXT_TAGS.iter().find(|(known, _)| known == name) {
             Some((_, code)) => tags.push(Tag::text(*code, &text.replace('\0', " "))),
-
             None => item(name, None, &text),
         }
     }

@@ -97,7 +97,7 @@ impl Convert {
         }
         if contents.metadata.has_control_points {
             warnings.push(format!(
-                "{}: its ground control points or RPCs are not copied; to id it by them, use \
+                "{}: its ground control points or RPCs are not copied; to place it by them, use \
                  gdalwarp",
                 source.address
             ));

@@ -13,7 +13,7 @@ use super::{StitchOptions, ranks};
 use crate::dataset::{Config, Dataset, Layer, Overlap, Placement, Scene};
 use crate::error::{Result, bail, listing};
 use crate::format::Metadata;
-use crate::geometry::{Index, Region, Window};
+use crate::geometry::{Region, Window};
 use crate::parse::text::counted;
 use crate::read::{self, MemoryEstimate, Reader};
 use crate::runtime::Scratch;
@@ -40,10 +40,9 @@ impl fmt::Display for Stitched {
             0 => write!(f, "Stitched nothing.")?,
             _ => write!(f, "Stitched {} into {}.", counted(self.chips, "chip"), listing(&maps, 3))?,
         }
-        if self.skipped > 0 {
-            write!(f, " Skipped {}.", counted(self.skipped, "map"))
-        } else {
-            Ok(())
+        match self.skipped {
+            0 => Ok(()),
+            skipped => write!(f, " Skipped {}.", counted(skipped, "map")),
         }
     }
 }
@@ -90,9 +89,7 @@ impl StitchOptions {
         let format = dataset.formats()?[0];
         let placements = dataset.placements();
         let is_covered = |planned: &OutputPlan| {
-            let windows = chips_of(dataset, planned)
-                .into_iter()
-                .map(|(placement, offset)| placement.window.shifted(offset).into());
+            let windows = chips_of(dataset, planned).into_iter().map(|chip| chip.0.into());
             Region::union_of(windows).volume() == Window::of_shape(planned.shape).volume() as u64
         };
         let input = InputSpec {
@@ -121,10 +118,8 @@ impl StitchOptions {
 
         for planned in maps {
             let chips = chips_of(dataset, planned);
-            let windows =
-                chips.iter().map(|(placement, offset)| Ok(placement.window.shifted(*offset)));
-            let mut map = writer.open(planned, windows)?;
-            for (placement, offset) in &chips {
+            let mut map = writer.open(planned, chips.iter().map(|chip| Ok(chip.0)))?;
+            for (window, placement) in chips {
                 map.report()?;
                 let (values, states) =
                     reader.window(dataset.view(placement), 0, &placement.window)?;
@@ -132,7 +127,6 @@ impl StitchOptions {
                 for (flag, &state) in valid.iter_mut().zip(states) {
                     *flag = u8::from(state == read::VALID);
                 }
-                let window = placement.window.shifted(*offset);
                 let fragment = Fragment::whole(window, format.bands, values, Some(valid));
                 for id in map.blocks_in(&fragment.frame) {
                     writer.add(&mut map, id, &fragment)?;
@@ -151,10 +145,8 @@ fn labels(dataset: &Dataset) -> Result<Vec<Label>> {
     let mut dates = Dates::default();
     let mut firsts: Vec<(&Scene, String)> = Vec::new();
     for (label, scene) in labels.iter_mut().zip(dataset.scenes()) {
-        match firsts
-            .iter()
-            .find(|(first, _)| first.grid.offset_of(&scene.grid, &scene.hull).is_some())
-        {
+        let is_aligned = |first: &Scene| first.grid.offset_of(&scene.grid, &scene.hull).is_some();
+        match firsts.iter().find(|(first, _)| is_aligned(first)) {
             Some((_, name)) => label.name.clone_from(name),
             None => firsts.push((scene, label.name.clone())),
         }
@@ -167,18 +159,14 @@ fn labels(dataset: &Dataset) -> Result<Vec<Label>> {
     Ok(labels)
 }
 
-/// Row by row, so that few blocks are open at once.
-fn chips_of<'a>(dataset: &'a Dataset, planned: &OutputPlan) -> Vec<(&'a Placement, Index)> {
-    let placements =
-        |scene: usize| &dataset.placements()[dataset.scenes()[scene].placements.clone()];
-    let mut chips: Vec<_> = planned
-        .scenes
-        .iter()
-        .flat_map(|&(scene, offset)| {
-            placements(scene).iter().map(move |placement| (placement, offset))
-        })
-        .collect();
-    chips.sort_by_key(|(placement, offset)| placement.window.shifted(*offset));
+/// Each chip with its window on the map: row by row, so that few blocks are open at once.
+fn chips_of<'a>(dataset: &'a Dataset, map: &OutputPlan) -> Vec<(Window, &'a Placement)> {
+    let mut chips = Vec::new();
+    for &(scene, offset) in &map.scenes {
+        let placements = &dataset.placements()[dataset.scenes()[scene].placements.clone()];
+        chips.extend(placements.iter().map(|chip| (chip.window.shifted(offset), chip)));
+    }
+    chips.sort_by_key(|chip| chip.0);
     chips
 }
 
@@ -186,7 +174,7 @@ fn refuse_arrays(folder: &Path) -> Result<()> {
     if folder.join("000000.npy").exists() {
         bail!(
             Data,
-            "{}: .npy chips do not know their id; sample with --format tif, or use a Stitcher, \
+            "{}: .npy chips do not know their place; sample with --format tif, or use a Stitcher, \
              which also joins volumes",
             folder.display()
         );

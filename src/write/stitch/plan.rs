@@ -73,7 +73,8 @@ pub(super) fn labels(dataset: &Dataset) -> Vec<Label> {
 
 /// A file's name without its extension. An array's follows those of its container and groups.
 fn stem(address: &Address) -> String {
-    let (mut address, mut parts) = (address.clone(), vec![address.name()]);
+    let mut parts = vec![address.name()];
+    let mut address = address.clone();
     while !parts[0].contains('.')
         && is_container_path(&address)
         && let Some(parent) = address.parent()

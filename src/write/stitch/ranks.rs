@@ -23,32 +23,25 @@ pub(super) fn share(
     order.sort_by_cached_key(|&map| Reverse(work(&maps[map])));
     let mut loads: BinaryHeap<_> =
         (0..world_size.min(maps.len() as u64)).map(|rank| Reverse((0, rank))).collect();
-    order.retain(|&map| {
-        loads.peek_mut().is_some_and(|mut least| {
-            let Reverse((load, owner)) = &mut *least;
+    let mut owners = vec![0; maps.len()];
+    for map in order {
+        if let Some(Reverse((load, owner))) = loads.peek_mut().as_deref_mut() {
             *load += work(&maps[map]);
-            *owner == rank
-        })
-    });
-    order.retain(|&map| !(options.resume && maps[map].is_finished()));
-    if let Some(&map) = order.iter().find(|&&map| !options.write.force && maps[map].is_finished()) {
-        bail!(
-            Write,
-            "{}: already exists; skip such maps with `resume`, or replace them with `force`",
-            maps[map].path.display()
-        );
+            owners[map] = *owner;
+        }
     }
-    order.sort_unstable();
-    let numbered = maps.into_iter().enumerate();
-    Ok(numbered
-        .filter(|(number, _)| order.binary_search(number).is_ok())
-        .map(|(_, map)| map)
-        .collect())
-}
-
-impl OutputPlan {
-    /// An output only ever appears whole.
-    fn is_finished(&self) -> bool {
-        self.path.is_file() || self.path.join("zarr.json").exists()
+    let mut own = Vec::new();
+    for (map, _) in maps.into_iter().zip(owners).filter(|(_, owner)| *owner == rank) {
+        // An output only ever appears whole.
+        match map.path.is_file() || map.path.join("zarr.json").exists() {
+            true if options.resume => {}
+            true if !options.write.force => bail!(
+                Write,
+                "{}: already exists; skip such maps with `resume`, or replace them with `force`",
+                map.path.display()
+            ),
+            _ => own.push(map),
+        }
     }
+    Ok(own)
 }

@@ -27,10 +27,8 @@ impl Windows {
         let dataset = sampler.dataset();
         let mut placements_by_source = HashMap::<_, SmallVec<_>>::new();
         for (number, placement) in dataset.placements().iter().enumerate() {
-            placements_by_source
-                .entry(dataset.asset(placement).address().to_string())
-                .or_default()
-                .push(number);
+            let source = dataset.asset(placement).address().to_string();
+            placements_by_source.entry(source).or_default().push(number);
         }
         Ok(Self { sampler: sampler.clone(), placements_by_source })
     }
@@ -64,8 +62,7 @@ impl Windows {
 
     /// If a window is padded, flags that are 0 on its padding.
     pub(super) fn ground(&self, number: u64) -> Result<Option<Array4<u8>>> {
-        let ground = self.tiling().ground(number)?;
-        let Some(ground) = ground else { return Ok(None) };
+        let Some(ground) = self.tiling().ground(number)? else { return Ok(None) };
         let (_, anchor) = self.get(number)?;
         let mut flags = Array4::zeros((1, anchor.len(Z), anchor.len(Y), anchor.len(X)));
         for part in ground.windows().map(|part| part.relative_to(anchor.start)) {

@@ -89,7 +89,7 @@ fn axis_names(layout: &BlockLayout, plane: Plane) -> Vec<&'static str> {
 
 fn array(layout: &BlockLayout, level: usize, plane: Plane) -> Json {
     let contents = &layout.contents;
-    let level_of_effort = layout.compression.level;
+    let effort = layout.compression.level;
     let sides = |steps, space| axes(layout, plane, steps as i64, contents.bands as i64, space);
     let (data_type, fill) = match plane {
         Plane::Values => (contents.data_type, contents.fill()),
@@ -98,16 +98,15 @@ fn array(layout: &BlockLayout, level: usize, plane: Plane) -> Json {
     let shape = sides(layout.steps(), layout.shapes[level]);
     let chunk = sides(1, layout.shard.unwrap_or(layout.block));
     let mut array = node(&shape, &chunk, data_type, fill, &axis_names(layout, plane));
-    let mut codecs = vec![little_endian()];
-    codecs.extend(match layout.compression.codec {
+    let compressor = match layout.compression.codec {
         Codec::None => None,
-        Codec::Deflate => {
-            Some(json!({"name": "gzip", "configuration": {"level": level_of_effort.min(9)}}))
-        }
-        Codec::Zstd => Some(
-            json!({"name": "zstd", "configuration": {"level": level_of_effort, "checksum": false}}),
-        ),
-    });
+        Codec::Deflate => Some(("gzip", json!({"level": effort.min(9)}))),
+        Codec::Zstd => Some(("zstd", json!({"level": effort, "checksum": false}))),
+    };
+    let mut codecs = vec![little_endian()];
+    codecs.extend(
+        compressor.map(|(name, settings)| json!({"name": name, "configuration": settings})),
+    );
     array["codecs"] = match layout.shard {
         None => json!(codecs),
         Some(_) => json!([{"name": "sharding_indexed", "configuration": {

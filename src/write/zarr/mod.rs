@@ -16,7 +16,7 @@ use crate::format::{Value, for_type};
 use crate::geometry::{Index, Window};
 use crate::output::Output;
 use crate::runtime::lock;
-use crate::write::blocks::{BlockId, BlockLayout, Compression, EncodeBuffers, FileFormat};
+use crate::write::blocks::{BlockId, BlockLayout, Compression, EncodeBuffers};
 
 /// The offset and length of a chunk that a shard does not hold.
 const ABSENT: [u64; 2] = [u64::MAX; 2];
@@ -56,12 +56,7 @@ impl Zarr {
                 bytes
             } else {
                 let out = buffers.packed.bytes(Compression::bound(bytes.len()))?;
-                let len = buffers.compressor.compress(
-                    layout.compression,
-                    FileFormat::Zarr,
-                    bytes,
-                    out,
-                )?;
+                let len = buffers.compressor.compress(layout.compression, bytes, out)?;
                 &out[..len]
             };
             let file = output.path().join(key(layout, id, plane));
