@@ -1,6 +1,7 @@
 //! A loader's settings, checked and resolved against its sampler.
 
 use std::array::from_fn;
+use std::cmp::max_by_key;
 
 use super::LoaderOptions;
 use super::batch::{Extent, Field};
@@ -34,26 +35,23 @@ pub(super) struct Job {
 
 impl Job {
     pub(super) fn new(options: LoaderOptions, sampler: Sampler) -> Result<Self> {
-        let (dataset, LoaderOptions { batch_size, rank, world_size, .. }) =
-            (sampler.dataset(), &options);
-        if !(1..=MAX_BATCH).contains(batch_size) {
+        let dataset = sampler.dataset();
+        let LoaderOptions { batch_size, rank, world_size, memory, max_open_files, .. } = options;
+        if !(1..=MAX_BATCH).contains(&batch_size) {
             bail!(Config, "batch_size is {batch_size}; it must be from 1 to {MAX_BATCH}");
         }
-        for (name, count) in
-            [("threads", options.threads), ("max_open_files", options.max_open_files)]
-        {
+        for (name, count) in [("threads", options.threads), ("max_open_files", max_open_files)] {
             if count == Some(0) {
                 bail!(Config, "{name} is 0; it must be at least 1");
             }
         }
-        if rank >= world_size || *world_size > MAX_BATCH as u64 {
+        if rank >= world_size || world_size > MAX_BATCH as u64 {
             bail!(
                 Config,
                 "rank is {rank} and world_size {world_size}; ranks go from 0 to below world_size, \
                  which is at most {MAX_BATCH}"
             );
         }
-        let LoaderOptions { memory, max_open_files, .. } = options;
         let config = dataset.config();
         let inherited =
             config.budget.as_ref().filter(|_| memory.is_none() && max_open_files.is_none());
@@ -61,17 +59,15 @@ impl Job {
         let budget = Budget::choose(shared, memory, max_open_files, config.memory)?;
         let conversions = Conversion::for_layers(&sampler, &options)?;
         let (largest, differs) = fields::largest(&sampler)?;
-        if let Some(layer) = differs.filter(|_| *batch_size > 1 && !options.ragged) {
+        if let Some(layer) = differs.filter(|_| batch_size > 1 && !options.ragged) {
             bail!(
                 Data,
                 "samples of layer `{layer}` differ in shape from file to file; set `ragged` to \
                  pad them, or use batches of 1"
             );
         }
-        if options.turns
-            && (differs.is_some()
-                || largest.iter().any(|extent| extent.shape[Y] != extent.shape[X]))
-        {
+        let is_square = largest.iter().all(|extent| extent.shape[Y] == extent.shape[X]);
+        if options.turns && (differs.is_some() || !is_square) {
             bail!(
                 Config,
                 "quarter turns need square windows of one size; use flips alone, or another size"
@@ -80,17 +76,13 @@ impl Job {
         if options.counted {
             sampler.counted(0, 0)?;
         }
-        let reads = sampler.reads()?;
-        let shapes =
-            dataset.layers().iter().zip(&largest).zip(reads).map(|((layer, extent), read)| {
-                match layer.has_pixels() {
-                    true => std::cmp::max_by_key(extent.shape, read, |shape| {
-                        Window::of_shape(*shape).volume()
-                    }),
-                    false => [0; 3],
-                }
-            });
-        let estimate = MemoryEstimate::new(dataset, &shapes.collect::<Vec<Index>>())?;
+        let mut shapes = sampler.reads()?;
+        for ((shape, layer), extent) in shapes.iter_mut().zip(dataset.layers()).zip(&largest) {
+            let larger =
+                max_by_key(extent.shape, *shape, |shape| Window::of_shape(*shape).volume());
+            *shape = if layer.has_pixels() { larger } else { [0; 3] };
+        }
+        let estimate = MemoryEstimate::new(dataset, &shapes)?;
         let job = Self {
             fields: fields::list(&sampler, &options, &conversions)?,
             repeats: Repeats::checked(&options, &sampler)?,
@@ -102,8 +94,7 @@ impl Job {
             estimate,
         };
         if job.shard(0).batches() == 0 {
-            let (count, LoaderOptions { batch_size, world_size, .. }) =
-                (job.sampler.len(), &job.options);
+            let count = job.sampler.len();
             bail!(
                 Config,
                 "{count} samples do not fill one step of {world_size} x {batch_size}; raise the \
@@ -170,15 +161,11 @@ impl Job {
     pub(super) fn worker_bytes(&self) -> usize {
         let hull: Index =
             from_fn(|axis| self.largest.iter().map(|extent| extent.shape[axis]).max().unwrap_or(0));
-        let answer = self.dataset().formats().into_iter().flatten().zip(&self.largest);
-        let answer = answer
-            .map(|(format, extent)| extent.values().saturating_mul(format.data_type.size()))
-            .max()
-            .unwrap_or(0);
-        self.estimate
-            .reader
-            .saturating_add(answer)
-            .saturating_add(Window::of_shape(hull).volume().saturating_mul(3))
+        let layers = self.dataset().formats().into_iter().flatten().zip(&self.largest);
+        let values =
+            layers.map(|(format, extent)| extent.values().saturating_mul(format.data_type.size()));
+        let states = Window::of_shape(hull).volume().saturating_mul(3);
+        self.estimate.reader.saturating_add(values.max().unwrap_or(0)).saturating_add(states)
     }
 
     /// What the cache holds for one sample that is looked ahead to.

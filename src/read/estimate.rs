@@ -71,7 +71,7 @@ impl MemoryEstimate {
                 // A file below others.
                 bytes(pixel + 1, layer.assets().len() > 1),
                 // A mask band, or values that are yet to be cast.
-                bytes(pixel, is_copied),
+                bytes(pixel, is_copied).max(warped * pixel * usize::from(is_copied)),
                 bytes(size_of::<u64>(), layer.quality.is_some()),
                 warped * (pixel + 1),
             ];

@@ -11,8 +11,7 @@ use super::contents::Contents;
 use super::queue::StoreQueue;
 use super::target::Target;
 use crate::error::{Result, bail};
-use crate::format::ArraySpec;
-use crate::format::Element;
+use crate::format::{ArraySpec, Element};
 use crate::geometry::Window;
 use crate::runtime::{Running, Scratch};
 
@@ -96,7 +95,8 @@ impl Writer {
         if !contents.has_mask {
             bail!(Config, "the output has no mask; ask for one with `mask` when it is created");
         }
-        let (given, (_, z, y, x)) = (mask.shape().to_vec(), values.dim());
+        let given = mask.shape().to_vec();
+        let (_, z, y, x) = values.dim();
         let Some(mask) =
             with_four_axes(mask, contents.is_volume).filter(|mask| mask.dim() == (1, z, y, x))
         else {

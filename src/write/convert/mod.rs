@@ -81,7 +81,8 @@ impl Convert {
         let named = |error: crate::Error| error.at(path.display());
         let format = FileFormat::of(path).map_err(named)?;
         let budget = self.write.choose_budget()?;
-        let before = (budget.bytes_read(), budget.blocks_decoded());
+        let read_before = budget.bytes_read();
+        let decoded_before = budget.blocks_decoded();
         let resources = budget.resources();
         let source =
             Source::open(&resources.storage, &self.input, &self.remote, self.axes.clone())?;
@@ -152,8 +153,8 @@ impl Convert {
             codec: layout.compression.codec,
             overviews: layout.shapes.len() - 1,
             bytes: 0,
-            bytes_read: budget.bytes_read() - before.0,
-            blocks_decoded: budget.blocks_decoded() - before.1,
+            bytes_read: budget.bytes_read() - read_before,
+            blocks_decoded: budget.blocks_decoded() - decoded_before,
             threads: limits.threads,
             seconds: 0.0,
             warnings,

@@ -72,12 +72,8 @@ impl BlendWriter {
         let purpose = format!("{chip}a few blocks of the map; smaller ones need less");
         let (limits, lease) = resources.lease(&purpose, divide)?;
         let workspace = Workspace::new(&layout, limits, lease, &maps[0].path);
-        Ok(Self {
-            spec,
-            queue: StoreQueue::new(limits.threads),
-            workspace,
-            scratch: Scratch::default(),
-        })
+        let queue = StoreQueue::new(limits.threads);
+        Ok(Self { spec, queue, workspace, scratch: Scratch::default() })
     }
 
     /// Begins a map that will get each of `windows` once.
@@ -91,12 +87,8 @@ impl BlendWriter {
         for window in windows {
             layout.blocks_in(0, &window?).for_each(|id| awaited[layout.serial(&id)] += 1);
         }
-        let target = Arc::new(Target::begin(
-            &plan.path,
-            layout,
-            self.workspace.clone(),
-            self.spec.write.force,
-        )?);
+        let force = self.spec.write.force;
+        let target = Arc::new(Target::begin(&plan.path, layout, self.workspace.clone(), force)?);
         let blender = Blender { number: target.number(), ..self.spec.blender };
         Ok(OpenMap { target, blender, awaited })
     }

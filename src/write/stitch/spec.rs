@@ -129,11 +129,9 @@ impl OutputSpec {
     pub(super) fn layout(&self, map: &OutputPlan) -> Result<BlockLayout> {
         let contents =
             Contents { shape: map.shape, grid: map.grid.clone(), ..self.contents.clone() };
-        FileFormat::of(&map.path)
-            .and_then(|format| {
-                BlockLayout::new(contents, format, &self.write, self.blender.pixel_bytes())
-            })
-            .map_err(|error| error.at(map.path.display()))
+        let layout =
+            |format| BlockLayout::new(contents, format, &self.write, self.blender.pixel_bytes());
+        FileFormat::of(&map.path).and_then(layout).map_err(|error| error.at(map.path.display()))
     }
 }
 
