@@ -148,7 +148,7 @@ impl Cog {
                         tags.extend(self.geokeys.iter().cloned());
                     }
                     tags.extend(tables(tiles, plane, first, is_big));
-                    directories.push(((level > 0, plane), tags));
+                    directories.push(((level > 0, plane), Directory::new(tags)));
                 }
             }
             // GDAL's order: the image, its mask, the overviews, their masks.
