@@ -16,8 +16,8 @@ from manual import flags
 from quadrat._loading.loader import SampleOptions
 from support import ROOT
 
-STRUCT = re.compile(r"deny_unknown_fields.*\n(?:#.*\n)*pub struct (\w+) \{\n((?s:.*?))\n\}")
-FIELD = re.compile(r"((?:    [#/) ].*\n)*)    (?:pub\S* )?(\w+):")
+STRUCT = re.compile(r"deny_unknown_fields.*\n(?: *#.*\n)* *pub struct (\w+) \{\n((?s:.*?))\n *\}\n")
+FIELD = re.compile(r"((?:^ +[#/].*\n)*)^ +(?:pub\S* )?(\w+):", re.MULTILINE)
 
 
 @dataclass

@@ -15,7 +15,7 @@ use self::chip::Chip;
 use crate::error::{Result, bail};
 use crate::loader::{Batch, Loader, Meta};
 use crate::output::Output;
-use crate::parse::setting::{keywords, setters};
+use crate::parse::setting::{keywords, options};
 use crate::runtime::report;
 
 /// The table that every folder of chips has.
@@ -31,26 +31,23 @@ keywords! {
     }
 }
 
-/// Writes a loader's next epoch as `DIR/LAYER/NNNNNN.tif`, numbered by sample index, with
-/// `DIR/windows.csv` to say where each came from. Boxes and targets become `.csv` files.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Chips {
-    format: Option<ChipFormat>,
-    force: bool,
+options! {
+    /// Writes a loader's next epoch as `DIR/LAYER/NNNNNN.tif`, numbered by sample index, with
+    /// `DIR/windows.csv` to say where each came from. Boxes and targets become `.csv` files.
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct Chips {
+        /// The file type.
+        format: Option<ChipFormat> => set(ChipFormat),
+        /// Replaces an earlier folder of chips.
+        force: bool => set(bool),
+    }
 }
 
 impl Chips {
     /// TIFF for rasters and NumPy for volumes, in a folder that must be new or empty.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    setters! {
-        /// The file type.
-        format: ChipFormat,
-        /// Replaces an earlier folder of chips.
-        force: bool,
     }
 
     /// Returns the number of samples. The folder appears whole or not at all.

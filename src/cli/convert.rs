@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Outcome, console, values};
+use super::{Outcome, console};
 use crate::write::WriteOptions;
 
 const EXAMPLES: &str = "\
@@ -33,9 +33,8 @@ pub(super) struct Convert {
 
 impl Convert {
     pub(super) fn run(self) -> Outcome {
-        let mut convert = crate::Convert::new(self.input, self.output).write(self.write);
-        values::set_given!(convert, self, axes);
-        let made = convert.run()?;
+        let convert = crate::Convert::new(self.input, self.output).write(self.write);
+        let made = crate::Convert { axes: self.axes, ..convert }.run()?;
         console::warn(&made.warnings);
         console::report(&made, self.json)
     }

@@ -9,7 +9,6 @@ mod doctor;
 mod evaluate;
 mod failure;
 mod info;
-mod reading;
 mod sample;
 mod sampling;
 mod split;

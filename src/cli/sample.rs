@@ -58,8 +58,7 @@ impl Sample {
         let dataset = self.data.open_for(targets, &[&self.sampling.split])?;
         let loader = self.sampling.loader(&dataset, 1)?;
         let sheet = self.preview.as_ref().map(|_| loader.preview(PREVIEWED)).transpose()?;
-        let mut chips = Chips::new().force(self.force);
-        values::set_given!(chips, self, format);
+        let chips = Chips { format: self.format, force: self.force };
         let count = chips.write(&loader, &self.output)?;
         match (inside, sheet) {
             (Some(path), Some(sheet)) => Output::write(path, self.force, &sheet)?,

@@ -1,17 +1,19 @@
-//! The flags that say which windows are read.
+//! The flags that say which windows are read, and how.
 
 use std::path::PathBuf;
 
 use clap::Args;
 
-use super::reading::Reading;
-use super::values::{self, set_given};
-use super::{Outcome, console, data};
+use super::{Outcome, console, data, values};
 use crate::dataset::Dataset;
 use crate::error::{Result, bail};
 use crate::geometry::Size;
-use crate::loader::Loader;
-use crate::sampler::{Align, GridSampler, Order, RandomSampler, Sampler, Weight};
+use crate::loader::{Loader, LoaderOptions};
+use crate::parse::stored::changed;
+use crate::sampler::{GridSampler, RandomSampler, Sampler};
+
+/// The flags of a random sampler that a grid takes too.
+const FOR_BOTH: [&str; 5] = ["size", "seed", "pad", "min_valid", "valid_in"];
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Method {
@@ -22,12 +24,8 @@ enum Method {
 #[derive(Args)]
 #[command(next_help_heading = "Sampling")]
 pub(super) struct Sampling {
-    /// The window in pixels: one number, y,x or z,y,x. `all` spans each file
-    #[arg(long, default_value = "256")]
-    size: Size,
-    /// Random samples in an epoch, over all ranks [default: as many as tile the data]
-    #[arg(long, value_name = "N")]
-    count: Option<u64>,
+    #[command(flatten)]
+    random: RandomSampler,
     /// Random windows, or a grid that covers every pixel
     #[arg(long, default_value = "random")]
     sampler: Method,
@@ -43,59 +41,27 @@ pub(super) struct Sampling {
     /// The part to sample. `a,b` joins parts, and `not:a` is all others
     #[arg(long, value_name = "NAME", requires = "split")]
     part: Option<String>,
-    #[arg(long, default_value_t = 0, help = "Decides every position and flip")]
-    seed: u64,
-    #[arg(long, default_value_t = 0, help = "The epoch to read")]
+    /// The epoch to read
+    #[arg(long, default_value_t = 0)]
     epoch: u64,
-    #[arg(long, default_value_t = 0, help = "This process's number, from 0")]
-    rank: u64,
-    #[arg(long, default_value_t = 1, help = "The number of processes that share the epoch")]
-    world_size: u64,
-    /// `random`, or `pooled` for a few neighbourhoods at a time [default: random]
-    #[arg(long)]
-    order: Option<Order>,
-    /// The neighbourhoods of a pooled order [default: 16]
-    #[arg(long, value_name = "N")]
-    mix: Option<u32>,
-    /// `none`, or `block` to touch as few blocks as possible [default: none]
-    #[arg(long)]
-    align: Option<Align>,
-    /// The least share of valid pixels in a window
-    #[arg(long, value_name = "SHARE", default_value_t = 0.0)]
-    min_valid: f64,
-    /// The layers in which pixels must be valid [default: all images]
-    #[arg(long, value_name = "LAYER", value_delimiter = ',')]
-    valid_in: Vec<String>,
-    /// Pad windows where no whole one fits, as a grid does by default
-    #[arg(long)]
-    pad: bool,
     /// Keep only a grid's whole windows
     #[arg(long, conflicts_with = "pad")]
     no_pad: bool,
-    /// Spread windows evenly by `position`, `area` or `file` [default: position]
-    #[arg(long)]
-    weight: Option<Weight>,
     /// Draw files whose names match in proportion to a weight; may be repeated
     #[arg(long, value_name = "REGEX=WEIGHT", value_parser = values::weighted)]
     file_weights: Vec<(String, f64)>,
-    /// Centre windows on pixels in proportion to this layer's values
-    #[arg(long, value_name = "LAYER")]
-    weight_layer: Option<String>,
-    /// Centre windows on each class of this layer equally often
-    #[arg(long, value_name = "LAYER")]
-    balance: Option<String>,
     /// How often each class is drawn under --balance
     #[arg(long, value_name = "CLASS=SHARE", value_delimiter = ',', value_parser = values::weighted)]
     shares: Vec<(String, f64)>,
-    /// Centre windows on the features of this layer
-    #[arg(long, value_name = "LAYER")]
-    centre_on: Option<String>,
-    /// How far a centre may be off, in pixels
-    #[arg(long, value_name = "N")]
-    jitter: Option<u32>,
 
-    #[command(flatten)]
-    reading: Reading,
+    #[command(flatten, next_help_heading = "Reading")]
+    loader: LoaderOptions,
+    /// Normalise images with the mean and deviation of this part, or of `all` the data
+    #[arg(long, value_name = "PART")]
+    normalize: Option<String>,
+    /// Replace classes of the layer `mask`, or of another with LAYER:FROM=TO
+    #[arg(long, value_name = "FROM=TO", value_delimiter = ',', value_parser = values::remapped_in_layer, allow_hyphen_values = true)]
+    remap: Vec<(String, (i64, i64))>,
 }
 
 impl Sampling {
@@ -113,52 +79,43 @@ impl Sampling {
         let sampler = self.sampler(&part(self.part.as_deref())?)?;
         console::warn(sampler.warnings());
 
-        let stats = |name: &str| part(Some(name).filter(|name| *name != "all"))?.stats();
-        let options = self.reading.options(stats)?.batch_size(batch_size).ragged(batch_size > 1);
-        let options = options.rank(self.rank).world_size(self.world_size).drop_last(false);
-        let loader = options.build(&sampler)?;
+        let mut options = self.loader.clone().batch_size(batch_size).ragged(batch_size > 1);
+        for (layer, (from, to)) in &self.remap {
+            options.remap.entry(layer.clone()).or_default().insert(*from, *to);
+        }
+        if let Some(name) = self.normalize.as_deref() {
+            options = options.normalize_with(&part((name != "all").then_some(name))?.stats()?);
+        }
+        let loader = options.drop_last(false).build(&sampler)?;
         console::warn(loader.warnings());
         loader.set_epoch(self.epoch);
         Ok(loader)
     }
 
     fn sampler(&self, dataset: &Dataset) -> Result<Sampler> {
-        let for_random = [
-            ("--count", self.count.is_some()),
-            ("--order", self.order.is_some_and(|order| order != Order::Random)),
-            ("--mix", self.mix.is_some()),
-            ("--align", self.align.is_some_and(|align| align != Align::None)),
-            ("--weight", self.weight.is_some()),
-            ("--file-weights", !self.file_weights.is_empty()),
-            ("--weight-layer", self.weight_layer.is_some()),
-            ("--balance", self.balance.is_some()),
-            ("--shares", !self.shares.is_empty()),
-            ("--centre-on", self.centre_on.is_some()),
-            ("--jitter", self.jitter.is_some()),
-        ];
-        let for_grid = [("--stride", self.stride.is_some()), ("--shuffle", self.shuffle)];
-        let (misplaced, other) = if self.sampler == Method::Grid {
-            (&for_random[..], "random")
-        } else {
-            (&for_grid[..], "grid")
+        let random = self.random.clone();
+        let random = random.file_weights(self.file_weights.clone()).shares(self.shares.clone());
+        let grid = GridSampler {
+            stride: self.stride.clone(),
+            shuffle: self.shuffle,
+            ..GridSampler::default()
         };
-        if let Some((flag, _)) = misplaced.iter().find(|(_, is_given)| *is_given) {
+        let (set, other) = match self.sampler {
+            Method::Grid => (changed(&random), "random"),
+            Method::Random => (changed(&grid), "grid"),
+        };
+        if let Some(key) = set.keys().find(|key| !FOR_BOTH.contains(&key.as_str())) {
+            let flag = key.replace('_', "-");
             bail!(
                 Config,
-                "{flag} applies only to --sampler {other}; remove it, or change the sampler"
+                "--{flag} applies only to --sampler {other}; remove it, or change the sampler"
             );
         }
-        if self.sampler == Method::Grid {
-            let mut grid = GridSampler::new(self.size.clone()).shuffle(self.shuffle);
-            grid = grid.seed(self.seed).min_valid(self.min_valid).valid_in(&self.valid_in);
-            set_given!(grid, self, stride);
-            return if self.pad || self.no_pad { grid.pad(self.pad) } else { grid }.build(dataset);
+        if self.sampler == Method::Random {
+            return random.build(dataset);
         }
-        let mut random = RandomSampler::new(self.size.clone()).pad(self.pad);
-        random = random.seed(self.seed).min_valid(self.min_valid).valid_in(&self.valid_in);
-        random = random.file_weights(self.file_weights.clone()).shares(self.shares.clone());
-        set_given!(random, self, count, order, mix, align, weight);
-        set_given!(random, self, weight_layer, balance, centre_on, jitter);
-        random.build(dataset)
+        let RandomSampler { size, seed, pad, min_valid, valid_in, .. } = random;
+        let pad = (pad || self.no_pad).then_some(pad);
+        GridSampler { size, seed, pad, min_valid, valid_in, ..grid }.build(dataset)
     }
 }

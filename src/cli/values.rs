@@ -1,4 +1,4 @@
-//! Parses the values of flags, and passes them to builders.
+//! Parses the values of flags.
 
 use std::path::PathBuf;
 
@@ -44,14 +44,3 @@ pub(super) fn remapped_in_layer(text: &str) -> Result<(String, (i64, i64)), &'st
     let (layer, classes) = text.split_once(':').unwrap_or(("mask", text));
     Ok((layer.into(), remapped(classes)?))
 }
-
-/// For each optional flag that was given, calls the builder's setter of the same name.
-macro_rules! set_given {
-    ($builder:ident, $flags:expr, $($name:ident),+) => {$(
-        if let Some(value) = &$flags.$name {
-            $builder = $builder.$name(value.to_owned());
-        }
-    )+};
-}
-
-pub(super) use set_given;

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::geometry::Length;
-use crate::parse::setting::{self, keywords, setters, text_setters};
+use crate::parse::setting::{self, keywords, options};
 
 keywords! {
     /// What the numbers of a predicted map are.
@@ -34,53 +34,59 @@ keywords! {
     }
 }
 
-/// The settings of an [`Evaluation`](crate::Evaluation).
-///
-/// ```
-/// # let data = quadrat::Config::load("data/quadrat.toml")?.open()?;
-/// let split = quadrat::Splitter::cells("70,15,15".parse()?).size(32).split(&data)?;
-/// let scores = quadrat::Evaluate::new(["data/mask"]).run(&split.part("test")?)?;
-/// assert_eq!(scores.accuracy.map(|accuracy| accuracy.value), Some(1.0));
-/// # Ok::<(), quadrat::Error>(())
-/// ```
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[cfg_attr(feature = "cli", derive(clap::Args), group(skip))]
-pub struct Evaluate {
-    /// The predicted maps: files, folders, globs or URLs
-    #[cfg_attr(feature = "cli", arg(long, value_name = "PATH", num_args = 1.., required = true))]
-    #[serde(deserialize_with = "setting::texts")]
-    pub(crate) prediction: Vec<String>,
-    /// The layer that holds the labels [default: the only mask or target]
-    #[cfg_attr(feature = "cli", arg(long, value_name = "LAYER"))]
-    pub(crate) labels: Option<String>,
-    /// What the map holds, where that is in doubt: classes, scores or values
-    #[cfg_attr(feature = "cli", arg(long, value_name = "WHAT"))]
-    pub(crate) holds: Option<Holds>,
-    /// The class of each band of scores [default: 0,1,...]
-    #[cfg_attr(feature = "cli", arg(long, value_delimiter = ',', allow_hyphen_values = true))]
-    pub(crate) classes: Vec<i64>,
-    /// One band of scores gives the second class above this [default: 0.5]
-    #[cfg_attr(feature = "cli", arg(long, allow_negative_numbers = true))]
-    pub(crate) threshold: Option<f64>,
-    #[cfg_attr(feature = "cli", arg(skip))]
-    pub(crate) remap: BTreeMap<i64, i64>,
-    /// Do not score labels of this value
-    #[cfg_attr(feature = "cli", arg(long, value_name = "CLASS", allow_negative_numbers = true))]
-    pub(crate) ignore: Option<i64>,
-    /// Labelled pixels with no prediction: refuse, wrong or skip
-    #[cfg_attr(feature = "cli", arg(long, value_name = "HOW", default_value = "refuse"))]
-    pub(crate) missing: Missing,
-    /// The value of the map's gaps in place of its own, or `none`
-    #[cfg_attr(feature = "cli", arg(long, value_name = "VALUE", allow_negative_numbers = true))]
-    #[serde(deserialize_with = "setting::some_text")]
-    pub(crate) nodata: Option<String>,
-    /// Find the group `date` in the names of maps
-    #[cfg_attr(feature = "cli", arg(long, value_name = "REGEX"))]
-    pub(crate) date_pattern: Option<String>,
-    /// The side of the cells that are resampled [default: as in the split, or as `split` would choose]
-    #[cfg_attr(feature = "cli", arg(long, value_name = "LENGTH"))]
-    pub(crate) cell_size: Option<Length>,
+options! {
+    /// The settings of an [`Evaluation`](crate::Evaluation).
+    ///
+    /// ```
+    /// # let data = quadrat::Config::load("data/quadrat.toml")?.open()?;
+    /// let split = quadrat::Splitter::cells("70,15,15".parse()?).size(32).split(&data)?;
+    /// let scores = quadrat::Evaluate::new(["data/mask"]).run(&split.part("test")?)?;
+    /// assert_eq!(scores.accuracy.map(|accuracy| accuracy.value), Some(1.0));
+    /// # Ok::<(), quadrat::Error>(())
+    /// ```
+    #[derive(Clone, Serialize, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    #[cfg_attr(feature = "cli", derive(clap::Args), group(skip))]
+    pub struct Evaluate {
+        /// The predicted maps: files, folders, globs or URLs
+        #[serde(deserialize_with = "setting::texts")]
+        #[arg(long, value_name = "PATH", num_args = 1.., required = true)]
+        prediction: Vec<String>,
+        /// The layer that holds the labels. By default it is the only mask or target.
+        #[arg(long, value_name = "LAYER")]
+        labels: Option<String> => into(String),
+        /// What the map holds, where that is in doubt: `classes`, `scores` or `values`.
+        #[arg(long, value_name = "WHAT")]
+        holds: Option<Holds> => set(Holds),
+        /// The class of each band of scores, or the two that one band tells apart. By default they
+        /// count from 0.
+        #[arg(long, value_delimiter = ',', allow_hyphen_values = true)]
+        classes: Vec<i64> => set(impl Into<Vec<i64>>),
+        /// One band of scores gives the second class above this. By default the scores must be from
+        /// 0 to 1, and it is 0.5.
+        #[arg(long, allow_negative_numbers = true)]
+        threshold: Option<f64> => set(f64),
+        #[arg(skip)]
+        remap: BTreeMap<i64, i64>,
+        /// Labels of this value, after `remap`, are not scored.
+        #[arg(long, value_name = "CLASS", allow_negative_numbers = true)]
+        ignore: Option<i64> => set(i64),
+        /// What becomes of labelled pixels that have no prediction: `refuse`, `wrong` or `skip`.
+        #[arg(long, value_name = "HOW", default_value = "refuse")]
+        missing: Missing => set(Missing),
+        /// The value of the map's gaps in place of its own, or `none`
+        #[serde(deserialize_with = "setting::some_text")]
+        #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
+        nodata: Option<String>,
+        /// A regular expression whose group `date` finds the date in a map's name. Maps that
+        /// quadrat stitched need none.
+        #[arg(long, value_name = "REGEX")]
+        date_pattern: Option<String> => into(String),
+        /// The side of the cells that are resampled. By default they are the cells, files or groups
+        /// of the part's split, or else the cells that a split would have.
+        #[arg(long, value_name = "LENGTH")]
+        cell_size: Option<Length> => set(Length),
+    }
 }
 
 impl Evaluate {
@@ -88,32 +94,6 @@ impl Evaluate {
     pub fn new(prediction: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         let paths = prediction.into_iter().map(|path| path.as_ref().to_string_lossy().into());
         Self { prediction: paths.collect(), ..Self::default() }
-    }
-
-    text_setters! {
-        /// The layer that holds the labels. By default it is the only mask or target.
-        labels: String,
-        /// A regular expression whose group `date` finds the date in a map's name. Maps that are
-        /// named as a [`Stitcher`](crate::Stitcher) names them need none.
-        date_pattern: String,
-    }
-
-    setters! {
-        /// What the map's numbers are. It is needed only where they could be read in two ways.
-        holds: Holds,
-        /// The class of each band of scores, or the two that one band tells apart. By default they
-        /// count from 0.
-        classes: impl Into<Vec<i64>>,
-        /// One band of scores gives the second class above this. By default the scores must be
-        /// from 0 to 1, and it is 0.5.
-        threshold: f64,
-        /// Labels of this value, after `remap`, are not scored.
-        ignore: i64,
-        /// What becomes of labelled pixels that have no prediction. By default they are refused.
-        missing: Missing,
-        /// The side of the cells that are resampled. By default they are the cells, files or
-        /// groups of the part's split, or else the cells that a split would have.
-        cell_size: Length,
     }
 
     /// Replaces classes of the labels, as the loader did for training.

@@ -5,76 +5,47 @@ use serde::{Deserialize, Serialize};
 use super::{DataType, Metadata};
 use crate::error::{Result, bail};
 use crate::geometry::{Affine, Depth, Grid, Index};
-use crate::parse::setting::{setters, text_setters};
+use crate::parse::setting::options;
 
-/// The shape, place and meaning of an array that a `Writer` makes or a `PixelSource` gives.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ArraySpec {
-    shape: Vec<usize>,
-    pub(crate) data_type: DataType,
-    pub(crate) bands: Option<usize>,
-    crs: Option<String>,
-    transform: Option<[f64; 6]>,
-    voxel_size: Option<[f64; 3]>,
-    origin: Option<[f64; 3]>,
-    unit: Option<String>,
-    #[serde(default, with = "crate::parse::setting::any_float")]
-    pub(crate) nodata: Option<f64>,
-    band_names: Option<Vec<String>>,
-    colours: Option<Vec<[u8; 4]>>,
-    scaling: Option<Vec<[f64; 2]>>,
-    #[serde(default)]
-    pub(crate) mask: bool,
+options! {
+    /// The shape, place and meaning of an array that a `Writer` makes or a `PixelSource` gives.
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    #[serde(deny_unknown_fields)]
+    pub struct ArraySpec {
+        shape: Vec<usize>,
+        data_type: DataType = DataType::U8,
+        /// The number of bands.
+        bands: Option<usize> => set(usize),
+        /// A raster's CRS: a code such as `EPSG:32615`, WKT, or a PROJ string.
+        crs: Option<String> => into(String),
+        /// A raster's `[a, b, c, d, e, f]`: the corner of a pixel is at `x = a column + b row + c`
+        /// and `y = d column + e row + f`.
+        transform: Option<[f64; 6]> => set([f64; 6]),
+        /// The size of a volume's voxels along z, y and x.
+        voxel_size: Option<[f64; 3]> => set([f64; 3]),
+        /// The corner of a volume's first voxel, as z, y and x. By default its centre is at 0.
+        origin: Option<[f64; 3]> => set([f64; 3]),
+        /// The unit of the voxel size and origin, such as `micrometer`.
+        unit: Option<String> => into(String),
+        /// The value of pixels that hold nothing, and so of those that are never written.
+        #[serde(default, with = "crate::parse::setting::any_float")]
+        nodata: Option<f64> => set(f64),
+        /// A name for each band.
+        band_names: Option<Vec<String>> => set(Vec<String>),
+        /// Red, green, blue and alpha for each value from 0.
+        colours: Option<Vec<[u8; 4]>> => set(Vec<[u8; 4]>),
+        /// The scale and offset that turn each band's values into quantities.
+        scaling: Option<Vec<[f64; 2]>> => set(Vec<[f64; 2]>),
+        /// Whether to store a mask of the valid pixels.
+        #[serde(default)]
+        mask: bool => set(bool),
+    }
 }
 
 impl ArraySpec {
     /// One band with the shape `[y, x]` or `[z, y, x]`, that lies nowhere.
     pub fn new(shape: &[usize], data_type: DataType) -> Self {
-        Self {
-            shape: shape.to_vec(),
-            data_type,
-            bands: None,
-            crs: None,
-            transform: None,
-            voxel_size: None,
-            origin: None,
-            unit: None,
-            nodata: None,
-            band_names: None,
-            colours: None,
-            scaling: None,
-            mask: false,
-        }
-    }
-
-    text_setters! {
-        /// A raster's CRS: a code such as `EPSG:32615`, WKT, or a PROJ string.
-        crs: String,
-        /// The unit of the voxel size and origin, such as `micrometer`.
-        unit: String,
-    }
-
-    setters! {
-        /// The number of bands.
-        bands: usize,
-        /// A raster's `[a, b, c, d, e, f]`: the corner of a pixel is at `x = a column + b row + c`
-        /// and `y = d column + e row + f`.
-        transform: [f64; 6],
-        /// The size of a volume's voxels along z, y and x.
-        voxel_size: [f64; 3],
-        /// The corner of a volume's first voxel, as z, y and x. By default its centre is at 0.
-        origin: [f64; 3],
-        /// The value of pixels that hold nothing, and so of those that are never written.
-        nodata: f64,
-        /// A name for each band.
-        band_names: Vec<String>,
-        /// Red, green, blue and alpha for each value from 0.
-        colours: Vec<[u8; 4]>,
-        /// The scale and offset that turn each band's values into quantities.
-        scaling: Vec<[f64; 2]>,
-        /// Whether to store a mask of the valid pixels.
-        mask: bool,
+        Self { shape: shape.to_vec(), data_type, ..Self::default() }
     }
 
     /// Its sides along z, y and x, and whether it is a volume.

@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 use super::{Normalize, Sample};
 use crate::budget::Budget;
 use crate::error::Result;
-use crate::parse::setting::setters;
+use crate::parse::setting::options;
 use crate::runtime::Bytes;
 use crate::survey::{LayerStats, Stats};
 
 type Change = dyn Fn(&mut Sample<'_>) -> Result<()> + Send + Sync;
 
 #[derive(Clone)]
-pub(super) struct Transform(pub Arc<Change>);
+pub(crate) struct Transform(pub Arc<Change>);
 
 impl fmt::Debug for Transform {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -25,58 +25,76 @@ impl fmt::Debug for Transform {
     }
 }
 
-/// The settings of a [`Loader`](super::Loader). None of them changes which windows a sample has.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct LoaderOptions {
-    pub(super) batch_size: usize,
-    pub(super) drop_last: Option<bool>,
-    pub(super) rank: u64,
-    pub(super) world_size: u64,
-    pub(super) threads: Option<usize>,
-    pub(super) memory: Option<Bytes>,
-    pub(super) max_open_files: Option<usize>,
-    pub(super) cast: bool,
-    pub(super) normalize: IndexMap<String, Normalize>,
-    pub(super) remap: IndexMap<String, BTreeMap<i64, i64>>,
-    pub(super) ignore: Option<i64>,
-    pub(super) flips: bool,
-    pub(super) turns: bool,
-    pub(super) valid: bool,
-    pub(super) counted: bool,
-    pub(super) once: bool,
-    pub(super) ragged: bool,
-    pub(super) attributes: bool,
-    #[serde(skip)]
-    pub(super) budget: Option<Budget>,
-    #[serde(skip)]
-    pub(super) transform: Option<Transform>,
-}
-
-impl Default for LoaderOptions {
-    fn default() -> Self {
-        Self {
-            batch_size: 1,
-            drop_last: None,
-            rank: 0,
-            world_size: 1,
-            threads: None,
-            memory: None,
-            max_open_files: None,
-            cast: false,
-            normalize: IndexMap::new(),
-            remap: IndexMap::new(),
-            ignore: None,
-            flips: false,
-            turns: false,
-            valid: false,
-            counted: false,
-            once: false,
-            ragged: false,
-            attributes: false,
-            budget: None,
-            transform: None,
-        }
+options! {
+    /// The settings of a [`Loader`](super::Loader). None of them changes which windows a sample has.
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    #[cfg_attr(feature = "cli", derive(clap::Args), group(skip))]
+    pub struct LoaderOptions {
+        /// The samples in a batch, for this rank.
+        #[arg(skip)]
+        batch_size: usize = 1 => set(usize),
+        /// Drops a last step that cannot be filled. By default only several ranks do so, and only
+        /// in training; they pad a [fixed](crate::Sampler::is_fixed) sampler, and mark the padding.
+        #[arg(skip)]
+        drop_last: Option<bool> => set(bool),
+        /// This process's number. It takes the samples `rank`, `rank + world_size` and so on.
+        #[arg(long, default_value_t = 0)]
+        rank: u64 => set(u64),
+        /// The number of processes that share each epoch.
+        #[arg(long, default_value_t = 1)]
+        world_size: u64 = 1 => set(u64),
+        /// The most threads to use. The default is one for each core.
+        #[arg(long, value_name = "N")]
+        threads: Option<usize> => set(usize),
+        /// The size of a budget of its own. The default is the dataset's setting.
+        #[arg(skip)]
+        memory: Option<Bytes> => set(Bytes),
+        /// The most files that a budget of its own keeps open. The default is a quarter of the
+        /// limit, up to 1,024.
+        #[arg(long, value_name = "N")]
+        max_open_files: Option<usize> => set(usize),
+        /// Gives images as float32 after their layer's scale and offset, with 0 where they are
+        /// invalid, and masks as int64.
+        #[arg(long)]
+        cast: bool => set(bool),
+        #[arg(skip)]
+        normalize: IndexMap<String, Normalize>,
+        #[arg(skip)]
+        remap: IndexMap<String, BTreeMap<i64, i64>>,
+        /// Gives masks as int64, with this value where they or an image are invalid.
+        #[arg(long, value_name = "CLASS", allow_negative_numbers = true)]
+        ignore: Option<i64> => set(i64),
+        /// Mirrors each sample at random along each axis.
+        #[arg(long)]
+        flips: bool => set(bool),
+        /// Turns each sample by a random number of quarter turns.
+        #[arg(long)]
+        turns: bool => set(bool),
+        /// Adds `LAYER_valid` for each layer: 1 where a pixel is valid, else 0.
+        #[arg(long)]
+        valid: bool => set(bool),
+        /// Adds `counted`, which is 1 just once for each pixel of the part over a grid's epoch.
+        #[arg(long)]
+        counted: bool => set(bool),
+        /// Gives each label just once over an epoch of all ranks, so that a plain metric is right.
+        /// Where a grid's pixel comes again or is padding, masks hold the `ignore` value, and a
+        /// sample with boxes or instances is blank. Ranks drop no sample and add none.
+        #[arg(long)]
+        once: bool => set(bool),
+        /// Lets samples differ in shape, and pads them to the largest of their batch.
+        #[arg(skip)]
+        ragged: bool => set(bool),
+        /// Puts the attributes of each sample's file into its [`Meta`](super::Meta).
+        #[arg(skip)]
+        attributes: bool => set(bool),
+        /// A budget to share with other work. The default is the dataset's, if that has one.
+        #[serde(skip)]
+        #[arg(skip)]
+        budget: Option<Budget> => set(Budget),
+        #[serde(skip)]
+        #[arg(skip)]
+        transform: Option<Transform>,
     }
 }
 
@@ -84,47 +102,6 @@ impl LoaderOptions {
     /// Batches of one sample, with the files' own values, in the dataset's budget.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    setters! {
-        /// The samples in a batch, for this rank.
-        batch_size: usize,
-        /// Drops a last step that cannot be filled. By default only several ranks do so, and only
-        /// in training; they pad a [fixed](crate::Sampler::is_fixed) sampler, and mark the padding.
-        drop_last: bool,
-        /// This process's number. It takes the samples `rank`, `rank + world_size` and so on.
-        rank: u64,
-        /// The number of processes.
-        world_size: u64,
-        /// The most threads to use. The default is one for each core.
-        threads: usize,
-        /// The size of a budget of its own. The default is the dataset's setting.
-        memory: Bytes,
-        /// The most files that a budget of its own keeps open.
-        max_open_files: usize,
-        /// A budget to share with other work. The default is the dataset's, if that has one.
-        budget: Budget,
-        /// Gives images as `f32` after their layer's scale and offset, with 0 where they are
-        /// invalid, and masks as `i64`.
-        cast: bool,
-        /// Gives masks as `i64`, with this value where they or an image are invalid.
-        ignore: i64,
-        /// Mirrors each sample at random along each axis.
-        flips: bool,
-        /// Turns each sample by a random number of quarter turns.
-        turns: bool,
-        /// Adds `LAYER_valid` for each layer: 1 where a pixel is valid, else 0.
-        valid: bool,
-        /// Adds `counted`, which is 1 just once for each pixel of the part over a grid's epoch.
-        counted: bool,
-        /// Gives each label just once over an epoch of all ranks, so that a plain metric is right.
-        /// Where a grid's pixel comes again or is padding, masks hold [`ignore`](Self::ignore), and
-        /// a sample with boxes or instances is blank. Ranks drop no sample and add none.
-        once: bool,
-        /// Lets samples differ in shape, and pads them to the largest of their batch.
-        ragged: bool,
-        /// Puts the attributes of each sample's file into its [`Meta`](super::Meta).
-        attributes: bool,
     }
 
     /// Casts an image layer to `f32`, and then normalises it.

@@ -89,34 +89,68 @@ macro_rules! keywords {
     };
 }
 
-/// Builder methods that each set the field of the same name.
-macro_rules! setters {
-    ($($(#[$meta:meta])* $field:ident: $type:ty),+ $(,)?) => {$(
+/// Defines a struct of options: each field with its default, its builder method and its flag.
+///
+/// A field is `name: Type = default => setter,`. Without a default it has its type's, and without
+/// a setter it has no method. `#[arg(..)]` makes it a flag, if the struct derives `clap::Args`.
+/// One comment documents both the method and the flag.
+macro_rules! options {
+    (
+        $(#[$meta:meta])* pub struct $name:ident {$(
+            $(#[doc = $doc:tt])* $(#[serde $serde:tt])* $(#[arg $arg:tt])*
+            $field:ident: $type:ty $(= $default:expr)? $(=> $setter:ident $argument:tt)?,
+        )+}
+    ) => {
         $(#[$meta])*
+        pub struct $name {$(
+            $(#[doc = $doc])* $(#[serde $serde])* $(#[cfg_attr(feature = "cli", arg $arg)])*
+            pub(crate) $field: $type,
+        )+}
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($field: $crate::parse::setting::options!(@default $($default)?)),+ }
+            }
+        }
+
+        impl $name {$(
+            $crate::parse::setting::options!(@setter [$($doc)*] $field $($setter $argument)?);
+        )+}
+    };
+    (@default) => { Default::default() };
+    (@default $default:expr) => { $default };
+    (@setter $docs:tt $field:ident) => {};
+    // `set(T)` takes a `T`.
+    (@setter $docs:tt $field:ident set($type:ty)) => {
+        $crate::parse::setting::options!(@method $docs $field: $type => $field.into());
+    };
+    // `into(T)` fills an `Option<T>` from anything that converts.
+    (@setter $docs:tt $field:ident into($type:ty)) => {
+        $crate::parse::setting::options!(@method $docs $field: impl Into<$type> => Some($field.into()));
+    };
+    // `texts()` takes a list of names.
+    (@setter $docs:tt $field:ident texts()) => {
+        $crate::parse::setting::options!(@method $docs $field: impl IntoIterator<Item = impl ToString>
+            => $field.into_iter().map(|text| text.to_string()).collect());
+    };
+    // `named(T)` takes names, each with a `T`.
+    (@setter $docs:tt $field:ident named($type:ty)) => {
+        $crate::parse::setting::options!(@method $docs $field: impl IntoIterator<Item = (impl ToString, $type)>
+            => $field.into_iter().map(|(name, value)| (name.to_string(), value)).collect());
+    };
+    (@method [$($doc:tt)*] $field:ident: $type:ty => $value:expr) => {
+        $(#[doc = $doc])*
         #[must_use]
         pub fn $field(mut self, $field: $type) -> Self {
-            self.$field = $field.into();
+            self.$field = $value;
             self
         }
-    )+};
-}
-
-/// Builder methods that each set the optional field of the same name, from anything that converts.
-macro_rules! text_setters {
-    ($($(#[$meta:meta])* $field:ident: $type:ty),+ $(,)?) => {$(
-        $(#[$meta])*
-        #[must_use]
-        pub fn $field(mut self, $field: impl Into<$type>) -> Self {
-            self.$field = Some($field.into());
-            self
-        }
-    )+};
+    };
 }
 
 pub(crate) use keywords;
+pub(crate) use options;
 pub(crate) use serde_as_text;
-pub(crate) use setters;
-pub(crate) use text_setters;
 
 /// Stores an optional float as text, since JSON has no NaN or infinity. Numbers are read too.
 pub(crate) mod any_float {

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
 
 use crate::error::{Result, bail, error};
 use crate::parse::setting::explain;
@@ -38,11 +39,15 @@ pub(crate) fn from_json<T: DeserializeOwned>(json: &[u8], newest: u64, what: &st
     serde_json::from_slice(json).map_err(damaged)
 }
 
-/// The settings that are not the defaults, for a fingerprint that outlasts the adding of more.
-pub(crate) fn changed_settings<T: Default + serde::Serialize>(settings: &T) -> String {
+/// The settings that are not the defaults, by their keys in a config.
+pub(crate) fn changed<T: Default + serde::Serialize>(settings: &T) -> Map<String, Value> {
     let [own, usual] = [settings, &T::default()]
         .map(|settings| serde_json::to_value(settings).unwrap_or_default());
-    let changed = own.as_object().into_iter().flatten();
-    let changed = changed.filter(|(key, value)| usual.get(key) != Some(value));
-    changed.map(|(key, value)| format!("{key}={value};")).collect()
+    let own = own.as_object().cloned().into_iter().flatten();
+    own.filter(|(key, value)| usual.get(key) != Some(value)).collect()
+}
+
+/// The same as text, for a fingerprint that outlasts the adding of more.
+pub(crate) fn changed_settings<T: Default + serde::Serialize>(settings: &T) -> String {
+    changed(settings).iter().map(|(key, value)| format!("{key}={value};")).collect()
 }

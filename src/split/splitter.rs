@@ -14,62 +14,66 @@ use super::{Fractions, Split, check_apart, lengths};
 use crate::dataset::Dataset;
 use crate::error::{Result, bail};
 use crate::geometry::{Length, Size};
-use crate::parse::setting::{setters, text_setters};
+use crate::parse::setting::options;
 use crate::suggest::{Suggest, Suggestion};
 
 /// The most assignments that are tried to find one in which every part can hold a window.
 const ATTEMPTS: u64 = 24;
 
-/// The settings of a [`Split`].
-///
-/// ```
-/// # let data = quadrat::Config::load("data/quadrat.toml")?.open()?;
-/// let splitter = quadrat::Splitter::cells("70,15,15".parse()?);
-/// let split = splitter.cell_size("128px".parse()?).buffer("20m".parse()?).split(&data)?;
-/// assert_eq!(split.names().collect::<Vec<_>>(), ["train", "val", "test"]);
-/// # Ok::<(), quadrat::Error>(())
-/// ```
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[cfg_attr(feature = "cli", derive(clap::Args))]
-pub struct Splitter {
-    #[cfg_attr(feature = "cli", arg(skip))]
-    pub(crate) by: SplitBy,
-    /// The shares of train, val and test, or of named parts: train=8,val=2 [default: 70,15,15]
-    #[cfg_attr(feature = "cli", arg(long))]
-    pub(crate) fractions: Option<Fractions>,
-    /// The side of a cell, such as 500m or 1024px, or `auto` for what `suggest` proposes [default: about 100 cells]
-    #[cfg_attr(feature = "cli", arg(long, value_name = "LENGTH"))]
-    pub(crate) cell_size: Option<Spacing>,
-    /// The number of cells along the longer side of the data
-    #[cfg_attr(feature = "cli", arg(long, value_name = "N", conflicts_with = "cell_size"))]
-    pub(crate) cells_across: Option<u32>,
-    /// The least distance between windows of different parts, or `auto` [default: 0]
-    #[cfg_attr(feature = "cli", arg(long, value_name = "LENGTH"))]
-    pub(crate) buffer: Option<Spacing>,
-    /// Make sure that every part can hold a window of this size
-    #[cfg_attr(feature = "cli", arg(long))]
-    pub(crate) size: Option<Size>,
-    /// Decides which part gets what
-    #[cfg_attr(feature = "cli", arg(long, default_value_t = 0))]
-    pub(crate) seed: u64,
-    /// Measure shares by valid pixels rather than by footprints
-    #[cfg_attr(feature = "cli", arg(long))]
-    pub(crate) valid_area: bool,
-    /// Give each part its share of every class of this layer
-    #[cfg_attr(feature = "cli", arg(long, value_name = "LAYER"))]
-    pub(crate) balance: Option<String>,
-    /// Keep files together that agree in this manifest column, or in this regex's match
-    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN|REGEX"))]
-    pub(crate) group: Option<String>,
-    /// Follow the polygons of this vector file
-    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
-    pub(crate) polygons: Option<PathBuf>,
-    /// The column of the polygons or the manifest that names the part [default: part]
-    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
-    pub(crate) part_field: Option<String>,
-    #[cfg_attr(feature = "cli", arg(skip))]
-    pub(crate) periods: IndexMap<String, String>,
+options! {
+    /// The settings of a [`Split`].
+    ///
+    /// ```
+    /// # let data = quadrat::Config::load("data/quadrat.toml")?.open()?;
+    /// let splitter = quadrat::Splitter::cells("70,15,15".parse()?);
+    /// let split = splitter.cell_size("128px".parse()?).buffer("20m".parse()?).split(&data)?;
+    /// assert_eq!(split.names().collect::<Vec<_>>(), ["train", "val", "test"]);
+    /// # Ok::<(), quadrat::Error>(())
+    /// ```
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    #[cfg_attr(feature = "cli", derive(clap::Args))]
+    pub struct Splitter {
+        #[arg(skip)]
+        by: SplitBy,
+        /// The shares of train, val and test, or of named parts: train=8,val=2 [default: 70,15,15]
+        #[arg(long)]
+        fractions: Option<Fractions>,
+        /// The side of a cell, such as 500m or 1024px, or `auto` for what `suggest` proposes
+        /// [default: about 100 cells]
+        #[arg(long, value_name = "LENGTH")]
+        cell_size: Option<Spacing>,
+        /// The number of cells along the longer side of the data, in place of their size.
+        #[arg(long, value_name = "N", conflicts_with = "cell_size")]
+        cells_across: Option<u32> => set(u32),
+        /// The least distance between windows of different parts, or `auto` [default: 0]
+        #[arg(long, value_name = "LENGTH")]
+        buffer: Option<Spacing>,
+        /// Makes sure that every part can hold a window of this size.
+        #[arg(long)]
+        size: Option<Size> => into(Size),
+        /// Decides which part gets what.
+        #[arg(long, default_value_t = 0)]
+        seed: u64 => set(u64),
+        /// Measures shares by valid pixels rather than by footprints. It surveys the images.
+        #[arg(long)]
+        valid_area: bool => set(bool),
+        /// Also brings each part's share of every class of this layer close to its fraction.
+        #[arg(long, value_name = "LAYER")]
+        balance: Option<String> => into(String),
+        /// Keep files together that agree in this manifest column, or in this regex's match
+        #[arg(long, value_name = "COLUMN|REGEX")]
+        group: Option<String>,
+        /// Follow the polygons of this vector file
+        #[arg(long, value_name = "FILE")]
+        polygons: Option<PathBuf>,
+        /// The column of the polygons, or of the manifest, that names the part. The default is
+        /// `part`.
+        #[arg(long, value_name = "NAME")]
+        part_field: Option<String> => into(String),
+        #[arg(skip)]
+        periods: IndexMap<String, String>,
+    }
 }
 
 impl Splitter {
@@ -129,25 +133,6 @@ impl Splitter {
     #[must_use]
     pub fn auto_buffer(self) -> Self {
         Self { buffer: Some(Spacing::Auto), ..self }
-    }
-
-    setters! {
-        /// The number of cells along the longer side of the data, in place of their size.
-        cells_across: u32,
-        /// Decides which part gets what.
-        seed: u64,
-        /// Measures shares by valid pixels rather than by footprints. It surveys the images.
-        valid_area: bool,
-    }
-
-    text_setters! {
-        /// Makes sure that every part can hold a window of this size.
-        size: Size,
-        /// Also brings each part's share of every class of this layer close to its fraction.
-        balance: String,
-        /// The column of the polygons, or of the manifest, that names the part. The default is
-        /// `part`.
-        part_field: String,
     }
 
     /// Splits a dataset, or a part of another split.

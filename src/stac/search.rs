@@ -4,32 +4,39 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::parse::setting::{setters, text_setters};
+use crate::parse::setting::options;
 use crate::storage::{debug_redacted, redact};
 
-/// The items of a STAC catalogue, and the assets of each that make a layer's bands.
-///
-/// ```
-/// let scenes = quadrat::Stac::new("https://example.com/stac")
-///     .collections(["sentinel-2-l2a"])
-///     .bbox([5.9, 45.8, 10.5, 47.8])
-///     .datetime("2023-06/2023-08")
-///     .condition("eo:cloud_cover < 20")
-///     .assets(["red", "green", "blue", "nir"]);
-/// ```
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Stac {
-    pub(super) source: String,
-    #[serde(default)]
-    pub(crate) assets: Vec<String>,
-    #[serde(default, rename = "where")]
-    pub(super) conditions: Vec<String>,
-    #[serde(default)]
-    pub(super) collections: Vec<String>,
-    pub(super) bbox: Option<[f64; 4]>,
-    pub(super) datetime: Option<String>,
-    pub(super) max_items: Option<usize>,
+options! {
+    /// The items of a STAC catalogue, and the assets of each that make a layer's bands.
+    ///
+    /// ```
+    /// let scenes = quadrat::Stac::new("https://example.com/stac")
+    ///     .collections(["sentinel-2-l2a"])
+    ///     .bbox([5.9, 45.8, 10.5, 47.8])
+    ///     .datetime("2023-06/2023-08")
+    ///     .condition("eo:cloud_cover < 20")
+    ///     .assets(["red", "green", "blue", "nir"]);
+    /// ```
+    #[derive(Clone, PartialEq, Serialize, Deserialize)]
+    #[serde(deny_unknown_fields)]
+    pub struct Stac {
+        source: String,
+        /// The assets to read, in band order, each by its key or its band's common name.
+        #[serde(default)]
+        assets: Vec<String> => texts(),
+        #[serde(default, rename = "where")]
+        conditions: Vec<String>,
+        /// Keeps only items of these collections.
+        #[serde(default)]
+        collections: Vec<String> => texts(),
+        /// Keeps only items whose bounds meet west, south, east and north, in degrees.
+        bbox: Option<[f64; 4]> => set([f64; 4]),
+        /// Keeps only items from a time such as `2023-06`, `2023-06-01/2023-08-31` or `2020/..`.
+        datetime: Option<String> => into(String),
+        /// Stops after this many items have passed, in the source's order.
+        max_items: Option<usize> => set(usize),
+    }
 }
 
 impl Stac {
@@ -39,36 +46,12 @@ impl Stac {
         Self { source: source.into(), ..Self::default() }
     }
 
-    /// The assets to read, in band order, each by its key or its band's common name.
-    #[must_use]
-    pub fn assets(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { assets: names.into_iter().map(Into::into).collect(), ..self }
-    }
-
     /// Keeps only items whose properties pass a comparison such as `eo:cloud_cover < 20`, and
     /// any earlier ones. A config calls these `where`.
     #[must_use]
     pub fn condition(mut self, comparison: impl Into<String>) -> Self {
         self.conditions.push(comparison.into());
         self
-    }
-
-    /// Keeps only items of these collections.
-    #[must_use]
-    pub fn collections(self, ids: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { collections: ids.into_iter().map(Into::into).collect(), ..self }
-    }
-
-    text_setters! {
-        /// Keeps only items from a time such as `2023-06`, `2023-06-01/2023-08-31` or `2020/..`.
-        datetime: String,
-    }
-
-    setters! {
-        /// Keeps only items whose bounds meet west, south, east and north, in degrees.
-        bbox: [f64; 4],
-        /// Stops after this many items have passed, in the source's order.
-        max_items: usize,
     }
 }
 

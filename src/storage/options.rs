@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::url_text::debug_redacted;
 use crate::error::{Result, bail};
-use crate::parse::setting::{setters, text_setters};
+use crate::parse::setting::options;
 use crate::runtime::Bytes;
 
 /// The start of a file that one read fetches. It holds the header of most.
@@ -18,38 +18,50 @@ pub(crate) const TRUST: std::time::Duration = std::time::Duration::from_secs(60)
 const MAX_REQUESTS: usize = 4096;
 const MAX_TIMEOUT: f64 = 86_400.0;
 
-/// How files behind `https://`, `s3://`, `gs://` and `az://` URLs are reached.
-///
-/// Requests are unsigned unless the environment holds keys or a profile is named.
-///
-/// ```
-/// let remote = quadrat::Remote::new()
-///     .endpoint("http://localhost:9000")
-///     .cache_dir("cache")
-///     .cache_size("50GiB".parse()?);
-/// # Ok::<(), quadrat::Error>(())
-/// ```
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Remote {
-    pub(super) endpoint: Option<String>,
-    pub(super) region: Option<String>,
-    pub(super) profile: Option<String>,
-    pub(super) requester_pays: bool,
-    pub(super) instance_credentials: bool,
-    pub(super) cache_dir: Option<PathBuf>,
-    pub(super) cache_size: Bytes,
-    pub(super) retries: u32,
-    pub(super) timeout: f64,
-    pub(super) max_requests: usize,
-    #[serde(skip)]
-    pub(super) sign: Option<Hook>,
+options! {
+    /// How files behind `https://`, `s3://`, `gs://` and `az://` URLs are reached.
+    ///
+    /// Requests are unsigned unless the environment holds keys or a profile is named.
+    ///
+    /// ```
+    /// let remote = quadrat::Remote::new()
+    ///     .endpoint("http://localhost:9000")
+    ///     .cache_dir("cache")
+    ///     .cache_size("50GiB".parse()?);
+    /// # Ok::<(), quadrat::Error>(())
+    /// ```
+    #[derive(Clone, PartialEq, Serialize, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct Remote {
+        /// The server behind `s3://`, `gs://` and `az://` URLs, in place of the provider's own.
+        endpoint: Option<String> => into(String),
+        /// The region of S3 buckets. Without it the bucket is asked.
+        region: Option<String> => into(String),
+        /// The AWS profile whose keys sign requests.
+        profile: Option<String> => into(String),
+        /// Agrees to pay for requests to buckets that ask it.
+        requester_pays: bool => set(bool),
+        /// Allows asking the machine's metadata service for keys.
+        instance_credentials: bool => set(bool),
+        /// Keeps fetched bytes in this folder, which processes may share.
+        cache_dir: Option<PathBuf> => into(PathBuf),
+        /// The most that the disk cache holds. The default is 10 GiB.
+        cache_size: Bytes = Bytes::mib(10 << 10) => set(Bytes),
+        /// How often a failed request is tried again. The default is 8.
+        retries: u32 = 8 => set(u32),
+        /// The seconds for which a server may be silent. The default is 30.
+        timeout: f64 = 30.0 => set(f64),
+        /// The most requests in flight. The default is 128; one for over 64 KiB counts as three.
+        max_requests: usize = 128 => set(usize),
+        #[serde(skip)]
+        sign: Option<Hook>,
+    }
 }
 
 type Sign = dyn Fn(&str) -> Result<String> + Send + Sync;
 
 #[derive(Clone)]
-pub(super) struct Hook(pub Arc<Sign>);
+pub(crate) struct Hook(pub Arc<Sign>);
 
 impl PartialEq for Hook {
     fn eq(&self, other: &Self) -> bool {
@@ -57,54 +69,10 @@ impl PartialEq for Hook {
     }
 }
 
-impl Default for Remote {
-    fn default() -> Self {
-        Self {
-            endpoint: None,
-            region: None,
-            profile: None,
-            requester_pays: false,
-            instance_credentials: false,
-            cache_dir: None,
-            cache_size: Bytes::mib(10 << 10),
-            retries: 8,
-            timeout: 30.0,
-            max_requests: 128,
-            sign: None,
-        }
-    }
-}
-
 impl Remote {
     /// The default options.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    text_setters! {
-        /// The server behind `s3://`, `gs://` and `az://` URLs, in place of the provider's own.
-        endpoint: String,
-        /// The region of S3 buckets. Without it the bucket is asked.
-        region: String,
-        /// The AWS profile whose keys sign requests.
-        profile: String,
-        /// Keeps fetched bytes in this folder, which processes may share.
-        cache_dir: PathBuf,
-    }
-
-    setters! {
-        /// Agrees to pay for requests to buckets that ask it.
-        requester_pays: bool,
-        /// Allows asking the machine's metadata service for keys.
-        instance_credentials: bool,
-        /// The most that the disk cache holds. The default is 10 GiB.
-        cache_size: Bytes,
-        /// How often a failed request is tried again. The default is 8.
-        retries: u32,
-        /// The seconds for which a server may be silent. The default is 30.
-        timeout: f64,
-        /// The most requests in flight. The default is 128; one for over 64 KiB counts as three.
-        max_requests: usize,
     }
 
     /// Turns a file's URL into the one to request. It is called when the file is first read, and

@@ -23,54 +23,39 @@ pub use self::variogram::Lag;
 use crate::dataset::{Dataset, Kind, SampleShape};
 use crate::error::{Result, bail};
 use crate::geometry::{Size, X};
-use crate::parse::setting::{self, setters, text_setters};
+use crate::parse::setting::{self, options};
 
-/// The settings of a [`Suggestion`].
-///
-/// ```
-/// # let data = quadrat::Config::load("data/quadrat.toml")?.open()?;
-/// let suggestion = quadrat::Suggest::new().size(64).run(&data)?;
-/// let splitter = quadrat::Splitter::cells("70,15,15".parse()?).size(64);
-/// let split = splitter.cell_size(suggestion.cell_size()).buffer(suggestion.buffer()).split(&data)?;
-/// # Ok::<(), quadrat::Error>(())
-/// ```
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[cfg_attr(feature = "cli", derive(clap::Args), group(skip))]
-pub struct Suggest {
-    /// Make sure that a cell holds a window of this size beside its buffer
-    #[cfg_attr(feature = "cli", arg(long))]
-    pub(crate) size: Option<Size>,
-    /// Decides which pixels are compared
-    #[cfg_attr(feature = "cli", arg(long, default_value_t = 0))]
-    pub(crate) seed: u64,
-    /// Measure only these layers [default: all images, masks and targets]
-    #[cfg_attr(feature = "cli", arg(long = "layer", value_name = "NAME", value_delimiter = ','))]
-    #[serde(deserialize_with = "setting::texts")]
-    pub(crate) layers: Vec<String>,
+options! {
+    /// The settings of a [`Suggestion`].
+    ///
+    /// ```
+    /// # let data = quadrat::Config::load("data/quadrat.toml")?.open()?;
+    /// let suggestion = quadrat::Suggest::new().size(64).run(&data)?;
+    /// let splitter = quadrat::Splitter::cells("70,15,15".parse()?).size(64);
+    /// let split = splitter.cell_size(suggestion.cell_size()).buffer(suggestion.buffer()).split(&data)?;
+    /// # Ok::<(), quadrat::Error>(())
+    /// ```
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    #[cfg_attr(feature = "cli", derive(clap::Args), group(skip))]
+    pub struct Suggest {
+        /// Makes sure that a cell holds a window of this size beside its buffer.
+        #[arg(long)]
+        size: Option<Size> => into(Size),
+        /// Decides which pixels are compared.
+        #[arg(long, default_value_t = 0)]
+        seed: u64 => set(u64),
+        /// The layers to measure. By default they are all images, masks and targets.
+        #[serde(deserialize_with = "setting::texts")]
+        #[arg(long = "layer", value_name = "NAME", value_delimiter = ',')]
+        layers: Vec<String> => texts(),
+    }
 }
 
 impl Suggest {
     /// The defaults, which each setter names.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    text_setters! {
-        /// Makes sure that a cell holds a window of this size beside its buffer.
-        size: Size,
-    }
-
-    setters! {
-        /// Decides which pixels are compared; 0 by default.
-        seed: u64,
-    }
-
-    /// The layers to measure. By default they are all images, masks and targets.
-    #[must_use]
-    pub fn layers(mut self, layers: impl IntoIterator<Item = impl ToString>) -> Self {
-        self.layers = layers.into_iter().map(|layer| layer.to_string()).collect();
-        self
     }
 
     /// Measures a dataset or a part, within its budget. It reads up to 512 tiles of each layer,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::budget::Budget;
 use crate::error::Result;
 use crate::geometry::Size;
-use crate::parse::setting::{keywords, setters, text_setters};
+use crate::parse::setting::{keywords, options};
 use crate::runtime::{Bytes, MemoryPlan, container};
 
 keywords! {
@@ -32,82 +32,58 @@ keywords! {
     }
 }
 
-/// How an output is stored, and what writing it may use.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[cfg_attr(feature = "cli", derive(clap::Args))]
-pub struct WriteOptions {
-    /// The size of a tile or chunk [default: 512, and 64 for volumes]
-    #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE"))]
-    pub(crate) block: Option<Size>,
-    /// Group Zarr chunks into files of this size
-    #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE"))]
-    pub(crate) shard: Option<Size>,
-    /// `zstd`, `deflate` or `none` [default: zstd]
-    #[cfg_attr(feature = "cli", arg(long))]
-    pub(crate) codec: Option<Codec>,
-    /// The codec's effort [default: 1 for zstd, 6 for deflate]
-    #[cfg_attr(feature = "cli", arg(long))]
-    pub(crate) level: Option<u8>,
-    /// Store differences between neighbours in a GeoTIFF [default: true, but not for classes]
-    #[cfg_attr(feature = "cli", arg(long, value_name = "BOOL", hide_possible_values = true))]
-    #[cfg_attr(feature = "cli", arg(value_parser = clap::builder::BoolishValueParser::new()))]
-    pub(crate) predictor: Option<bool>,
-    /// The most overviews to build [default: all for a GeoTIFF, 0 for Zarr]
-    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
-    pub(crate) overviews: Option<usize>,
-    /// `average`, `nearest` or `mode`, for overviews [default: average, but mode for classes]
-    #[cfg_attr(feature = "cli", arg(long))]
-    pub(crate) resampling: Option<Reduction>,
-    /// The memory budget [default: 512MiB, or a quarter of a container's limit]
-    #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE"))]
-    pub(crate) memory: Option<Bytes>,
-    /// The most threads to use [default: the number of cores]
-    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
-    pub(crate) threads: Option<usize>,
-    /// Replace an existing output
-    #[cfg_attr(feature = "cli", arg(long))]
-    pub(crate) force: bool,
-    #[serde(skip)]
-    #[cfg_attr(feature = "cli", arg(skip))]
-    pub(crate) budget: Option<Budget>,
+options! {
+    /// How an output is stored, and what writing it may use.
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    #[cfg_attr(feature = "cli", derive(clap::Args))]
+    pub struct WriteOptions {
+        /// The size of a tile or chunk: by default 512 for a raster and 64 for a volume, halved
+        /// until a block of all bands is at most 8 MiB.
+        #[arg(long, value_name = "SIZE")]
+        block: Option<Size> => into(Size),
+        /// The size of a Zarr shard, a multiple of the block. By default a chunk is a file.
+        #[arg(long, value_name = "SIZE")]
+        shard: Option<Size> => into(Size),
+        /// The compression: `zstd`, `deflate` or `none`. The default is `zstd`.
+        #[arg(long)]
+        codec: Option<Codec> => set(Codec),
+        /// The codec's effort: by default 1 for `zstd` and 6 for `deflate`.
+        #[arg(long)]
+        level: Option<u8> => set(u8),
+        /// Whether a GeoTIFF stores differences between neighbours; by default, unless it holds
+        /// classes.
+        #[arg(long, value_name = "BOOL", hide_possible_values = true)]
+        #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+        predictor: Option<bool> => set(bool),
+        /// The most overviews to build. They end with the first that fits in one block. By default
+        /// a GeoTIFF gets all and a Zarr store none.
+        #[arg(long, value_name = "N")]
+        overviews: Option<usize> => set(usize),
+        /// How overviews are made: `average`, `nearest` or `mode`. The default is the mode for
+        /// classes, and else the average.
+        #[arg(long)]
+        resampling: Option<Reduction> => set(Reduction),
+        /// The memory budget; by default 512 MiB, or a quarter of a container's limit.
+        #[arg(long, value_name = "SIZE")]
+        memory: Option<Bytes> => set(Bytes),
+        /// The most threads to use; by default the number of cores.
+        #[arg(long, value_name = "N")]
+        threads: Option<usize> => set(usize),
+        /// Replaces an output that exists.
+        #[arg(long)]
+        force: bool => set(bool),
+        /// A budget to share with other work, in place of `memory`.
+        #[serde(skip)]
+        #[arg(skip)]
+        budget: Option<Budget> => set(Budget),
+    }
 }
 
 impl WriteOptions {
     /// The defaults, which each setter names.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    text_setters! {
-        /// The size of a tile or chunk: by default 512 for a raster and 64 for a volume, halved
-        /// until a block of all bands is at most 8 MiB.
-        block: Size,
-        /// The size of a Zarr shard, a multiple of the block. By default a chunk is a file.
-        shard: Size,
-    }
-
-    setters! {
-        /// The compression; Zstandard by default.
-        codec: Codec,
-        /// The codec's effort: by default 1 for Zstandard and 6 for DEFLATE.
-        level: u8,
-        /// Whether a GeoTIFF stores differences between neighbours; by default, unless it holds
-        /// classes.
-        predictor: bool,
-        /// The most overviews to build. They end with the first that fits in one block. By default
-        /// a GeoTIFF gets all and a Zarr store none.
-        overviews: usize,
-        /// How overviews are made: by default the mode for classes, and else the average.
-        resampling: Reduction,
-        /// The memory budget; by default 512 MiB, or a quarter of a container's limit.
-        memory: Bytes,
-        /// A budget to share with other work, in place of `memory`.
-        budget: Budget,
-        /// The most threads to use; by default the number of cores.
-        threads: usize,
-        /// Whether to replace an output that exists.
-        force: bool,
     }
 
     pub(super) fn choose_budget(&self) -> Result<Budget> {

@@ -3,6 +3,7 @@
 use super::{Config, Kind, Layer, Outside, Quality};
 use crate::error::{Result, bail};
 use crate::geometry::{Crs, Length};
+use crate::parse::stored::changed;
 
 /// Batches use these names beside the layers'.
 const RESERVED: [&str; 2] = ["meta", "counted"];
@@ -15,9 +16,8 @@ const FOR_RASTERS: &str =
 
 /// The first of `keys` whose setting is not the default.
 fn first_set(layer: &Layer, keys: &'static str) -> Option<&'static str> {
-    let [own, usual] =
-        [layer, &Layer::default()].map(|layer| serde_json::to_value(layer).unwrap_or_default());
-    keys.split(' ').find(|key| own[key] != usual[key])
+    let set = changed(layer);
+    keys.split(' ').find(|key| set.contains_key(*key))
 }
 
 /// A manifest or a catalogue names its files itself.

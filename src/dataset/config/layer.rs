@@ -10,7 +10,7 @@ use super::{Preset, Quality};
 use crate::error::{Result, error};
 use crate::format::{PixelSource, Sources};
 use crate::geometry::{Length, Size};
-use crate::parse::setting::{self, keywords, setters, text_setters};
+use crate::parse::setting::{self, keywords, options};
 use crate::stac::Stac;
 
 keywords! {
@@ -70,56 +70,86 @@ impl Resampling {
     }
 }
 
-/// A named set of rasters, volumes or vector files of one [`Kind`].
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Layer {
-    pub(crate) kind: Option<Kind>,
-    #[serde(deserialize_with = "setting::texts")]
-    pub(crate) paths: Vec<String>,
-    #[serde(skip)]
-    pub(crate) sources: Sources,
-    pub(crate) stac: Option<Stac>,
-    pub(crate) filter: Option<String>,
-    pub(crate) pattern: Option<String>,
-    pub(crate) preset: Option<Preset>,
-    pub(crate) date_format: Option<String>,
-    pub(crate) date_tags: bool,
-    pub(crate) dates: Option<usize>,
-    pub(crate) size: Option<Size>,
-    #[serde(deserialize_with = "setting::some_text")]
-    pub(crate) assume_crs: Option<String>,
+options! {
+    /// A named set of rasters, volumes or vector files of one [`Kind`].
+    #[derive(Clone, Serialize, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct Layer {
+        kind: Option<Kind>,
+        #[serde(deserialize_with = "setting::texts")]
+        paths: Vec<String>,
+        #[serde(skip)]
+        sources: Sources,
+        /// Takes the files from a STAC catalogue.
+        stac: Option<Stac> => set(Stac),
+        /// Keeps only files whose names match this regular expression.
+        filter: Option<String> => into(String),
+        /// A regular expression for file names, with the groups `band`, `date` and `scene`.
+        pattern: Option<String> => into(String),
+        /// Knows a product's file names, scale, offset, nodata and clouds.
+        preset: Option<Preset> => set(Preset),
+        /// The `strftime` format of the pattern's date, where it is not year, month, day.
+        date_format: Option<String> => into(String),
+        /// Takes each file's date from its tags.
+        date_tags: bool => set(bool),
+        /// Makes each sample a stack of this many dates.
+        dates: Option<usize> => set(usize),
+        /// The layer's own window size, around the centre of the sampler's.
+        size: Option<Size> => into(Size),
+        /// The CRS of files that give coordinates without one, or in a local one.
+        #[serde(deserialize_with = "setting::some_text")]
+        assume_crs: Option<String> => into(String),
 
-    #[serde(deserialize_with = "setting::texts")]
-    pub(crate) bands: Vec<String>,
-    #[serde(deserialize_with = "setting::some_text")]
-    pub(crate) nodata: Option<String>,
-    pub(crate) quality: Option<Quality>,
-    pub(crate) resampling: Option<Resampling>,
-    #[serde(deserialize_with = "setting::numbers")]
-    pub(crate) scale: Vec<f64>,
-    #[serde(deserialize_with = "setting::numbers")]
-    pub(crate) offset: Vec<f64>,
+        /// The bands to read, in order: numbers from 1, or names.
+        #[serde(deserialize_with = "setting::texts")]
+        bands: Vec<String> => texts(),
+        #[serde(deserialize_with = "setting::some_text")]
+        nodata: Option<String>,
+        /// The band that marks invalid pixels.
+        quality: Option<Quality> => set(Quality),
+        /// How pixels are brought to another grid.
+        resampling: Option<Resampling> => set(Resampling),
+        /// Multiplies values when they are cast to floats: one number, or one for each band.
+        #[serde(deserialize_with = "setting::numbers")]
+        scale: Vec<f64> => set(impl Into<Vec<f64>>),
+        /// Is added after the scale.
+        #[serde(deserialize_with = "setting::numbers")]
+        offset: Vec<f64> => set(impl Into<Vec<f64>>),
 
-    pub(crate) axes: Option<String>,
-    #[serde(deserialize_with = "setting::numbers")]
-    pub(crate) voxel_size: Vec<f64>,
-    #[serde(deserialize_with = "setting::numbers")]
-    pub(crate) origin: Vec<f64>,
+        /// The names of an array's axes, such as `zyx` or `zcyx`.
+        axes: Option<String> => into(String),
+        /// The size of a voxel, as z, y and x, in place of the arrays' own.
+        #[serde(deserialize_with = "setting::numbers")]
+        voxel_size: Vec<f64> => set(impl Into<Vec<f64>>),
+        /// Where the corner of the first voxel lies, in place of the arrays' own offset.
+        #[serde(deserialize_with = "setting::numbers")]
+        origin: Vec<f64> => set(impl Into<Vec<f64>>),
 
-    pub(crate) class_field: Option<String>,
-    pub(crate) classes: IndexMap<String, i64>,
-    pub(crate) table: Option<String>,
-    #[serde(rename = "where")]
-    pub(crate) condition: Option<String>,
-    pub(crate) buffer: Option<Length>,
-    pub(crate) all_touched: bool,
-    pub(crate) outside: Option<Outside>,
-    pub(crate) background: i64,
-    pub(crate) labelled: Option<String>,
+        /// The attribute of each feature that holds its class or value.
+        class_field: Option<String> => into(String),
+        /// The number of each class of the class field. Without it, numbers stand for themselves
+        /// and names are numbered from 1 in alphabetical order.
+        classes: IndexMap<String, i64> => named(i64),
+        /// The table of a vector file that has several.
+        table: Option<String> => into(String),
+        /// Keeps only features that meet this SQL condition; `where` in a config.
+        #[serde(rename = "where")]
+        condition: Option<String> => into(String),
+        /// How far lines and points are widened to each side.
+        buffer: Option<Length> => set(Length),
+        /// Burns every pixel that a feature touches, not only those whose centres it covers.
+        all_touched: bool => set(bool),
+        /// What ground without a feature means. The default is background.
+        outside: Option<Outside> => set(Outside),
+        /// The class of the background. The default is 0.
+        background: i64 => set(i64),
+        /// A vector file of the areas that were labelled. All else is unlabelled.
+        labelled: Option<String> => into(String),
 
-    #[serde(deserialize_with = "setting::texts")]
-    pub(crate) columns: Vec<String>,
+        /// The columns of the manifest that make a target. The default is the layer's name.
+        #[serde(deserialize_with = "setting::texts")]
+        columns: Vec<String> => texts(),
+    }
 }
 
 impl Layer {
@@ -157,88 +187,12 @@ impl Layer {
         !(self.paths.is_empty() && self.sources.is_empty())
     }
 
-    /// The bands to read, in order: numbers from 1, or names.
-    #[must_use]
-    pub fn bands(mut self, bands: impl IntoIterator<Item = impl ToString>) -> Self {
-        self.bands = bands.into_iter().map(|band| band.to_string()).collect();
-        self
-    }
-
     /// The value that marks missing pixels, in place of the files' own. `None` means that there
     /// is none. For vectors it is the value of unlabelled ground.
     #[must_use]
     pub fn nodata(mut self, nodata: Option<f64>) -> Self {
         self.nodata = Some(nodata.map_or("none".into(), |value| format!("{value:?}")));
         self
-    }
-
-    /// The number of each class of the class field. Without it, numbers stand for themselves and
-    /// names are numbered from 1 in alphabetical order.
-    #[must_use]
-    pub fn classes(mut self, classes: impl IntoIterator<Item = (impl ToString, i64)>) -> Self {
-        self.classes = classes.into_iter().map(|(name, class)| (name.to_string(), class)).collect();
-        self
-    }
-
-    /// The columns of the manifest that make a target. The default is the layer's name.
-    #[must_use]
-    pub fn columns(mut self, columns: impl IntoIterator<Item = impl ToString>) -> Self {
-        self.columns = columns.into_iter().map(|column| column.to_string()).collect();
-        self
-    }
-
-    text_setters! {
-        /// Keeps only files whose names match this regular expression.
-        filter: String,
-        /// A regular expression for file names, with the groups `band`, `date` and `scene`.
-        pattern: String,
-        /// The `strftime` format of the pattern's date, where it is not year, month, day.
-        date_format: String,
-        /// The CRS of files that give coordinates without one, or in a local one.
-        assume_crs: String,
-        /// The names of an array's axes, such as `zyx` or `zcyx`.
-        axes: String,
-        /// The attribute of each feature that holds its class or value.
-        class_field: String,
-        /// The table of a vector file that has several.
-        table: String,
-        /// Keeps only features that meet this SQL condition; `where` in a config.
-        condition: String,
-        /// A vector file of the areas that were labelled. All else is unlabelled.
-        labelled: String,
-        /// The layer's own window size, around the centre of the sampler's.
-        size: Size,
-    }
-
-    setters! {
-        /// Takes the files from a STAC catalogue.
-        stac: Stac,
-        /// Knows a product's file names, scale, offset, nodata and clouds.
-        preset: Preset,
-        /// Takes each file's date from its tags.
-        date_tags: bool,
-        /// Makes each sample a stack of this many dates.
-        dates: usize,
-        /// The band that marks invalid pixels.
-        quality: Quality,
-        /// How pixels are brought to another grid.
-        resampling: Resampling,
-        /// Multiplies values when they are cast to floats: one number, or one for each band.
-        scale: impl Into<Vec<f64>>,
-        /// Is added after the scale.
-        offset: impl Into<Vec<f64>>,
-        /// The size of a voxel, as z, y and x, in place of the arrays' own.
-        voxel_size: impl Into<Vec<f64>>,
-        /// Where the corner of the first voxel lies, in place of the arrays' own offset.
-        origin: impl Into<Vec<f64>>,
-        /// How far lines and points are widened to each side.
-        buffer: Length,
-        /// Burns every pixel that a feature touches, not only those whose centres it covers.
-        all_touched: bool,
-        /// What ground without a feature means. The default is background.
-        outside: Outside,
-        /// The class of the background. The default is 0.
-        background: i64,
     }
 
     /// The nodata value that the user set: `Some(None)` if they said that there is none.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Layer;
 use crate::budget::Budget;
 use crate::error::{Result, error};
-use crate::parse::setting::{self, keywords, setters};
+use crate::parse::setting::{self, keywords, options};
 use crate::parse::stored::check_version;
 use crate::parse::text;
 use crate::runtime::{Bytes, container};
@@ -26,55 +26,49 @@ keywords! {
     }
 }
 
-/// The layers and settings of a [`Dataset`](crate::Dataset), built in code or loaded from a TOML file.
-///
-/// ```
-/// use quadrat::{Config, Layer};
-///
-/// let data = Config::new()
-///     .layer("image", Layer::image(["data/image"]))
-///     .layer("mask", Layer::mask(["data/mask"]))
-///     .open()?;
-/// # Ok::<(), quadrat::Error>(())
-/// ```
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Config {
-    pub(crate) version: u64,
-    pub(crate) base: PathBuf,
-    #[serde(deserialize_with = "setting::some_text")]
-    pub(crate) crs: Option<String>,
-    #[serde(deserialize_with = "setting::numbers")]
-    pub(crate) resolution: Vec<f64>,
-    pub(crate) overlap: Overlap,
-    pub(crate) region: Option<String>,
-    pub(crate) manifest: Option<PathBuf>,
-    pub(crate) index: Option<PathBuf>,
-    pub(crate) skip_unreadable: bool,
-    pub(crate) memory: Bytes,
-    #[serde(skip)]
-    pub(crate) budget: Option<Budget>,
-    pub(crate) remote: Remote,
-    pub(crate) layers: IndexMap<String, Layer>,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self {
-            version: VERSION,
-            base: PathBuf::new(),
-            crs: None,
-            resolution: Vec::new(),
-            overlap: Overlap::Mosaic,
-            region: None,
-            manifest: None,
-            index: None,
-            skip_unreadable: false,
-            memory: container::default_budget(),
-            budget: None,
-            remote: Remote::default(),
-            layers: IndexMap::new(),
-        }
+options! {
+    /// The layers and settings of a [`Dataset`](crate::Dataset), built in code or loaded from a TOML file.
+    ///
+    /// ```
+    /// use quadrat::{Config, Layer};
+    ///
+    /// let data = Config::new()
+    ///     .layer("image", Layer::image(["data/image"]))
+    ///     .layer("mask", Layer::mask(["data/mask"]))
+    ///     .open()?;
+    /// # Ok::<(), quadrat::Error>(())
+    /// ```
+    #[derive(Clone, Serialize, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct Config {
+        version: u64 = VERSION,
+        /// The folder from which relative paths start.
+        base: PathBuf => set(impl Into<PathBuf>),
+        /// Brings every window to this CRS, in place of its own file's.
+        #[serde(deserialize_with = "setting::some_text")]
+        crs: Option<String> => into(String),
+        /// Resamples everything to this pixel size, in the units of the CRS: one number, `[y, x]`,
+        /// or `[z, y, x]` for volumes.
+        #[serde(deserialize_with = "setting::numbers")]
+        resolution: Vec<f64> => set(impl Into<Vec<f64>>),
+        /// What to do where files overlap. The default is a mosaic.
+        overlap: Overlap = Overlap::Mosaic => set(Overlap),
+        /// Keeps windows inside the polygons of this vector file.
+        region: Option<String> => into(String),
+        /// A CSV file with a row for each crop and a column of paths for each layer.
+        manifest: Option<PathBuf> => into(PathBuf),
+        /// A folder in which headers and surveys are saved, so that later starts read neither.
+        index: Option<PathBuf> => into(PathBuf),
+        /// Leaves out files whose headers cannot be read, with a warning.
+        skip_unreadable: bool => set(bool),
+        /// The budget of surveys and statistics, and the default of loaders: 512 MiB.
+        memory: Bytes = container::default_budget() => set(Bytes),
+        /// A budget that surveys, statistics and loaders share, in place of `memory`.
+        #[serde(skip)]
+        budget: Option<Budget> => set(Budget),
+        /// How to reach remote files.
+        remote: Remote => set(Remote),
+        layers: IndexMap<String, Layer>,
     }
 }
 
@@ -116,45 +110,6 @@ impl Config {
     pub fn layer(mut self, name: impl Into<String>, layer: Layer) -> Self {
         self.layers.insert(name.into(), layer);
         self
-    }
-
-    /// Resamples everything to this pixel size, in the units of the CRS: one number, `[y, x]`,
-    /// or `[z, y, x]` for volumes.
-    #[must_use]
-    pub fn resolution(mut self, resolution: impl Into<Vec<f64>>) -> Self {
-        self.resolution = resolution.into();
-        self
-    }
-
-    setting::text_setters! {
-        /// Brings every window to this CRS, in place of its own file's.
-        crs: String,
-        /// Keeps windows inside the polygons of this vector file.
-        region: String,
-        /// A CSV file with a row for each crop and a column of paths for each layer.
-        manifest: PathBuf,
-        /// A folder in which headers and surveys are saved, so that later starts read neither.
-        index: PathBuf,
-    }
-
-    /// The folder from which relative paths start.
-    #[must_use]
-    pub fn base(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.base = folder.into();
-        self
-    }
-
-    setters! {
-        /// What to do where files overlap. The default is a mosaic.
-        overlap: Overlap,
-        /// Leaves out files whose headers cannot be read, with a warning.
-        skip_unreadable: bool,
-        /// The budget of surveys and statistics, and the default of loaders: 512 MiB.
-        memory: Bytes,
-        /// A budget that surveys, statistics and loaders share, in place of `memory`.
-        budget: Budget,
-        /// How to reach remote files.
-        remote: Remote,
     }
 }
 

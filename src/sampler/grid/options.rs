@@ -6,80 +6,51 @@ use super::tiling::Tiling;
 use crate::dataset::{Dataset, Kind};
 use crate::error::{Result, bail};
 use crate::geometry::Size;
-use crate::parse::setting::{self, setters, text_setters};
+use crate::parse::setting::{self, options};
 use crate::parse::stored::changed_settings;
 use crate::sampler::filter::Filter;
 use crate::sampler::sequence::Reads;
 use crate::sampler::warnings::nothing_fits;
 use crate::sampler::{SampleSpace, Sampler, WindowSource};
 
-/// The settings of a [`Sampler`] that covers every pixel, scene by scene and row by row.
-///
-/// Windows step by the stride, and the last of each row and column lies flush with the edge.
-/// Pixels that no whole window reaches get padded ones. With a size of [`Size::all`], each file is
-/// one sample.
-///
-/// ```
-/// # let data = quadrat::Config::load("data/quadrat.toml")?.open()?;
-/// let sampler = quadrat::GridSampler::new(128).stride(96).build(&data)?;
-/// assert_eq!(sampler.unreached().map(|(missed, _)| missed), Some(0));
-/// # Ok::<(), quadrat::Error>(())
-/// ```
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct GridSampler {
-    size: Size,
-    stride: Option<Size>,
-    shuffle: bool,
-    seed: u64,
-    pad: Option<bool>,
-    min_valid: f64,
-    #[serde(deserialize_with = "setting::texts")]
-    valid_in: Vec<String>,
-}
-
-impl Default for GridSampler {
-    fn default() -> Self {
-        Self::new(256)
+options! {
+    /// The settings of a [`Sampler`] that covers every pixel, scene by scene and row by row.
+    ///
+    /// Windows step by the stride, and the last of each row and column lies flush with the edge.
+    /// Pixels that no whole window reaches get padded ones. With a size of [`Size::all`], each file is
+    /// one sample.
+    ///
+    /// ```
+    /// # let data = quadrat::Config::load("data/quadrat.toml")?.open()?;
+    /// let sampler = quadrat::GridSampler::new(128).stride(96).build(&data)?;
+    /// assert_eq!(sampler.unreached().map(|(missed, _)| missed), Some(0));
+    /// # Ok::<(), quadrat::Error>(())
+    /// ```
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct GridSampler {
+        size: Size = 256.into(),
+        /// The step from one window to the next. The default is the smallest layer's size.
+        stride: Option<Size> => into(Size),
+        /// Gives the windows in a new order each epoch, for training.
+        shuffle: bool => set(bool),
+        /// Decides the shuffle and the flips.
+        seed: u64 => set(u64),
+        /// Pads windows with invalid pixels where no whole one fits. It is on by default, unless
+        /// the stride leaves gaps, or the dataset has a target, which describes a whole window.
+        pad: Option<bool> => set(bool),
+        /// Leaves out windows with less than this share of valid pixels.
+        min_valid: f64 => set(f64),
+        /// The layers in which a pixel must be valid to count. The default is all images.
+        #[serde(deserialize_with = "setting::texts")]
+        valid_in: Vec<String> => texts(),
     }
 }
 
 impl GridSampler {
     /// Windows of `size` pixels, in each layer that has no size of its own.
     pub fn new(size: impl Into<Size>) -> Self {
-        Self {
-            size: size.into(),
-            stride: None,
-            shuffle: false,
-            seed: 0,
-            pad: None,
-            min_valid: 0.0,
-            valid_in: Vec::new(),
-        }
-    }
-
-    text_setters! {
-        /// The step from one window to the next. The default is the smallest layer's size.
-        stride: Size,
-    }
-
-    setters! {
-        /// Gives the windows in a new order each epoch, for training.
-        shuffle: bool,
-        /// Decides the shuffle and the flips.
-        seed: u64,
-        /// Pads windows with invalid pixels where no whole one fits. It is on by default, unless
-        /// the stride leaves gaps, or the dataset has a target, which describes a whole window.
-        pad: bool,
-        /// Leaves out windows with less than this share of valid pixels.
-        min_valid: f64,
-    }
-
-    /// The layers in which a pixel must be valid to count. The default is all images.
-    #[must_use]
-    pub fn valid_in(mut self, layers: impl IntoIterator<Item = impl ToString>) -> Self {
-        self.valid_in = layers.into_iter().map(|layer| layer.to_string()).collect();
-        self
+        Self { size: size.into(), ..Self::default() }
     }
 
     /// Lays the windows over a dataset or a part. It fails if none fits.

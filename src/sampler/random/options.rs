@@ -10,7 +10,7 @@ use super::{Align, Weight};
 use crate::dataset::{Dataset, Kind, SampleShape};
 use crate::error::{Result, bail};
 use crate::geometry::Size;
-use crate::parse::setting::{self, keywords, setters, text_setters};
+use crate::parse::setting::{self, keywords, options};
 use crate::parse::stored::changed_settings;
 use crate::sampler::filter::Filter;
 use crate::sampler::sequence::Reads;
@@ -34,122 +34,80 @@ keywords! {
     }
 }
 
-/// The settings of a [`Sampler`] that draws evenly over every position that a window can take.
-///
-/// ```
-/// # let data = quadrat::Config::load("data/quadrat.toml")?.open()?;
-/// let sampler = quadrat::RandomSampler::new(64).count(1000).seed(7).build(&data)?;
-/// assert_eq!(sampler.len(), 1000);
-/// # Ok::<(), quadrat::Error>(())
-/// ```
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RandomSampler {
-    size: Size,
-    count: Option<u64>,
-    seed: u64,
-    fixed: bool,
-    pad: bool,
-    align: Align,
-    order: Order,
-    mix: u32,
-    min_valid: f64,
-    #[serde(deserialize_with = "setting::texts")]
-    valid_in: Vec<String>,
-    weight: Weight,
-    file_weights: IndexMap<String, f64>,
-    weight_layer: Option<String>,
-    balance: Option<String>,
-    shares: IndexMap<String, f64>,
-    centre_on: Option<String>,
-    jitter: u32,
-}
-
-impl Default for RandomSampler {
-    fn default() -> Self {
-        Self::new(256)
+options! {
+    /// The settings of a [`Sampler`] that draws evenly over every position that a window can take.
+    ///
+    /// ```
+    /// # let data = quadrat::Config::load("data/quadrat.toml")?.open()?;
+    /// let sampler = quadrat::RandomSampler::new(64).count(1000).seed(7).build(&data)?;
+    /// assert_eq!(sampler.len(), 1000);
+    /// # Ok::<(), quadrat::Error>(())
+    /// ```
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    #[cfg_attr(feature = "cli", derive(clap::Args), group(skip))]
+    pub struct RandomSampler {
+        /// The window in pixels: one number, y,x or z,y,x. `all` spans each file.
+        #[arg(long, default_value = "256")]
+        size: Size = 256.into(),
+        /// The samples in an epoch, over all ranks. The default is as many as would tile the data.
+        #[arg(long, value_name = "N")]
+        count: Option<u64> => set(u64),
+        /// Decides every position, flip and date.
+        #[arg(long, default_value_t = 0)]
+        seed: u64 => set(u64),
+        /// Gives the same samples in every epoch, for validation.
+        #[arg(skip)]
+        fixed: bool => set(bool),
+        /// Pads windows where a scene is too small for them, or a wider layer runs out.
+        #[arg(long)]
+        pad: bool => set(bool),
+        /// `block` keeps to positions that touch as few blocks as possible; `none` takes any.
+        #[arg(long, default_value = "none")]
+        align: Align = Align::None => set(Align),
+        /// `random`, or `pooled` for a few neighbourhoods at a time.
+        #[arg(long, default_value = "random")]
+        order: Order = Order::Random => set(Order),
+        /// The neighbourhoods that a pooled order keeps open at once. The default is 16.
+        #[arg(long, value_name = "N", default_value_t = USUAL_MIX, hide_default_value = true)]
+        mix: u32 = USUAL_MIX => set(u32),
+        /// The least share of a window's pixels that must be valid.
+        #[arg(long, value_name = "SHARE", default_value_t = 0.0)]
+        min_valid: f64 => set(f64),
+        /// The layers in which a pixel must be valid to count. The default is all images.
+        #[serde(deserialize_with = "setting::texts")]
+        #[arg(long, value_name = "LAYER", value_delimiter = ',')]
+        valid_in: Vec<String> => texts(),
+        /// Spreads windows evenly by `position`, `area` or `file`.
+        #[arg(long, default_value = "position")]
+        weight: Weight = Weight::Position => set(Weight),
+        /// Draws each file in proportion to the weight of the first regular expression that its
+        /// name matches, or to 1.
+        #[arg(skip)]
+        file_weights: IndexMap<String, f64> => named(f64),
+        /// Centres windows on pixels drawn in proportion to this layer's values.
+        #[arg(long, value_name = "LAYER")]
+        weight_layer: Option<String> => into(String),
+        /// Centres windows on each class of this layer equally often, or by `shares`.
+        #[arg(long, value_name = "LAYER")]
+        balance: Option<String> => into(String),
+        /// How often each class is drawn under `balance`. Others are never drawn.
+        #[arg(skip)]
+        shares: IndexMap<String, f64> => named(f64),
+        /// Centres windows on the features of this vector layer.
+        #[arg(long, value_name = "LAYER")]
+        centre_on: Option<String> => into(String),
+        /// How many pixels a chosen pixel or feature may lie from the window's centre, on each
+        /// axis.
+        #[arg(long, value_name = "N", default_value_t = 0)]
+        jitter: u32 => set(u32),
     }
 }
 
 impl RandomSampler {
     /// Windows of `size` pixels, in each layer that has no size of its own.
     pub fn new(size: impl Into<Size>) -> Self {
-        Self {
-            size: size.into(),
-            count: None,
-            seed: 0,
-            fixed: false,
-            pad: false,
-            align: Align::None,
-            order: Order::Random,
-            mix: USUAL_MIX,
-            min_valid: 0.0,
-            valid_in: Vec::new(),
-            weight: Weight::Position,
-            file_weights: IndexMap::new(),
-            weight_layer: None,
-            balance: None,
-            shares: IndexMap::new(),
-            centre_on: None,
-            jitter: 0,
-        }
-    }
-
-    setters! {
-        /// The samples in an epoch, over all ranks. The default is as many as would tile the data.
-        count: u64,
-        /// Decides every position, flip and date.
-        seed: u64,
-        /// Gives the same samples in every epoch, for validation.
-        fixed: bool,
-        /// Pads windows where a scene is too small for them, or a wider layer runs out.
-        pad: bool,
-        /// Which positions windows may take.
-        align: Align,
-        /// The order in which windows come.
-        order: Order,
-        /// The neighbourhoods that a pooled order keeps open at once. The default is 16.
-        mix: u32,
-        /// The least share of a window's pixels that must be valid.
-        min_valid: f64,
-        /// What windows are spread evenly over.
-        weight: Weight,
-        /// How many pixels a chosen pixel or feature may lie from the window's centre, on each
-        /// axis.
-        jitter: u32,
-    }
-
-    text_setters! {
-        /// Centres windows on pixels drawn in proportion to this layer's values.
-        weight_layer: String,
-        /// Centres windows on each class of this layer equally often, or by
-        /// [`shares`](Self::shares).
-        balance: String,
-        /// Centres windows on the features of this vector layer.
-        centre_on: String,
-    }
-
-    /// The layers in which a pixel must be valid to count. The default is all images.
-    #[must_use]
-    pub fn valid_in(mut self, layers: impl IntoIterator<Item = impl ToString>) -> Self {
-        self.valid_in = layers.into_iter().map(|layer| layer.to_string()).collect();
-        self
-    }
-
-    /// Draws each file in proportion to the weight of the first regular expression that its name
-    /// matches, or to 1.
-    #[must_use]
-    pub fn file_weights(mut self, weights: impl IntoIterator<Item = (impl ToString, f64)>) -> Self {
-        self.file_weights =
-            weights.into_iter().map(|(pattern, weight)| (pattern.to_string(), weight)).collect();
-        self
-    }
-
-    /// How often each class is drawn under [`balance`](Self::balance). Others are never drawn.
-    #[must_use]
-    pub fn shares(mut self, shares: impl IntoIterator<Item = (impl ToString, f64)>) -> Self {
-        self.shares = shares.into_iter().map(|(class, share)| (class.to_string(), share)).collect();
-        self
+        Self { size: size.into(), ..Self::default() }
     }
 
     /// Finds where windows can lie in a dataset or a part. It fails if there is no such place.

@@ -20,7 +20,7 @@ use super::{WriteOptions, cog};
 use crate::error::Result;
 use crate::geometry::{Index, Window};
 use crate::output::Inputs;
-use crate::parse::setting::{setters, text_setters};
+use crate::parse::setting::options;
 use crate::read::Reader;
 use crate::runtime::{Scratch, check_cancel, lock, parallel_with};
 use crate::storage::Remote;
@@ -29,28 +29,33 @@ use crate::write::blocks::{BlockId, BlockLayout, EncodeBuffers, FileFormat, Frag
 /// Progress is counted in at most this many steps, as each leaves a result behind.
 const MAX_STEPS: usize = 10_000;
 
-/// A copy of a raster or a volume as a cloud-optimised GeoTIFF or a Zarr store.
-///
-/// ```
-/// use quadrat::{Convert, WriteOptions};
-///
-/// # let folder = tempfile::tempdir().unwrap();
-/// # let output = folder.path().join("tile.zarr");
-/// let options = WriteOptions::new().block(128);
-/// let copy = Convert::new("data/image/tile_0_0.tif", output).write(options).run()?;
-/// assert_eq!(copy.block, [128, 128]);
-/// # Ok::<(), quadrat::Error>(())
-/// ```
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Convert {
-    input: String,
-    output: PathBuf,
-    axes: Option<String>,
-    #[serde(default)]
-    remote: Remote,
-    #[serde(default)]
-    write: WriteOptions,
+options! {
+    /// A copy of a raster or a volume as a cloud-optimised GeoTIFF or a Zarr store.
+    ///
+    /// ```
+    /// use quadrat::{Convert, WriteOptions};
+    ///
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let output = folder.path().join("tile.zarr");
+    /// let options = WriteOptions::new().block(128);
+    /// let copy = Convert::new("data/image/tile_0_0.tif", output).write(options).run()?;
+    /// assert_eq!(copy.block, [128, 128]);
+    /// # Ok::<(), quadrat::Error>(())
+    /// ```
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    #[serde(deny_unknown_fields)]
+    pub struct Convert {
+        input: String,
+        output: PathBuf,
+        /// The names of the input's axes, such as `zyx` or `zcyx`, in place of its own.
+        axes: Option<String> => into(String),
+        /// How to reach a remote input.
+        #[serde(default)]
+        remote: Remote => set(Remote),
+        /// How the output is stored, and the memory and threads for the whole job.
+        #[serde(default)]
+        write: WriteOptions => set(WriteOptions),
+    }
 }
 
 impl Convert {
@@ -58,20 +63,7 @@ impl Convert {
     /// `.zarr`.
     pub fn new(input: impl AsRef<Path>, output: impl Into<PathBuf>) -> Self {
         let input = input.as_ref().to_string_lossy().into();
-        let (axes, remote, write) = Default::default();
-        Self { input, output: output.into(), axes, remote, write }
-    }
-
-    text_setters! {
-        /// The names of the input's axes, such as `zyx` or `zcyx`, in place of its own.
-        axes: String,
-    }
-
-    setters! {
-        /// How to reach a remote input.
-        remote: Remote,
-        /// How the output is stored, and the memory and threads for the whole job.
-        write: WriteOptions,
+        Self { input, output: output.into(), ..Self::default() }
     }
 
     /// Makes the copy.
