@@ -89,19 +89,13 @@ impl Bench {
 
 impl fmt::Display for Figures {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "first batch     {:.3} s", self.first_batch_s)?;
-        writeln!(f, "patches         {:.0} a second, {} in all", self.patches_per_s, self.patches)?;
-        writeln!(
-            f,
-            "peak memory     {:.0} MiB, of which {:.0} before any data was opened",
-            self.memory_mib, self.baseline_mib
-        )?;
+        let Self { first_batch_s, patches_per_s, patches, blocks_decoded, .. } = *self;
+        let memory = format!("{:.0} MiB, of which {:.0}", self.memory_mib, self.baseline_mib);
+        let each = blocks_decoded as f64 / patches as f64;
+        writeln!(f, "first batch     {first_batch_s:.3} s")?;
+        writeln!(f, "patches         {patches_per_s:.0} a second, {patches} in all")?;
+        writeln!(f, "peak memory     {memory} before any data was opened")?;
         writeln!(f, "read            {}", Bytes::rounded(self.bytes_read))?;
-        write!(
-            f,
-            "blocks decoded  {}, {:.2} a patch",
-            self.blocks_decoded,
-            self.blocks_decoded as f64 / self.patches as f64
-        )
+        write!(f, "blocks decoded  {blocks_decoded}, {each:.2} a patch")
     }
 }

@@ -85,10 +85,8 @@ pub(super) fn report(result: &(impl Display + Serialize), as_json: bool) -> Outc
 }
 
 pub(super) fn print_json(result: &impl Serialize) -> Outcome {
-    print(
-        serde_json::to_string_pretty(result)
-            .map_err(|cause| Error::writing("standard output", cause))?,
-    )
+    let json = serde_json::to_string_pretty(result);
+    print(json.map_err(|cause| Error::writing("standard output", cause))?)
 }
 
 pub(super) fn print_message(level: &str, message: impl Display) {

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::{Failure, Outcome, console};
 use crate::dataset::{Config, Dataset, Layer, Overlap, Preset};
-use crate::output::Inputs;
+use crate::output::{Inputs, Outputs};
 use crate::parse::table::Table;
 use crate::runtime::Bytes;
 use crate::split::Split;
@@ -136,6 +136,27 @@ impl Data {
         let has_mask = !self.mask.is_empty() || in_manifest || self.class_field.is_some();
         let mask = Layer { class_field: self.class_field.clone(), ..Layer::mask(&self.mask) };
         Ok(if has_mask { config.layer("mask", mask) } else { config })
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Part {
+    /// A split file, or polygons with a `part` column
+    #[arg(long, value_name = "FILE", requires = "part")]
+    pub split: Option<PathBuf>,
+    /// The part of the split to use. `a,b` joins parts, and `not:a` is all others
+    #[arg(long, value_name = "NAME", requires = "split")]
+    pub part: Option<String>,
+}
+
+impl Part {
+    /// That part of the data, or all of it, unless an output would replace an input.
+    pub(super) fn open(&self, data: &Data, outputs: &Outputs<1>) -> Outcome<Dataset> {
+        let dataset = data.open_for(outputs.targets(), &[&self.split])?;
+        match self.split.as_ref().zip(self.part.as_ref()) {
+            Some((path, part)) => Ok(load_split(path, &dataset)?.part(part)?),
+            None => Ok(dataset),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::data::{self, Data};
+use super::data::{Data, Part};
 use super::{Outcome, console, values};
 use crate::output::Outputs;
 
@@ -20,12 +20,8 @@ Examples:
 pub(super) struct Evaluate {
     #[command(flatten)]
     settings: crate::Evaluate,
-    /// A split, of which one part is scored
-    #[arg(long, value_name = "FILE", requires = "part")]
-    split: Option<PathBuf>,
-    /// The part to score
-    #[arg(long, value_name = "NAME", requires = "split")]
-    part: Option<String>,
+    #[command(flatten)]
+    part: Part,
     /// Replace classes of the labels
     #[arg(long, value_name = "FROM=TO", value_delimiter = ',', value_parser = values::remapped, allow_hyphen_values = true)]
     remap: Vec<(i64, i64)>,
@@ -45,10 +41,7 @@ pub(super) struct Evaluate {
 impl Evaluate {
     pub(super) fn run(self) -> Outcome {
         let outputs = Outputs::begin([self.map.as_ref()], self.force)?;
-        let mut dataset = self.data.open_for(outputs.targets(), &[&self.split])?;
-        if let Some((path, part)) = self.split.zip(self.part) {
-            dataset = data::load_split(&path, &dataset)?.part(&part)?;
-        }
+        let dataset = self.part.open(&self.data, &outputs)?;
         let settings = self.settings.remap(self.remap);
         let evaluation = settings.run_for(&dataset, self.map.as_deref())?;
         outputs.finish([self.map.map(|_| evaluation.to_png()).transpose()?])?;

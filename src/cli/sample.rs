@@ -55,7 +55,7 @@ impl Sample {
         }
         let outputs = Outputs::begin([beside], self.force)?;
         let targets = outputs.targets().chain([self.output.as_path()]);
-        let dataset = self.data.open_for(targets, &[&self.sampling.split])?;
+        let dataset = self.data.open_for(targets, &[&self.sampling.part.split])?;
         let loader = self.sampling.loader(&dataset, 1)?;
         let sheet = self.preview.as_ref().map(|_| loader.preview(PREVIEWED)).transpose()?;
         let chips = Chips { format: self.format, force: self.force };

@@ -1,7 +1,5 @@
 //! The flags that say which windows are read, and how.
 
-use std::path::PathBuf;
-
 use clap::Args;
 
 use super::{Outcome, console, data, values};
@@ -35,12 +33,8 @@ pub(super) struct Sampling {
     /// Give the grid's windows in a seeded order
     #[arg(long)]
     shuffle: bool,
-    /// A split file, or polygons with a `part` column
-    #[arg(long, value_name = "FILE", requires = "part")]
-    pub split: Option<PathBuf>,
-    /// The part to sample. `a,b` joins parts, and `not:a` is all others
-    #[arg(long, value_name = "NAME", requires = "split")]
-    part: Option<String>,
+    #[command(flatten)]
+    pub part: data::Part,
     /// The epoch to read
     #[arg(long, default_value_t = 0)]
     epoch: u64,
@@ -68,7 +62,7 @@ impl Sampling {
     /// A loader that is set to the epoch. No sample is dropped, however the ranks come out.
     pub(super) fn loader(&self, dataset: &Dataset, batch_size: usize) -> Outcome<Loader> {
         let split =
-            self.split.as_deref().map(|path| data::load_split(path, dataset)).transpose()?;
+            self.part.split.as_deref().map(|path| data::load_split(path, dataset)).transpose()?;
         let part = |name: Option<&str>| match (&split, name) {
             (_, None) => Ok(dataset.clone()),
             (Some(split), Some(name)) => split.part(name),
@@ -76,7 +70,7 @@ impl Sampling {
                 bail!(Config, "there is no part `{name}` without --split; use `all`")
             }
         };
-        let sampler = self.sampler(&part(self.part.as_deref())?)?;
+        let sampler = self.sampler(&part(self.part.part.as_deref())?)?;
         console::warn(sampler.warnings());
 
         let mut options = self.loader.clone().batch_size(batch_size).ragged(batch_size > 1);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::data::{self, Data};
+use super::data::{Data, Part};
 use super::{Outcome, console, values};
 use crate::output::Outputs;
 
@@ -19,12 +19,8 @@ Examples:
 pub(super) struct Suggest {
     #[command(flatten)]
     settings: crate::Suggest,
-    /// A split, of which one part is measured
-    #[arg(long, value_name = "FILE", requires = "part")]
-    split: Option<PathBuf>,
-    /// The part to measure
-    #[arg(long, value_name = "NAME", requires = "split")]
-    part: Option<String>,
+    #[command(flatten)]
+    part: Part,
     /// Draw the variogram as a PNG
     #[arg(long, value_name = "FILE", value_parser = values::png)]
     plot: Option<PathBuf>,
@@ -41,10 +37,7 @@ pub(super) struct Suggest {
 impl Suggest {
     pub(super) fn run(self) -> Outcome {
         let outputs = Outputs::begin([self.plot.as_ref()], self.force)?;
-        let mut dataset = self.data.open_for(outputs.targets(), &[&self.split])?;
-        if let Some((path, part)) = self.split.zip(self.part) {
-            dataset = data::load_split(&path, &dataset)?.part(&part)?;
-        }
+        let dataset = self.part.open(&self.data, &outputs)?;
         let suggestion = self.settings.run(&dataset)?;
         outputs.finish([self.plot.map(|_| suggestion.to_png()).transpose()?])?;
         console::warn(&suggestion.warnings);

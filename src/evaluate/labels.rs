@@ -120,7 +120,7 @@ impl<'a> Labels<'a> {
     /// Targets say nothing of the ground between their features.
     fn burn(&self, placement: &Placement, window: &Window, out: &mut [f64]) -> Result<()> {
         out.fill(f64::NAN);
-        let grid = &self.dataset.scene(placement).grid;
+        let grid = self.dataset.grid(placement);
         let style = Style { all_touched: self.layer.options.all_touched, ..Style::default() };
         for file in self.dataset.view(placement).label_files(self.number, window)? {
             file.features.burn(grid, window, &style, &mut |feature, row, columns| {

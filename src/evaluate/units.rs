@@ -29,11 +29,7 @@ impl Units {
         }
         let group = assigned.and_then(|files| files.group.as_deref());
         let units = units_of_files(dataset, group).map_err(|it| it.at("the split's groups"))?;
-        let placements = dataset
-            .placements()
-            .iter()
-            .zip(units)
-            .filter(|(placement, _)| dataset.includes(placement));
+        let placements = dataset.placements().iter().zip(units).filter(|it| dataset.includes(it.0));
         let files = BTreeMap::from_iter(
             placements.map(|(placement, unit)| (placement.asset, [0, 0, unit as i64])),
         );
@@ -53,7 +49,7 @@ impl Units {
         if let Some(files) = &self.files {
             return Ok(vec![(files[&placement.asset], region.clone())]);
         }
-        let mut cells = self.cells.pixels(&dataset.scene(placement).grid, &region.hull())?;
+        let mut cells = self.cells.pixels(dataset.grid(placement), &region.hull())?;
         cells.iter_mut().for_each(|(_, pixels)| *pixels = pixels.intersection(region));
         // Pixels beside the Earth's disc have no cell, but count if they have labels.
         if cells.iter().map(|(_, pixels)| pixels.volume()).sum::<u64>() < region.volume() {
@@ -76,7 +72,7 @@ impl Units {
         let mut outlines = BTreeMap::from_iter(units.map(|unit| (unit, Vec::new())));
         for placement in dataset.placements() {
             if let Some(own) = files.get(&placement.asset).and_then(|unit| outlines.get_mut(unit)) {
-                let projection = Projection::new(&dataset.scene(placement).grid, &plane);
+                let projection = Projection::new(dataset.grid(placement), &plane);
                 own.push(projection.outline(&placement.ground, self.cells.west)?);
             }
         }

@@ -18,7 +18,7 @@ use crate::sampler::Sampler;
 
 const MAX_BATCH: usize = 1 << 20;
 /// The neighbourhoods that a batch in pooled order should draw on.
-const FEWEST_LANES: u64 = 8;
+const FEWEST_NEIGHBOURHOODS: u64 = 8;
 
 pub(super) struct Job {
     pub options: LoaderOptions,
@@ -109,16 +109,16 @@ impl Job {
     }
 
     /// Says so if sharding leaves a rank's batch fewer neighbourhoods than the sampler meant.
-    pub(super) fn too_few_lanes(&self) -> Option<String> {
+    pub(super) fn too_few_neighbourhoods(&self) -> Option<String> {
         let mix = self.sampler.mix()?;
         let world_size = self.options.world_size;
-        let wanted = FEWEST_LANES.min(mix).min(self.options.batch_size as u64);
-        let lanes = (1..wanted).find(|steps| steps * world_size % mix == 0)?;
+        let wanted = FEWEST_NEIGHBOURHOODS.min(mix).min(self.options.batch_size as u64);
+        let count = (1..wanted).find(|steps| steps * world_size % mix == 0)?;
         Some(format!(
             "each of {world_size} ranks draws a batch from only {}; for a model that normalises \
              over each rank's batch, set mix to {}",
-            counted(lanes as usize, "neighbourhood"),
-            FEWEST_LANES * world_size
+            counted(count as usize, "neighbourhood"),
+            FEWEST_NEIGHBOURHOODS * world_size
         ))
     }
 

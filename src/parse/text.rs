@@ -1,12 +1,13 @@
 //! Text as people save it, and as they read it.
 
+use std::fmt::Display;
 use std::io::Read;
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 use encoding_rs::{DecoderResult, UTF_8};
 
-use crate::error::{Error, Result, bail};
+use crate::error::{Error, Result, bail, listing};
 
 /// The largest config, split or table that is read.
 const MAX_TEXT_BYTES: u64 = 1 << 30;
@@ -47,6 +48,11 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<String> {
 /// `3 files`, or `1 file`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `5 files (a, b, c and 2 more)`, if there are any.
+pub(crate) fn some_files(files: &[impl Display]) -> Option<String> {
+    (!files.is_empty()).then(|| format!("{} ({})", counted(files.len(), "file"), listing(files, 3)))
 }
 
 /// `256 x 512`.

@@ -58,17 +58,11 @@ pub(crate) fn burn(
     let unlabelled = format.nodata.unwrap_or(0.0);
     // NaN stands for unlabelled ground. A feature reaches through every slice of a volume.
     let mut paint = |value: f64, row: i64, columns: std::ops::Range<i64>| {
-        for span in window.spans(&Window {
-            start: [window.start[Z], row, columns.start],
-            end: [window.end[Z], row + 1, columns.end],
-        }) {
-            format.data_type.fill(
-                &mut values[span.start * size..span.end * size],
-                if value.is_nan() { unlabelled } else { value },
-            );
-            states.iter_mut().for_each(|states| {
-                states[span.clone()].fill(if value.is_nan() { INVALID } else { VALID })
-            });
+        let (value, state) = if value.is_nan() { (unlabelled, INVALID) } else { (value, VALID) };
+        let start = [window.start[Z], row, columns.start];
+        for span in window.spans(&Window { start, end: [window.end[Z], row + 1, columns.end] }) {
+            format.data_type.fill(&mut values[span.start * size..span.end * size], value);
+            states.iter_mut().for_each(|states| states[span.clone()].fill(state));
         }
     };
     let background =
@@ -89,11 +83,8 @@ pub(crate) fn burn(
         let mut last = None;
         file.features.burn(grid, window, &style, &mut |feature, row, columns| {
             count += f64::from(last.replace(feature) != Some(feature));
-            paint(
-                if open.kind == Kind::Instances { count } else { file.value(feature) },
-                row,
-                columns,
-            );
+            let value = if open.kind == Kind::Instances { count } else { file.value(feature) };
+            paint(value, row, columns);
         })?;
     }
     Ok(())
@@ -111,12 +102,8 @@ fn boxes<'a>(
     let style = style(view, layer, window)?;
     let mut all = Vec::new();
     for file in view.label_files(layer, &reach(window, &style))? {
-        all.extend(
-            file.features
-                .boxes(view.grid, window, &style)?
-                .into_iter()
-                .map(|(feature, bounds)| (file, feature, bounds)),
-        );
+        let found = file.features.boxes(view.grid, window, &style)?;
+        all.extend(found.into_iter().map(|(feature, bounds)| (file, feature, bounds)));
     }
     Ok(all)
 }

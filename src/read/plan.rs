@@ -221,11 +221,8 @@ impl Mosaic {
         let are_wanted = states_are_wanted || self.has_overlaps();
         for piece in self.pieces.iter().filter(|piece| !piece.is_hidden) {
             let quality = piece.quality.as_deref().filter(|_| are_wanted);
-            piece
-                .sources
-                .iter()
-                .chain(quality)
-                .for_each(|fetch| fetch.for_each_read(are_wanted, visit));
+            let reads = piece.sources.iter().chain(quality);
+            reads.for_each(|read| read.for_each_read(are_wanted, visit));
         }
     }
 

@@ -2,9 +2,9 @@
 
 use super::SampleSpace;
 use crate::dataset::{Dataset, Placement};
-use crate::error::{Error, error, listing};
+use crate::error::{Error, error};
 use crate::geometry::{Index, Size};
-use crate::parse::text::{counted, dimensions};
+use crate::parse::text::{dimensions, some_files};
 
 /// The pixels that a placement's windows can spread over.
 fn room(dataset: &Dataset, placement: &Placement) -> Index {
@@ -22,24 +22,14 @@ pub(super) fn too_small(SampleSpace { dataset, shape, .. }: &SampleSpace) -> Opt
             && dataset.includes(placement)
             && room(dataset, placement).iter().zip(shape.anchor()).any(|(room, side)| *room < side)
     };
-    let files: Vec<_> = dataset
-        .placements()
-        .iter()
-        .filter(is_small)
-        .map(|placement| dataset.asset(placement).address())
-        .collect();
-    (!files.is_empty())
-        .then(|| format!("{} ({})", counted(files.len(), "file"), listing(&files, 3)))
+    let small = dataset.placements().iter().filter(is_small);
+    some_files(&Vec::from_iter(small.map(|placement| dataset.asset(placement).address())))
 }
 
 pub(super) fn nothing_fits(space: &SampleSpace, size: &Size) -> Error {
     let dataset = &space.dataset;
-    let largest = dataset
-        .placements()
-        .iter()
-        .map(|placement| room(dataset, placement))
-        .max_by_key(|room| room[1].min(room[2]))
-        .unwrap_or_default();
+    let rooms = dataset.placements().iter().map(|placement| room(dataset, placement));
+    let largest = rooms.max_by_key(|room| room[1].min(room[2])).unwrap_or_default();
     let largest = dimensions(&largest[usize::from(!dataset.is_volume())..]);
     let advice = match () {
         () if too_small(space).is_some() => {

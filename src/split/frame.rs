@@ -96,7 +96,7 @@ impl Frame {
         let mut depths = [f64::MAX, f64::MIN];
         for placement in dataset.placements().iter().filter(|placement| dataset.includes(placement))
         {
-            let grid = &dataset.scene(placement).grid;
+            let grid = dataset.grid(placement);
             let ground = match dataset.is_limited() {
                 true => dataset.usable(placement, &placement.ground)?.hull(),
                 false => placement.ground,

@@ -14,12 +14,8 @@ pub(super) fn composed(text: &str) -> String {
 
 /// The same for a path, in which doubled and final slashes mean nothing either.
 pub(super) fn composed_path(path: &str) -> String {
-    path.split('/')
-        .filter(|step| !["", "."].contains(step))
-        .collect::<Vec<_>>()
-        .join("/")
-        .nfc()
-        .collect()
+    let steps = Vec::from_iter(path.split('/').filter(|step| !["", "."].contains(step)));
+    steps.join("/").nfc().collect()
 }
 
 pub(super) fn is_usual(name: &str) -> bool {

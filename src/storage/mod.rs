@@ -119,11 +119,8 @@ impl Storage {
         weight: usize,
         open: impl FnOnce() -> Result<T>,
     ) -> Result<Checkout<'_, T>> {
-        self.handles.checkout(
-            version.map(|version| (address.clone(), version.clone())),
-            weight,
-            open,
-        )
+        let key = version.map(|version| (address.clone(), version.clone()));
+        self.handles.checkout(key, weight, open)
     }
 
     /// Starts fetching ranges of a remote file, without waiting. The caller must have leased room

@@ -45,7 +45,7 @@ impl Extent {
             }
             go_on("measuring", locations.len() as u64)?;
             let placement = &dataset.placements()[share.placement];
-            let grid = &dataset.scene(placement).grid;
+            let grid = dataset.grid(placement);
             let pixels = draw(&dataset.usable(placement, &placement.ground)?, count, &mut random);
             let mut sides = Vec::new();
             for (place, at) in space.places(placement, &pixels)?.into_iter().zip(pixels) {

@@ -56,7 +56,7 @@ impl<'a> Space<'a> {
         placement: &Placement,
         pixels: &[Index],
     ) -> Result<Vec<Option<Position>>> {
-        let grid = &self.dataset.scene(placement).grid;
+        let grid = self.dataset.grid(placement);
         let points = pixels.iter().map(|pixel| grid.affine.apply(centre(*pixel)));
         let points = match grid.crs.as_ref().filter(|_| self.is_round) {
             Some(crs) => crs.in_space(points.collect())?,

@@ -21,7 +21,7 @@ pub(crate) fn feature_centres(dataset: &Dataset, layer: usize) -> Result<Vec<Fea
     let found = parallel_map("placing features", placements.len(), |number| {
         let placement = &placements[number];
         let ground = &placement.ground;
-        let grid = &dataset.scene(placement).grid;
+        let grid = dataset.grid(placement);
         let mut found = Vec::new();
         let files = dataset.view(placement).label_files(layer, ground)?;
         if files.is_empty() {

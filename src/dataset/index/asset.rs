@@ -19,7 +19,7 @@ pub(crate) struct Asset {
     /// place on Earth together with its partners.
     pub row: Option<u32>,
     /// The asset of the first image layer that has the same name.
-    pub(in crate::dataset) twin: Option<u32>,
+    pub(in crate::dataset) namesake: Option<u32>,
 }
 
 /// A file, and what is known of it before it is opened.

@@ -84,7 +84,7 @@ impl OpenLayer {
         !matches!(self.kind, Kind::Boxes | Kind::Target)
     }
 
-    fn label_files(&self) -> &[LabelFile] {
+    pub(in crate::dataset) fn label_files(&self) -> &[LabelFile] {
         self.labels().map_or(&[], |labels| &labels.files)
     }
 

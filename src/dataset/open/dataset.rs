@@ -22,15 +22,12 @@ impl Config {
         let memory = self.budget.as_ref().map_or(self.memory, Budget::memory);
         let config = Self { memory, ..self.clone() };
         check_names(&config)?;
+        let manifest = config.manifest.as_ref().map(|path| config.base.join(path));
         let mut opening = Opening {
             config: &config,
             remote: Arc::new(config.remote.starting_from(&config.base)),
             headers: Headers::load(&config)?,
-            manifest: config
-                .manifest
-                .as_ref()
-                .map(|path| Manifest::read(&config.base.join(path)))
-                .transpose()?,
+            manifest: manifest.as_deref().map(Manifest::read).transpose()?,
             warnings: Vec::new(),
         };
         let mut layers = Vec::new();
@@ -53,11 +50,7 @@ impl Config {
         }
         let is_volume = is_volume(&layers)?;
         let shifts = place(&mut opening, &mut layers, primary, is_volume)?;
-        let region = config
-            .region
-            .as_ref()
-            .map(|path| labels::read_area(&opening, path).map_err(|error| error.at("region")))
-            .transpose()?;
+        let region = labels::read_area(&opening, "region", config.region.as_deref())?;
         layers.iter_mut().try_for_each(OpenLayer::index_footprints)?;
         let Opening { headers, manifest, mut warnings, .. } = opening;
         headers.save()?;

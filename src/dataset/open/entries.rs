@@ -34,6 +34,10 @@ pub(super) struct Entries {
 }
 
 impl Entry {
+    pub(super) fn all_files(&self) -> impl Iterator<Item = &Listed> {
+        self.files.iter().chain(&self.quality)
+    }
+
     /// An acquisition that is all in one file.
     fn single(layer: &Layer, address: Address, version: Option<FileVersion>) -> Self {
         let file = |bands| Listed { bands, ..Listed::new(address.clone(), version.clone()) };
@@ -95,17 +99,14 @@ impl Entries {
                  you want"
             );
         }
-        let band_names = first.assets[..chosen]
-            .iter()
-            .filter(|_| chosen > 1)
-            .map(|asset| asset.key.clone())
-            .collect();
+        let keys = first.assets[..chosen].iter().map(|asset| asset.key.clone());
+        let band_names = if chosen > 1 { keys.collect() } else { Vec::new() };
         let entry = |item: stac::Item| {
-            let dates =
-                [&item.start, &item.end].map(|date| date.as_deref().map(Period::parse).transpose());
-            let [start, end] =
-                dates.map(|date| date.map_err(|error| error.at(format_args!("item {}", item.id))));
-            let (start, end) = (start?, end?);
+            let parse = |date: &Option<String>| {
+                let period = date.as_deref().map(Period::parse).transpose();
+                period.map_err(|error| error.at(format_args!("item {}", item.id)))
+            };
+            let [start, end] = [parse(&item.start)?, parse(&item.end)?];
             let listed = |asset: stac::Asset| Listed {
                 location: asset.location,
                 nodata: asset.nodata,
@@ -156,24 +157,21 @@ impl Entries {
                 None => missed.push(file.address),
             }
         }
-        if let (true, Some(preset), None) = (matched.is_empty(), layer.preset, &layer.pattern) {
-            bail!(
+        let names = listing(&missed, 3);
+        match layer.preset.filter(|_| layer.pattern.is_none()) {
+            _ if !matched.is_empty() => {}
+            Some(preset) => bail!(
                 NotFound,
-                "no file is named as the preset `{preset}` expects, such as {}; keep the \
-                 product's own names, or give `pattern`",
-                listing(&missed, 3)
-            );
-        }
-        if matched.is_empty() {
-            bail!(
+                "no file is named as the preset `{preset}` expects, such as {names}; keep the \
+                 product's own names, or give `pattern`"
+            ),
+            None => bail!(
                 NotFound,
-                "the pattern `{pattern}` matches no file, such as {}; correct it",
-                listing(&missed, 3)
-            );
+                "the pattern `{pattern}` matches no file, such as {names}; correct it"
+            ),
         }
         if !missed.is_empty() && layer.pattern.is_some() {
             let count = counted(missed.len(), "file");
-            let names = listing(&missed, 3);
             opening.warn(format!("layer `{name}`: the pattern misses {count}, left out: {names}"));
         }
         if pattern.capture_names().any(|group| group == Some("band")) {

@@ -71,11 +71,8 @@ pub(super) fn find(opening: &mut Opening, name: &str, layer: &Layer) -> Result<V
             () if wants_rasters => is_raster(file),
             () => is_vector(&file.address) == wants_vectors,
         });
-        let unknown: Vec<_> = others
-            .iter()
-            .map(|file| &file.address)
-            .filter(|file| !is_vector(file) && !file.has_extension(RASTER_EXTENSIONS))
-            .collect();
+        let mut unknown = Vec::from_iter(others.iter().map(|file| &file.address));
+        unknown.retain(|file| !is_vector(file) && !file.has_extension(RASTER_EXTENSIONS));
         if !unknown.is_empty() && layer.preset.is_none() {
             let count = counted(unknown.len(), "file");
             let names = listing(&unknown, 3);
@@ -95,11 +92,8 @@ pub(super) fn find(opening: &mut Opening, name: &str, layer: &Layer) -> Result<V
         bail!(NotFound, "no data files{filter} in {paths}; check the path");
     }
     let mut queries = HashMap::new();
-    let mut urls = layer
-        .paths
-        .iter()
-        .filter(|path| path.contains("://"))
-        .filter_map(|path| path.split_once('?'));
+    let mut urls =
+        layer.paths.iter().filter(|it| it.contains("://")).filter_map(|it| it.split_once('?'));
     if let Some((url, _)) = urls.find(|(url, query)| {
         queries.insert(*url, *query).is_some_and(|other| other != *query) && url.starts_with("http")
     }) {
@@ -109,22 +103,19 @@ pub(super) fn find(opening: &mut Opening, name: &str, layer: &Layer) -> Result<V
             storage::redact(url)
         ));
     }
-    Ok(without_twins(files))
+    Ok(without_repeats(files))
 }
 
 /// One file may be reached by several spellings and links. The first in alphabetical order stays.
-fn without_twins(mut files: Vec<Found>) -> Vec<Found> {
+fn without_repeats(mut files: Vec<Found>) -> Vec<Found> {
     files.sort_by_cached_key(|file| (file.address.name(), file.address.to_string()));
     files.dedup_by(|a, b| a.address == b.address);
     let mut seen = HashSet::new();
     files.retain(|file| {
         let metadata = file.address.path().and_then(|path| path.metadata().ok());
         // Hard links under different names are how people make many scenes of one.
-        let name = file
-            .address
-            .path()
-            .filter(|path| path.is_symlink())
-            .and_then(|path| path.canonicalize().ok());
+        let link = file.address.path().filter(|path| path.is_symlink());
+        let name = link.and_then(|path| path.canonicalize().ok());
         let name = name.map_or_else(|| file.address.name(), |target| Address::local(target).name());
         metadata.is_none_or(|metadata| seen.insert((metadata.dev(), metadata.ino(), name)))
     });

@@ -26,11 +26,8 @@ impl Dataset {
                 Content::Labels(labels) => of_labels(layer, labels),
                 Content::Values(columns) => {
                     let are_whole = columns.iter().flatten().all(|value| value.fract() == 0.0);
-                    Ok(Format {
-                        data_type: if are_whole { DataType::I64 } else { DataType::F32 },
-                        bands: columns.len(),
-                        nodata: None,
-                    })
+                    let data_type = if are_whole { DataType::I64 } else { DataType::F32 };
+                    Ok(Format { data_type, bands: columns.len(), nodata: None })
                 }
             };
             format.map_err(|error| error.at(format_args!("layer `{}`", layer.name)))
@@ -42,17 +39,14 @@ impl Dataset {
 
 fn of_rasters(layer: &OpenLayer, assets: &[Asset], is_volume: bool) -> Result<Format> {
     let opened = || assets.iter().flat_map(|asset| &asset.sources).map(|source| source.opened());
-    let data_type = opened()
-        .map(|opened| opened.values.raster.header.data_type)
-        .reduce(DataType::joined)
-        .unwrap_or(DataType::U8);
+    let types = opened().map(|opened| opened.values.raster.header.data_type);
+    let data_type = types.reduce(DataType::joined).unwrap_or(DataType::U8);
     let bands = assets.iter().map(Asset::bands).max().unwrap_or(1);
     // Coils and channels of volumes may be padded; the bands of rasters mean something each.
-    if let (Some(few), Some(many), false) = (
-        assets.iter().find(|asset| asset.bands() < bands),
-        assets.iter().find(|asset| asset.bands() == bands),
-        is_volume,
-    ) {
+    if !is_volume
+        && let Some(few) = assets.iter().find(|asset| asset.bands() < bands)
+        && let Some(many) = assets.iter().find(|asset| asset.bands() == bands)
+    {
         bail!(
             Data,
             "{} has {} bands, but {} has {bands}; choose the same with `bands`",
@@ -70,10 +64,8 @@ fn of_rasters(layer: &OpenLayer, assets: &[Asset], is_volume: bool) -> Result<Fo
             );
         }
     }
-    if let Some(Some(nodata)) = layer
-        .options
-        .chosen_nodata()?
-        .filter(|nodata| nodata.is_some_and(|nodata| !data_type.holds(nodata)))
+    if let Some(nodata) =
+        layer.options.chosen_nodata()?.flatten().filter(|&it| !data_type.holds(it))
     {
         bail!(Config, "nodata is {nodata}, which its {data_type} values cannot be; correct it");
     }

@@ -1,9 +1,9 @@
 //! The ground that all layers cover of each placement.
 
 use crate::dataset::index::{Asset, Dataset, Placement, Scene};
-use crate::error::{Result, bail, listing};
+use crate::error::{Result, bail};
 use crate::geometry::{Bounds, Grid, Projection, Window};
-use crate::parse::text::counted;
+use crate::parse::text::some_files;
 use crate::runtime::parallel_map;
 
 /// Finds each placement's ground, drops those that have none, and warns of what would hurt a model.
@@ -23,10 +23,7 @@ pub(super) fn measure(dataset: &mut Dataset, warnings: &mut Vec<String>) -> Resu
             }
             _ => asset.address().to_string(),
         };
-        let files: Vec<_> =
-            placements.map(|(placement, _)| name(dataset.asset(placement))).collect();
-        (!files.is_empty())
-            .then(|| format!("{} ({})", counted(files.len(), "file"), listing(&files, 3)))
+        some_files(&Vec::from_iter(placements.map(|(placement, _)| name(dataset.asset(placement)))))
     };
     if measured.iter().all(|(ground, _)| ground.is_empty()) {
         bail!(
@@ -57,20 +54,16 @@ pub(super) fn measure(dataset: &mut Dataset, warnings: &mut Vec<String>) -> Resu
     for scene in scenes {
         let start = index.placements.len();
         let number = index.scenes.len() as u32;
-        for old in scene.placements.clone().filter(|&old| !measured[old].0.is_empty()) {
-            index.placements_by_asset[placements[old].asset as usize]
-                .push(index.placements.len() as u32);
-            index.placements.push(Placement {
-                scene: number,
-                ground: measured[old].0,
-                ..placements[old]
-            });
+        for old in scene.placements.clone() {
+            let placement = Placement { scene: number, ground: measured[old].0, ..placements[old] };
+            if !placement.ground.is_empty() {
+                index.placements_by_asset[placement.asset as usize]
+                    .push(index.placements.len() as u32);
+                index.placements.push(placement);
+            }
         }
-        if let Some(hull) = index.placements[start..]
-            .iter()
-            .map(|placement| placement.ground)
-            .reduce(|a, b| a.hull(&b))
-        {
+        let grounds = index.placements[start..].iter().map(|placement| placement.ground);
+        if let Some(hull) = grounds.reduce(|a, b| a.hull(&b)) {
             index.scenes.push(Scene { placements: start..index.placements.len(), hull, ..scene });
         }
     }
@@ -82,7 +75,7 @@ fn warn_of_scale(dataset: &Dataset, warnings: &mut Vec<String>) {
     // Nobody enlarges a hundred times on purpose.
     let first = &dataset.placements()[0];
     let own = dataset.asset(first).grid();
-    let asked = &dataset.scene(first).grid;
+    let asked = dataset.grid(first);
     let ([own_side, _], [asked_side, _]) = (own.affine.steps(), asked.affine.steps());
     if own.crs == asked.crs && own_side >= 100.0 * asked_side {
         let unit = if own.crs.is_some() {

@@ -24,12 +24,7 @@ pub(super) struct Headers {
 impl Headers {
     pub(super) fn load(config: &Config) -> Result<Self> {
         let saved = SavedIndex::of(config);
-        let known = saved
-            .as_ref()
-            .map(|saved| saved.load("headers"))
-            .transpose()?
-            .flatten()
-            .unwrap_or_default();
+        let known = saved.as_ref().map_or(Ok(None), |it| it.load("headers"))?.unwrap_or_default();
         Ok(Self { storage: Storage::new(2 * MAX_THREADS, 8 << 20), saved, known, changed: false })
     }
 

@@ -52,11 +52,7 @@ impl Labels {
         if let Some(file) = files.first().filter(|_| layer.classes.is_empty()) {
             opening.warnings.extend(class_warnings(layer, &classes, &file.address));
         }
-        let labelled = layer
-            .labelled
-            .as_ref()
-            .map(|path| read_area(opening, path).map_err(|error| error.at("labelled")))
-            .transpose()?;
+        let labelled = read_area(opening, "labelled", layer.labelled.as_deref())?;
         Ok(Self { files, classes, labelled })
     }
 
@@ -67,13 +63,9 @@ impl Labels {
         candidates: &[Partner],
         has_own_spaces: bool,
     ) -> Result<()> {
-        let names: Vec<_> = self
-            .files
-            .iter()
-            .map(|file| (file.image.as_ref().unwrap_or(&file.address), file.row))
-            .collect();
+        let names = self.files.iter().map(|it| (it.image.as_ref().unwrap_or(&it.address), it.row));
         let is_one_image = self.files.iter().all(|file| file.image == self.files[0].image);
-        let partners = pairing::partners(&names, candidates, is_one_image);
+        let partners = pairing::partners(&Vec::from_iter(names), candidates, is_one_image);
         let has_crs = candidates.iter().any(|candidate| candidate.grid.crs.is_some());
         let mut alone = Vec::new();
         for (mut file, partner) in std::mem::take(&mut self.files).into_iter().zip(partners) {
@@ -113,19 +105,13 @@ impl Labels {
 
 /// Fills in each file's values, and returns the table of classes.
 fn number_classes(layer: &Layer, files: &mut [LabelFile]) -> Result<Vec<(String, i64)>> {
-    let labels = || {
-        files
-            .iter()
-            .flat_map(|file| file.features.labels())
-            .filter(|label| **label != Label::Missing)
-    };
+    let labels = || files.iter().flat_map(|file| file.features.labels());
     let has_text = labels().any(|label| matches!(label, Label::Text(_)));
     let mut table = layer.classes.clone();
     if table.is_empty() && has_text {
         let numbers = (1..).filter(|number| *number != layer.background);
-        table.extend(
-            labels().map(ToString::to_string).collect::<BTreeSet<_>>().into_iter().zip(numbers),
-        );
+        let names = labels().filter(|label| **label != Label::Missing).map(ToString::to_string);
+        table.extend(BTreeSet::from_iter(names).into_iter().zip(numbers));
     }
     for file in files.iter_mut() {
         let value = |label: &Label| match label {
@@ -153,12 +139,8 @@ fn number_classes(layer: &Layer, files: &mut [LabelFile]) -> Result<Vec<(String,
     let mut classes: Vec<(String, i64)> = table.into_iter().collect();
     if classes.is_empty() && layer.kind != Some(Kind::Target) {
         let used = files.iter().flat_map(|file| &file.values).filter(|value| !value.is_nan());
-        classes.extend(
-            used.map(|&value| value as i64)
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .map(|class| (class.to_string(), class)),
-        );
+        let used = BTreeSet::from_iter(used.map(|&value| value as i64));
+        classes.extend(used.into_iter().map(|class| (class.to_string(), class)));
     }
     classes.sort_by_key(|(_, class)| *class);
     Ok(classes)
@@ -171,7 +153,7 @@ fn class_warnings(
     file: &Address,
 ) -> impl Iterator<Item = String> {
     let mut seen = HashMap::new();
-    let twins = classes.iter().find_map(|(name, _)| {
+    let alike = classes.iter().find_map(|(name, _)| {
         let plain = name.to_lowercase().replace(|c: char| c.is_whitespace() || c == '_', "");
         let other = seen.insert(plain, name)?;
         Some(format!(
@@ -188,17 +170,24 @@ fn class_warnings(
             layer.background
         )
     });
-    twins.into_iter().chain(hidden)
+    alike.into_iter().chain(hidden)
 }
 
-/// Reads a vector file that must hold polygons.
-pub(super) fn read_area(opening: &Opening, path: &str) -> Result<Features> {
-    let address = Address::parse(path, &opening.config.base, &opening.remote)?;
-    let features = Features::read(&address, &FeatureQuery::default())?;
-    if (0..features.len()).all(|feature| features.rings(feature).is_empty()) {
-        bail!(Data, "{address}: holds no polygon; draw at least one");
-    }
-    Ok(features)
+/// Reads the vector file of a setting, if it is given. It must hold polygons.
+pub(super) fn read_area(
+    opening: &Opening,
+    key: &str,
+    path: Option<&str>,
+) -> Result<Option<Features>> {
+    let read = |path| {
+        let address = Address::parse(path, &opening.config.base, &opening.remote)?;
+        let features = Features::read(&address, &FeatureQuery::default())?;
+        if (0..features.len()).all(|feature| features.rings(feature).is_empty()) {
+            bail!(Data, "{address}: holds no polygon; draw at least one");
+        }
+        Ok(features)
+    };
+    path.map(read).transpose().map_err(|error| error.at(key))
 }
 
 /// Labels that miss all imagery would train a model on nothing but background.

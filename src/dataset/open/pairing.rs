@@ -52,15 +52,10 @@ fn distinct_words(files: &[&Address]) -> Vec<String> {
         runs.filter(|run| run[0].is_alphanumeric()).map(String::from_iter).collect()
     };
     let paths: Vec<Vec<String>> = files.iter().map(words).collect();
-    let is_common = |word: &&String| paths.iter().all(|path| path.contains(word));
-    let common: Vec<&String> = paths
-        .iter()
-        .take(1)
-        .flatten()
-        .filter(is_common)
-        .filter(|word| !word.starts_with(char::is_numeric))
-        .collect();
     let first = paths.first().map_or(&[][..], Vec::as_slice);
+    let mut common =
+        Vec::from_iter(first.iter().filter(|word| !word.starts_with(char::is_numeric)));
+    common.retain(|word| paths.iter().all(|path| path.contains(word)));
     let prefix = (0..first.len())
         .take_while(|&at| paths.iter().all(|path| path.get(at) == Some(&first[at])))
         .count();

@@ -20,11 +20,8 @@ pub(super) fn place(
     let host = host.unwrap_or(primary);
 
     let hosts = layers[host].assets_mut();
-    let lost: Vec<_> = hosts
-        .iter()
-        .filter(|asset| !pairing::is_located(asset, needs_crs))
-        .map(Asset::address)
-        .collect();
+    let lost = hosts.iter().filter(|asset| !pairing::is_located(asset, needs_crs));
+    let lost = Vec::from_iter(lost.map(Asset::address));
     if needs_crs && !lost.is_empty() {
         let count = counted(lost.len(), "file");
         let names = listing(&lost, 3);
@@ -98,11 +95,11 @@ pub(super) fn place(
     let firsts: Vec<_> =
         layers[primary].assets().iter().map(|asset| asset.address().clone()).collect();
     for assets in layers.iter_mut().map(OpenLayer::assets_mut) {
-        let twins = pairing::by_name(
+        let namesakes = pairing::by_name(
             &Vec::from_iter(assets.iter().map(Asset::address)),
             &Vec::from_iter(&firsts),
         );
-        assets.iter_mut().zip(twins).for_each(|(asset, twin)| asset.twin = twin);
+        assets.iter_mut().zip(namesakes).for_each(|(asset, namesake)| asset.namesake = namesake);
     }
     Ok(shifts)
 }

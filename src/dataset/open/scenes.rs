@@ -10,17 +10,12 @@ use crate::geometry::Point;
 /// its own, and takes those of the first dated layer that is no stack.
 fn times(layers: &[OpenLayer], primary: usize) -> impl Fn(Option<Period>) -> Vec<Option<Period>> {
     let is_stack = layers[primary].is_stack();
-    let periods = layers
-        .iter()
-        .filter(|layer| is_stack && !layer.is_stack())
-        .map(OpenLayer::periods)
-        .find(|dates| !dates.is_empty());
+    let others = layers.iter().filter(|layer| is_stack && !layer.is_stack());
+    let periods = others.map(OpenLayer::periods).find(|dates| !dates.is_empty());
     move |own| match (&periods, own) {
-        (Some(periods), Some(own)) => periods
-            .iter()
-            .filter(|period| period.overlaps(&own))
-            .map(|period| Some(*period))
-            .collect(),
+        (Some(all), Some(own)) => {
+            all.iter().filter(|it| it.overlaps(&own)).copied().map(Some).collect()
+        }
         _ => vec![own.filter(|_| !is_stack)],
     }
 }
@@ -49,25 +44,22 @@ pub(super) fn arrange(
         for time in std::mem::take(&mut waiting[first]) {
             let start = placements.len();
             let scene = scenes.len() as u32;
-            placements.push(Placement {
-                scene,
-                asset: first as u32,
-                window: *window,
-                ground: *window,
-            });
+            let place = |asset, window| Placement { scene, asset, window, ground: window };
+            placements.push(place(first as u32, *window));
             let mut next = start;
             while joins && let Some(&Placement { window: reached, .. }) = placements.get(next) {
                 next += 1;
                 for asset in layer.footprints.near(grid, &reached, assets[first].row)? {
-                    let (other, (lattice, extent)) = (asset as usize, &places[asset as usize]);
-                    if let Some(place) = waiting[other].iter().position(|own| *own == time)
+                    let other = asset as usize;
+                    let (lattice, extent) = &places[other];
+                    if let Some(index) = waiting[other].iter().position(|own| *own == time)
                         && assets[other].row == assets[first].row
                         && let Some(window) =
                             grid.offset_of(lattice, extent).map(|offset| extent.shifted(offset))
                         && !window.intersection(&reached.grown([1; 3])).is_empty()
                     {
-                        waiting[other].remove(place);
-                        placements.push(Placement { scene, asset, window, ground: window });
+                        waiting[other].remove(index);
+                        placements.push(place(asset, window));
                     }
                 }
             }

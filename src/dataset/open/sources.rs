@@ -23,7 +23,7 @@ impl Settings<'_> {
     /// Reads the headers that are needed to place the entries, each file's once.
     pub(super) fn assets(&self, opening: &mut Opening, entries: Vec<Entry>) -> Result<Vec<Asset>> {
         let mut places = HashMap::new();
-        let unplaced = entries.iter().flat_map(|entry| entry.files.iter().chain(&entry.quality));
+        let unplaced = entries.iter().flat_map(Entry::all_files);
         let mut files = Vec::new();
         for file in unplaced.filter(|file| file.location.is_none()) {
             places.entry(file.address.clone()).or_insert_with(|| (files.len(), files.push(file)).0);
@@ -44,12 +44,7 @@ impl Settings<'_> {
                 Some((manifest, row)) => error.at(manifest.place(row)),
                 None => error,
             };
-            let unreadable = entry
-                .files
-                .iter()
-                .chain(&entry.quality)
-                .find_map(|file| describe(file).err())
-                .map(in_row);
+            let unreadable = entry.all_files().find_map(|file| describe(file).err()).map(in_row);
             if let Some(error) = unreadable {
                 if !self.config.skip_unreadable || error.kind() == ErrorKind::Cancelled {
                     return Err(error);
@@ -58,25 +53,16 @@ impl Settings<'_> {
                 last_failure = Some(error);
                 continue;
             }
-            for step in
-                0..describe(&entry.files[0])?.map_or(1, |description| description.headers.len())
-            {
+            let first = describe(&entry.files[0])?;
+            for step in 0..first.map_or(1, |description| description.headers.len()) {
                 let mut source = |file: &Listed| {
-                    self.source(&opening.headers.storage, file, describe(file)?, step, &mut shared)
+                    let storage = &opening.headers.storage;
+                    self.source(storage, file, describe(file)?, step, &mut shared).map_err(in_row)
                 };
-                let sources = entry
-                    .files
-                    .iter()
-                    .map(&mut source)
-                    .collect::<Result<Vec<_>>>()
-                    .map_err(in_row)?;
-                let quality = entry.quality.as_ref().map(source).transpose().map_err(in_row)?;
-                assets.push(self.asset(
-                    &entry,
-                    sources,
-                    quality,
-                    describe(&entry.files[0])?.map(|found| &found.headers[step]),
-                )?);
+                let sources = entry.files.iter().map(&mut source).collect::<Result<_>>()?;
+                let quality = entry.quality.as_ref().map(source).transpose()?;
+                let header = first.map(|description| &description.headers[step]);
+                assets.push(self.asset(&entry, sources, quality, header)?);
             }
         }
         let warning = |source: &Source| {
@@ -101,12 +87,9 @@ impl Settings<'_> {
         quality: Option<Source>,
         header: Option<&Header>,
     ) -> Result<Asset> {
-        let pixels = |index: &usize| {
-            std::cmp::Reverse(
-                sources[*index].shape.iter().map(|&side| side as u128).product::<u128>(),
-            )
-        };
-        let finest = (0..sources.len()).min_by_key(pixels).unwrap_or(0);
+        let pixels =
+            |index: &usize| sources[*index].shape.iter().map(|&it| it as u128).product::<u128>();
+        let finest = (0..sources.len()).rev().max_by_key(pixels).unwrap_or(0);
         let file = &entry.files[0].address;
         let time = match header {
             Some(Header { step: Some(step), .. }) => Some(Period::step(*step)),
@@ -127,7 +110,7 @@ impl Settings<'_> {
             finest,
             time,
             row: entry.row,
-            twin: None,
+            namesake: None,
         })
     }
 

@@ -55,7 +55,7 @@ impl FileLimit {
             let is_elsewhere = has_own_space && own.address() != theirs.address();
             if !self.included[other.asset as usize] && !is_elsewhere {
                 let taken = if theirs.row.is_some() { &other.ground } else { &other.window };
-                bar(&dataset.scene(other).grid, taken)?;
+                bar(dataset.grid(other), taken)?;
             }
         }
         for number in self.footprints.around(&plane, &around, None)? {
@@ -72,7 +72,7 @@ impl FileLimit {
         dataset: &Dataset,
         placement: &Placement,
     ) -> Result<Option<[f64; 3]>> {
-        let grid = &dataset.scene(placement).grid;
+        let grid = dataset.grid(placement);
         let depth = if dataset.is_volume() { self.buffer[0] / grid.depth.step.abs() } else { 0.0 };
         let bounds = Bounds::of_window(&placement.window).mapped(&grid.affine);
         let middle = Bounds { min: bounds.centre(), max: bounds.centre() };

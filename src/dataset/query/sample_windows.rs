@@ -50,11 +50,8 @@ impl SampleShape {
         let mut layers = Vec::new();
         for layer in dataset.layers() {
             let name = format!("the size of layer `{}`", layer.name);
-            let sides = layer
-                .options
-                .size
-                .as_ref()
-                .map_or(Ok(own), |size| size.resolve(&name, is_volume))?;
+            let given = layer.options.size.as_ref();
+            let sides = given.map_or(Ok(own), |size| size.resolve(&name, is_volume))?;
             for axis in [Z, Y, X] {
                 let is_whole = [own, sides].map(|sides| sides[axis] == Size::WHOLE);
                 if is_whole[0] != is_whole[1] {

@@ -75,8 +75,8 @@ impl<'a> View<'a> {
         let all = dataset.layers()[layer].assets();
         let numbers = self.candidates(layer, window)?.into_iter().rev();
         let mut assets = Vec::from_iter(numbers.map(|number| &all[number as usize]));
-        if is_solo && assets.iter().any(|asset| asset.twin == Some(placement.asset)) {
-            assets.retain(|asset| asset.twin == Some(placement.asset));
+        if is_solo && assets.iter().any(|asset| asset.namesake == Some(placement.asset)) {
+            assets.retain(|asset| asset.namesake == Some(placement.asset));
         } else if layer == dataset.primary_number() && assets.len() > 1 {
             // Pixels on the window's own lattice come before any that would be resampled.
             assets.sort_by_key(|asset| grid.offset_of(asset.grid(), &asset.extent()).is_none());
@@ -86,8 +86,8 @@ impl<'a> View<'a> {
 
     /// The files of a vector layer that a window may show.
     pub(crate) fn label_files(&self, layer: usize, window: &Window) -> Result<Vec<&'a LabelFile>> {
-        let Some(labels) = self.dataset.layers()[layer].labels() else { return Ok(Vec::new()) };
-        let files = self.near(layer, window)?.into_iter().map(|file| &labels.files[file as usize]);
+        let all = self.dataset.layers()[layer].label_files();
+        let files = self.near(layer, window)?.into_iter().filter_map(|file| all.get(file as usize));
         Ok(files.filter(|file| self.is_timely(file.time) && self.is_in_row(file.row)).collect())
     }
 

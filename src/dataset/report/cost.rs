@@ -19,12 +19,9 @@ pub(super) fn blocks(header: &Header) -> String {
 pub(super) fn cost(source: &Source, size: Index) -> String {
     let band_group = &source.opened().values;
     let header = &band_group.raster.header;
-    let size = [Z, Y, X].map(|axis| {
-        if size[axis] == Size::WHOLE {
-            header.shape[axis]
-        } else {
-            size[axis].min(header.shape[axis])
-        }
+    let size = [Z, Y, X].map(|axis| match size[axis] {
+        Size::WHOLE => header.shape[axis],
+        side => side.min(header.shape[axis]),
     });
     let pixel = (band_group.bands.len() * header.data_type.size()) as f64;
     let own = size.iter().product::<i64>() as f64 * pixel;

@@ -1,6 +1,6 @@
 //! What `quadrat info` says of a dataset.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 
 use indexmap::IndexMap;
@@ -93,16 +93,10 @@ impl Dataset {
     }
 
     pub(crate) fn index_bytes(&self) -> usize {
-        let bytes = |layer: &OpenLayer| {
-            let vectors = layer
-                .labels()
-                .into_iter()
-                .flat_map(|labels| &labels.files)
-                .map(|file| file.features.bytes());
-            layer.assets().iter().flat_map(Asset::all_sources).count() * INDEX_BYTES_PER_RASTER
-                + vectors.sum::<usize>()
-        };
-        self.layers().iter().map(bytes).sum()
+        let rasters = self.layers().iter().flat_map(OpenLayer::assets).flat_map(Asset::all_sources);
+        let vectors = self.layers().iter().flat_map(OpenLayer::label_files);
+        rasters.count() * INDEX_BYTES_PER_RASTER
+            + vectors.map(|file| file.features.bytes()).sum::<usize>()
     }
 
     fn lon_lat_bounds(&self) -> Result<Option<[f64; 4]>> {
@@ -123,7 +117,7 @@ impl Dataset {
 
     fn summarise(&self, layer: &OpenLayer, format: &Format, size: Index) -> Result<LayerSummary> {
         let places = layer.places();
-        let files = layer.addresses();
+        let labels = layer.labels();
         let dates = layer.periods();
         let crs: BTreeSet<&str> =
             places.iter().filter_map(|(grid, _)| grid.crs.as_ref()).map(Crs::name).collect();
@@ -137,7 +131,7 @@ impl Dataset {
         let own_crs = places.first().and_then(|(grid, _)| grid.crs.clone());
         Ok(LayerSummary {
             kind: layer.kind,
-            files: files.collect::<std::collections::HashSet<_>>().len(),
+            files: layer.addresses().collect::<HashSet<_>>().len(),
             bands: format.bands,
             band_names: layer.band_names.clone(),
             data_type: format.data_type,
@@ -152,12 +146,8 @@ impl Dataset {
             layout: raster.map(|raster| format!("{}, {}", blocks(&raster.header), raster.codec())),
             reader: raster.map(|raster| raster.reader().into()),
             cost: first.map(|source| cost(source, size)),
-            features: layer
-                .labels()
-                .map(|labels| labels.files.iter().map(|file| file.features.len()).sum()),
-            classes: layer
-                .labels()
-                .map_or_else(IndexMap::new, |labels| labels.classes.iter().cloned().collect()),
+            features: labels.map(|it| it.files.iter().map(|file| file.features.len()).sum()),
+            classes: labels.iter().flat_map(|labels| labels.classes.clone()).collect(),
         })
     }
 }
@@ -206,41 +196,22 @@ impl fmt::Display for LayerSummary {
         let sizes: Vec<f32> = self.pixel_size.iter().map(|&side| side as f32).collect();
         let classes: Vec<String> =
             self.classes.iter().map(|(name, class)| format!("{class} = {name}")).collect();
-        let lines = [
-            (
-                "values",
-                Some(format!("{} of {}{nodata}", counted(self.bands, "band"), self.data_type)),
-            ),
-            ("bands", some(&self.band_names, 16)),
-            ("features", self.features.map(|count| count.to_string())),
-            ("classes", some(&classes, 32)),
-            ("CRS", some(&self.crs, 4)),
-            (
-                "extent",
-                self.bounds.map(|[left, bottom, right, top]| {
-                    format!(
-                        "x {} to {}, y {} to {}",
-                        left as f32, right as f32, bottom as f32, top as f32
-                    )
-                }),
-            ),
-            ("dates", some(&self.dates, 4)),
-            (
-                "first file",
-                self.layout.as_ref().map(|layout| {
-                    format!(
-                        "{} pixels of {}; {layout}",
-                        dimensions(&self.shape),
-                        dimensions(&sizes)
-                    )
-                }),
-            ),
-            ("reader", self.reader.clone()),
-            ("cost", self.cost.clone()),
-        ];
-        lines
-            .iter()
-            .filter_map(|(label, text)| Some((label, text.as_ref()?)))
-            .try_for_each(|(label, text)| writeln!(f, "  {label:<11}{text}"))
+        let mut line = |label: &str, text: Option<String>| {
+            text.map_or(Ok(()), |text| writeln!(f, "  {label:<11}{text}"))
+        };
+        let bands = counted(self.bands, "band");
+        line("values", Some(format!("{bands} of {}{nodata}", self.data_type)))?;
+        line("bands", some(&self.band_names, 16))?;
+        line("features", self.features.map(|count| count.to_string()))?;
+        line("classes", some(&classes, 32))?;
+        line("CRS", some(&self.crs, 4))?;
+        if let Some([left, bottom, right, top]) = self.bounds.map(|all| all.map(|at| at as f32)) {
+            line("extent", Some(format!("x {left} to {right}, y {bottom} to {top}")))?;
+        }
+        line("dates", some(&self.dates, 4))?;
+        let pixels = format!("{} pixels of {}", dimensions(&self.shape), dimensions(&sizes));
+        line("first file", self.layout.as_ref().map(|layout| format!("{pixels}; {layout}")))?;
+        line("reader", self.reader.clone())?;
+        line("cost", self.cost.clone())
     }
 }

@@ -1,7 +1,7 @@
 //! The calls into the HDF5 library that deal with an array's storage.
 //!
 //! GDAL may use the same library, and a `fork` must not find its lock held. So every call goes
-//! through the same door as GDAL's.
+//! through the same guard as GDAL's.
 #![allow(unsafe_code)]
 
 use std::mem::ManuallyDrop;

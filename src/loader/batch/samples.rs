@@ -47,10 +47,8 @@ impl Batch {
     /// Takes an array out of the batch, with its memory.
     pub fn take<T: Element>(&mut self, name: &str) -> Result<ArrayD<T>> {
         self.array::<T>(name)?;
-        self.tensors
-            .shift_remove(name)
-            .ok_or_else(|| unknown(name, self.tensors.keys()))?
-            .into_array()
+        let tensor = self.tensors.shift_remove(name);
+        tensor.ok_or_else(|| unknown(name, self.tensors.keys()))?.into_array()
     }
 }
 

@@ -148,11 +148,8 @@ impl Worker {
 
             if let Some(states) = states.as_deref_mut() {
                 if lowers {
-                    self.best
-                        .bytes(pixels)?
-                        .iter_mut()
-                        .zip(&*states)
-                        .for_each(|(best, &state)| *best = state.max(*best));
+                    let pairs = self.best.bytes(pixels)?.iter_mut().zip(&*states);
+                    pairs.for_each(|(best, &state)| *best = state.max(*best));
                 } else if ignores {
                     lower((states, &window), (self.fitness.bytes(hull.volume())?, &hull), &window);
                 }

@@ -32,11 +32,9 @@ impl Conversion {
         options: &LoaderOptions,
     ) -> Result<Vec<Self>> {
         let dataset = sampler.dataset();
-        options
-            .normalize
-            .keys()
-            .chain(options.remap.keys())
-            .try_for_each(|name| dataset.layer_number(name).map(drop))?;
+        for name in options.normalize.keys().chain(options.remap.keys()) {
+            dataset.layer_number(name)?;
+        }
         let layers = dataset.layers().iter().zip(dataset.formats()?);
         layers
             .map(|(layer, format)| Self::new(layer, format, options, sampler.has_padding()))

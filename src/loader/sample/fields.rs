@@ -4,6 +4,7 @@ use super::convert::Conversion;
 use crate::dataset::{Asset, Kind};
 use crate::error::Result;
 use crate::format::DataType;
+use crate::geometry::Window;
 use crate::loader::LoaderOptions;
 use crate::loader::batch::{Extent, Field, Role};
 use crate::sampler::Sampler;
@@ -62,20 +63,16 @@ pub(in crate::loader) fn largest(sampler: &Sampler) -> Result<(Vec<Extent>, Opti
     for placement in placements.take(if shape.follows_files() { usize::MAX } else { 1 }) {
         let windows = dataset.sample_windows(placement, shape)?;
         let bands = formats.iter().map(|format| format.bands).chain([1]);
-        let own: Vec<Extent> = windows
-            .layers
-            .iter()
-            .chain([&windows.anchor])
-            .zip(bands)
-            .map(|(relative, bands)| Extent { bands, shape: relative.shape() })
-            .collect();
-        differs = differs
-            .or((0..layers.len().min(largest.len())).find(|&layer| largest[layer] != own[layer]));
-        largest = own
-            .iter()
-            .enumerate()
-            .map(|(layer, extent)| extent.hull(*largest.get(layer).unwrap_or(extent)))
-            .collect();
+        let shapes = windows.layers.iter().chain([&windows.anchor]).map(Window::shape);
+        for (layer, (shape, bands)) in shapes.zip(bands).enumerate() {
+            let own = Extent { bands, shape };
+            let Some(known) = largest.get_mut(layer) else {
+                largest.push(own);
+                continue;
+            };
+            differs = differs.or((*known != own && layer < layers.len()).then_some(layer));
+            *known = known.hull(own);
+        }
     }
     Ok((largest, differs.map(|layer| layers[layer].name.as_str())))
 }

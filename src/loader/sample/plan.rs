@@ -75,11 +75,8 @@ impl Plan {
         let window = patch.windows.window.shifted(patch.position);
         let placed =
             scene.grid.starting_at(window.start).affine.after(&orientation.affine(window.shape()));
-        let stacks = dataset
-            .layers()
-            .iter()
-            .enumerate()
-            .filter(|(_, layer)| layer.dates.delivered.is_some());
+        let stacks =
+            dataset.layers().iter().enumerate().filter(|it| it.1.dates.delivered.is_some());
         let dates = |layer| {
             patch.delivered(layer).filter_map(|mosaic| Some(mosaic.time?.to_string())).collect()
         };

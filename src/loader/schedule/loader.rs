@@ -44,7 +44,8 @@ impl LoaderOptions {
     /// Checks the settings and reserves the least memory that the loader can work in.
     pub fn build(&self, sampler: &Sampler) -> Result<Loader> {
         let job = Arc::new(Job::new(self.clone(), sampler.clone())?);
-        let warnings = job.too_few_lanes().into_iter().chain(job.unmarked_padding()).collect();
+        let warnings =
+            job.too_few_neighbourhoods().into_iter().chain(job.unmarked_padding()).collect();
         let loader = Loader { job, local: PerProcess::new(), cursor: Arc::default(), warnings };
         loader.local()?;
         Ok(loader)

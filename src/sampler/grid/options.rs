@@ -64,17 +64,12 @@ impl GridSampler {
         if !shape.has_depth && self.stride.as_ref().is_some_and(Size::is_uniform) {
             stride[0] = 1;
         }
-        if stride
-            .iter()
-            .zip(shape.size)
-            .any(|(&step, side)| step == Size::WHOLE && side != Size::WHOLE)
-        {
+        let is_whole = |side| side == Size::WHOLE;
+        if (0..3).any(|axis| is_whole(stride[axis]) && !is_whole(shape.size[axis])) {
             bail!(Config, "the stride can be `all` only where the size is; give it in pixels");
         }
-        let leaves_gaps = stride
-            .iter()
-            .zip(shape.anchor())
-            .any(|(&step, side)| side != Size::WHOLE && step > side);
+        let anchor = shape.anchor();
+        let leaves_gaps = (0..3).any(|axis| !is_whole(anchor[axis]) && stride[axis] > anchor[axis]);
         shape.pad = self.pad.unwrap_or(!leaves_gaps && !dataset.has(Kind::Target));
         dataset.formats()?;
         let mut tiling = Tiling::new(&space, stride)?;

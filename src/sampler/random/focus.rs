@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::weighted::WeightedIndex;
 use crate::dataset::{Dataset, OpenLayer};
-use crate::error::{Result, bail, error, listing, suggestion};
+use crate::error::{Result, bail, listing, suggestion};
 use crate::geometry::{Index, Window, X};
 use crate::read::Reader;
 use crate::runtime::{Random, parallel_map};
@@ -45,23 +45,14 @@ impl Focus {
     ) -> Result<Self> {
         let tally = Tally::of(dataset, &measure)?;
         let placements = dataset.placements();
-        let by_placement: Vec<&[Count]> =
-            tally.counts.chunk_by(|a, b| a.placement == b.placement).collect();
+        let by_placement = Vec::from_iter(tally.counts.chunk_by(|a, b| a.placement == b.placement));
         let are_inside = parallel_map("placing windows", by_placement.len(), |number| {
             let placement = &placements[by_placement[number][0].placement as usize];
             let usable = dataset.usable(placement, &placement.ground)?;
-            Ok(Vec::from_iter(
-                by_placement[number]
-                    .iter()
-                    .map(|count| !usable.clipped(&tally.window(placement, count)).is_empty()),
-            ))
+            let is_inside = |count| !usable.clipped(&tally.window(placement, count)).is_empty();
+            Ok(Vec::from_iter(by_placement[number].iter().map(is_inside)))
         })?;
-        let inside = tally
-            .counts
-            .iter()
-            .zip(0..)
-            .zip(are_inside.concat())
-            .filter(|(_, is_inside)| *is_inside);
+        let inside = tally.counts.iter().zip(0..).zip(are_inside.concat()).filter(|it| it.1);
         let found = inside.map(|((count, item), _)| (count.key, item, count.amount)).collect();
         let layer = &dataset.layers()[measure.layers()[0]];
         Self::new(dataset, layer, Items::Cells(measure, tally), found, shares, jitter)
@@ -76,19 +67,10 @@ impl Focus {
     ) -> Result<Self> {
         let centres = feature_centres(dataset, layer)?;
         let layer = &dataset.layers()[layer];
-        let found = centres
-            .iter()
-            .zip(0..)
-            .map(|(centre, item)| (shares.map_or(0, |_| centre.value as i64), item, 1.0))
-            .collect();
-        Self::new(
-            dataset,
-            layer,
-            Items::Features(centres),
-            found,
-            shares.unwrap_or(&IndexMap::new()),
-            jitter,
-        )
+        let class = |centre: &FeatureCentre| shares.map_or(0, |_| centre.value as i64);
+        let found = centres.iter().zip(0..).map(|(it, item)| (class(it), item, 1.0)).collect();
+        let none = IndexMap::new();
+        Self::new(dataset, layer, Items::Features(centres), found, shares.unwrap_or(&none), jitter)
     }
 
     fn new(
@@ -119,19 +101,11 @@ impl Focus {
         );
         for (name, &share) in shares {
             let named = layer.labels().map_or(&[][..], |labels| &labels.classes);
-            let key = named
-                .iter()
-                .find(|class| class.0 == *name)
-                .map(|class| class.1)
-                .or(name.parse().ok())
-                .ok_or_else(|| {
-                    error!(
-                        Config,
-                        "`{name}` is not a class of layer `{}`; {}",
-                        layer.name,
-                        suggestion(name, named.iter().map(|class| class.0.as_str()))
-                    )
-                })?;
+            let known = named.iter().find(|class| class.0 == *name).map(|class| class.1);
+            let Some(key) = known.or(name.parse().ok()) else {
+                let advice = suggestion(name, named.iter().map(|class| class.0.as_str()));
+                bail!(Config, "`{name}` is not a class of layer `{}`; {advice}", layer.name);
+            };
             if !(0.0..f64::INFINITY).contains(&share) {
                 bail!(Config, "the share of class {name} is {share}; it must be 0 or more");
             }

@@ -135,9 +135,8 @@ impl Proposals {
     ) -> Result<Option<Position>> {
         let Proposal { placement: number, ranks, exact } = &self.boxes[self.weights.draw(random)];
         let rank = from_fn(|axis| ranks.start[axis] + random.below(ranks.len(axis) as u64) as i64);
-        if exact.as_ref().is_some_and(|exact| {
-            !exact.iter().any(|good| good.contains(&Window::new(rank, [1; 3])))
-        }) {
+        let pixel = Window::new(rank, [1; 3]);
+        if exact.as_ref().is_some_and(|exact| !exact.iter().any(|good| good.contains(&pixel))) {
             return Ok(None);
         }
         let windows = space.windows(*number as usize)?;
@@ -202,17 +201,12 @@ pub(super) fn file_weights(
                  each weight be 0 or more"
             );
         }
-        weights
-            .iter_mut()
-            .zip(matches)
-            .for_each(|(own, is_match)| *own = own.or(is_match.then_some(weight)));
+        for (own, is_match) in weights.iter_mut().zip(matches) {
+            *own = own.or(is_match.then_some(weight));
+        }
     }
     let of_row =
         |row: Option<u32>| rows.as_ref().zip(row).map_or(1.0, |(rows, row)| rows[row as usize]);
-    Ok(Some(
-        assets()
-            .zip(weights)
-            .map(|(asset, weight)| weight.unwrap_or(1.0) * of_row(asset.row))
-            .collect(),
-    ))
+    let each = assets().zip(weights).map(|(asset, own)| own.unwrap_or(1.0) * of_row(asset.row));
+    Ok(Some(each.collect()))
 }

@@ -24,6 +24,7 @@ pub struct Audit {
     /// Each pair of parts.
     pub pairs: Vec<AuditPair>,
     #[serde(skip)]
+    #[cfg_attr(not(feature = "pictures"), expect(dead_code))]
     pub(crate) datasets: Vec<Dataset>,
     #[serde(skip)]
     pub(crate) shared: Vec<Shown>,

@@ -89,7 +89,7 @@ pub(super) fn envelope(grid: &Grid, window: &Window) -> Result<AABB<Position>> {
 pub(super) fn of_part(part: &Dataset, depth_per_length: f64) -> Result<Vec<Shown>> {
     let of_placement = |number: usize| {
         let placement = &part.placements()[number];
-        let grid = &part.scene(placement).grid;
+        let grid = part.grid(placement);
         let mut all = Vec::new();
         for (slices, pixels) in part.shown(placement)?.slabs() {
             let [a, b] =

@@ -47,9 +47,7 @@ pub(crate) fn write(dataset: &Dataset, record: &Record) -> Result<String> {
             for (entry, placement) in all.iter().zip(files::placements_of_entries(dataset, all)) {
                 let AssignedFile { key: FileKey { source, crop }, part, ground } = entry;
                 let geometry = match (placement, ground) {
-                    (Some(placement), _) => {
-                        of_window(&dataset.scene(placement).grid, &placement.ground)?
-                    }
+                    (Some(placement), _) => of_window(dataset.grid(placement), &placement.ground)?,
                     (None, Some(ground)) if !dataset.has_own_spaces() => {
                         of_window(&ground.grid, &ground.window())?
                     }

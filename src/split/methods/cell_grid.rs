@@ -102,7 +102,8 @@ impl CellSize {
 
 /// The side, in the plane's units, at which the data makes about a given number of cells.
 fn side_for_count(dataset: &Dataset, plane: &Grid) -> Result<impl Fn(f64) -> f64> {
-    let (is_volume, is_uneven) = (dataset.is_volume(), Weights::of(dataset)?.is_uneven);
+    let is_volume = dataset.is_volume();
+    let is_uneven = Weights::of(dataset)?.is_uneven;
     let is_own = dataset.scenes().iter().all(|scene| scene.grid.crs == plane.crs);
     let mut area = 0.0;
     let mut volume = 0.0;

@@ -24,8 +24,8 @@ impl Split {
         let mut map = Map::new(format!("Split by {}", record.by), frame.plane.crs.as_ref());
         map.subtitle = self.summary.to_string().lines().next().unwrap_or_default().into();
         let placements = dataset.placements().iter();
-        let footprints = placements
-            .map(|placement| outline(&dataset.scene(placement).grid, &placement.ground, &frame));
+        let footprints =
+            placements.map(|placement| outline(dataset.grid(placement), &placement.ground, &frame));
         let footprints = footprints.collect::<Result<Vec<_>>>()?;
         map.footprints = footprints.concat();
         for (name, part) in &self.summary.parts {
@@ -78,8 +78,7 @@ impl Audit {
             Ok(overlay::merged(rings.into_iter().map(|ring| vec![ring]).collect()))
         };
         for (number, part) in self.datasets.iter().enumerate() {
-            let shown =
-                part.placements().iter().map(|it| Ok((&part.scene(it).grid, part.shown(it)?)));
+            let shown = part.placements().iter().map(|it| Ok((part.grid(it), part.shown(it)?)));
             map.areas.push((number, merged(shown.collect::<Result<_>>()?)?));
         }
         map.footprints = map.areas.iter().flat_map(|(_, rings)| rings.clone()).collect();

@@ -202,7 +202,8 @@ fn coverage(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Cove
         }
         None => coverage.left_out += area,
     };
-    let (mut parts_of_cells, mut parts_of_placements) = (BTreeMap::new(), Vec::new());
+    let mut parts_of_cells = BTreeMap::new();
+    let mut parts_of_placements = Vec::new();
     let grid = record.cells();
     match &record.assignments {
         Assignments::Cells(cells) => {

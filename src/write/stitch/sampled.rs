@@ -10,11 +10,8 @@ use crate::parse::table::Table;
 /// The chips of different layers cover the same ground, and would be blended with each other.
 pub(super) fn refuse_several_layers(folder: &Path) -> Result<()> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
-    let mut layers: Vec<String> = entries
-        .map(|entry| entry.path())
-        .filter(|path| path.is_dir())
-        .map(|path| path.display().to_string())
-        .collect();
+    let folders = entries.map(|entry| entry.path()).filter(|path| path.is_dir());
+    let mut layers = Vec::from_iter(folders.map(|path| path.display().to_string()));
     if layers.len() > 1 && folder.join(WINDOWS).is_file() {
         layers.sort();
         bail!(

@@ -55,7 +55,8 @@ impl<'a> RetriedRequest<'a> {
 
     /// A response that succeeded, or says that a range lies beyond the object's end.
     pub(crate) async fn send(&mut self, method: &Method) -> Result<HttpResponse> {
-        let (mut refused, mut renewals): (Option<Signature>, _) = (None, 0);
+        let mut refused: Option<Signature> = None;
+        let mut renewals = 0;
         loop {
             let (target, signature) = self.client.signed(self.object, refused.as_ref()).await?;
             let bucket = (target.scheme != Scheme::Web).then(|| self.client.bucket(&target));
