@@ -207,6 +207,9 @@ def hdf5_layouts(cases: Cases) -> None:
         with h5py.File(cases.out / name, "w", **options) as file:
             for key, layout in layouts.items():
                 values = np.tile(noise(), (2, 1, 1)) if key == "tiny" else noise()
+                if key == "scaled":
+                    # HDF5 1.14.6 from conda-forge cannot read chunks that this filter left whole.
+                    values //= 16
                 array = file.create_dataset(key, values.shape, "u2", fillvalue=9, **layout)
                 array[4:] = values[4:]
                 cases.add(cases.out / name / key, array, direct=key == "contiguous")

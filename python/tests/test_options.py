@@ -155,8 +155,8 @@ def test_commands_have_the_fields_as_flags(name: str) -> None:
         missing = with_flags(name) - flags_of(command)
         assert not missing, (
             f"give `quadrat {command}` a flag for {missing} of {name}: by `arg(long)` in "
-            f"{DEFINITIONS[name].path} if the struct derives `clap::Args`, or else in the flags of "
-            f"src/cli/{command}.rs; or add it to `no_flag` here"
+            f"{DEFINITIONS[name].path} if the struct derives `clap::Args`, or else in src/cli, "
+            "where data.rs has the flags of datasets and layers; or add it to `no_flag` here"
         )
 
 

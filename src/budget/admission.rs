@@ -1,5 +1,8 @@
 //! Which pieces of a decoded block are worth their place in the cache.
 //!
+//! A *want* is a window that a coming sample needs of a block. Time is counted in *turns*, one for
+//! each sample or job that is announced.
+//!
 //! A piece costs its bytes for as long as it waits, and saves one decode. The first want that is
 //! not kept decodes the block again, and can then keep the later ones for less. So what is kept is
 //! always the first few wants, as many as make the cost for each turn until that next decode least.

@@ -13,7 +13,7 @@ use crate::sampler::{GridSampler, RandomSampler, Sampler};
 /// The flags of a random sampler that a grid takes too.
 const FOR_BOTH: [&str; 5] = ["size", "seed", "pad", "min_valid", "valid_in"];
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 enum Method {
     Random,
     Grid,
@@ -105,11 +105,13 @@ impl Sampling {
                 "--{flag} applies only to --sampler {other}; remove it, or change the sampler"
             );
         }
-        if self.sampler == Method::Random {
-            return random.build(dataset);
-        }
-        let RandomSampler { size, seed, pad, min_valid, valid_in, .. } = random;
+        let RandomSampler { size, seed, pad, min_valid, valid_in, .. } = random.clone();
         let pad = (pad || self.no_pad).then_some(pad);
-        GridSampler { size, seed, pad, min_valid, valid_in, ..grid }.build(dataset)
+        match self.sampler {
+            Method::Random => random.build(dataset),
+            Method::Grid => {
+                GridSampler { size, seed, pad, min_valid, valid_in, ..grid }.build(dataset)
+            }
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The formats, and which of them reads an address. A new format is entered in this file alone.
+//! The formats, and which of them reads an address.
 
 use serde::{Deserialize, Deserializer};
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::canvas::{Canvas, mark_where, stack_bytes, stacks};
+use super::canvas::{Canvas, group_bytes, mark_where, row_groups};
 use crate::budget::{Key, Lookup, Resources};
 use crate::dataset::{BandGroup, Marker, Opened};
 use crate::error::Result;
@@ -67,7 +67,7 @@ pub(super) struct Blocks {
     /// The turn of the sample that is being read, if only pieces of blocks are to be kept.
     pub turn: Option<u64>,
     decoder: Decoder,
-    stack: Scratch,
+    group: Scratch,
     spare: Scratch,
 }
 
@@ -77,7 +77,7 @@ impl Blocks {
             resources,
             turn: None,
             decoder: Decoder::default(),
-            stack: Scratch::default(),
+            group: Scratch::default(),
             spare: Scratch::default(),
         }
     }
@@ -95,7 +95,7 @@ impl Blocks {
         } else {
             let spare = self.gather_spare(&opened.values, part)?;
             let wide = canvas.data_type;
-            canvas.for_each_stack(part, |band, first, rows| {
+            canvas.for_each_group(part, |band, first, rows| {
                 let starts = (band * part.volume() + part.offset(first)..).step_by(part.len(X));
                 for (row, start) in rows.zip(starts) {
                     widen(own_type, &spare[start * own_type.size()..], wide, row);
@@ -152,7 +152,7 @@ impl Blocks {
                 Some(Lookup::Found(piece)) => {
                     let plane = piece.window.volume();
                     let pitch = piece.window.len(X) * size;
-                    canvas.for_each_stack(&part, |band, first, rows| {
+                    canvas.for_each_group(&part, |band, first, rows| {
                         let start = (band * plane + piece.window.offset(first)) * size;
                         for (number, row) in rows.enumerate() {
                             piece.pages.read(start + number * pitch, row);
@@ -169,16 +169,16 @@ impl Blocks {
             let decode = claim.map(|claim| (claim, system::thread_time() - began));
             canvas.copy(&pixels, &part);
             let Some((claim, nanoseconds)) = decode else { continue };
-            let stack = self.stack.bytes(stack_bytes(block.len(X) * size))?;
+            let group = self.group.bytes(group_bytes(block.len(X) * size))?;
             claim.keep(&block, band_group.bands.len() * size, nanoseconds, self.turn, |piece| {
                 let window = piece.window;
                 let row = piece.window.len(X) * size;
-                for (first, rows) in stacks(&window, size) {
-                    let stack = &mut stack[..rows * row];
+                for (first, rows) in row_groups(&window, size) {
+                    let group = &mut group[..rows * row];
                     for band in 0..band_group.bands.len() {
-                        pixels.copy_rows(band, first, stack.chunks_exact_mut(row));
+                        pixels.copy_rows(band, first, group.chunks_exact_mut(row));
                         let start = band * window.volume() + window.offset(first);
-                        piece.pages.write(start * size, stack);
+                        piece.pages.write(start * size, group);
                     }
                 }
             });

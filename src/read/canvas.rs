@@ -15,21 +15,24 @@ pub(crate) const VALID: u8 = 2;
 
 /// The bytes of one band that are copied before the next has its turn, so that interleaved pixels
 /// are fetched from memory once.
-const STACK_BYTES: usize = 4 << 10;
+const GROUP_BYTES: usize = 4 << 10;
 
-/// Cuts `part` into stacks of rows within a slice: each one's first pixel, and its rows.
-pub(super) fn stacks(part: &Window, size: usize) -> impl Iterator<Item = (Index, usize)> + use<> {
+/// Cuts `part` into groups of rows within a slice: each one's first pixel, and its rows.
+pub(super) fn row_groups(
+    part: &Window,
+    size: usize,
+) -> impl Iterator<Item = (Index, usize)> + use<> {
     let part = if part.is_empty() { Window::default() } else { *part };
-    let rows = (STACK_BYTES / (part.len(X) * size).max(1)).max(1);
+    let rows = (GROUP_BYTES / (part.len(X) * size).max(1)).max(1);
     part.range(Z).flat_map(move |z| {
-        let stack = move |y| ([z, y, part.start[X]], rows.min((part.end[Y] - y) as usize));
-        part.range(Y).step_by(rows).map(stack)
+        let group = move |y| ([z, y, part.start[X]], rows.min((part.end[Y] - y) as usize));
+        part.range(Y).step_by(rows).map(group)
     })
 }
 
-/// The most bytes in a stack whose rows have up to `row` bytes.
-pub(super) fn stack_bytes(row: usize) -> usize {
-    row.max(STACK_BYTES)
+/// The most bytes in a group whose rows have up to `row` bytes.
+pub(super) fn group_bytes(row: usize) -> usize {
+    row.max(GROUP_BYTES)
 }
 
 /// Rows of an array, each at the start of its own stretch.
@@ -73,9 +76,9 @@ impl Canvas<'_> {
         }
     }
 
-    /// Calls `fill` with the band, the first pixel and the rows of each stack of `part`.
+    /// Calls `fill` with the band, the first pixel and the rows of each group of `part`.
     #[inline]
-    pub(super) fn for_each_stack(
+    pub(super) fn for_each_group(
         &mut self,
         part: &Window,
         mut fill: impl FnMut(usize, Index, Rows<'_>),
@@ -84,7 +87,7 @@ impl Canvas<'_> {
         let size = self.data_type.size();
         let len = part.len(X) * size;
         let pitch = self.window.len(X) * size;
-        for (first, rows) in stacks(part, size) {
+        for (first, rows) in row_groups(part, size) {
             let start = self.window.offset(first) * size;
             for (band, values) in self.values.chunks_exact_mut(plane).enumerate() {
                 let stretches = values[start..][..(rows - 1) * pitch + len].chunks_mut(pitch);
@@ -97,7 +100,7 @@ impl Canvas<'_> {
     pub(super) fn copy(&mut self, pixels: &Pixels, part: &Window) {
         if !pixels.has_four_interleaved() {
             return self
-                .for_each_stack(part, |band, first, rows| pixels.copy_rows(band, first, rows));
+                .for_each_group(part, |band, first, rows| pixels.copy_rows(band, first, rows));
         }
         let plane = self.plane_bytes();
         let size = self.data_type.size();

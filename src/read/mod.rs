@@ -8,16 +8,16 @@ mod burn;
 mod canvas;
 mod estimate;
 mod mosaic;
-mod patch;
 mod plan;
 mod prefetch;
 mod resample;
+mod sample;
 mod warp;
 
 pub(crate) use burn::{burn, feature_boxes, target_value};
 pub(crate) use canvas::{EMPTY, VALID};
 pub(crate) use estimate::{MemoryEstimate, with_readers};
 pub(crate) use mosaic::Reader;
-pub(crate) use patch::{Patch, stack_dates};
 pub(crate) use plan::Mosaic;
 pub(crate) use prefetch::{Fetches, PrefetchHint, WANT_BYTES};
+pub(crate) use sample::{SampleReads, stack_dates};

@@ -1,4 +1,4 @@
-//! Carries out a plan: lays its pieces over each other, from the top down.
+//! Carries out a plan: lays its assets over each other, from the top down.
 
 use std::mem::take;
 use std::sync::Arc;
@@ -132,26 +132,26 @@ impl Reader {
         }
         let mut canvas = Canvas { window: mosaic.window, data_type, values, states };
         canvas.set_states(&mosaic.window, EMPTY);
-        for piece in &mosaic.pieces {
-            let Some(states) = canvas.states.as_deref().filter(|_| piece.is_overlapped) else {
-                self.paint(piece, quality, &mut canvas)?;
-                canvas.rescale(&piece.part, &piece.rescaling, fill);
+        for asset in &mosaic.assets {
+            let Some(states) = canvas.states.as_deref().filter(|_| asset.is_overlapped) else {
+                self.paint(asset, quality, &mut canvas)?;
+                canvas.rescale(&asset.part, &asset.rescaling, fill);
                 continue;
             };
-            if mosaic.window.spans(&piece.part).any(|span| {
+            if mosaic.window.spans(&asset.part).any(|span| {
                 states[span].iter().fold(VALID, |worst, &state| worst.min(state)) != VALID
             }) {
-                let pixels = piece.part.volume();
+                let pixels = asset.part.volume();
                 let values = below.values.bytes(pixels * mosaic.bands * data_type.size())?;
                 data_type.fill(values, fill);
                 let mut lower = Canvas {
-                    window: piece.part,
+                    window: asset.part,
                     data_type,
                     values,
                     states: Some(below.states.bytes(pixels)?),
                 };
-                self.paint(piece, quality, &mut lower)?;
-                lower.rescale(&piece.part, &piece.rescaling, fill);
+                self.paint(asset, quality, &mut lower)?;
+                lower.rescale(&asset.part, &asset.rescaling, fill);
                 canvas.merge(&lower);
             }
         }
@@ -159,37 +159,37 @@ impl Reader {
         Ok(())
     }
 
-    /// Each of a piece's files can only make a pixel's state worse.
+    /// Each of an asset's files can only make a pixel's state worse.
     fn paint(
         &mut self,
-        piece: &AssetRead,
+        asset: &AssetRead,
         quality: Option<&Quality>,
         canvas: &mut Canvas,
     ) -> Result<()> {
-        canvas.set_states(&piece.part, VALID);
+        canvas.set_states(&asset.part, VALID);
         let mut first = 0;
-        for fetch in &piece.sources {
+        for fetch in &asset.sources {
             let end = first + fetch.opened.values.bands.len();
-            self.fetch(fetch, &piece.part, &mut canvas.view(first..end, [0; 3]))?;
+            self.fetch(fetch, &asset.part, &mut canvas.view(first..end, [0; 3]))?;
             first = end;
         }
         let (Some(states), Some(fetch), Some(Quality { values, bits, .. })) =
-            (&mut canvas.states, &piece.quality, quality)
+            (&mut canvas.states, &asset.quality, quality)
         else {
             return Ok(());
         };
         let mut scratch = take(&mut self.quality);
         let data_type = fetch.opened.values.raster.header.data_type;
         let marks = scratch
-            .bytes(piece.part.volume() * fetch.opened.values.bands.len() * data_type.size())?;
+            .bytes(asset.part.volume() * fetch.opened.values.bands.len() * data_type.size())?;
         data_type.fill(marks, fetch.opened.nodata.unwrap_or(0.0));
         self.fetch(
             fetch,
-            &piece.part,
-            &mut Canvas { window: piece.part, data_type, values: marks, states: None },
+            &asset.part,
+            &mut Canvas { window: asset.part, data_type, values: marks, states: None },
         )?;
         let bits = bits.iter().fold(0i64, |mask, bit| mask | 1 << bit);
-        mark_where(states, &canvas.window, &piece.part, (marks, data_type, &piece.part), |value| {
+        mark_where(states, &canvas.window, &asset.part, (marks, data_type, &asset.part), |value| {
             value & bits != 0 || values.contains(&value)
         });
         self.quality = scratch;

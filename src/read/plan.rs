@@ -14,7 +14,7 @@ pub(crate) struct Mosaic {
     pub layer: usize,
     pub window: Window,
     /// From the top down.
-    pub(super) pieces: Vec<AssetRead>,
+    pub(super) assets: Vec<AssetRead>,
     /// Whether every value is sure to be written.
     pub(super) is_full: bool,
     pub time: Option<Period>,
@@ -28,7 +28,7 @@ pub(crate) struct Mosaic {
 pub(super) struct AssetRead {
     pub part: Window,
     pub is_overlapped: bool,
-    /// Whether it is needed only where the pieces above it turn out to be invalid.
+    /// Whether it is needed only where the assets above it turn out to be invalid.
     is_hidden: bool,
     pub sources: SmallVec<[SourceRead; 1]>,
     pub quality: Option<Box<SourceRead>>,
@@ -144,7 +144,7 @@ impl Mosaic {
         let mut mosaic = Self {
             layer,
             window: *window,
-            pieces: Vec::new(),
+            assets: Vec::new(),
             is_full: true,
             time: None,
             scaling: Vec::new(),
@@ -165,7 +165,7 @@ impl Mosaic {
                 SourceRead::new(source, grid, &part, Resampling::Nearest, size_of::<u64>())
                     .map(Box::new)
             });
-            if mosaic.pieces.is_empty() {
+            if mosaic.assets.is_empty() {
                 (mosaic.time, mosaic.bands) = (asset.time, asset.bands());
                 mosaic.scaling = scaling_of(asset);
             }
@@ -174,10 +174,10 @@ impl Mosaic {
             }
             mosaic.is_full &= sources.iter().all(|source| source.fills(&part));
             let is_overlapped =
-                mosaic.pieces.iter().any(|above| !above.part.intersection(&part).is_empty());
+                mosaic.assets.iter().any(|above| !above.part.intersection(&part).is_empty());
             let is_hidden = is_overlapped && footprint.without(&covered).is_empty();
             covered = covered.union(&footprint);
-            mosaic.pieces.push(AssetRead {
+            mosaic.assets.push(AssetRead {
                 part,
                 is_overlapped,
                 is_hidden,
@@ -192,7 +192,7 @@ impl Mosaic {
 
     /// One window may show products that store the same reflectance as different numbers.
     fn rescaling(&self, dataset: &Dataset, asset: &Asset) -> Box<[[f64; 2]]> {
-        if self.pieces.is_empty() || !dataset.layers()[self.layer].options.offset.is_empty() {
+        if self.assets.is_empty() || !dataset.layers()[self.layer].options.offset.is_empty() {
             return Box::default();
         }
         let own = scaling_of(asset);
@@ -209,7 +209,7 @@ impl Mosaic {
     }
 
     pub(super) fn has_overlaps(&self) -> bool {
-        self.pieces.iter().any(|piece| piece.is_overlapped)
+        self.assets.iter().any(|asset| asset.is_overlapped)
     }
 
     /// Calls `visit` with each window of each file that reading it is sure to need.
@@ -219,9 +219,9 @@ impl Mosaic {
         visit: &mut impl FnMut(&BandGroup, &Window),
     ) {
         let are_wanted = states_are_wanted || self.has_overlaps();
-        for piece in self.pieces.iter().filter(|piece| !piece.is_hidden) {
-            let quality = piece.quality.as_deref().filter(|_| are_wanted);
-            let reads = piece.sources.iter().chain(quality);
+        for asset in self.assets.iter().filter(|asset| !asset.is_hidden) {
+            let quality = asset.quality.as_deref().filter(|_| are_wanted);
+            let reads = asset.sources.iter().chain(quality);
             reads.for_each(|read| read.for_each_read(are_wanted, visit));
         }
     }
@@ -235,11 +235,11 @@ impl Mosaic {
             }
         };
         let fetches = self
-            .pieces
+            .assets
             .iter()
-            .flat_map(|piece| piece.sources.iter().chain(piece.quality.as_deref()));
+            .flat_map(|asset| asset.sources.iter().chain(asset.quality.as_deref()));
         size_of::<Self>()
-            + self.pieces.capacity() * size_of::<AssetRead>()
+            + self.assets.capacity() * size_of::<AssetRead>()
             + fetches.map(fetch).sum::<usize>()
     }
 }

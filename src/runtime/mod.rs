@@ -11,8 +11,8 @@ mod pages;
 mod progress;
 mod random;
 mod scratch;
+mod simd;
 pub(crate) mod system;
-mod vector;
 
 use std::cell::RefCell;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
@@ -30,7 +30,7 @@ pub(crate) use progress::report;
 pub use progress::{Progress, watch};
 pub(crate) use random::{Purpose, Random, permute};
 pub(crate) use scratch::{Scratch, mapping};
-pub(crate) use vector::{copy_row, vectorised};
+pub(crate) use simd::{copy_row, vectorised};
 
 /// A thread's stack and small allocations.
 pub(crate) const THREAD_BYTES: usize = 512 << 10;

@@ -24,6 +24,7 @@ const MAX_CLASSES: usize = 4096;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Count {
+    #[serde(rename = "site")]
     pub placement: u32,
     /// Its number among the cells of the placement's ground, row by row.
     cell: u32,

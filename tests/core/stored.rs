@@ -87,9 +87,15 @@ fn split_files_of_version_2_open_as_they_were_written() {
         let split = Split::load(&path, data).unwrap();
         let found = split.names().map(|part| split.part(part).unwrap().summary(1).unwrap().pixels);
         assert!(pixels.is_empty() || found.eq(pixels.iter().copied()), "{name}");
-        let [stored, again]: [Value; 2] =
+        let [mut stored, again]: [Value; 2] =
             [std::fs::read_to_string(&path).unwrap(), split.to_geojson().unwrap()]
                 .map(|text| text.parse().unwrap());
+        if name == "globe" {
+            // Versions of PROJ draw cells differently at a pole. Rows and columns define them.
+            for cell in stored["features"].as_array_mut().unwrap() {
+                cell.as_object_mut().unwrap().remove("geometry");
+            }
+        }
         assert!(holds(&again, &stored), "{name}: {again}");
         let apart = split.audit().unwrap().pairs[0].distance.unwrap();
         assert!(apart >= split.summary().buffer * 0.999, "{name}");

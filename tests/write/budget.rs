@@ -20,9 +20,9 @@ fn open(path: &Path, budget: &Budget) -> Dataset {
 }
 
 /// Stitches each batch while the loader reads the next.
-fn copy(input: &Path, map: &Path, budget: &Budget) -> Result<()> {
-    let sampler = GridSampler::new(64).stride(48).build(&open(input, budget))?;
-    let write = WriteOptions::new().budget(budget.clone());
+fn copy(data: &Dataset, map: &Path) -> Result<()> {
+    let sampler = GridSampler::new(64).stride(48).build(data)?;
+    let write = WriteOptions::new().budget(data.budget());
     let mut stitcher = StitchOptions::new().write(write).build(&sampler, map)?;
     for batch in
         LoaderOptions::new().batch_size(4).threads(8).valid(true).build(&sampler)?.iter()?
@@ -43,9 +43,10 @@ fn a_loader_finds_the_blocks_that_a_survey_decoded() {
     Convert::new(plain, &input).write(write).run().unwrap();
 
     let before = budget.blocks_decoded();
-    open(&input, &budget).stats().unwrap();
+    let data = open(&input, &budget);
+    data.stats().unwrap();
     assert_eq!(budget.blocks_decoded() - before, 12);
-    copy(&input, &map, &budget).unwrap();
+    copy(&data, &map).unwrap();
     assert_eq!(budget.blocks_decoded() - before, 12);
     assert!(read::<u16>(&map) == values());
 }
@@ -55,7 +56,7 @@ fn the_figure_of_a_stitcher_allows_for_the_loader_that_runs_beside_it() {
     let folder = tempdir().unwrap();
     let [input, map] = ["a.tif", "map.tif"].map(|name| folder.path().join(name));
     SCENE.write(&input, values().view());
-    let attempt = |memory| copy(&input, &map, &Budget::new(memory));
+    let attempt = |memory| copy(&open(&input, &Budget::new(memory)), &map);
     let for_loader = least_memory(attempt);
     attempt(least_memory(|_| attempt(for_loader))).unwrap();
     assert!(read::<u16>(&map) == values());

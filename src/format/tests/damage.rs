@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use gdal::{Dataset, DriverManager, Metadata};
 use tempfile::TempDir;
 
-use super::judge::write;
+use super::reference::write;
 use super::{edit, open, random, read_all, refusal};
 use crate::format::{Hints, Raster, tiff};
 use crate::runtime::with_gdal;

@@ -1,8 +1,8 @@
 //! The readers, each against the library that defines its format.
 
 mod damage;
-mod judge;
 mod rasters;
+mod reference;
 #[cfg(feature = "remote")]
 mod remote;
 #[cfg(all(feature = "hdf5", feature = "zarr"))]

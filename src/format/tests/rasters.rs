@@ -7,7 +7,7 @@ use gdal::raster::Buffer;
 use gdal::spatial_ref::SpatialRef;
 use gdal::{Dataset, DriverManager, Metadata};
 
-use super::judge::{HEIGHT, WIDTH, agreed, can_read, write};
+use super::reference::{HEIGHT, WIDTH, agreed, can_read, write};
 use super::{corpus, open, part, random, read_all, refusal, storage};
 use crate::format::DataType::*;
 use crate::format::{Header, is_container_path, kernels, version};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::judge::write;
+use super::reference::write;
 use super::{open, read_all, storage};
 use crate::format::{Decoder, Hints, Raster, describe};
 use crate::geometry::Window;

@@ -45,9 +45,9 @@ impl Worker {
         mut arrays: Vec<&mut [u8]>,
     ) -> Result<Extras> {
         let layers = &job.dataset().layers();
-        let visibility = Visibility::new(job, &plan.patch, plan.epoch, plan.slot)?;
+        let visibility = Visibility::new(job, &plan.reads, plan.epoch, plan.slot)?;
         if job.options.ignore.is_some() {
-            let hull = plan.patch.hull();
+            let hull = plan.reads.hull();
             let fitness = self.fitness.bytes(hull.volume())?;
             match visibility.counted.as_ref().filter(|_| job.repeats.are_ignored) {
                 Some(counted) => mark(fitness, &hull, counted),
@@ -107,23 +107,25 @@ impl Worker {
         mut flags: Option<&mut [u8]>,
     ) -> Result<()> {
         let dataset = job.dataset();
-        let patch = &plan.patch;
+        let reads = &plan.reads;
         let layer = field.layer;
         let format = dataset.formats()?[layer];
         let conversion = &job.conversions[layer];
-        let (view, window) = patch.layer(dataset, layer);
+        let (view, window) = reads.layer(dataset, layer);
         let pixels = window.volume();
         let size = format.data_type.size();
-        let hull = patch.hull();
+        let hull = reads.hull();
         let ignores = job.options.ignore.is_some();
         let is_image = dataset.layers()[layer].kind == Kind::Image;
         let hidden = if is_image { &visibility.hidden_images } else { &visibility.hidden };
-        let lowers = ignores && is_image;
-        if lowers {
+        let marks_labels = ignores && is_image;
+        if marks_labels {
             self.best.bytes(pixels)?.fill(EMPTY);
         }
 
-        let mut mosaics = patch.delivered(layer);
+        let dates = dataset.layers()[layer].dates;
+        assert_eq!(dates.read, dates.delivered, "each date that is read is delivered as it is");
+        let mut mosaics = reads.mosaics_of(layer);
         for (date, out) in out.chunks_exact_mut(room.values() * field.data_type.size()).enumerate()
         {
             let mosaic = mosaics.next();
@@ -147,7 +149,7 @@ impl Worker {
             }
 
             if let Some(states) = states.as_deref_mut() {
-                if lowers {
+                if marks_labels {
                     let pairs = self.best.bytes(pixels)?.iter_mut().zip(&*states);
                     pairs.for_each(|(best, &state)| *best = state.max(*best));
                 } else if ignores {
@@ -187,7 +189,7 @@ impl Worker {
                 }
             }
         }
-        if lowers {
+        if marks_labels {
             lower(
                 (self.fitness.bytes(hull.volume())?, &hull),
                 (self.best.bytes(pixels)?, &window),
@@ -204,7 +206,7 @@ impl Worker {
         room: Extent,
         out: &mut [u8],
     ) -> Result<()> {
-        let anchor = plan.patch.anchor();
+        let anchor = plan.reads.anchor();
         let states = self.states.bytes(anchor.volume())?;
         visibility.counted.iter().for_each(|counted| mark(states, &anchor, counted));
         plan.orientation.apply(DataType::U8, states, anchor.shape());
@@ -260,7 +262,7 @@ fn lower(
 fn target(job: &Job, plan: &Plan, field: &Field, out: &mut [u8]) -> Result<()> {
     let dataset = job.dataset();
     let conversion = &job.conversions[field.layer];
-    let (view, window) = plan.patch.layer(dataset, field.layer);
+    let (view, window) = plan.reads.layer(dataset, field.layer);
     let values = match (&dataset.layers()[field.layer].content, dataset.asset(view.placement).row) {
         (Content::Values(columns), row) => {
             columns.iter().map(|column| row.map_or(f64::NAN, |row| column[row as usize])).collect()
@@ -279,7 +281,7 @@ fn target(job: &Job, plan: &Plan, field: &Field, out: &mut [u8]) -> Result<()> {
 }
 
 fn boxes(job: &Job, plan: &Plan, visibility: &Visibility, layer: usize) -> Result<SampleBoxes> {
-    let (view, window) = plan.patch.layer(job.dataset(), layer);
+    let (view, window) = plan.reads.layer(job.dataset(), layer);
     let mut boxes = SampleBoxes::default();
     for (bounds, class) in read::feature_boxes(view, layer, &window)? {
         let Some(bounds) = visibility.shown(bounds, &window) else { continue };

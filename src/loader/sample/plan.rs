@@ -6,10 +6,10 @@ use crate::geometry::{Affine, X, Y, Z};
 use crate::loader::batch::{Extent, Role};
 use crate::loader::shard::Slot;
 use crate::loader::{Job, Meta, Orientation};
-use crate::read::{Mosaic, Patch, Reader};
+use crate::read::{Mosaic, Reader, SampleReads};
 
 pub(in crate::loader) struct Plan {
-    pub patch: Patch,
+    pub reads: SampleReads,
     /// That of each layer, and last of all that of the anchor.
     pub extents: Vec<Extent>,
     pub epoch: u64,
@@ -35,6 +35,7 @@ impl Plan {
         let has_depth = sampler.shape().has_depth;
         let orientation = Orientation::draw(&mut random, options.flips, options.turns, has_depth);
         let dates = (sampler.tiling().is_none() || !sampler.is_fixed()).then_some(&mut random);
+        // New random choices come after the dates, so that a seed keeps those that it has.
         let windows = sampler.space().windows(position.placement)?;
         let anchor = windows.anchor.shifted(position.start);
         let is_fit = |layer, assets: &[&Asset]| {
@@ -49,36 +50,37 @@ impl Plan {
                 assets,
             )
         };
-        let patch = Patch::new(dataset, &windows, position.start, dates, is_fit)?;
+        let reads = SampleReads::new(dataset, &windows, position.start, dates, is_fit)?;
         let layers = dataset.formats()?.iter().enumerate().map(|(layer, format)| Extent {
-            bands: patch.delivered(layer).map(|it| it.bands).max().unwrap_or(format.bands),
+            bands: reads.mosaics_of(layer).map(|it| it.bands).max().unwrap_or(format.bands),
             shape: windows.layers[layer].shape(),
         });
         let extents = layers.chain([Extent { bands: 1, shape: anchor.shape() }]).collect();
-        Ok(Self { patch, extents, epoch, slot, orientation, seed })
+        Ok(Self { reads, extents, epoch, slot, orientation, seed })
     }
 
     /// Its mosaics, each with whether the states of its pixels will be asked for.
-    pub(in crate::loader) fn reads<'a>(
+    pub(in crate::loader) fn mosaics<'a>(
         &'a self,
         job: &'a Job,
     ) -> impl Iterator<Item = (&'a Mosaic, bool)> {
-        self.patch.mosaics.iter().map(|mosaic| (mosaic, job.needs_states(mosaic.layer)))
+        self.reads.mosaics.iter().map(|mosaic| (mosaic, job.needs_states(mosaic.layer)))
     }
 
     pub(super) fn meta(&self, job: &Job) -> Result<Meta> {
-        let Self { patch, extents, slot, orientation, seed, .. } = self;
+        let Self { reads, extents, slot, orientation, seed, .. } = self;
         let dataset = job.dataset();
-        let placement = &patch.windows.placement;
+        let placement = &reads.windows.placement;
         let scene = dataset.scene(placement);
         let asset = dataset.asset(placement);
-        let window = patch.windows.window.shifted(patch.position);
+        let window = reads.windows.window.shifted(reads.position);
+        let grid = reads.layer(dataset, dataset.primary_number()).0.grid;
         let placed =
-            scene.grid.starting_at(window.start).affine.after(&orientation.affine(window.shape()));
+            grid.starting_at(window.start).affine.after(&orientation.affine(window.shape()));
         let stacks =
             dataset.layers().iter().enumerate().filter(|it| it.1.dates.delivered.is_some());
         let dates = |layer| {
-            patch.delivered(layer).filter_map(|mosaic| Some(mosaic.time?.to_string())).collect()
+            reads.mosaics_of(layer).filter_map(|mosaic| Some(mosaic.time?.to_string())).collect()
         };
         let ragged =
             job.fields.iter().filter(|field| job.options.ragged && field.role == Role::Values);
@@ -91,7 +93,7 @@ impl Plan {
             time: scene.time.map(|time| time.to_string()),
             origin: window.relative_to(placement.window.start).start,
             shape: [Z, Y, X].map(|axis| window.len(axis)),
-            crs: scene.grid.crs.as_ref().map(ToString::to_string),
+            crs: grid.crs.as_ref().map(ToString::to_string),
             transform: Affine::translation(scene.shift.map(|by| -by)).after(&placed).0,
             orientation: *orientation,
             seed: *seed,

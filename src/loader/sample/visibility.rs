@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::geometry::{Bounds, Region, Window, X, Y, Z};
 use crate::loader::Job;
 use crate::loader::shard::Slot;
-use crate::read::Patch;
+use crate::read::SampleReads;
 
 /// It is made when the sample is read: along a slanting border, it is too large to keep in a plan.
 pub(super) struct Visibility {
@@ -16,14 +16,14 @@ pub(super) struct Visibility {
 }
 
 impl Visibility {
-    pub(super) fn new(job: &Job, patch: &Patch, epoch: u64, slot: Slot) -> Result<Self> {
-        let mut hidden = patch.forbidden.clone();
+    pub(super) fn new(job: &Job, reads: &SampleReads, epoch: u64, slot: Slot) -> Result<Self> {
+        let mut hidden = reads.forbidden.clone();
         if let Some(ground) = job.sampler.ground(epoch, slot.index)? {
             // A wider layer keeps its margin around the ground.
-            let hull = patch.windows.hull();
-            let end = [Z, Y, X].map(|axis| hull.end[axis] - patch.windows.anchor.end[axis] + 1);
+            let hull = reads.windows.hull();
+            let end = [Z, Y, X].map(|axis| hull.end[axis] - reads.windows.anchor.end[axis] + 1);
             let shown = ground.swept(&Window { start: hull.start, end });
-            hidden = hidden.union(&Region::from(hull.shifted(patch.position)).without(&shown));
+            hidden = hidden.union(&Region::from(hull.shifted(reads.position)).without(&shown));
         }
         // With no part to keep to, an image shows whatever it has, as context.
         let mut hidden_images =
@@ -32,7 +32,7 @@ impl Visibility {
             return Ok(Self { hidden_images, hidden, counted: None });
         }
 
-        let anchor = Region::from(patch.anchor());
+        let anchor = Region::from(reads.anchor());
         let counted = match job.sampler.tiling() {
             _ if slot.is_padding => Region::default(),
             Some(_) => job.sampler.counted(epoch, slot.index)?,

@@ -171,7 +171,7 @@ impl Queue {
             }
             Task::Fetch(planned) => {
                 let room = self.limits.fetch_bytes.saturating_sub(self.fetch_bytes.load(Relaxed));
-                let reads = planned.plan.reads(&self.job);
+                let reads = planned.plan.mosaics(&self.job);
                 let start = || Ok(Fetches::start(self.job.budget.resources(), reads, room));
                 let fetches = catch_panic(ErrorKind::Read, start).unwrap_or_default();
                 let charge = Charge::new(&self.fetch_bytes, fetches.bytes);
@@ -207,7 +207,7 @@ impl Queue {
 
     fn plan(&self, worker: &mut Worker, number: u64) -> Result<Arc<Planned>> {
         let plan = Plan::new(&self.job, &mut worker.reader, self.epoch, self.shard.slot(number))?;
-        let reads = plan.reads(&self.job);
+        let reads = plan.mosaics(&self.job);
         let hint =
             PrefetchHint::new(self.job.budget.resources(), reads, self.limits.keeps_whole_blocks);
         let _charge = Charge::new(&self.plan_bytes, hint.bytes() + 2 * size_of::<Planned>());
@@ -260,11 +260,11 @@ pub(super) fn read_alone(
     let extents = &plan.extents;
     // Remote blocks are then fetched together rather than one after the other.
     let announced =
-        job.estimate.is_remote.then(|| PrefetchHint::new(resources, plan.reads(job), true));
+        job.estimate.is_remote.then(|| PrefetchHint::new(resources, plan.mosaics(job), true));
     let lease = |_| resources.lease("requests", |plan| plan.require(job.worker_bytes())).ok();
     let room = announced.as_ref().and_then(lease);
     let _fetches =
-        room.as_ref().map(|_| Fetches::start(resources, plan.reads(job), job.worker_bytes()));
+        room.as_ref().map(|_| Fetches::start(resources, plan.mosaics(job), job.worker_bytes()));
     let buffer = |field: &Field| Buffer::new(field.data_type, field.sample_bytes(extents));
     let mut pending = PendingBatch::new(job.fields.iter().map(buffer).collect(), 1);
     // SAFETY: the buffers were just made.

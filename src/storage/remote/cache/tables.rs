@@ -1,4 +1,4 @@
-//! Pages of headers and block tables, which every thread requests for again and again.
+//! Pages of headers and block tables, which every thread asks for again and again.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;

@@ -6,7 +6,7 @@ use crate::error::{Result, bail};
 use crate::geometry::{Index, Region, Window};
 use crate::runtime::Random;
 
-pub(crate) struct Patch {
+pub(crate) struct SampleReads {
     pub position: Index,
     pub windows: SampleWindows,
     /// All that is read: layer by layer, and date by date in a stack. Only raster layers have any.
@@ -15,7 +15,7 @@ pub(crate) struct Patch {
     pub forbidden: Region,
 }
 
-impl Patch {
+impl SampleReads {
     /// A stack takes dates at random if there is a generator, and evenly spread if not, among
     /// those that are fit: `is_fit` gets the layer and the files of one date.
     pub(crate) fn new(
@@ -65,8 +65,8 @@ impl Patch {
         self.windows.hull().shifted(self.position)
     }
 
-    /// The mosaic for each date that a layer delivers.
-    pub(crate) fn delivered(&self, layer: usize) -> impl Iterator<Item = &Mosaic> {
+    /// The mosaic for each date that is read of a layer.
+    pub(crate) fn mosaics_of(&self, layer: usize) -> impl Iterator<Item = &Mosaic> {
         self.mosaics.iter().filter(move |mosaic| mosaic.layer == layer)
     }
 }
