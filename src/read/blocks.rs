@@ -67,7 +67,7 @@ pub(super) struct Blocks {
     /// The turn of the sample that is being read, if only pieces of blocks are to be kept.
     pub turn: Option<u64>,
     decoder: Decoder,
-    group: Scratch,
+    rows: Scratch,
     spare: Scratch,
 }
 
@@ -77,7 +77,7 @@ impl Blocks {
             resources,
             turn: None,
             decoder: Decoder::default(),
-            group: Scratch::default(),
+            rows: Scratch::default(),
             spare: Scratch::default(),
         }
     }
@@ -169,16 +169,16 @@ impl Blocks {
             let decode = claim.map(|claim| (claim, system::thread_time() - began));
             canvas.copy(&pixels, &part);
             let Some((claim, nanoseconds)) = decode else { continue };
-            let group = self.group.bytes(group_bytes(block.len(X) * size))?;
+            let buffer = self.rows.bytes(group_bytes(block.len(X) * size))?;
             claim.keep(&block, band_group.bands.len() * size, nanoseconds, self.turn, |piece| {
                 let window = piece.window;
                 let row = piece.window.len(X) * size;
                 for (first, rows) in row_groups(&window, size) {
-                    let group = &mut group[..rows * row];
+                    let buffer = &mut buffer[..rows * row];
                     for band in 0..band_group.bands.len() {
-                        pixels.copy_rows(band, first, group.chunks_exact_mut(row));
+                        pixels.copy_rows(band, first, buffer.chunks_exact_mut(row));
                         let start = band * window.volume() + window.offset(first);
-                        piece.pages.write(start * size, group);
+                        piece.pages.write(start * size, buffer);
                     }
                 }
             });
