@@ -86,6 +86,12 @@ def check_set_up(words: list[str]) -> None:
         case ["cargo", command, *arguments]:
             usage = subprocess.check_output(["cargo", command, "--help"], text=True).split()
             assert all(word in usage for word in arguments if word.startswith("--")), words
+        case ["micromamba", "create", *arguments]:
+            assert {"conda-forge", "libgdal", "hdf5", "pkg-config"} <= set(arguments), words
+        case ["micromamba", "activate", _]:
+            pass
+        case [".", script]:
+            assert f"ENV_FILE={script}\n" in (ROOT / "scripts/setup.sh").read_text(), words
         case ["python", script, *_] | [script, *_]:
             assert (ROOT / script).is_file(), f"no check is known for {words}"
 
