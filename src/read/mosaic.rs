@@ -37,6 +37,11 @@ impl Reader {
         Self { blocks: Blocks::new(resources), answer, states, below, source, quality }
     }
 
+    /// Those of its budget, without the system call by which a budget checks for a fork.
+    pub(crate) fn resources(&self) -> &Arc<Resources> {
+        &self.blocks.resources
+    }
+
     /// Says which announced sample the next reads are for, if any.
     pub(crate) fn serve(&mut self, hint: Option<&PrefetchHint>) {
         self.blocks.turn = hint.and_then(PrefetchHint::turn);

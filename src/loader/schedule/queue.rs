@@ -172,7 +172,7 @@ impl Queue {
             Task::Fetch(planned) => {
                 let room = self.limits.fetch_bytes.saturating_sub(self.fetch_bytes.load(Relaxed));
                 let reads = planned.plan.mosaics(&self.job);
-                let start = || Ok(Fetches::start(self.job.budget.resources(), reads, room));
+                let start = || Ok(Fetches::start(worker.reader.resources(), reads, room));
                 let fetches = catch_panic(ErrorKind::Read, start).unwrap_or_default();
                 let charge = Charge::new(&self.fetch_bytes, fetches.bytes);
                 planned.fetches.get_or_init(|| (fetches, charge));
@@ -209,7 +209,7 @@ impl Queue {
         let plan = Plan::new(&self.job, &mut worker.reader, self.epoch, self.shard.slot(number))?;
         let reads = plan.mosaics(&self.job);
         let hint =
-            PrefetchHint::new(self.job.budget.resources(), reads, self.limits.keeps_whole_blocks);
+            PrefetchHint::new(worker.reader.resources(), reads, self.limits.keeps_whole_blocks);
         let _charge = Charge::new(&self.plan_bytes, hint.bytes() + 2 * size_of::<Planned>());
         Ok(Arc::new(Planned { plan, hint, fetches: OnceLock::new(), _charge }))
     }
