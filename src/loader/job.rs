@@ -113,7 +113,7 @@ impl Job {
         let mix = self.sampler.mix()?;
         let world_size = self.options.world_size;
         let wanted = FEWEST_NEIGHBOURHOODS.min(mix).min(self.options.batch_size as u64);
-        let count = (1..wanted).find(|steps| steps * world_size % mix == 0)?;
+        let count = (1..wanted).find(|steps| (steps * world_size).is_multiple_of(mix))?;
         Some(format!(
             "each of {world_size} ranks draws a batch from only {}; for a model that normalises \
              over each rank's batch, set mix to {}",

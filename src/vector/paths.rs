@@ -88,7 +88,8 @@ impl Paths {
             out.push(self.points[at]);
             let clear = self.runs.iter().enumerate().map_while(|(level, runs)| {
                 let length = RUN << level;
-                let run = (at + length < end && at % length == 0).then(|| runs[at / length])?;
+                let run =
+                    (at + length < end && at.is_multiple_of(length)).then(|| runs[at / length])?;
                 let run = reach(run).envelope();
                 areas.iter().all(|area| !area.envelope().intersects(&run)).then_some(length)
             });
