@@ -44,6 +44,18 @@ def test_a_writer_holds_its_part_until_it_is_finished(tmp_path: Path) -> None:
     writer("b.tif", budget).finish()
 
 
+def test_a_failed_prediction_gives_its_part_back_although_its_error_is_kept(tmp_path: Path) -> None:
+    pytest.importorskip("torch")
+    image = q.Image(write_raster(tmp_path / "a.tif", coordinates()))
+    data = q.Dataset(image=image, memory=q.Budget("64MiB"))
+    with pytest.raises(KeyError) as kept:
+        q.torch.predict(lambda _: {}["absent"], data, tmp_path / "map.tif", size=64)
+    with pytest.raises(q.BudgetError) as refusal:
+        q.Loader(q.RandomSampler(data, 64, count=10**6), 10**6)
+    assert "held by other work" not in str(refusal.value)
+    assert kept.tb is not None
+
+
 def test_a_loader_takes_one_budget(sampler: q.Sampler) -> None:
     with pytest.raises(q.ConfigError, match="give one"):
         q.Loader(sampler, memory=q.Budget("8MiB"), budget=q.Budget("8MiB"))

@@ -11,7 +11,8 @@ use super::{
     ArraySpec, DataType, Decoder, Description, Element, Encoding, Header, Hints, Metadata, Pixels,
     Raster, Request, describe, product, split_buffers,
 };
-use crate::error::{Result, bail, error};
+use crate::error::{ErrorKind, Result, bail, error};
+use crate::runtime::catch_panic;
 use crate::storage::{Address, FileVersion, Storage};
 
 /// The side of the blocks in which surveys go over a source that has none.
@@ -117,12 +118,15 @@ pub(crate) fn describe_among(
 }
 
 fn describe_source(source: &Arc<dyn PixelSource>) -> Result<Description> {
-    let spec = source.spec()?;
+    let spec = catch_panic(ErrorKind::Read, || source.spec())?;
     let (shape, is_volume) = spec.extent()?;
     let bands = spec.bands.unwrap_or(1);
     let block = source.block();
     if spec.mask {
         bail!(Config, "a source has no mask; mark its invalid pixels with `nodata`");
+    }
+    if shape.contains(&0) || block.is_some_and(|block| block.contains(&0)) {
+        bail!(Config, "its shape or its block has a side of 0; make each at least 1");
     }
     let letters = if is_volume { "czyx" } else { "cyx" };
     let with_bands = |sides: [usize; 3]| {
@@ -172,7 +176,8 @@ impl Encoding for SourceEncoding {
         bytes.fill(0);
         let [start, shape] = [window.start, window.shape()].map(|index| index.map(|n| n as usize));
         let request = PixelRequest { start, shape, bands, data_type, bytes };
-        self.source.read(request).map_err(|error| error.at(&raster.address))?;
+        catch_panic(ErrorKind::Read, || self.source.read(request))
+            .map_err(|error| error.at(&raster.address))?;
         storage.count(len);
         Ok(Pixels::planar(bytes, window, data_type.size()))
     }

@@ -68,7 +68,7 @@ impl SampleSpace {
             let projection = Projection::new(&plane, self.dataset.grid(placement));
             projection.near(Bounds::of_window(&placement.window).centre()).apply(&mut pixel)?;
             let sides = self.windows(number)?.anchor.shape();
-            let first = |at: f64, axis: usize| (at - sides[axis] as f64 / 2.0).round() as i64;
+            let first = |at: f64, axis: usize| (at - (sides[axis] - 1) as f64 / 2.0).floor() as i64;
             let start = [placement.window.start[Z], first(pixel[0][1], Y), first(pixel[0][0], X)];
             if pixel[0].iter().all(|at| at.abs() < 1e12) {
                 found.extend(self.owned(number, start)?.filter(|it| !found.contains(it)));

@@ -74,6 +74,17 @@ fn windows_are_centred_on_points_of_any_crs() {
 }
 
 #[test]
+fn a_point_on_a_corner_belongs_to_the_pixel_below_and_to_the_right() {
+    let folder = Folder::of_patches(&TILES);
+    let space = SampleSpace::new(&folder.open(), 1).unwrap();
+    let [x, y] = Raster::CORNER;
+    let points = [[x, y], [x + 50.0, y - 30.0]];
+    let found = points.into_iter().flat_map(|at| space.centred_on(at, "EPSG:32632").unwrap());
+    let sampler = Sampler::new(&space, Listed(found.collect()), 0, "").unwrap();
+    assert_eq!(positions(&sampler), [[0, 0], [5, 3]]);
+}
+
+#[test]
 fn draws_follow_the_seed_on_any_number_of_threads_and_resume() {
     let folder = Folder::of_patches(&TILES);
     let space = SampleSpace::new(&folder.open(), 8).unwrap();

@@ -138,7 +138,9 @@ fn nodata_is_invalid_and_no_survey_of_a_source_is_saved() {
 
 #[test]
 fn mistakes_name_the_source() {
-    struct Broken;
+    struct Broken {
+        panics: bool,
+    }
 
     impl PixelSource for Broken {
         fn spec(&self) -> Result<ArraySpec> {
@@ -146,6 +148,7 @@ fn mistakes_name_the_source() {
         }
 
         fn read(&self, _: PixelRequest<'_>) -> Result<()> {
+            assert!(!self.panics);
             Err(Error::new(ErrorKind::Read, "the sensor is off"))
         }
     }
@@ -154,12 +157,13 @@ fn mistakes_name_the_source() {
         let sampler = GridSampler::new(8).build(&open(layer)?)?;
         try_read(&sampler, LoaderOptions::new()).map(drop)
     };
-    assert_fails(read(image(Broken)), &["own: the sensor is off"]);
+    assert_fails(read(image(Broken { panics: false })), &["own: the sensor is off"]);
+    assert_fails(read(image(Broken { panics: true })), &["own: ", "panicked"]);
     let square = || on_map(8, 10.0, 0.0);
     for (spec, words) in [
         (ArraySpec::new(&[8, 8], DataType::U8), "gives int32 values, but its spec says uint8"),
         (ArraySpec::new(&[8], DataType::I32), "the shape is [8]"),
-        (ArraySpec::new(&[0, 8], DataType::I32), "each side must be from 1"),
+        (ArraySpec::new(&[0, 8], DataType::I32), "has a side of 0"),
         (square().band_names(vec!["a".into(), "b".into()]), "2 band names for 1 bands"),
         (square().nodata(0.5), "which int32 cannot hold"),
         (square().mask(true), "has no mask"),

@@ -100,9 +100,13 @@ def predict(
             valid=True,
         )
         layer = stitcher._core.valid_name.removesuffix("_valid")
-        with _evaluating(model) as run, closing(iter(loader)) as batches:
-            for batch in _with_bar(batches, len(loader)) if progress and rank == 0 else batches:
-                stitcher.add(batch, _checked(run(batch[layer])))
+        try:
+            with _evaluating(model) as run, closing(iter(loader)) as batches:
+                for batch in _with_bar(batches, len(loader)) if progress and rank == 0 else batches:
+                    stitcher.add(batch, _checked(run(batch[layer])))
+        finally:
+            # A traceback that is kept, as in a notebook, would keep its part of the budget too.
+            del loader._core
         return stitcher.finish()
 
 
