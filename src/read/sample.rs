@@ -17,13 +17,13 @@ pub(crate) struct SampleReads {
 
 impl SampleReads {
     /// A stack takes dates at random if there is a generator, and evenly spread if not, among
-    /// those that are fit: `is_fit` gets the layer and the files of one date.
+    /// those that are fit: `is_fit` gets the sample's windows, the layer and one date's files.
     pub(crate) fn new(
         dataset: &Dataset,
-        windows: &SampleWindows,
+        windows: SampleWindows,
         position: Index,
         mut random: Option<&mut Random>,
-        mut is_fit: impl FnMut(usize, &[&Asset]) -> Result<bool>,
+        mut is_fit: impl FnMut(&SampleWindows, usize, &[&Asset]) -> Result<bool>,
     ) -> Result<Self> {
         let mut mosaics = Vec::with_capacity(windows.layers.len());
         let layers = dataset.layers().iter().enumerate();
@@ -33,22 +33,17 @@ impl SampleReads {
                 mosaics.push(Mosaic::of_layer(view, number, &window)?);
                 continue;
             };
-            let dates = stack_dates(dataset, windows, number, position)?;
-            let is_fit = |date: usize| is_fit(number, &dates[date]);
+            let dates = stack_dates(dataset, &windows, number, position)?;
+            let is_fit = |date: usize| is_fit(&windows, number, &dates[date]);
             for chosen in choose(count, dates.len(), random.as_deref_mut(), is_fit)? {
                 mosaics.push(Mosaic::new(view, number, &window, &dates[chosen])?);
             }
         }
         let hull = windows.hull().shifted(position);
         let is_padded = !windows.guarded.contains(&windows.hull());
-        let allowed = if is_padded { dataset.allowed(windows, &hull)? } else { None };
+        let allowed = if is_padded { dataset.allowed(&windows, &hull)? } else { None };
         let forbidden = allowed.map(|allowed| Region::from(hull).without(&allowed));
-        Ok(Self {
-            position,
-            windows: windows.clone(),
-            mosaics,
-            forbidden: forbidden.unwrap_or_default(),
-        })
+        Ok(Self { position, windows, mosaics, forbidden: forbidden.unwrap_or_default() })
     }
 
     /// A layer's grid and files, and its window there.

@@ -14,7 +14,12 @@ use crate::read::Reader;
 use crate::runtime::{Digest, Purpose, Random};
 use crate::survey::Measure;
 
-const MAX_COUNT: u64 = 1 << 53;
+pub(super) fn check_count(count: u64) -> Result<()> {
+    if !(1..=1 << 53).contains(&count) {
+        bail!(Config, "count is {count}; it must be from 1 to 2^53");
+    }
+    Ok(())
+}
 
 /// The windows of a dataset in a seeded order, from a [`RandomSampler`](crate::RandomSampler), a
 /// [`GridSampler`](crate::GridSampler) or your own [`WindowSource`].
@@ -66,9 +71,7 @@ impl Sampler {
         settings: &str,
         reads: Reads,
     ) -> Result<Self> {
-        if !(1..=MAX_COUNT).contains(&source.count()) {
-            bail!(Config, "count is {}; it must be from 1 to 2^53", source.count());
-        }
+        check_count(source.count())?;
         let SampleSpace { dataset, shape, .. } = space;
         dataset.formats()?;
         let mut digest = Digest::new();

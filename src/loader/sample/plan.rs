@@ -1,6 +1,6 @@
 //! Decides all about one sample before any of its pixels is read.
 
-use crate::dataset::Asset;
+use crate::dataset::{Asset, SampleWindows};
 use crate::error::Result;
 use crate::geometry::{Affine, X, Y, Z};
 use crate::loader::batch::{Extent, Role};
@@ -38,7 +38,7 @@ impl Plan {
         // New random choices come after the dates, so that a seed keeps those that it has.
         let windows = sampler.space().windows(position.placement)?;
         let anchor = windows.anchor.shifted(position.start);
-        let is_fit = |layer, assets: &[&Asset]| {
+        let is_fit = |windows: &SampleWindows, layer, assets: &[&Asset]| {
             let Some(filter) = sampler.filter() else { return Ok(true) };
             let ground = sampler.ground(epoch, slot.index)?;
             filter.passes_date(
@@ -50,10 +50,10 @@ impl Plan {
                 assets,
             )
         };
-        let reads = SampleReads::new(dataset, &windows, position.start, dates, is_fit)?;
+        let reads = SampleReads::new(dataset, windows, position.start, dates, is_fit)?;
         let layers = dataset.formats()?.iter().enumerate().map(|(layer, format)| Extent {
             bands: reads.mosaics_of(layer).map(|it| it.bands).max().unwrap_or(format.bands),
-            shape: windows.layers[layer].shape(),
+            shape: reads.windows.layers[layer].shape(),
         });
         let extents = layers.chain([Extent { bands: 1, shape: anchor.shape() }]).collect();
         Ok(Self { reads, extents, epoch, slot, orientation, seed })

@@ -13,7 +13,7 @@ use crate::geometry::Size;
 use crate::parse::setting::{self, keywords, options};
 use crate::parse::stored::changed_settings;
 use crate::sampler::filter::Filter;
-use crate::sampler::sequence::Reads;
+use crate::sampler::sequence::{Reads, check_count};
 use crate::sampler::warnings::nothing_fits;
 use crate::sampler::{SampleSpace, Sampler};
 use crate::survey::Measure;
@@ -143,6 +143,7 @@ impl RandomSampler {
     }
 
     fn check(&self, shape: &SampleShape, has_file_weights: bool) -> Result<()> {
+        self.count.map_or(Ok(()), check_count)?;
         if self.mix == 0 {
             bail!(Config, "mix is 0; it must be at least 1");
         }
