@@ -6,7 +6,6 @@ mod open;
 mod query;
 mod report;
 
-pub(crate) use config::Period;
 pub use config::{Config, Kind, Layer, Outside, Overlap, Preset, Quality, Resampling};
 pub use index::Dataset;
 pub(crate) use index::{

@@ -6,11 +6,11 @@ use std::path::Path;
 use super::Evaluate;
 use super::decoder::Decoder;
 use crate::dataset::{
-    Asset, Dataset, Format, Kind, Layer, Marker, Opened, Period, Placement, Resampling, View,
-    own_name,
+    Asset, Dataset, Format, Kind, Layer, Marker, Opened, Placement, Resampling, View, own_name,
 };
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Region, Window, footprint};
+use crate::parse::period::Period;
 use crate::read::{MemoryEstimate, Mosaic, Reader};
 use crate::storage::{Storage, redact};
 
@@ -128,7 +128,7 @@ impl<'a> Maps<'a> {
     /// Whether any map marks its gaps with this value.
     pub(super) fn has_nodata(&self, value: f64) -> bool {
         let assets = self.joint.layers()[self.layer].assets();
-        assets.iter().any(|asset| asset.main().opened().nodata == Some(value))
+        assets.iter().any(|asset| asset.main().opened().nodata == Some(value.into()))
     }
 
     /// Fails if the map's numbers stand for others, since a file's own scale is not applied.

@@ -2,6 +2,7 @@
 
 use num_complex::Complex;
 
+use super::Number;
 use crate::parse::setting::keywords;
 
 keywords! {
@@ -53,6 +54,17 @@ macro_rules! for_type {
 
 pub(crate) use for_type;
 
+impl Number {
+    /// The nearest value of a data type.
+    pub(crate) fn to<T: Value>(self) -> T {
+        match self {
+            Self::Float(value) => T::from_f64(value),
+            Self::Signed(value) => T::from_whole(value.into()),
+            Self::Unsigned(value) => T::from_whole(value.into()),
+        }
+    }
+}
+
 impl DataType {
     /// The bytes in one value.
     pub fn size(self) -> usize {
@@ -68,13 +80,18 @@ impl DataType {
     }
 
     /// Whether `value` is one of this type's, to a float's precision.
-    pub(crate) fn holds(self, value: f64) -> bool {
-        !self.is_integer() || for_type!(self, T => T::from_f64(value).to_f64() == value)
+    pub(crate) fn holds(self, value: impl Into<Number>) -> bool {
+        match value.into() {
+            _ if !self.is_integer() => true,
+            Number::Float(value) => for_type!(self, T => T::from_f64(value).to_f64() == value),
+            Number::Signed(value) => self == Self::I64 || (self == Self::U64 && value > 0),
+            Number::Unsigned(_) => self == Self::U64,
+        }
     }
 
     /// Fills `bytes`, which must be aligned for this type, with `value`.
-    pub(crate) fn fill(self, bytes: &mut [u8], value: f64) {
-        for_type!(self, T => bytemuck::cast_slice_mut(bytes).fill(T::from_f64(value)));
+    pub(crate) fn fill(self, bytes: &mut [u8], value: impl Into<Number>) {
+        for_type!(self, T => bytemuck::cast_slice_mut(bytes).fill(value.into().to::<T>()));
     }
 
     /// The narrowest type that holds the values of both, or else `f64`.
@@ -111,6 +128,8 @@ mod sealed {
     pub trait Value: bytemuck::Pod + PartialEq + Default + Send + Sync + std::fmt::Debug {
         /// The nearest value: integers round half up and saturate, and NaN becomes 0.
         fn from_f64(value: f64) -> Self;
+        /// The same for a whole number, which 64-bit integers keep exactly.
+        fn from_whole(whole: i128) -> Self;
         /// The value, or its real part.
         fn to_f64(self) -> f64;
         fn to_f32(self) -> f32;
@@ -129,6 +148,15 @@ macro_rules! elements {
             #[inline]
             fn from_f64($number: f64) -> Self {
                 $from
+            }
+
+            fn from_whole(whole: i128) -> Self {
+                let nearest = Self::from_f64(whole as f64);
+                match Self::TYPE {
+                    DataType::I64 => i64::try_from(whole).map_or(nearest, bytemuck::cast),
+                    DataType::U64 => u64::try_from(whole).map_or(nearest, bytemuck::cast),
+                    _ => nearest,
+                }
             }
 
             #[inline]

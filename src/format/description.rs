@@ -27,21 +27,18 @@ pub(crate) struct ArrayPath<'a> {
     pub inner: String,
 }
 
-/// What reading the start of a file gave: a header for each step in time.
+/// What reading the start of a file gave.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Description {
     /// For a local file, its tag stands for the sidecar files.
-    #[serde(rename = "stamp")]
     pub version: FileVersion,
-    pub headers: Box<[Header]>,
+    pub header: Header,
 }
 
 impl Description {
     /// Whether `describe` could have given it. One from a saved index is not used otherwise.
     pub(crate) fn is_sound(&self) -> bool {
-        let is_sound =
-            |header: &Header| header.check().is_ok() && header.is_consistent(self.version.len);
-        !self.headers.is_empty() && self.headers.iter().all(is_sound)
+        self.header.check().is_ok() && self.header.is_consistent(self.version.len)
     }
 }
 
@@ -79,7 +76,9 @@ impl Header {
                 == (self.is_volume, self.bands, self.data_type)
                 && level.is_consistent(len)
         };
-        (self.is_volume || [self.shape[Z], self.block[Z]] == [1; 2])
+        (self.is_volume || (self.shape[Z] == 1 && (self.block[Z] == 1 || self.steps.is_some())))
+            && self.steps.as_ref().is_none_or(|it| [0, it.count as usize].contains(&it.times.len()))
+            && self.meaning.fits(self.bands)
             && self.alpha.is_none_or(|band| band < self.bands)
             && self.grid.as_ref().is_none_or(|grid| grid.depth.step.is_normal())
             && self.mask.as_deref().is_none_or(is_mask)

@@ -87,13 +87,13 @@ fn put(path: &Path, bytes: &[u8]) -> FileVersion {
 
 /// Whether anything was decoded.
 fn read(path: &Path, version: FileVersion, header: Header) -> bool {
-    let description = Description { version, headers: [header].into() };
+    let description = Description { version, header };
     assert!(description.is_sound(), "a saved index would not keep {description:?}");
     let storage = Storage::new(4, BUDGET);
     let mut decoder = Decoder::default();
     let mut row = Vec::new();
-    let Description { version, headers } = description;
-    let levels = headers.iter().chain(headers[0].overviews.iter().take(3));
+    let Description { version, header } = description;
+    let levels = [&header].into_iter().chain(header.overviews.iter().take(3));
     for header in levels.flat_map(|level| [level].into_iter().chain(level.mask.as_deref())) {
         let raster = Raster::new(Address::local(path), version.clone(), header.clone());
         let whole = Window::of_shape(header.shape);

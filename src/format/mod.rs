@@ -15,7 +15,9 @@ mod items;
 mod kernels;
 mod limits;
 mod lzw;
+mod meaning;
 mod metadata;
+mod number;
 mod pixels;
 mod raster;
 mod registry;
@@ -24,6 +26,7 @@ mod sidecars;
 mod single_file;
 mod source;
 mod spec;
+mod steps;
 #[cfg(feature = "cli")]
 pub(crate) mod support;
 #[cfg(test)]
@@ -40,8 +43,10 @@ use decoder::split_buffers;
 pub(crate) use description::{Description, Hints};
 use limits::product;
 pub(crate) use limits::{MAX_BANDS, MAX_SIDE};
+pub(crate) use meaning::{Meaning, UNSCALED};
 use metadata::Attributes;
 pub(crate) use metadata::Metadata;
+pub(crate) use number::Number;
 pub(crate) use pixels::Pixels;
 use raster::{Encoding, Request};
 pub(crate) use raster::{Extent, Header, Raster};
@@ -49,3 +54,4 @@ pub(crate) use registry::{RASTER_EXTENSIONS, describe, is_container_path, versio
 pub use source::{PixelRequest, PixelSource};
 pub(crate) use source::{Sources, describe_among};
 pub use spec::ArraySpec;
+pub(crate) use steps::Steps;

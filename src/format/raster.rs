@@ -9,9 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::ser::Error as _;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{DataType, Decoder, Metadata, Pixels, product};
+use super::{DataType, Decoder, Meaning, Metadata, Number, Pixels, Steps, product};
 use crate::error::{Error, Result, error};
-use crate::geometry::{Affine, Grid, Index, Window, X, Y};
+use crate::geometry::{Affine, Grid, Index, Window, X, Y, Z};
 use crate::storage::{Address, File, FileVersion, Storage};
 
 /// How a raster's pixels are stored, and the way to decode them. Each format implements it.
@@ -42,11 +42,6 @@ pub(crate) trait Encoding: ToJson + Send + Sync {
     fn handle_bytes(&self) -> usize {
         0
     }
-
-    /// Whether a grid without a CRS places it beside other files, as a world file does.
-    fn shares_plane(&self) -> bool {
-        false
-    }
 }
 
 /// `Serialize` for trait objects.
@@ -76,6 +71,7 @@ impl Serialize for dyn Encoding {
 /// One array of bands on one grid. It holds no address, so that a saved index can move.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Header {
+    /// That of one step in time.
     pub shape: Index,
     /// Whether it has a z axis.
     pub is_volume: bool,
@@ -83,12 +79,16 @@ pub(crate) struct Header {
     pub data_type: DataType,
     /// Without a CRS, it gives the voxel size and offset in the file's own space.
     pub grid: Option<Grid>,
+    /// Whether a grid without a CRS places it beside other files, as a world file does.
+    pub shares_plane: bool,
+    /// The nanometres in the unit that the file names for a grid without a CRS. That grid is then
+    /// in nanometres.
+    pub grid_unit: Option<f64>,
     /// It may be NaN, and is always a value of the data type.
-    #[serde(with = "crate::parse::setting::any_float")]
-    pub nodata: Option<f64>,
-    /// Where the bands do not agree on one: the bits of each band's own, in place of `nodata`.
-    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
-    pub band_nodata: Box<[Option<u64>]>,
+    pub nodata: Option<Number>,
+    /// Where the bands do not agree on one: each band's own, in place of `nodata`.
+    pub band_nodata: Box<[Option<Number>]>,
+    pub meaning: Arc<Meaning>,
     /// The band, from 0, whose zeros mark the others as invalid.
     pub alpha: Option<usize>,
     /// A mask for all bands: one band of `u8` in the same shape, 0 where they are invalid.
@@ -99,9 +99,9 @@ pub(crate) struct Header {
     pub keeps_values: bool,
     /// When it was acquired, as the file's tags spell it.
     pub date: Option<String>,
-    /// Its place on the array's time axis, if that has one.
-    pub step: Option<u32>,
-    /// The tiling from the origin in which it is decoded.
+    /// Its time axis, if it has one.
+    pub steps: Option<Steps>,
+    /// The tiling from the origin in which it is decoded. Without a z axis, z counts steps.
     pub block: Index,
     /// Whether any window can be read alone, at the cost of its own bytes.
     pub is_direct: bool,
@@ -123,6 +123,9 @@ impl Header {
             bands,
             data_type,
             grid: None,
+            shares_plane: false,
+            grid_unit: None,
+            meaning: Arc::default(),
             nodata: None,
             band_nodata: Box::default(),
             alpha: None,
@@ -130,7 +133,7 @@ impl Header {
             overviews: Vec::new(),
             keeps_values: false,
             date: None,
-            step: None,
+            steps: None,
             block,
             is_direct: false,
             encoding,
@@ -138,19 +141,17 @@ impl Header {
     }
 
     /// The nodata value of `bands`, counted from 0. Where they differ, it is that of most.
-    pub(crate) fn nodata_of(&self, bands: &[usize]) -> Option<f64> {
+    pub(crate) fn nodata_of(&self, bands: &[usize]) -> Option<Number> {
         let mut own = self.own_nodata(bands);
-        own.sort_unstable();
-        match own.chunk_by(PartialEq::eq).max_by_key(|same| same.len()) {
-            Some(commonest) => commonest[0].map(f64::from_bits),
-            None => self.nodata,
-        }
+        own.sort_unstable_by_key(|value| value.map(|value| value.to_f64().to_bits()));
+        let commonest = own.chunk_by(are_same).max_by_key(|same| same.len());
+        commonest.map_or(self.nodata, |same| same[0])
     }
 
     /// Says so if `bands` do not all have one nodata value.
     pub(crate) fn nodata_conflict(&self, bands: &[usize]) -> Option<String> {
         let own = self.own_nodata(bands);
-        own.iter().any(|value| *value != own[0]).then(|| {
+        own.iter().any(|value| !are_same(value, &own[0])).then(|| {
             let taken = self.nodata_of(bands).map_or("none".into(), |value| value.to_string());
             format!(
                 "its bands have different nodata values, and all are given that of most: {taken}"
@@ -158,32 +159,32 @@ impl Header {
         })
     }
 
-    fn own_nodata(&self, bands: &[usize]) -> Vec<Option<u64>> {
+    fn own_nodata(&self, bands: &[usize]) -> Vec<Option<Number>> {
         bands.iter().filter_map(|&band| self.band_nodata.get(band).copied()).collect()
     }
 
     /// Takes each band's nodata value.
-    pub(super) fn set_band_nodata(&mut self, values: impl Iterator<Item = Option<f64>>) {
+    pub(super) fn set_band_nodata(&mut self, values: impl Iterator<Item = Option<Number>>) {
         let mut fitted = |value| {
             self.set_nodata(value);
-            self.nodata.map(f64::to_bits)
+            self.nodata
         };
         let own: Box<[_]> = values.map(&mut fitted).collect();
-        if own.iter().any(|value| *value != own[0]) {
+        if own.iter().any(|value| !are_same(value, &own[0])) {
             (self.nodata, self.band_nodata) = (None, own);
         }
     }
 
     /// Takes `value` as nodata, if the data type has such a value.
-    pub(super) fn set_nodata(&mut self, value: Option<f64>) {
-        self.nodata = value.and_then(|value| match self.data_type {
-            DataType::F32 | DataType::C64 if value.is_finite() => {
+    pub(super) fn set_nodata(&mut self, value: Option<Number>) {
+        self.nodata = value.and_then(|number| match (self.data_type, number.to_f64()) {
+            (DataType::F32 | DataType::C64, value) if value.is_finite() => {
                 // The largest float is often written with a few digits only.
                 let largest = f64::from(f32::MAX).copysign(value);
                 let value = if (value / largest - 1.0).abs() < 1e-10 { largest } else { value };
-                Some(f64::from(value as f32)).filter(|value| value.is_finite())
+                Some(f64::from(value as f32)).filter(|value| value.is_finite()).map(Number::from)
             }
-            data_type => data_type.holds(value).then_some(value),
+            (data_type, _) => data_type.holds(number).then_some(number),
         });
     }
 
@@ -212,9 +213,44 @@ impl Header {
         self
     }
 
+    /// One if it has no time axis.
+    pub(crate) fn step_count(&self) -> u32 {
+        self.steps.as_ref().map_or(1, |steps| steps.count)
+    }
+
+    /// The slices from one step to the next. Each step of a volume starts a new block.
+    fn step_pitch(&self) -> i64 {
+        let slices = if self.is_volume { self.block[Z] } else { 1 };
+        (self.shape[Z] as u64).next_multiple_of(slices as u64) as i64
+    }
+
+    /// A window of one step, in the slices by which `decode` counts.
+    pub(crate) fn at_step(&self, step: u32, window: &Window) -> Window {
+        window.shifted([i64::from(step) * self.step_pitch(), 0, 0])
+    }
+
+    /// The step that such a slice belongs to, and its slice there.
+    pub(super) fn step_of(&self, slice: i64) -> [i64; 2] {
+        [slice / self.step_pitch(), slice % self.step_pitch()]
+    }
+
+    /// The pixels to which the blocks around such a slice are cut.
+    pub(crate) fn extent_around(&self, slice: i64) -> Window {
+        let mut extent = Window::of_shape(self.shape);
+        if self.is_volume {
+            return self.at_step(self.step_of(slice)[0] as u32, &extent);
+        }
+        extent.end[Z] = self.step_count().into();
+        extent
+    }
+
     pub(super) fn block_pixels(&self) -> usize {
         product(self.block.map(|side| side as usize))
     }
+}
+
+fn are_same(a: &Option<Number>, b: &Option<Number>) -> bool {
+    a.zip(*b).map_or(a == b, |(a, b)| a.is_same(b))
 }
 
 /// A header, and the file that it describes.
@@ -251,7 +287,7 @@ impl Raster {
     }
 
     /// Decodes `bands`, counted from 0, of `window`: a block cut to the raster's shape, or any
-    /// window inside the raster if it is direct.
+    /// window inside one step if it is direct. [`Header::at_step`] says where a step lies.
     pub(crate) fn decode<'a>(
         &self,
         storage: &Storage,
@@ -307,8 +343,10 @@ impl<'a> Request<'a> {
     /// The error for a block that cannot be decoded.
     pub(super) fn damaged(&self, cause: impl Display) -> Error {
         let [z, y, x] = self.window.start;
-        let slice =
-            if self.raster.header.is_volume { format!("slice {z}, ") } else { String::new() };
+        let header = &self.raster.header;
+        let [step, z] = header.step_of(z);
+        let step = header.steps.as_ref().map_or(String::new(), |_| format!("step {step}, "));
+        let slice = if header.is_volume { format!("{step}slice {z}, ") } else { step };
         error!(
             Read,
             "{}: the block at {slice}row {y}, column {x} is damaged: {cause}; copy or write the file \

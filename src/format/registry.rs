@@ -134,8 +134,7 @@ pub(crate) fn describe(storage: &Storage, address: &Address, hints: &Hints) -> R
         Some((format, path)) => (format.reader(address)?.describe)(storage, &path, hints)?,
         None => single_file::describe(storage, address, hints)?,
     };
-    // Steps in time differ in nothing else.
-    description.headers[0].check().map_err(|error| error.at(address))?;
+    description.header.check().map_err(|error| error.at(address))?;
     Ok(description)
 }
 

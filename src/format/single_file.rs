@@ -9,7 +9,10 @@ use crate::storage::{Address, FileVersion, Storage};
 
 pub(super) fn describe(storage: &Storage, address: &Address, hints: &Hints) -> Result<Description> {
     let (version, header) = header(storage, address, hints)?;
-    Ok(Description { version, headers: [header.with_overviews_placed()].into() })
+    Ok(Description {
+        version,
+        header: Header { shares_plane: true, ..header.with_overviews_placed() },
+    })
 }
 
 fn header(storage: &Storage, address: &Address, hints: &Hints) -> Result<(FileVersion, Header)> {

@@ -98,7 +98,6 @@ struct SourceEncoding {
     source: Arc<dyn PixelSource>,
     #[serde(skip)]
     metadata: Metadata,
-    is_volume: bool,
 }
 
 /// A layer's sources, by name.
@@ -140,7 +139,8 @@ fn describe_source(source: &Arc<dyn PixelSource>) -> Result<Description> {
         spec.data_type,
     );
     array.is_direct = block.is_none();
-    array.fill = spec.nodata;
+    array.fill = spec.nodata.map(Into::into);
+    array.shares_plane = !is_volume;
     array.grid = spec.grid()?;
     array.metadata = spec.metadata();
     array.metadata.check(bands, spec.data_type, spec.nodata)?;
@@ -148,10 +148,9 @@ fn describe_source(source: &Arc<dyn PixelSource>) -> Result<Description> {
         voxels::to_nanometres(grid, &mut array.metadata.unit);
     }
     let metadata = array.metadata.clone();
-    let header =
-        array.header(Arc::new(SourceEncoding { source: source.clone(), metadata, is_volume }))?;
+    let header = array.header(Arc::new(SourceEncoding { source: source.clone(), metadata }))?;
     header.check()?;
-    Ok(Description { version: FileVersion::default(), headers: [header].into() })
+    Ok(Description { version: FileVersion::default(), header })
 }
 
 impl Encoding for SourceEncoding {
@@ -189,9 +188,5 @@ impl Encoding for SourceEncoding {
 
     fn metadata(&self, _: &Storage, _: &Raster) -> Result<Metadata> {
         Ok(self.metadata.clone())
-    }
-
-    fn shares_plane(&self) -> bool {
-        !self.is_volume
     }
 }

@@ -22,20 +22,21 @@ pub(crate) fn check_version(version: u64, newest: u64, what: &str) -> Result<()>
     Ok(())
 }
 
-/// Parses a JSON object that has a `version`, which is checked before anything else.
-pub(crate) fn from_json<T: DeserializeOwned>(json: &[u8], newest: u64, what: &str) -> Result<T> {
+/// The `version` of a JSON object.
+pub(crate) fn version(json: &[u8]) -> serde_json::Result<u64> {
     #[derive(Deserialize)]
     struct Versioned {
         version: u64,
     }
+    serde_json::from_slice::<Versioned>(json).map(|stored| stored.version)
+}
+
+/// Parses a JSON object that has a `version`, which is checked before anything else.
+pub(crate) fn from_json<T: DeserializeOwned>(json: &[u8], newest: u64, what: &str) -> Result<T> {
     let damaged = |cause: serde_json::Error| {
         error!(Config, "is not a whole {what} ({})", explain(&cause.to_string()))
     };
-    check_version(
-        serde_json::from_slice::<Versioned>(json).map_err(damaged)?.version,
-        newest,
-        what,
-    )?;
+    check_version(version(json).map_err(damaged)?, newest, what)?;
     serde_json::from_slice(json).map_err(damaged)
 }
 

@@ -7,7 +7,7 @@ use crate::budget::{Key, Lookup, Resources};
 use crate::dataset::{BandGroup, Marker, Opened};
 use crate::error::Result;
 use crate::format::{DataType, Decoder, Value, for_type};
-use crate::geometry::{Index, Window, X, Y};
+use crate::geometry::{Index, Window, X, Y, Z};
 use crate::runtime::{Scratch, check_cancel, system};
 
 /// Uncompressed data is read in steps that stay in the processor's cache.
@@ -35,7 +35,7 @@ pub(super) fn steps(
                 window,
             )
         }
-        false => (header.block, [0; 3], Window::of_shape(header.shape)),
+        false => (header.block, [0; 3], header.extent_around(window.start[Z])),
     };
     window.relative_to(origin).tiles(tile).map(move |tile| {
         (tile.shifted(origin).intersection(&limit), tile.shifted(origin).intersection(&window))
@@ -86,14 +86,15 @@ impl Blocks {
     pub(super) fn read(
         &mut self,
         opened: &Opened,
+        step: u32,
         part: &Window,
         canvas: &mut Canvas,
     ) -> Result<()> {
         let own_type = opened.values.raster.header.data_type;
         if own_type == canvas.data_type {
-            self.gather(&opened.values, part, canvas)?;
+            self.gather(&opened.values, step, part, canvas)?;
         } else {
-            let spare = self.gather_spare(&opened.values, part)?;
+            let spare = self.gather_spare(&opened.values, step, part)?;
             let wide = canvas.data_type;
             canvas.for_each_group(part, |band, first, rows| {
                 let starts = (band * part.volume() + part.offset(first)..).step_by(part.len(X));
@@ -104,7 +105,10 @@ impl Blocks {
         }
         canvas.mark_nodata(
             part,
-            opened.nodata.map(|nodata| for_type!(own_type, T => T::from_f64(nodata).to_f64())),
+            opened.nodata.map(|nodata| match own_type.is_integer() {
+                true => nodata,
+                false => for_type!(own_type, T => nodata.to::<T>().to_f64().into()),
+            }),
         );
 
         let plane = canvas.plane_bytes();
@@ -116,20 +120,23 @@ impl Blocks {
             Marker::Band(band) => {
                 (&canvas.values[band * plane..][..plane], canvas.data_type, &canvas.window)
             }
-            Marker::BandGroup(band_group) => {
-                (self.gather_spare(band_group, part)?, band_group.raster.header.data_type, part)
-            }
+            Marker::BandGroup(band_group) => (
+                self.gather_spare(band_group, step, part)?,
+                band_group.raster.header.data_type,
+                part,
+            ),
         };
         mark_where(states, &canvas.window, part, marks, |value| value == 0);
         Ok(())
     }
 
-    fn gather_spare(&mut self, band_group: &BandGroup, part: &Window) -> Result<&[u8]> {
+    fn gather_spare(&mut self, band_group: &BandGroup, step: u32, part: &Window) -> Result<&[u8]> {
         let mut spare = std::mem::take(&mut self.spare);
         let data_type = band_group.raster.header.data_type;
         let len = part.volume() * band_group.bands.len() * data_type.size();
         self.gather(
             band_group,
+            step,
             part,
             &mut Canvas { window: *part, data_type, values: spare.bytes(len)?, states: None },
         )?;
@@ -140,9 +147,18 @@ impl Blocks {
     pub(super) fn gather(
         &mut self,
         band_group: &BandGroup,
+        step: u32,
         window: &Window,
         canvas: &mut Canvas,
     ) -> Result<()> {
+        let header = &band_group.raster.header;
+        let window = &header.at_step(step, window);
+        let canvas = &mut Canvas {
+            window: header.at_step(step, &canvas.window),
+            data_type: canvas.data_type,
+            values: canvas.values,
+            states: None,
+        };
         let (Resources { cache, storage, .. }, size) = (&*self.resources, canvas.data_type.size());
         for (block, part) in steps(band_group, window) {
             check_cancel()?;

@@ -55,7 +55,7 @@ pub(crate) fn burn(
     let format = view.dataset.formats()?[layer];
     let grid = view.grid;
     let size = format.data_type.size();
-    let unlabelled = format.nodata.unwrap_or(0.0);
+    let unlabelled = format.fill().to_f64();
     // NaN stands for unlabelled ground. A feature reaches through every slice of a volume.
     let mut paint = |value: f64, row: i64, columns: std::ops::Range<i64>| {
         let (value, state) = if value.is_nan() { (unlabelled, INVALID) } else { (value, VALID) };

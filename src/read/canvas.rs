@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::format::Pixels;
-use crate::format::{DataType, Value, for_type};
+use crate::format::{DataType, Number, Value, for_type};
 use crate::geometry::{Index, Window, X, Y, Z};
 use crate::runtime::vectorised;
 
@@ -123,19 +123,19 @@ impl Canvas<'_> {
     /// Marks the pixels of `part` that have NaN or `nodata` in a band.
     ///
     /// Real pixels can be 0 or 255 in one band, so those two values count only in all at once.
-    pub(super) fn mark_nodata(&mut self, part: &Window, nodata: Option<f64>) {
+    pub(super) fn mark_nodata(&mut self, part: &Window, nodata: Option<Number>) {
         let Some(states) =
             self.states.as_deref_mut().filter(|_| nodata.is_some() || !self.data_type.is_integer())
         else {
             return;
         };
-        let needs_all = matches!(nodata, Some(0.0 | 255.0));
+        let needs_all = matches!(nodata, Some(Number::Float(0.0 | 255.0)));
         for_type!(self.data_type, T => vectorised(
             #[inline(always)]
             || {
                 let planes =
                     || bytemuck::cast_slice::<_, T>(self.values).chunks_exact(self.window.volume());
-                let (nodata, has_nodata) = (T::from_f64(nodata.unwrap_or(0.0)), nodata.is_some());
+                let (nodata, has_nodata) = (nodata.map_or(T::default(), Number::to), nodata.is_some());
                 let mut flags = vec![0u8; part.len(2)];
                 for span in self.window.spans(part) {
                     // Bit 0: some band is nodata. Bit 1: some band is not. Bit 2: some band is NaN.

@@ -9,7 +9,7 @@ use super::plan::{AssetRead, Route, SourceRead};
 use super::resample::resample;
 use super::{Mosaic, PrefetchHint, burn, warp};
 use crate::budget::Resources;
-use crate::dataset::{BandGroup, Dataset, Opened, Quality, View};
+use crate::dataset::{BandGroup, Dataset, Quality, View};
 use crate::error::Result;
 use crate::geometry::{Copies, Region, Window, repeated};
 use crate::runtime::Scratch;
@@ -51,6 +51,7 @@ impl Reader {
     pub(crate) fn copy(
         &mut self,
         band_group: &BandGroup,
+        step: u32,
         part: &Window,
         window: &Window,
         values: &mut [u8],
@@ -58,6 +59,7 @@ impl Reader {
         let data_type = band_group.raster.header.data_type;
         self.blocks.gather(
             band_group,
+            step,
             part,
             &mut Canvas { window: *window, data_type, values, states: None },
         )
@@ -125,7 +127,7 @@ impl Reader {
         let format = dataset.formats()?[mosaic.layer];
         let quality = dataset.layers()[mosaic.layer].quality.as_ref();
         let data_type = format.data_type;
-        let fill = format.nodata.unwrap_or(0.0);
+        let fill = format.fill();
         let mut own_states = take(&mut self.states);
         let mut below = take(&mut self.below);
         let states = match states {
@@ -140,7 +142,7 @@ impl Reader {
         for asset in &mosaic.assets {
             let Some(states) = canvas.states.as_deref().filter(|_| asset.is_overlapped) else {
                 self.paint(asset, quality, &mut canvas)?;
-                canvas.rescale(&asset.part, &asset.rescaling, fill);
+                canvas.rescale(&asset.part, &asset.rescaling, fill.to_f64());
                 continue;
             };
             if mosaic.window.spans(&asset.part).any(|span| {
@@ -156,7 +158,7 @@ impl Reader {
                     states: Some(below.states.bytes(pixels)?),
                 };
                 self.paint(asset, quality, &mut lower)?;
-                lower.rescale(&asset.part, &asset.rescaling, fill);
+                lower.rescale(&asset.part, &asset.rescaling, fill.to_f64());
                 canvas.merge(&lower);
             }
         }
@@ -187,7 +189,7 @@ impl Reader {
         let data_type = fetch.opened.values.raster.header.data_type;
         let marks = scratch
             .bytes(asset.part.volume() * fetch.opened.values.bands.len() * data_type.size())?;
-        data_type.fill(marks, fetch.opened.nodata.unwrap_or(0.0));
+        data_type.fill(marks, fetch.opened.nodata.unwrap_or(0.0.into()));
         self.fetch(
             fetch,
             &asset.part,
@@ -212,7 +214,7 @@ impl Reader {
                     let missed = Region::from(*part).without(&held);
                     missed.windows().for_each(|missed| canvas.set_states(&missed, EMPTY));
                 }
-                read_copies(&mut self.blocks, opened, copies, canvas)
+                read_copies(&mut self.blocks, fetch, copies, canvas)
             }
             Route::Warped { method, tiles, turn } => tiles.iter().try_for_each(|tile| {
                 let pixels = tile.source.volume();
@@ -228,7 +230,7 @@ impl Reader {
                 let mut source = Canvas { window: tile.source, data_type, values, states };
                 source.set_states(&tile.source, VALID);
                 let copies = repeated(&fetch.extent(), *turn, &tile.source);
-                read_copies(&mut self.blocks, opened, &copies, &mut source)?;
+                read_copies(&mut self.blocks, fetch, &copies, &mut source)?;
                 resample(tile, *method, &warp::readable(&fetch.extent(), *turn), &source, canvas);
                 Ok(())
             }),
@@ -238,13 +240,13 @@ impl Reader {
 
 fn read_copies(
     blocks: &mut Blocks,
-    opened: &Opened,
+    SourceRead { opened, step, .. }: &SourceRead,
     copies: &Copies,
     canvas: &mut Canvas,
 ) -> Result<()> {
     copies.iter().try_for_each(|(shift, held)| {
         let mut canvas = canvas.view(0..opened.values.bands.len(), shift.map(|at| -at));
-        blocks.read(opened, &held.relative_to(*shift), &mut canvas)
+        blocks.read(opened, *step, &held.relative_to(*shift), &mut canvas)
     })
 }
 

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::warp::{self, Tile};
-use crate::dataset::{Asset, BandGroup, Dataset, Marker, Opened, Period, Resampling, Source, View};
+use crate::dataset::{Asset, BandGroup, Dataset, Marker, Opened, Resampling, Source, View};
 use crate::error::Result;
+use crate::format::UNSCALED;
 use crate::geometry::{Copies, Grid, Region, Window, aligned_copies, repeated};
+use crate::parse::period::Period;
 
 /// A window of a raster layer at one date.
 pub(crate) struct Mosaic {
@@ -39,6 +41,7 @@ pub(super) struct AssetRead {
 
 pub(super) struct SourceRead {
     pub opened: Arc<Opened>,
+    pub step: u32,
     pub route: Route,
 }
 
@@ -74,7 +77,7 @@ impl SourceRead {
                 Route::Warped { method, tiles, turn: own.goes_round(&extent) }
             }
         };
-        Ok(Self { opened, route })
+        Ok(Self { opened, step: source.step, route })
     }
 
     pub(super) fn fills(&self, part: &Window) -> bool {
@@ -96,10 +99,9 @@ impl SourceRead {
             _ => None,
         };
         let mut read = |window: &Window| {
-            [&self.opened.values]
-                .into_iter()
-                .chain(marker)
-                .for_each(|band_group| visit(band_group, window))
+            [&self.opened.values].into_iter().chain(marker).for_each(|band_group| {
+                visit(band_group, &band_group.raster.header.at_step(self.step, window))
+            })
         };
         match &self.route {
             Route::Aligned(copies) => {
@@ -119,11 +121,9 @@ impl SourceRead {
 
 /// The scale and offset of each band, if the asset has any.
 fn scaling_of(asset: &Asset) -> Vec<[f64; 2]> {
-    let has_any = asset.sources.iter().any(|source| source.scaling().is_some());
-    let each = |source: &Source| {
-        vec![source.scaling().unwrap_or([1.0, 0.0]); source.opened().values.bands.len()]
-    };
-    asset.sources.iter().filter(|_| has_any).flat_map(each).collect()
+    let each = asset.sources.iter().flat_map(|source| &source.opened().scaling);
+    let all = Vec::from_iter(each.copied());
+    if all.iter().all(|scaling| *scaling == UNSCALED) { Vec::new() } else { all }
 }
 
 impl Mosaic {

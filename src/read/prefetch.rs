@@ -53,9 +53,13 @@ impl PrefetchHint {
     pub(crate) fn of_copy(
         resources: &Arc<Resources>,
         band_groups: &[BandGroup],
+        step: u32,
         window: &Window,
     ) -> Self {
-        let wants = band_groups.iter().flat_map(|band_group| wants_of(band_group, window));
+        let wants = band_groups.iter().flat_map(|band_group| {
+            wants_of(band_group, &band_group.raster.header.at_step(step, window))
+                .collect::<Vec<_>>()
+        });
         Self::of_wants(resources, &Vec::from_iter(wants), false, 0)
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Preset, Quality};
 use crate::error::{Result, error};
-use crate::format::{PixelSource, Sources};
+use crate::format::{Number, PixelSource, Sources};
 use crate::geometry::{Length, Size};
 use crate::parse::setting::{self, keywords, options};
 use crate::stac::Stac;
@@ -196,7 +196,7 @@ impl Layer {
     }
 
     /// The nodata value that the user set: `Some(None)` if they said that there is none.
-    pub(crate) fn chosen_nodata(&self) -> Result<Option<Option<f64>>> {
+    pub(crate) fn chosen_nodata(&self) -> Result<Option<Option<Number>>> {
         let parse = |text: &str| match text.trim().to_lowercase().as_str() {
             "none" => Ok(None),
             number => number

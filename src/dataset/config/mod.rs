@@ -2,14 +2,12 @@
 
 mod checks;
 mod layer;
-mod period;
 mod preset;
 mod quality;
 mod settings;
 
 pub(super) use checks::{check_names, check_options, check_source, check_values};
 pub use layer::{Kind, Layer, Outside, Resampling};
-pub(crate) use period::Period;
 pub use preset::Preset;
 pub use quality::Quality;
 pub use settings::{Config, Overlap};

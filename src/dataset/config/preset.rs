@@ -1,6 +1,7 @@
 //! What is known of common satellite products.
 
-use super::{Period, Quality};
+use super::Quality;
+use crate::parse::period::Period;
 use crate::parse::setting::keywords;
 use crate::parse::text;
 use crate::storage::Address;

@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::dataset::config::Period;
 use crate::error::Result;
-use crate::format::Raster;
+use crate::format::{Number, Raster};
 use crate::geometry::{Depth, Grid, Index, Region, Window, footprint};
+use crate::parse::period::Period;
 use crate::storage::{Address, FileVersion};
 
 pub(crate) struct Asset {
@@ -30,8 +30,9 @@ pub(in crate::dataset) struct Listed {
     /// The bands to take from it, as the user spelt them; none means all.
     pub bands: Vec<String>,
     pub location: Option<(Grid, Index)>,
-    pub nodata: Option<f64>,
-    pub scaling: Option<[f64; 2]>,
+    pub nodata: Option<Number>,
+    /// The scale and offset that a preset or a catalogue gives: for all bands, or for each.
+    pub scaling: Vec<[f64; 2]>,
 }
 
 /// Bands of one file.
@@ -39,6 +40,8 @@ pub(crate) struct Source {
     pub(in crate::dataset) listed: Listed,
     pub grid: Grid,
     pub shape: Index,
+    /// Its place on the file's time axis, or 0.
+    pub step: u32,
     /// Whether the file or the user said where it lies, be it only in a space of its own.
     pub is_placed: bool,
     /// Empty until pixels are wanted, where a catalogue gave the grid.
@@ -62,25 +65,29 @@ pub(crate) enum Marker {
 pub(crate) struct Opened {
     pub values: BandGroup,
     pub marker: Option<Marker>,
-    pub nodata: Option<f64>,
+    pub nodata: Option<Number>,
+    /// The scale and offset of each band that is read.
+    pub scaling: Vec<[f64; 2]>,
     /// The pixels of the overview that is read, in those of the file.
     pub(in crate::dataset) overview: Option<Box<Grid>>,
 }
 
 impl Listed {
     pub(in crate::dataset) fn new(address: Address, version: Option<FileVersion>) -> Self {
-        Self { address, version, bands: Vec::new(), location: None, nodata: None, scaling: None }
+        Self {
+            address,
+            version,
+            bands: Vec::new(),
+            location: None,
+            nodata: None,
+            scaling: Vec::new(),
+        }
     }
 }
 
 impl Source {
     pub(crate) fn address(&self) -> &Address {
         &self.listed.address
-    }
-
-    /// The scale and offset that a preset or a catalogue gives.
-    pub(crate) fn scaling(&self) -> Option<[f64; 2]> {
-        self.listed.scaling
     }
 
     pub(crate) fn opened(&self) -> &Arc<Opened> {

@@ -7,9 +7,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::{Asset, FileLimit, Format, Limit, Manifest, OpenLayer, Placement, Scene};
 use crate::budget::Budget;
-use crate::dataset::config::{Config, Kind, Overlap, Period};
+use crate::dataset::config::{Config, Kind, Overlap};
 use crate::error::{Result, error, suggestion};
 use crate::geometry::{Bounds, CellGrid, Grid, Window};
+use crate::parse::period::Period;
 use crate::runtime::{Digest, lock};
 use crate::storage::Address;
 use crate::vector::Features;

@@ -1,6 +1,6 @@
 //! A layer of vector features, and the number that each stands for.
 
-use crate::dataset::config::Period;
+use crate::parse::period::Period;
 use crate::runtime::Digest;
 use crate::storage::Address;
 use crate::vector::Features;

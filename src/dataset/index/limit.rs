@@ -1,9 +1,9 @@
 //! What makes a part of a dataset: the ground, files or times that its windows keep to.
 
 use super::Footprints;
-use crate::dataset::config::Period;
 use crate::error::Result;
 use crate::geometry::{Bounds, CellGrid, Grid, Window, Zone};
+use crate::parse::period::Period;
 use crate::storage::Address;
 
 /// A zone between two depths.

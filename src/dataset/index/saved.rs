@@ -14,7 +14,8 @@ use crate::output::Output;
 use crate::parse::stored;
 use crate::runtime::Bytes;
 
-const VERSION: u64 = 1;
+/// Version 1 knew less of what files mean, so what it holds is read afresh.
+const VERSION: u64 = 2;
 const MAX_BYTES: u64 = 4 << 30;
 /// A file may inflate to this many bytes, or to `MAX_RATIO` times its length.
 const SMALL_BYTES: u64 = 16 << 20;
@@ -53,6 +54,9 @@ impl SavedIndex {
             file => file.map_err(|cause| Error::reading(path.display(), &cause))?,
         };
         let stored = match inflate(file) {
+            Ok(json) if stored::version(&json).is_ok_and(|version| version == 1) => {
+                return Ok(None);
+            }
             Ok(json) => stored::from_json::<Stored<T>>(&json, VERSION, "saved index"),
             Err(cause) => Err(error!(Read, "is damaged ({cause})")),
         };

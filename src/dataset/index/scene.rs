@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::dataset::config::Period;
 use crate::geometry::{Bounds, Grid, Point, Window};
+use crate::parse::period::Period;
 
 /// Files of one date that touch and share a lattice: one picture, however it was cut up.
 pub(crate) struct Scene {

@@ -6,7 +6,7 @@ use super::headers::Headers;
 use super::layer::is_volume;
 use super::opening::Opening;
 use super::placing::place;
-use super::{ground, labels, scenes};
+use super::{ground, label_places, labels, scenes};
 use crate::budget::Budget;
 use crate::dataset::config::{Config, Kind, check_names};
 use crate::dataset::index::{Dataset, DatasetIndex, Limit, Manifest, OpenLayer};
@@ -68,7 +68,7 @@ impl Config {
             ..DatasetIndex::default()
         });
         ground::measure(&mut dataset, &mut warnings)?;
-        labels::check_overlap(&dataset, &mut warnings)?;
+        label_places::check_overlap(&dataset, &mut warnings)?;
         dataset.index_mut().warnings = warnings;
         // Headers that were only passed through would otherwise stay resident.
         system::release_heap();

@@ -8,9 +8,10 @@ use regex::Regex;
 
 use super::files::subject;
 use super::opening::Opening;
-use crate::dataset::config::{Layer, Period, Preset, Quality};
+use crate::dataset::config::{Layer, Preset, Quality};
 use crate::dataset::index::{Listed, Manifest};
 use crate::error::{Result, bail, error, listing, suggestion};
+use crate::parse::period::Period;
 use crate::parse::setting;
 use crate::parse::text::counted;
 use crate::stac::{self, Stac};
@@ -109,8 +110,8 @@ impl Entries {
             let [start, end] = [parse(&item.start)?, parse(&item.end)?];
             let listed = |asset: stac::Asset| Listed {
                 location: asset.location,
-                nodata: asset.nodata,
-                scaling: asset.scaling,
+                nodata: asset.nodata.map(Into::into),
+                scaling: asset.scaling.into_iter().collect(),
                 ..Listed::new(asset.address, None)
             };
             let mut files: Vec<Listed> = item.assets.into_iter().map(listed).collect();
@@ -240,10 +241,12 @@ impl Entries {
                     )
                 })?;
                 Ok(Listed {
-                    nodata: layer.preset.and_then(|preset| preset.nodata(band)),
+                    nodata: layer.preset.and_then(|preset| preset.nodata(band)).map(Into::into),
                     scaling: layer
                         .preset
-                        .and_then(|preset| preset.scaling(band, &file.address, time)),
+                        .and_then(|preset| preset.scaling(band, &file.address, time))
+                        .into_iter()
+                        .collect(),
                     ..Listed::new(file.address.clone(), file.version.clone())
                 })
             };

@@ -73,7 +73,7 @@ fn of_rasters(layer: &OpenLayer, assets: &[Asset], is_volume: bool) -> Result<Fo
 }
 
 fn of_labels(layer: &OpenLayer, labels: &Labels) -> Result<Format> {
-    let chosen = layer.options.chosen_nodata()?.flatten();
+    let chosen = layer.options.chosen_nodata()?.flatten().map(|nodata| nodata.to_f64());
     let values = || labels.values().chain([layer.options.background as f64]);
     let (data_type, usual) = match layer.kind {
         Kind::Target if !labels.are_whole() => (DataType::F32, f64::NAN),
@@ -98,5 +98,5 @@ fn of_labels(layer: &OpenLayer, labels: &Labels) -> Result<Format> {
              `nodata` to another number"
         );
     }
-    Ok(Format { data_type, bands: 1, nodata: Some(nodata) })
+    Ok(Format { data_type, bands: 1, nodata: Some(nodata.into()) })
 }

@@ -120,7 +120,7 @@ fn check_headers(
         }
     }
     let nodata = assets.iter().filter_map(|asset| asset.main().opened.get()?.nodata);
-    let nodata = BTreeSet::from_iter(nodata.map(|nodata| format!("{nodata:?}")));
+    let nodata = BTreeSet::from_iter(nodata.map(|nodata| format!("{:?}", nodata.to_f64())));
     if nodata.len() > 1 {
         let values = listing(&Vec::from_iter(nodata), 4);
         opening.warn(format!(

@@ -6,6 +6,7 @@ mod files;
 mod formats;
 mod ground;
 mod headers;
+mod label_places;
 mod labels;
 mod lattice;
 mod layer;

@@ -76,7 +76,7 @@ fn distinct_words(files: &[&Address]) -> Vec<String> {
 /// Whether it lies somewhere beside other files: on Earth, or in a plane that a world file gives.
 pub(super) fn is_located(asset: &Asset, needs_crs: bool) -> bool {
     let source = asset.main();
-    let shares_plane = || source.opened().values.raster.header.encoding.shares_plane();
+    let shares_plane = || source.opened().values.raster.header.shares_plane;
     source.grid.crs.is_some() || (!needs_crs && source.is_placed && shares_plane())
 }
 

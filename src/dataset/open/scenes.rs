@@ -1,10 +1,11 @@
 //! Joins the files of the first image layer into scenes.
 
 use super::lattice::Lattices;
-use crate::dataset::config::{Config, Overlap, Period};
+use crate::dataset::config::{Config, Overlap};
 use crate::dataset::index::{OpenLayer, Placement, Scene};
 use crate::error::Result;
 use crate::geometry::Point;
+use crate::parse::period::Period;
 
 /// The times at which an asset of the primary layer gives samples. A stack of dates has none of
 /// its own, and takes those of the first dated layer that is no stack.

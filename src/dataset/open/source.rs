@@ -21,8 +21,8 @@ impl Settings<'_> {
         storage: &Storage,
         source: &Source,
         description: &Description,
-        full: &Header,
     ) -> Result<Opened> {
+        let full = &description.header;
         let raster = |header: &Header| {
             let header = Header { mask: None, overviews: Vec::new(), ..header.clone() };
             Raster::new(source.address().clone(), description.version.clone(), header)
@@ -46,7 +46,12 @@ impl Settings<'_> {
         let nodata =
             self.layer.chosen_nodata()?.unwrap_or(source.listed.nodata.or(full.nodata_of(&bands)));
         let nodata = nodata.filter(|&nodata| full.data_type.holds(nodata));
+        let listed = &source.listed.scaling;
+        let scaling = |&band: &usize| {
+            listed.get(band).or(listed.first()).copied().unwrap_or(full.meaning.scaling_of(band))
+        };
         Ok(Opened {
+            scaling: bands.iter().map(scaling).collect(),
             values: BandGroup { raster: raster(header), bands },
             marker,
             nodata,

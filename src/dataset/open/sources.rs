@@ -8,11 +8,12 @@ use super::headers::Headers;
 use super::lattice;
 use super::opening::Opening;
 use super::source::Settings;
-use crate::dataset::config::{Layer, Period};
+use crate::dataset::config::Layer;
 use crate::dataset::index::{Asset, Listed, Opened, Source};
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::format::{Description, Header, Hints};
 use crate::geometry::{Affine, Crs, Depth, Grid, X, Y, Z};
+use crate::parse::period::Period;
 use crate::storage::{Address, Storage};
 
 impl Settings<'_> {
@@ -54,15 +55,15 @@ impl Settings<'_> {
                 continue;
             }
             let first = describe(&entry.files[0])?;
-            for step in 0..first.map_or(1, |description| description.headers.len()) {
+            for step in 0..first.map_or(1, |description| description.header.step_count()) {
                 let mut source = |file: &Listed| {
                     let storage = &opening.headers.storage;
                     self.source(storage, file, describe(file)?, step, &mut shared).map_err(in_row)
                 };
                 let sources = entry.files.iter().map(&mut source).collect::<Result<_>>()?;
                 let quality = entry.quality.as_ref().map(source).transpose()?;
-                let header = first.map(|description| &description.headers[step]);
-                assets.push(self.asset(&entry, sources, quality, header)?);
+                let header = first.map(|description| &description.header);
+                assets.push(self.asset(&entry, sources, quality, header, step)?);
             }
         }
         let warning = |source: &Source| {
@@ -86,13 +87,14 @@ impl Settings<'_> {
         sources: Vec<Source>,
         quality: Option<Source>,
         header: Option<&Header>,
+        step: u32,
     ) -> Result<Asset> {
         let pixels =
             |index: &usize| sources[*index].shape.iter().map(|&it| it as u128).product::<u128>();
         let finest = (0..sources.len()).rev().max_by_key(pixels).unwrap_or(0);
         let file = &entry.files[0].address;
         let time = match header {
-            Some(Header { step: Some(step), .. }) => Some(Period::step(*step)),
+            Some(Header { steps: Some(steps), .. }) => Some(steps.time(step)),
             Some(header) if self.layer.date_tags => {
                 let date = header.date.as_ref().ok_or_else(|| {
                     error!(
@@ -120,8 +122,8 @@ impl Settings<'_> {
         storage: &Storage,
         file: &Listed,
         description: Option<&Description>,
-        step: usize,
-        shared: &mut HashMap<(Address, usize, Vec<String>), Arc<Opened>>,
+        step: u32,
+        shared: &mut HashMap<(Address, Vec<String>), Arc<Opened>>,
     ) -> Result<Source> {
         let listed = Listed { location: None, ..file.clone() };
         let opened = OnceLock::new();
@@ -131,12 +133,13 @@ impl Settings<'_> {
                     listed,
                     grid: grid.clone(),
                     shape: *shape,
+                    step,
                     is_placed: true,
                     opened,
                 });
             }
-            (None, Some(description)) if step < description.headers.len() => {
-                (description, &description.headers[step])
+            (None, Some(description)) if step < description.header.step_count() => {
+                (description, &description.header)
             }
             _ => bail!(
                 Data,
@@ -150,14 +153,15 @@ impl Settings<'_> {
             is_placed: grid.is_some(),
             grid: grid.unwrap_or(Grid::of_crs(None)),
             shape: header.shape,
+            step,
             opened,
         };
-        let key = (file.address.clone(), step, file.bands.clone());
+        let key = (file.address.clone(), file.bands.clone());
         let made = match shared.get(&key) {
             Some(known) => known.clone(),
-            None => Arc::new(self.open(storage, &source, description, header)?),
+            None => Arc::new(self.open(storage, &source, description)?),
         };
-        if self.config.manifest.is_some() {
+        if self.config.manifest.is_some() || header.steps.is_some() {
             shared.insert(key, made.clone());
         }
         source.opened.get_or_init(|| made);
@@ -203,16 +207,14 @@ impl Settings<'_> {
             sources.iter().zip(headers.describe(&files, &self.hints(), &self.layer.sources)?)
         {
             let description = description?;
-            let Some(header) =
-                description.headers.first().filter(|header| header.shape == source.shape)
-            else {
+            if description.header.shape != source.shape {
                 bail!(
                     Data,
                     "{}: does not have the shape that its STAC item gives; correct proj:shape",
                     source.address()
                 );
-            };
-            let opened = Arc::new(self.open(&headers.storage, source, &description, header)?);
+            }
+            let opened = Arc::new(self.open(&headers.storage, source, &description)?);
             source.opened.get_or_init(|| opened);
         }
         Ok(())

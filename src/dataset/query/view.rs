@@ -1,9 +1,9 @@
 //! Which files a window sees, and what they cover of it.
 
-use crate::dataset::config::Period;
 use crate::dataset::index::{Asset, Dataset, LabelFile, Placement};
 use crate::error::Result;
 use crate::geometry::{Grid, Region, Window};
+use crate::parse::period::Period;
 
 /// The files that belong with a placement, seen on one grid.
 ///

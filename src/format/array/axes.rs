@@ -66,6 +66,16 @@ impl Axes {
         ['z', 'y', 'x'].map(|letter| self.side(letter, sides))
     }
 
+    /// The places of the axes that a block spans. Without z, time takes its place.
+    pub(crate) fn of_block(&self) -> [Option<usize>; 3] {
+        [self.find('z').or(self.find('t')), self.find('y'), self.find('x')]
+    }
+
+    /// The block that a chunk makes.
+    pub(crate) fn block(&self, chunk: &[u64]) -> [i64; 3] {
+        self.of_block().map(|dim| dim.map_or(1, |dim| chunk[dim].min(i64::MAX as u64) as i64))
+    }
+
     /// The places of z, y and x.
     pub(crate) fn spatial(&self) -> [Option<usize>; 3] {
         ['z', 'y', 'x'].map(|letter| self.find(letter))

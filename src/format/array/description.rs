@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::{Axes, Coordinates, voxels};
 use crate::error::{Result, bail};
-use crate::format::{DataType, Encoding, Header, Metadata};
+use crate::format::{DataType, Encoding, Header, Meaning, Metadata, Number, Steps};
 use crate::geometry::{Affine, Crs, Grid};
+use crate::parse::period::Period;
 
 /// The most steps along a time axis.
-const MAX_STEPS: u64 = 100_000;
+const MAX_STEPS: u64 = 10_000_000;
 
 /// A format fills in what it finds. What that means is decided here.
 pub(crate) struct ArrayDescription {
@@ -25,7 +26,13 @@ pub(crate) struct ArrayDescription {
     /// The grid that it states outright.
     pub grid: Option<Grid>,
     /// The value of missing pixels.
-    pub fill: Option<f64>,
+    pub fill: Option<Number>,
+    pub meaning: Meaning,
+    /// The time of each step, or none.
+    pub times: Vec<Period>,
+    /// As in a [`Header`].
+    pub shares_plane: bool,
+    pub grid_unit: Option<f64>,
     /// Its packing, the names of its bands, and its attributes.
     pub metadata: Metadata,
 }
@@ -43,17 +50,25 @@ impl ArrayDescription {
             crs: None,
             grid: None,
             fill: None,
+            meaning: Meaning::default(),
+            times: Vec::new(),
+            shares_plane: false,
+            grid_unit: None,
             metadata: Metadata::default(),
         }
     }
 
     pub(crate) fn header(&self, encoding: Arc<dyn Encoding>) -> Result<Header> {
-        let [shape, block] = [&self.shape, &self.chunk].map(|sides| self.axes.spatial_sides(sides));
+        let (shape, block) = (self.axes.spatial_sides(&self.shape), self.axes.block(&self.chunk));
         let bands = self.axes.side('c', &self.shape) as usize;
         let mut header = Header {
             is_volume: self.axes.find('z').is_some(),
             is_direct: self.is_direct,
             grid: self.placed()?,
+            shares_plane: self.shares_plane,
+            grid_unit: self.grid_unit,
+            meaning: Arc::new(self.meaning.clone()),
+            steps: self.steps()?,
             ..Header::new(shape, bands, self.data_type, block, encoding)
         };
         header.set_nodata(self.fill);
@@ -82,27 +97,15 @@ impl ArrayDescription {
         }
     }
 
-    /// The length of its time axis, if it has one.
-    pub(crate) fn steps(&self) -> Option<u64> {
-        self.axes.find('t').map(|dim| self.shape[dim])
-    }
-
-    /// Its `header`, with any mask and overviews, at each step in time.
-    pub(crate) fn at_each_step(&self, header: Header) -> Result<Box<[Header]>> {
-        let Some(count) = self.steps() else { return Ok([header].into()) };
+    fn steps(&self) -> Result<Option<Steps>> {
+        let Some(count) = self.axes.find('t').map(|dim| self.shape[dim]) else { return Ok(None) };
         if !(1..=MAX_STEPS).contains(&count) {
             bail!(
                 Data,
                 "has {count} steps in time, but the limit is {MAX_STEPS}; set `axes` to take that \
-             axis as z"
+                 axis as z"
             );
         }
-        let at = |step| {
-            let mut header = Header { step: Some(step), ..header.clone() };
-            header.overviews.iter_mut().for_each(|overview| overview.step = Some(step));
-            header.mask.iter_mut().for_each(|mask| mask.step = Some(step));
-            header
-        };
-        Ok((0..count as u32).map(at).collect())
+        Ok(Some(Steps { count: count as u32, times: self.times[..].into() }))
     }
 }

@@ -62,11 +62,10 @@ impl Tiling {
             && (0..rank).all(|dim| self.order.contains(&dim))
             && self.numbers.fit(self.data_type)
             && self.check().is_ok();
-        let has_step = |dim: usize| u64::from(header.step.unwrap_or(0)) < self.shape[dim];
-        let sides = |sides| self.axes.spatial_sides(sides);
         is_whole
-            && self.axes.find('t').is_none_or(has_step)
-            && [header.shape, header.block] == [sides(&self.shape), sides(&self.chunk)]
+            && i64::from(header.step_count()) == self.axes.side('t', &self.shape)
+            && header.shape == self.axes.spatial_sides(&self.shape)
+            && header.block == self.axes.block(&self.chunk)
             && header.bands == self.axes.side('c', &self.shape) as usize
             && header.is_volume == self.axes.find('z').is_some()
             && (header.data_type, header.is_direct) == (self.data_type, is_direct)
@@ -89,9 +88,11 @@ impl Tiling {
 
     /// Where the first pixel of the request lies in the array, for a band.
     pub(crate) fn start(&self, request: &Request<'_>, band: usize) -> Dims {
-        let [z, y, x] = request.window.start.map(|at| at as u64);
+        let [slice, y, x] = request.window.start;
+        let [step, z] = request.raster.header.step_of(slice);
+        let [step, z, y, x] = [step, z, y, x].map(|at| at as u64);
         let at = |letter| match letter {
-            't' => request.raster.header.step.unwrap_or(0).into(),
+            't' => step,
             'c' => band as u64,
             'z' => z,
             'y' => y,
@@ -192,7 +193,7 @@ impl Tiling {
         strides: &[u64],
         bands: SmallVec<[usize; 16]>,
     ) -> Pixels<'a> {
-        let strides = self.axes.spatial().map(|dim| dim.map_or(0, |dim| strides[dim] as usize));
+        let strides = self.axes.of_block().map(|dim| dim.map_or(0, |dim| strides[dim] as usize));
         Pixels { bytes, window: *request.window, size: self.data_type.size(), strides, bands }
     }
 }

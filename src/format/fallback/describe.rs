@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use gdal::raster::RasterBand;
 use gdal::{Dataset, Metadata as _};
 
 use super::GdalEncoding;
@@ -54,7 +53,7 @@ fn header(handle: &Handle, hints: &Hints) -> Result<Header> {
         bail!(Data, "has values of an unknown type; convert it with gdal_translate -ot Float32");
     };
     let mut header = level(handle, None, data_type)?;
-    header.set_band_nodata(bands.iter().map(RasterBand::no_data_value));
+    header.set_band_nodata(bands.iter().map(|band| band.no_data_value().map(Into::into)));
     header.set_alpha(bands.last().is_some_and(handle::is_alpha));
     if let Some(affine) =
         dataset.geo_transform().ok().map(Affine::from_gdal).filter(Affine::is_invertible)

@@ -76,8 +76,4 @@ impl Encoding for GdalEncoding {
     fn handle_bytes(&self) -> usize {
         HANDLE_BYTES + self.buffer_bytes
     }
-
-    fn shares_plane(&self) -> bool {
-        true
-    }
 }

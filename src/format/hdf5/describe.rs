@@ -41,16 +41,16 @@ pub(crate) fn describe(_: &Storage, path: &ArrayPath<'_>, hints: &Hints) -> Resu
         bail!(Read, "{file}: is not a regular file; check the path");
     }
     let version = FileVersion::of_path(path)?;
-    let headers = locked(|| {
-        headers(file, inner, hints).map_err(|failure| match failure.downcast::<Error>() {
+    let header = locked(|| {
+        header(file, inner, hints).map_err(|failure| match failure.downcast::<Error>() {
             Ok(ours) => ours.at(address),
             Err(cause) => failed(address, cause),
         })
     })?;
-    Ok(Description { version, headers })
+    Ok(Description { version, header })
 }
 
-fn headers(address: &Address, inner: &str, hints: &Hints) -> Result<Box<[Header]>, Failure> {
+fn header(address: &Address, inner: &str, hints: &Hints) -> Result<Header, Failure> {
     let file = library::open(address)?;
     let path = find(&file, inner)?;
     let array = OpenArray::new(file.dataset(&path)?);
@@ -88,7 +88,7 @@ fn headers(address: &Address, inner: &str, hints: &Hints) -> Result<Box<[Header]
     let depth = inner.split_terminator('/').count();
     let description = ArrayDescription { is_direct, ..tiling.describe(attributes) };
     let encoding = Hdf5Encoding { array: Hdf5Array { path, depth, tiling }, stored };
-    Ok(description.at_each_step(description.header(Arc::new(encoding))?)?)
+    Ok(description.header(Arc::new(encoding))?)
 }
 
 /// The path of the array that `inner` stands for.

@@ -28,23 +28,20 @@ fn corpus(folder: &str) -> PathBuf {
     Path::new(&std::env::var_os("QUADRAT_CORPUS").expect("QUADRAT_CORPUS is not set")).join(folder)
 }
 
-/// A raster for each step in time, with overviews, from a description that was saved and loaded.
-fn open_steps(path: &Path, axes: Option<&str>) -> Result<Vec<Raster>> {
+/// A raster with overviews, from a description that was saved and loaded.
+fn open_as(path: &Path, axes: Option<&str>) -> Result<Raster> {
     let address = Address::local(path);
     let hints = Hints { axes: axes.map(Into::into), overviews: true };
     let saved = serde_json::to_string(&describe(&storage(), &address, &hints)?).unwrap();
     let loaded: super::Description = serde_json::from_str(&saved).unwrap();
     assert!(loaded.is_sound(), "{address}");
-    let super::Description { version, headers } = loaded;
+    let super::Description { version, header } = loaded;
     assert_eq!(super::version(&address)?, version, "{address}");
-    Ok(headers
-        .into_iter()
-        .map(|header| Raster::new(address.clone(), version.clone(), header))
-        .collect())
+    Ok(Raster::new(address, version, header))
 }
 
 fn open(path: &Path) -> Result<Raster> {
-    Ok(open_steps(path, None)?.remove(0))
+    open_as(path, None)
 }
 
 /// The mask or an overview of `raster`.
@@ -54,10 +51,14 @@ fn part(raster: &Raster, header: &Header) -> Raster {
 
 /// The bands one after the other. A direct raster is read in windows that ignore its blocks.
 fn read_bands(raster: &Raster, bands: &[usize]) -> Result<Vec<u8>> {
+    read_step(raster, 0, bands)
+}
+
+fn read_step(raster: &Raster, step: u32, bands: &[usize]) -> Result<Vec<u8>> {
     let header = &raster.header;
     let storage = storage();
     let mut decoder = Decoder::default();
-    let whole = Window::of_shape(header.shape);
+    let whole = header.at_step(step, &Window::of_shape(header.shape));
     let size = header.data_type.size();
     let mut out = vec![0; whole.volume() * bands.len() * size];
     let tile =

@@ -203,7 +203,7 @@ fn sidecars_change_the_description_and_the_version() {
     let xml = format!("<PAMDataset><PAMRasterBand band=\"1\">{band}</PAMRasterBand></PAMDataset>");
     fs::write(path.with_extension("tif.aux.xml"), xml).unwrap();
     let raster = agreed(&path);
-    assert_eq!((raster.reader(), raster.header.nodata), ("tiff", Some(9.0)));
+    assert_eq!((raster.reader(), raster.header.nodata), ("tiff", Some(9.0.into())));
     assert_ne!(raster.version, placed.version);
     let metadata = raster.metadata(&storage()).unwrap();
     assert_eq!(

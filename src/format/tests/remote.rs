@@ -15,7 +15,7 @@ pub(super) fn same_from_a_server(folder: &Path, name: &str) {
     let local = open(&folder.join(name)).unwrap();
     let address = Address::parse(&server.url(name), folder, &Default::default()).unwrap();
     let description = describe(&storage, &address, &Hints::default()).unwrap();
-    let raster = Raster::new(address, description.version, description.headers[0].clone());
+    let raster = Raster::new(address, description.version, description.header);
     assert_eq!(
         (raster.reader(), &raster.header.grid),
         (local.reader(), &local.header.grid),

@@ -7,7 +7,7 @@ use std::process::Command;
 use serde::Deserialize;
 use tempfile::TempDir;
 
-use super::{corpus, edit, open, open_steps, random, read_all, read_bands, refusal, storage};
+use super::{corpus, edit, open, open_as, random, read_all, read_step, refusal, storage};
 use crate::format::{DataType, is_container_path, version};
 use crate::storage::Address;
 
@@ -53,18 +53,27 @@ fn check(case: &Case) {
         let message = refusal(&case.path);
         return assert!(message.contains(reason), "{message}");
     }
-    let steps = open_steps(&case.path, case.axes.as_deref()).unwrap();
-    let header = &steps[0].header;
+    let raster = open_as(&case.path, case.axes.as_deref()).unwrap();
+    let header = &raster.header;
+    let steps = header.step_count() as usize;
     let values = fs::read(&case.values).unwrap();
     let [depth, height, width] = header.shape.map(|side| side as usize);
-    assert_eq!([steps.len(), header.bands, depth, height, width], case.shape, "{name}");
-    assert_eq!((Some(header.data_type), header.nodata), (case.r#type, case.nodata), "{name}");
-    for (raster, expected) in steps.iter().zip(values.chunks(values.len() / steps.len())) {
-        assert!(read_all(raster).unwrap() == expected, "{name}: the values differ");
+    assert_eq!([steps, header.bands, depth, height, width], case.shape, "{name}");
+    assert_eq!(
+        (Some(header.data_type), header.nodata),
+        (case.r#type, case.nodata.map(Into::into)),
+        "{name}"
+    );
+    let all = Vec::from_iter(0..header.bands);
+    for (step, expected) in (0..).zip(values.chunks(values.len() / steps)) {
+        assert!(read_step(&raster, step, &all).unwrap() == expected, "{name}: the values differ");
         let band = expected.len() / header.bands;
         let last = header.bands - 1;
         let picked = [&expected[last * band..], &expected[..band]].concat();
-        assert!(read_bands(raster, &[last, 0]).unwrap() == picked, "{name}: picked bands differ");
+        assert!(
+            read_step(&raster, step, &[last, 0]).unwrap() == picked,
+            "{name}: picked bands differ"
+        );
     }
     assert!(case.direct.is_none_or(|direct| direct == header.is_direct), "{name}");
     assert_eq!(header.overviews.iter().filter(|level| level.keeps_values).count(), case.overviews);
@@ -75,7 +84,7 @@ fn check(case: &Case) {
         assert_eq!(Some([grid.depth.origin, y, x]), case.corner, "{name}");
         assert_eq!(grid.crs.as_ref().map(ToString::to_string), case.crs, "{name}");
     }
-    let attributes = steps[0].metadata(&storage()).unwrap().attributes;
+    let attributes = raster.metadata(&storage()).unwrap().attributes;
     assert!(
         case.attributes.as_ref().is_none_or(|expected| *expected == attributes),
         "{attributes:?}"
@@ -107,7 +116,7 @@ fn written_arrays_read_as_in_python_and_their_damage_is_found() {
     ] {
         assert_eq!(is_container_path(&Address::local(root.join(name))), expected, "{name}");
     }
-    let misfit = open_steps(&root.join("xy.zarr"), Some("zyx")).map(drop).unwrap_err();
+    let misfit = open_as(&root.join("xy.zarr"), Some("zyx")).map(drop).unwrap_err();
     assert!(misfit.to_string().contains("has 2 axes, which `zyx` does not fit"));
     #[cfg(feature = "remote")]
     for name in ["v2-blosc.zarr", "sharded3.zarr", "ome2.zarr", "ome3.zarr/s1", "map3.zarr/values"]

@@ -86,8 +86,4 @@ impl Encoding for TiffEncoding {
     fn metadata(&self, storage: &Storage, raster: &Raster) -> Result<Metadata> {
         fallback::metadata(storage, raster)
     }
-
-    fn shares_plane(&self) -> bool {
-        true
-    }
 }

@@ -49,7 +49,7 @@ pub(crate) fn describe(
     let first = parser.next_directory()?.ok_or_else(|| parser.damaged("it holds no image"))?;
     let nodata = parser.text(&first, tag::GDAL_NODATA)?;
     let Some(mut header) = parse::header(parser, &first, false, &nodata)? else { return Ok(None) };
-    header.set_nodata(parse::nodata(&nodata));
+    header.set_nodata(parse::nodata(&nodata).map(Into::into));
 
     let items = items(parser, &first)?;
     header.date = items.date();

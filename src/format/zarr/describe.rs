@@ -7,7 +7,7 @@ use super::node::{Node, joined};
 use super::parse::parse;
 use super::{geo, version};
 use crate::error::{Result, bail};
-use crate::format::array::{ArrayDescription, Axes, groups};
+use crate::format::array::{Axes, groups};
 use crate::format::description::ArrayPath;
 use crate::format::{Attributes, DataType, Description, Header, Hints};
 use crate::geometry::Grid;
@@ -26,12 +26,11 @@ pub(crate) fn describe(
         false => only_member(storage, &node)?,
     };
     let describer = Describer { storage, hints };
-    let (header, array) = match Multiscale::of(&node).filter(|_| !node.is_array()) {
+    let header = match Multiscale::of(&node).filter(|_| !node.is_array()) {
         Some(image) => describer.image(&node, &image, &path)?,
         None => describer.lone_array(&node, &path)?,
     };
-    let headers = array.at_each_step(header).map_err(|error| error.at(address))?;
-    Ok(Description { version, headers })
+    Ok(Description { version, header })
 }
 
 /// The one array or multiscale image in a group, and its path.
@@ -67,30 +66,25 @@ struct Describer<'a> {
 }
 
 impl Describer<'_> {
-    fn image(
-        &self,
-        group: &Node,
-        image: &Multiscale<'_>,
-        path: &str,
-    ) -> Result<(Header, ArrayDescription)> {
+    fn image(&self, group: &Node, image: &Multiscale<'_>, path: &str) -> Result<Header> {
         let paths = image.paths().map_err(|error| error.at(&group.address))?;
         let level = |number: usize| {
             let node = Node::expect(self.storage, &group.address.join(paths[number]))?;
             self.array(&node, &joined(path, paths[number]), Some(group), Some((image, number)))
         };
-        let (mut header, array) = level(0)?;
+        let mut header = level(0)?;
         for number in 1..if self.hints.overviews { paths.len().min(MAX_LEVELS) } else { 0 } {
-            let (coarser, its_array) = level(number)?;
+            let coarser = level(number)?;
             let values = |header: &Header| (header.bands, header.data_type, header.grid.is_some());
-            if values(&coarser) == values(&header) && its_array.steps() == array.steps() {
+            if values(&coarser) == values(&header) && coarser.step_count() == header.step_count() {
                 header.overviews.push(Header { keeps_values: image.keeps_values(), ..coarser });
             }
         }
-        Ok((header, array))
+        Ok(header)
     }
 
     /// An array that may yet be a level of an image around it.
-    fn lone_array(&self, node: &Node, path: &str) -> Result<(Header, ArrayDescription)> {
+    fn lone_array(&self, node: &Node, path: &str) -> Result<Header> {
         let ancestors = node.ancestors(self.storage)?;
         let level = ancestors.iter().find_map(|(group, path)| {
             let image = Multiscale::of(group)?;
@@ -107,7 +101,7 @@ impl Describer<'_> {
         path: &str,
         group: Option<&Node>,
         level: Option<(&Multiscale<'_>, usize)>,
-    ) -> Result<(Header, ArrayDescription)> {
+    ) -> Result<Header> {
         let named = |error: crate::Error| error.at(&node.address);
         let place = geo::crs_and_transform(self.storage, node, group)?;
         let names = level.map(|(image, _)| image.axis_names()).filter(|names| !names.is_empty());
@@ -118,7 +112,7 @@ impl Describer<'_> {
         if let Some((crs, transform)) = place {
             array.crs = Some(crs);
             array.grid = transform.map(|affine| Grid::new(affine, None));
-            array.fill = geo::nodata(node);
+            array.fill = geo::nodata(node).map(Into::into);
             let names = node.axis_names();
             for dim in ['x', 'y'].into_iter().filter_map(|letter| array.axes.find(letter)) {
                 let name = names.get(dim).map_or("", String::as_str);
@@ -127,11 +121,13 @@ impl Describer<'_> {
             }
         } else if let Some((image, number)) = level {
             array.grid = image.grid(number, &array.axes).map_err(named)?;
-            array.fill = geo::nodata(node).filter(|_| node.attributes.contains_key("nodata"));
+            array.fill = geo::nodata(node)
+                .filter(|_| node.attributes.contains_key("nodata"))
+                .map(Into::into);
         }
         let mut header = array.header(Arc::new(encoding)).map_err(named)?;
         header.mask = self.mask(node, path, &header)?.map(Box::new);
-        Ok((header, array))
+        Ok(header)
     }
 
     /// The ancillary array that marks the valid pixels of another, as in a converted copy.

@@ -143,7 +143,7 @@ impl Worker {
             for span in hidden.clipped(&window).windows().flat_map(|part| window.spans(&part)) {
                 let bytes = span.start * size..span.end * size;
                 values.chunks_exact_mut(pixels * size).for_each(|band| {
-                    format.data_type.fill(&mut band[bytes.clone()], format.nodata.unwrap_or(0.0))
+                    format.data_type.fill(&mut band[bytes.clone()], format.fill())
                 });
                 states.iter_mut().for_each(|states| states[span.clone()].fill(EMPTY));
             }
@@ -271,7 +271,9 @@ fn target(job: &Job, plan: &Plan, field: &Field, out: &mut [u8]) -> Result<()> {
     };
     for (out, value) in out.chunks_exact_mut(field.data_type.size()).zip(values) {
         let value = match field.data_type.is_integer() {
-            true if value.is_nan() => conversion.padding(dataset.formats()?[field.layer].nodata),
+            true if value.is_nan() => {
+                conversion.padding(dataset.formats()?[field.layer].nodata).to_f64()
+            }
             true => conversion.class(value as i64) as f64,
             false => value,
         };

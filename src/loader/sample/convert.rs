@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::dataset::{Format, Kind, OpenLayer};
 use crate::error::{Result, bail};
-use crate::format::{DataType, Value, for_type};
+use crate::format::{DataType, Number, Value, for_type};
 use crate::loader::{LoaderOptions, Normalize};
 use crate::read::{EMPTY, VALID};
 use crate::sampler::Sampler;
@@ -97,19 +97,19 @@ impl Conversion {
     }
 
     /// The value that marks invalid pixels afterwards. In floats they are 0, which marks nothing.
-    pub(in crate::loader) fn nodata(&self, own: Option<f64>) -> Option<f64> {
+    pub(in crate::loader) fn nodata(&self, own: Option<Number>) -> Option<Number> {
         match self {
             Self::Keep => own,
             Self::Floats(_) => None,
             Self::Classes { ignore, .. } => {
-                ignore.or(own.map(|own| self.class(own as i64))).map(|class| class as f64)
+                ignore.or(own.map(|own| self.class(own.to()))).map(|class| i128::from(class).into())
             }
         }
     }
 
     /// The value of a batch's padding.
-    pub(in crate::loader) fn padding(&self, nodata: Option<f64>) -> f64 {
-        self.nodata(nodata).unwrap_or(0.0)
+    pub(in crate::loader) fn padding(&self, nodata: Option<Number>) -> Number {
+        self.nodata(nodata).unwrap_or(0.0.into())
     }
 
     #[inline]

@@ -118,7 +118,9 @@ impl Loader {
     /// The value that marks invalid pixels in one of its arrays, if any does.
     pub(crate) fn nodata(&self, name: &str) -> Option<f64> {
         let layer = self.job.dataset().layer_number(name).ok()?;
-        self.job.conversions[layer].nodata(self.job.dataset().formats().ok()?[layer].nodata)
+        self.job.conversions[layer]
+            .nodata(self.job.dataset().formats().ok()?[layer].nodata)
+            .map(|nodata| nodata.to_f64())
     }
 
     /// What could silently hurt a model, beside [`Sampler::warnings`]. Show it to the user.

@@ -2,8 +2,9 @@
 
 use indexmap::IndexMap;
 
-use crate::dataset::{Dataset, Limit, Period};
+use crate::dataset::{Dataset, Limit};
 use crate::error::{Result, bail};
+use crate::parse::period::Period;
 use crate::split::names;
 use crate::split::record::{AssignedPeriod, Assignments, Record};
 

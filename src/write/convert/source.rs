@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::budget::Resources;
 use crate::dataset::BandGroup;
-use crate::error::{Result, bail};
+use crate::error::Result;
 use crate::format::{self, Header, Hints, Raster};
 use crate::geometry::{Window, Z};
 use crate::read::{PrefetchHint, Reader};
@@ -15,10 +15,9 @@ use crate::write::contents::Contents;
 
 pub(super) struct Source {
     pub address: Address,
-    /// That of the first step in time.
     pub header: Header,
-    /// For each step, the values and then any mask.
-    steps: Vec<Vec<BandGroup>>,
+    /// The values, and then any mask.
+    band_groups: Vec<BandGroup>,
 }
 
 impl Source {
@@ -30,21 +29,18 @@ impl Source {
     ) -> Result<Self> {
         let address = Address::parse(input, Path::new(""), &Arc::new(remote.clone()))?;
         let description = format::describe(storage, &address, &Hints { axes, overviews: false })?;
-        let Some(header) = description.headers.first().cloned() else {
-            bail!(Data, "{address}: holds no array; check the path");
-        };
+        let header = description.header;
         let band_group = |header: &Header| BandGroup {
             raster: Raster::new(address.clone(), description.version.clone(), header.clone()),
             bands: (0..header.bands).collect(),
         };
-        let step = |header: &Header| {
-            [header].into_iter().chain(header.mask.as_deref()).map(band_group).collect()
-        };
-        Ok(Self { steps: description.headers.iter().map(step).collect(), header, address })
+        let band_groups =
+            [&header].into_iter().chain(header.mask.as_deref()).map(band_group).collect();
+        Ok(Self { band_groups, header, address })
     }
 
     pub(super) fn band_groups(&self) -> &[BandGroup] {
-        &self.steps[0]
+        &self.band_groups
     }
 
     pub(super) fn contents(&self, storage: &Storage, format: FileFormat) -> Result<Contents> {
@@ -55,13 +51,15 @@ impl Source {
         Ok(Contents {
             shape: header.shape,
             is_volume: header.is_volume && keeps(header.shape[Z] as usize),
-            steps: header.step.map(|_| self.steps.len()).filter(|&count| keeps(count)),
+            steps: header
+                .steps
+                .as_ref()
+                .map(|steps| steps.count as usize)
+                .filter(|&count| keeps(count)),
             bands: header.bands,
             data_type: header.data_type,
             grid: header.grid.clone(),
-            nodata: header
-                .nodata_of(&self.band_groups()[0].bands)
-                .filter(|&nodata| header.data_type.holds(nodata)),
+            nodata: header.nodata_of(&self.band_groups()[0].bands).map(|nodata| nodata.to_f64()),
             alpha: header.alpha,
             has_mask: header.mask.is_some(),
             has_classes: metadata.colours.is_some(),
@@ -77,7 +75,7 @@ impl Source {
         window: &Window,
     ) -> PrefetchHint {
         let inside = window.intersection(&Window::of_shape(self.header.shape));
-        PrefetchHint::of_copy(resources, &self.steps[step], &inside)
+        PrefetchHint::of_copy(resources, &self.band_groups, step as u32, &inside)
     }
 
     /// Fills what the source has of `window` into `bytes`: its bands, and then any mask.
@@ -90,7 +88,7 @@ impl Source {
         mut bytes: &mut [u8],
     ) -> Result<()> {
         let inside = window.intersection(&Window::of_shape(self.header.shape));
-        for band_group in &self.steps[step] {
+        for band_group in &self.band_groups {
             let header = &band_group.raster.header;
             let out;
             (out, bytes) =
@@ -104,7 +102,9 @@ impl Source {
                 let start = (turn as f64 * 0.618_034).fract() * parts.len() as f64;
                 parts.rotate_left(start as usize);
             }
-            parts.iter().try_for_each(|part| reader.copy(band_group, part, window, out))?;
+            parts
+                .iter()
+                .try_for_each(|part| reader.copy(band_group, step as u32, part, window, out))?;
         }
         Ok(())
     }

@@ -96,7 +96,7 @@ impl StitchOptions {
             bands: format.bands,
             data_type: format.data_type,
             is_volume: dataset.is_volume(),
-            nodata: format.nodata,
+            nodata: format.nodata.map(|nodata| nodata.to_f64()),
             has_holes: marks_nodata(dataset)
                 || dataset.config().crs.is_some()
                 || !maps.iter().all(is_covered),

@@ -48,7 +48,10 @@ impl InputSpec {
             bands,
             data_type,
             is_volume: dataset.is_volume(),
-            nodata: input.nodata.filter(|_| (input.bands, input.data_type) == (bands, data_type)),
+            nodata: input
+                .nodata
+                .map(|nodata| nodata.to_f64())
+                .filter(|_| (input.bands, input.data_type) == (bands, data_type)),
             has_holes: marks_nodata(dataset)
                 || !input.data_type.is_integer()
                 || sampler.unreached().is_some_and(|(missed, all)| all - missed < pixels),
