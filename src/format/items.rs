@@ -1,5 +1,7 @@
 //! What GDAL's metadata items say of a raster, whoever has read them.
 
+use super::{Meaning, Number, UNSCALED};
+
 /// The items that may hold the date, best first. The last is often the day of processing.
 const DATES: [&str; 10] = [
     "ACQUISITIONDATETIME",
@@ -16,6 +18,48 @@ const DATES: [&str; 10] = [
 /// Longer text is no date, and would only swell the index.
 const MAX_DATE_BYTES: usize = 64;
 
+/// What GDAL's model of a raster keeps for each band.
+#[derive(Clone)]
+pub(super) struct Band {
+    pub name: String,
+    /// GDAL's name for its colour interpretation, in any case.
+    pub colour: String,
+    pub unit: String,
+    pub scaling: [f64; 2],
+}
+
+impl Default for Band {
+    fn default() -> Self {
+        Self { name: String::new(), colour: String::new(), unit: String::new(), scaling: UNSCALED }
+    }
+}
+
+impl Band {
+    pub(super) fn is_alpha(&self) -> bool {
+        self.colour.eq_ignore_ascii_case("alpha")
+    }
+
+    fn shown_colour(&self) -> String {
+        let is_none = |word: &&str| self.colour.eq_ignore_ascii_case(word);
+        match ["undefined", "gray", "palette"].iter().any(is_none) {
+            true => String::new(),
+            false => self.colour.to_lowercase(),
+        }
+    }
+
+    /// Some writers leave zero or NaN where they have no scale.
+    fn stated_scaling(&self) -> [f64; 2] {
+        let [scale, offset] = self.scaling;
+        [if scale.is_normal() { scale } else { 1.0 }, if offset.is_finite() { offset } else { 0.0 }]
+    }
+}
+
+/// A property of each band, or of none if it is `unset` for all.
+fn of_each<T: PartialEq>(bands: &[Band], unset: T, property: impl Fn(&Band) -> T) -> Vec<T> {
+    let is_set = bands.iter().any(|band| property(band) != unset);
+    if is_set { bands.iter().map(property).collect() } else { Vec::new() }
+}
+
 /// Names and their values.
 #[derive(Default)]
 pub(super) struct Items(pub Vec<(String, String)>);
@@ -28,6 +72,20 @@ impl Items {
     pub(super) fn date(&self) -> Option<String> {
         let mut dates = DATES.iter().filter_map(|name| self.get(name));
         dates.find(|date| (1..=MAX_DATE_BYTES).contains(&date.len())).map(str::to_owned)
+    }
+
+    /// What the values of a raster with these items and `bands` stand for.
+    pub(super) fn meaning(&self, bands: &[Band]) -> Meaning {
+        let numbers = self.get("NODATA_VALUES").unwrap_or_default().split_whitespace();
+        let numbers: Option<Vec<Number>> = numbers.map(|number| number.parse().ok()).collect();
+        Meaning {
+            band_names: of_each(bands, String::new(), |band| band.name.clone()),
+            band_colours: of_each(bands, String::new(), Band::shown_colour),
+            units: of_each(bands, String::new(), |band| band.unit.clone()),
+            scaling: of_each(bands, UNSCALED, Band::stated_scaling),
+            missing_colour: numbers.filter(|it| it.len() == bands.len()).unwrap_or_default(),
+            ..Meaning::default()
+        }
     }
 
     /// Whether an overview with these items, of a raster with those, holds only picked values.

@@ -11,6 +11,7 @@ use super::GdalEncoding;
 use super::handle::{self, Handle, Part, with_handle};
 use super::metadata::{band, items};
 use crate::error::{Result, bail, error, listing};
+use crate::format::items::Band;
 use crate::format::{DataType, Header, Hints, product};
 use crate::geometry::{Affine, Crs, Grid, Index};
 use crate::runtime::{gdal_message, with_gdal};
@@ -53,8 +54,9 @@ fn header(handle: &Handle, hints: &Hints) -> Result<Header> {
         bail!(Data, "has values of an unknown type; convert it with gdal_translate -ot Float32");
     };
     let mut header = level(handle, None, data_type)?;
-    header.set_band_nodata(bands.iter().map(|band| band.no_data_value().map(Into::into)));
-    header.set_alpha(bands.last().is_some_and(handle::is_alpha));
+    header.set_band_nodata(bands.iter().map(handle::nodata));
+    let properties = Vec::from_iter(bands.iter().map(handle::properties));
+    header.set_alpha(properties.last().is_some_and(Band::is_alpha));
     if let Some(affine) =
         dataset.geo_transform().ok().map(Affine::from_gdal).filter(Affine::is_invertible)
     {
@@ -69,6 +71,7 @@ fn header(handle: &Handle, hints: &Hints) -> Result<Header> {
             .map(|method| ("OVERVIEW_RESAMPLING".into(), method)),
     );
     header.date = all.date();
+    header.meaning = all.meaning(&properties).into();
     let count = if hints.overviews { bands[0].overview_count().unwrap_or(0) } else { 0 };
     for number in (0..count as u16).map(Some) {
         let own = items(&band(handle, Part { overview: number, is_mask: false }, 0)?, &[""]);
@@ -84,7 +87,8 @@ fn header(handle: &Handle, hints: &Hints) -> Result<Header> {
 fn level(handle: &Handle, overview: Option<u16>, data_type: DataType) -> Result<Header> {
     let part = Part { overview, is_mask: false };
     let flags = band(handle, part, 0)?.mask_flags();
-    let has_mask = flags.is_ok_and(|flags| flags.is_per_dataset() && !flags.is_alpha());
+    let has_mask =
+        flags.is_ok_and(|flags| flags.is_per_dataset() && !flags.is_alpha() && !flags.is_nodata());
     let mask = has_mask.then(|| array(handle, Part { is_mask: true, ..part }, 1, DataType::U8));
     let header = array(handle, part, handle.dataset().raster_count(), data_type)?;
     Ok(Header { mask: mask.transpose()?.map(Box::new), ..header })

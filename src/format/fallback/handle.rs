@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::subdataset;
 use crate::error::{Result, error};
-use crate::format::DataType;
+use crate::format::items::Band;
+use crate::format::{DataType, Number};
 use crate::geometry::{Window, X, Y};
 use crate::runtime::{gdal_message, with_gdal};
 use crate::storage::{Address, FileVersion, Storage, redact};
@@ -194,8 +195,25 @@ pub(super) fn data_type(band: &RasterBand<'_>) -> Option<DataType> {
     }
 }
 
-pub(super) fn is_alpha(band: &RasterBand<'_>) -> bool {
-    // SAFETY: the band is alive.
-    let meaning = unsafe { gdal_sys::GDALGetRasterColorInterpretation(band.c_rasterband()) };
-    meaning == gdal_sys::GDALColorInterp::GCI_AlphaBand
+/// A double cannot hold every 64-bit integer.
+pub(super) fn nodata(band: &RasterBand<'_>) -> Option<Number> {
+    match data_type(band)? {
+        DataType::U64 => band.no_data_value_u64().map(|whole| i128::from(whole).into()),
+        DataType::I64 => band.no_data_value_i64().map(|whole| i128::from(whole).into()),
+        _ => band.no_data_value().map(Into::into),
+    }
+}
+
+pub(super) fn properties(band: &RasterBand<'_>) -> Band {
+    // SAFETY: the band is alive, and GDAL has a static name for every colour.
+    let colour = unsafe {
+        let colour = gdal_sys::GDALGetRasterColorInterpretation(band.c_rasterband());
+        CStr::from_ptr(gdal_sys::GDALGetColorInterpretationName(colour))
+    };
+    Band {
+        name: band.description().unwrap_or_default(),
+        colour: colour.to_string_lossy().into_owned(),
+        unit: band.unit(),
+        scaling: [band.scale().unwrap_or(1.0), band.offset().unwrap_or(0.0)],
+    }
 }

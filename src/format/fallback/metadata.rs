@@ -27,13 +27,13 @@ pub(crate) fn metadata(storage: &Storage, raster: &Raster) -> Result<Metadata> {
             .collect();
         let attributes = items(handle.dataset(), &[""]).0.into_iter();
         Ok(Metadata {
-            unit: None,
             has_control_points: !handle.dataset().gcps().is_empty()
                 || handle.dataset().metadata_domain("RPC").is_some(),
             band_names: bands.iter().map(|band| band.description().unwrap_or_default()).collect(),
             colours,
             scaling: scaling.iter().any(|&pair| pair != [1.0, 0.0]).then_some(scaling),
             attributes: attributes.map(|(key, value)| (key, value.into())).collect(),
+            ..Metadata::default()
         })
     })
 }

@@ -2,19 +2,17 @@
 
 use std::fmt::Display;
 
-use super::directory::{Directory, Fetch, Parser};
+use super::directory::{Fetch, Parser};
 use super::tag;
-use super::{geotags, parse};
+use super::{gdal_tags, geotags, parse};
 use crate::error::Result;
 use crate::format::DataType;
-use crate::format::items::Items;
+use crate::format::items::Band;
 use crate::format::{Header, Hints};
 use crate::geometry::X;
 
 const REDUCED: u64 = 1;
 const MASK: u64 = 4;
-/// The most metadata items that are heeded. Those of the file come before those of its bands.
-const MAX_ITEMS: usize = 1 << 16;
 
 /// A TIFF whose pixels we decode.
 pub(crate) struct ParsedTiff {
@@ -49,15 +47,12 @@ pub(crate) fn describe(
     let first = parser.next_directory()?.ok_or_else(|| parser.damaged("it holds no image"))?;
     let nodata = parser.text(&first, tag::GDAL_NODATA)?;
     let Some(mut header) = parse::header(parser, &first, false, &nodata)? else { return Ok(None) };
-    header.set_nodata(parse::nodata(&nodata).map(Into::into));
+    header.set_nodata(parse::nodata(&nodata));
 
-    let items = items(parser, &first)?;
+    let (items, bands) = gdal_tags::read(parser, &first, header.bands)?;
     header.date = items.date();
-    let last_is_alpha = match items.get(&format!("COLORINTERP {}", header.bands - 1)) {
-        Some(meaning) => meaning.eq_ignore_ascii_case("alpha"),
-        None => matches!(parser.integers(&first, tag::EXTRA_SAMPLES)?.last(), Some(1 | 2)),
-    };
-    header.set_alpha(last_is_alpha);
+    header.meaning = items.meaning(&bands).into();
+    header.set_alpha(bands.last().is_some_and(Band::is_alpha));
 
     let grid = geotags::grid(parser, &first)?;
     let mut is_whole =
@@ -87,7 +82,7 @@ pub(crate) fn describe(
         {
             Some(mask) if is_mask => masks.push(mask),
             Some(overview) => {
-                let keeps_values = self::items(parser, &directory)?.keeps_values(&items);
+                let keeps_values = gdal_tags::read(parser, &directory, 0)?.0.keeps_values(&items);
                 header.overviews.push(Header { keeps_values, ..overview });
             }
             None => is_whole = false,
@@ -97,23 +92,4 @@ pub(crate) fn describe(
     header.mask = mask_of(header.shape);
     header.overviews.iter_mut().for_each(|overview| overview.mask = mask_of(overview.shape));
     Ok(Some(ParsedTiff { header, is_whole }))
-}
-
-/// The items in GDAL's tag, which is XML of one fixed form.
-fn items(parser: &mut Parser<'_>, directory: &Directory) -> Result<Items> {
-    let item = |text: &str| {
-        let (attributes, rest) = text.split_once('>')?;
-        let attribute = |key| attributes.split_once(key)?.1.split('"').next();
-        let name = match (attribute(" name=\"")?, attribute(" domain=\"")) {
-            ("COLORINTERP", _) => format!("COLORINTERP {}", attribute(" sample=\"")?),
-            // Where rasterio notes it.
-            ("resampling", Some("rio_overview")) => "OVERVIEW_RESAMPLING".into(),
-            (name, _) => name.into(),
-        };
-        Some((name, rest.split_once('<')?.0.to_owned()))
-    };
-    let xml = parser.text(directory, tag::GDAL_METADATA)?;
-    let mut items: Vec<_> = xml.split("<Item").skip(1).take(MAX_ITEMS).filter_map(item).collect();
-    items.push(("TIFFTAG_DATETIME".into(), parser.text(directory, tag::DATE_TIME)?));
-    Ok(Items(items))
 }

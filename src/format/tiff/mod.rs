@@ -6,6 +6,7 @@ mod describe;
 mod direct;
 mod directory;
 pub(crate) mod encode;
+mod gdal_tags;
 mod geotags;
 mod layout;
 mod parse;

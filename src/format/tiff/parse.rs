@@ -11,7 +11,7 @@ use crate::format::DataType;
 use crate::format::codec::Codec;
 use crate::format::limits::{MAX_BANDS, MAX_SIDE, oversized};
 use crate::format::values::{Narrow, NumberFormat};
-use crate::format::{Header, product};
+use crate::format::{Header, Number, product};
 
 /// The pixels of a directory, or `None` if they are for GDAL to decode.
 pub(super) fn header(
@@ -133,9 +133,9 @@ fn data_type(format: u64, bits: u64) -> Option<(DataType, Option<Narrow>)> {
 }
 
 /// The number in a GDAL_NODATA tag, which may have been written in any locale.
-pub(super) fn nodata(text: &str) -> Option<f64> {
+pub(super) fn nodata(text: &str) -> Option<Number> {
     match text.trim() {
-        "1.#QNAN" | "-1.#QNAN" | "-1.#IND" => Some(f64::NAN),
+        "1.#QNAN" | "-1.#QNAN" | "-1.#IND" => Some(f64::NAN.into()),
         text => text.replace(',', ".").replace("1.#INF", "inf").parse().ok(),
     }
 }
@@ -148,7 +148,7 @@ fn fill(data_type: DataType, text: &str) -> u64 {
     let mut words = [0u64; 2];
     data_type.fill(
         &mut bytemuck::bytes_of_mut(&mut words)[..data_type.size()],
-        nodata(text).unwrap_or(0.0),
+        nodata(text).map_or(0.0, Number::to_f64),
     );
     words[0]
 }
