@@ -22,6 +22,13 @@ pub(crate) struct Metadata {
 }
 
 impl Metadata {
+    /// That of an array with these attributes. Its header has the rest.
+    pub(super) fn of_attributes(attributes: Attributes) -> Self {
+        let table = attributes.get("color_table");
+        let colours = table.and_then(|table| serde_json::from_value(table.clone()).ok());
+        Self { colours, attributes, ..Self::default() }
+    }
+
     /// Fails unless it and `nodata` suit `bands` bands of `data_type`.
     pub(crate) fn check(
         &self,

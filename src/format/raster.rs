@@ -9,9 +9,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::ser::Error as _;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{DataType, Decoder, Meaning, Metadata, Number, Pixels, Steps, product};
+use super::{DataType, Decoder, Meaning, Metadata, Number, Pixels, Steps, UNSCALED, product};
 use crate::error::{Error, Result, error};
 use crate::geometry::{Affine, Grid, Index, Window, X, Y, Z};
+use crate::parse::period::Period;
 use crate::storage::{Address, File, FileVersion, Storage};
 
 /// How a raster's pixels are stored, and the way to decode them. Each format implements it.
@@ -99,6 +100,8 @@ pub(crate) struct Header {
     pub keeps_values: bool,
     /// When it was acquired, as the file's tags spell it.
     pub date: Option<String>,
+    /// The one time that its coordinates give: a scalar, or an axis of one step.
+    pub time: Option<Period>,
     /// Its time axis, if it has one.
     pub steps: Option<Steps>,
     /// The tiling from the origin in which it is decoded. Without a z axis, z counts steps.
@@ -133,6 +136,7 @@ impl Header {
             overviews: Vec::new(),
             keeps_values: false,
             date: None,
+            time: None,
             steps: None,
             block,
             is_direct: false,
@@ -325,7 +329,19 @@ impl Raster {
     }
 
     pub(crate) fn metadata(&self, storage: &Storage) -> Result<Metadata> {
-        self.header.encoding.metadata(storage, self)
+        let mut metadata = self.header.encoding.metadata(storage, self)?;
+        let Header { meaning, bands, .. } = &self.header;
+        if !meaning.band_names.is_empty() {
+            metadata.band_names.clone_from(&meaning.band_names);
+        }
+        metadata.band_names.resize(*bands, String::new());
+        if meaning.scaling.iter().any(|&pair| pair != UNSCALED) {
+            metadata.scaling = Some(meaning.scaling.clone());
+        }
+        if self.header.grid_unit.is_some() {
+            metadata.unit = Some("nanometer".into());
+        }
+        Ok(metadata)
     }
 
     /// The version of the file alone, as storage knows it.

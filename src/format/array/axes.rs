@@ -39,6 +39,10 @@ impl Axes {
         Ok(Self(letters.into()))
     }
 
+    pub(super) fn of_bands(is_volume: bool) -> Self {
+        Self(if is_volume { "czyx" } else { "cyx" }.into())
+    }
+
     /// Those of a list of coordinates.
     pub(crate) fn line() -> Self {
         Self("x".into())

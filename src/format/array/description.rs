@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Axes, Coordinates, voxels};
 use crate::error::{Result, bail};
 use crate::format::{DataType, Encoding, Header, Meaning, Metadata, Number, Steps};
-use crate::geometry::{Affine, Crs, Grid};
+use crate::geometry::{Affine, Crs, Grid, Index};
 use crate::parse::period::Period;
 
 /// The most steps along a time axis.
@@ -23,14 +23,20 @@ pub(crate) struct ArrayDescription {
     pub is_direct: bool,
     /// The CRS of the coordinates.
     pub crs: Option<Crs>,
-    /// The grid that it states outright.
+    /// The grid that it states outright, which may be rotated and have a CRS of its own.
     pub grid: Option<Grid>,
     /// The value of missing pixels.
     pub fill: Option<Number>,
+    /// That of each band, in place of `fill`, or none.
+    pub band_fill: Vec<Option<Number>>,
+    /// The band, from 0, whose zeros mark the others as invalid.
+    pub alpha: Option<usize>,
     pub meaning: Meaning,
     /// The time of each step, or none.
     pub times: Vec<Period>,
     /// As in a [`Header`].
+    pub date: Option<String>,
+    pub time: Option<Period>,
     pub shares_plane: bool,
     pub grid_unit: Option<f64>,
     /// Its packing, the names of its bands, and its attributes.
@@ -50,6 +56,10 @@ impl ArrayDescription {
             crs: None,
             grid: None,
             fill: None,
+            band_fill: Vec::new(),
+            alpha: None,
+            date: None,
+            time: None,
             meaning: Meaning::default(),
             times: Vec::new(),
             shares_plane: false,
@@ -58,7 +68,22 @@ impl ArrayDescription {
         }
     }
 
-    pub(crate) fn header(&self, encoding: Arc<dyn Encoding>) -> Result<Header> {
+    /// The same for `bands` bands over z, y and x, of which a raster has no z.
+    pub(crate) fn of_bands(
+        shape: Index,
+        is_volume: bool,
+        bands: usize,
+        data_type: DataType,
+        block: Index,
+    ) -> Self {
+        let with_bands = |sides: Index| {
+            let spatial = sides.into_iter().skip(usize::from(!is_volume));
+            [bands as u64].into_iter().chain(spatial.map(|side| side as u64)).collect()
+        };
+        Self::new(Axes::of_bands(is_volume), with_bands(shape), with_bands(block), data_type)
+    }
+
+    pub(crate) fn header(self, encoding: Arc<dyn Encoding>) -> Result<Header> {
         let (shape, block) = (self.axes.spatial_sides(&self.shape), self.axes.block(&self.chunk));
         let bands = self.axes.side('c', &self.shape) as usize;
         let mut header = Header {
@@ -67,11 +92,15 @@ impl ArrayDescription {
             grid: self.placed()?,
             shares_plane: self.shares_plane,
             grid_unit: self.grid_unit,
-            meaning: Arc::new(self.meaning.clone()),
             steps: self.steps()?,
+            time: self.time.or(self.times.first().copied().filter(|_| self.times.len() == 1)),
+            date: self.date,
+            alpha: self.alpha,
+            meaning: Arc::new(self.meaning),
             ..Header::new(shape, bands, self.data_type, block, encoding)
         };
         header.set_nodata(self.fill);
+        header.set_band_nodata(self.band_fill.into_iter());
         Ok(header)
     }
 
