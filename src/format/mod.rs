@@ -1,6 +1,7 @@
 //! Describes a raster and decodes its blocks. What a decode will read can be asked for
 //! beforehand, and so fetched ahead.
 
+pub(crate) mod alpha;
 mod array;
 mod codec;
 mod data_type;
@@ -26,6 +27,7 @@ mod sidecars;
 mod single_file;
 mod source;
 mod spec;
+mod stated;
 mod steps;
 #[cfg(feature = "cli")]
 pub(crate) mod support;
@@ -54,4 +56,5 @@ pub(crate) use registry::{RASTER_EXTENSIONS, describe, is_container_path, versio
 pub use source::{PixelRequest, PixelSource};
 pub(crate) use source::{Sources, describe_among};
 pub use spec::ArraySpec;
+pub(crate) use stated::StatedBand;
 pub(crate) use steps::Steps;

@@ -1,9 +1,9 @@
 //! One acquisition of a raster layer, and the files that hold its bands.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use crate::error::Result;
-use crate::format::{Number, Raster};
+use crate::format::{Meaning, Number, Raster, StatedBand};
 use crate::geometry::{Depth, Grid, Index, Region, Window, footprint};
 use crate::parse::period::Period;
 use crate::storage::{Address, FileVersion};
@@ -29,23 +29,22 @@ pub(in crate::dataset) struct Listed {
     pub version: Option<FileVersion>,
     /// The bands to take from it, as the user spelt them; none means all.
     pub bands: Vec<String>,
+    /// The grid and shape that a catalogue gives. They serve only where the file has no place.
     pub location: Option<(Grid, Index)>,
-    pub nodata: Option<Number>,
-    /// The scale and offset that a preset or a catalogue gives: for all bands, or for each.
-    pub scaling: Vec<[f64; 2]>,
+    /// What a preset or a catalogue says of its bands.
+    pub stated: Vec<StatedBand>,
 }
 
 /// Bands of one file.
 pub(crate) struct Source {
-    pub(in crate::dataset) listed: Listed,
+    pub(in crate::dataset) address: Address,
     pub grid: Grid,
     pub shape: Index,
     /// Its place on the file's time axis, or 0.
     pub step: u32,
     /// Whether the file or the user said where it lies, be it only in a space of its own.
     pub is_placed: bool,
-    /// Empty until pixels are wanted, where a catalogue gave the grid.
-    pub(in crate::dataset) opened: OnceLock<Arc<Opened>>,
+    pub(in crate::dataset) opened: Arc<Opened>,
 }
 
 /// Bands that are decoded and cached together.
@@ -79,19 +78,18 @@ impl Listed {
             version,
             bands: Vec::new(),
             location: None,
-            nodata: None,
-            scaling: Vec::new(),
+stated: Vec::new(),
         }
     }
 }
 
 impl Source {
     pub(crate) fn address(&self) -> &Address {
-        &self.listed.address
+        &self.address
     }
 
     pub(crate) fn opened(&self) -> &Arc<Opened> {
-        self.opened.get().expect("`Dataset::formats` opens every source before any is read")
+        &self.opened
     }
 
     /// The grid of the pixels that are read.
@@ -121,6 +119,25 @@ impl Asset {
 
     pub(crate) fn bands(&self) -> usize {
         self.sources.iter().map(|source| source.opened().values.bands.len()).sum()
+    }
+
+    /// The name of each band that is read, or else its colour; none unless all have one.
+    pub(in crate::dataset) fn band_names(&self) -> Vec<String> {
+        let lists = [self.texts(|it| &it.band_names), self.texts(|it| &it.band_colours)];
+        lists.into_iter().find(|names| !names.iter().any(String::is_empty)).unwrap_or_default()
+    }
+
+    /// The unit of each band that is read, or empty text.
+    pub(in crate::dataset) fn band_units(&self) -> Vec<String> {
+        self.texts(|meaning| &meaning.units)
+    }
+
+    fn texts(&self, list: fn(&Meaning) -> &[String]) -> Vec<String> {
+        let groups = self.sources.iter().map(|source| &source.opened.values);
+        let texts = groups.flat_map(|BandGroup { raster, bands }| {
+            bands.iter().map(|&band| list(&raster.header.meaning).get(band).cloned())
+        });
+        texts.map(Option::unwrap_or_default).collect()
     }
 
     pub(crate) fn extent(&self) -> Window {

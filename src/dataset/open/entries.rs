@@ -110,8 +110,7 @@ impl Entries {
             let [start, end] = [parse(&item.start)?, parse(&item.end)?];
             let listed = |asset: stac::Asset| Listed {
                 location: asset.location,
-                nodata: asset.nodata.map(Into::into),
-                scaling: asset.scaling.into_iter().collect(),
+                stated: vec![crate::format::StatedBand {nodata: asset.nodata.map(Into::into), scaling: asset.scaling, ..Default::default()}],
                 ..Listed::new(asset.address, None)
             };
             let mut files: Vec<Listed> = item.assets.into_iter().map(listed).collect();
@@ -241,12 +240,7 @@ impl Entries {
                     )
                 })?;
                 Ok(Listed {
-                    nodata: layer.preset.and_then(|preset| preset.nodata(band)).map(Into::into),
-                    scaling: layer
-                        .preset
-                        .and_then(|preset| preset.scaling(band, &file.address, time))
-                        .into_iter()
-                        .collect(),
+stated: Vec::from_iter(layer.preset.map(|preset| crate::format::StatedBand {nodata: preset.nodata(band).map(Into::into), scaling: preset.scaling(band, &file.address, time), ..Default::default()})),
                     ..Listed::new(file.address.clone(), file.version.clone())
                 })
             };

@@ -7,7 +7,7 @@ use super::files;
 use super::opening::Opening;
 use super::source::Settings;
 use crate::dataset::config::{
-    Config, Kind, Layer, Quality, Resampling, check_options, check_source, check_values,
+    Kind, Layer, Quality, Resampling, check_options, check_source, check_values,
 };
 use crate::dataset::index::{Asset, Content, Dates, Footprints, Labels, OpenLayer};
 use crate::error::{Result, bail, error, listing};
@@ -76,7 +76,7 @@ impl OpenLayer {
         open.content = match is_vector {
             true => Content::Labels(Labels::read(opening, layer, entries)?),
             false => {
-                let mut assets = open.settings(opening.config).assets(opening, entries)?;
+                let mut assets = Settings { config: opening.config, layer, resampling: open.resampling }.assets(opening, entries)?;
                 assets.sort_by_cached_key(|asset| {
                     (asset.time, asset.address().name(), asset.address().to_string())
                 });
@@ -88,18 +88,16 @@ impl OpenLayer {
                     );
                 }
                 check_headers(opening, name, open.quality.as_ref(), &assets)?;
+                if let Some(first) = assets.first().filter(|it| it.bands() != open.band_names.len()) {
+                    open.band_names = first.band_names();
+                }
                 Content::Rasters(assets)
             }
         };
         Ok(open)
     }
-
-    pub(super) fn settings<'a>(&'a self, config: &'a Config) -> Settings<'a> {
-        Settings { config, layer: &self.options, resampling: self.resampling }
-    }
 }
 
-/// Checks the files that are open already; a catalogue's are not.
 fn check_headers(
     opening: &mut Opening,
     name: &str,
@@ -108,8 +106,8 @@ fn check_headers(
 ) -> Result<()> {
     let highest = quality.iter().flat_map(|quality| &quality.bits).max();
     for source in assets.iter().filter_map(|asset| asset.quality.as_deref()) {
-        if let Some((opened, &bit)) = source.opened.get().zip(highest)
-            && let data_type = opened.values.raster.header.data_type
+        if let Some(&bit) = highest
+            && let data_type = source.opened.values.raster.header.data_type
             && usize::from(bit) >= data_type.size() * 8
         {
             bail!(
@@ -119,7 +117,7 @@ fn check_headers(
             );
         }
     }
-    let nodata = assets.iter().filter_map(|asset| asset.main().opened.get()?.nodata);
+    let nodata = assets.iter().filter_map(|asset| asset.main().opened.nodata);
     let nodata = BTreeSet::from_iter(nodata.map(|nodata| format!("{:?}", nodata.to_f64())));
     if nodata.len() > 1 {
         let values = listing(&Vec::from_iter(nodata), 4);
@@ -136,7 +134,7 @@ pub(super) fn is_volume(layers: &[OpenLayer]) -> Result<bool> {
     let sources = || layers.iter().flat_map(OpenLayer::assets).flat_map(Asset::all_sources);
     let first = |wanted: bool| {
         sources().find(|source| {
-            source.opened.get().is_some_and(|opened| opened.values.raster.header.is_volume)
+            source.opened.values.raster.header.is_volume
                 == wanted
         })
     };

@@ -1,12 +1,18 @@
 //! Chooses what is read of one file: its level, its bands, and what marks its valid pixels.
 
-use super::lattice;
+use std::collections::{BTreeMap, HashMap};
+
+use super::entries::Entry;
+use super::{band_order, lattice};
 use crate::dataset::config::{Config, Layer, Resampling};
-use crate::dataset::index::{BandGroup, Marker, Opened, Source};
-use crate::error::{Result, bail, error, suggestion};
-use crate::format::{Description, Header, Raster};
-use crate::geometry::{Affine, Depth, Grid};
-use crate::storage::Storage;
+use crate::dataset::index::{BandGroup, Listed, Marker, Opened};
+use crate::error::{Result, bail, error};
+use crate::format::{Description, Header, Raster, alpha};
+use crate::geometry::{Affine, Bounds, Depth, Grid, Window};
+use crate::storage::{Address, Storage};
+
+/// The most files of a layer whose pixels are looked at to tell alpha from data.
+const MAX_LOOKS: usize = 12;
 
 /// What opening a layer's files depends on.
 pub(super) struct Settings<'a> {
@@ -15,25 +21,106 @@ pub(super) struct Settings<'a> {
     pub resampling: Resampling,
 }
 
+/// What is decided for all files of a layer together.
+pub(super) struct Choices {
+    /// For files whose bands are not in the layer's order.
+    orders: HashMap<Address, Vec<usize>>,
+    /// Whether a band that is tagged as alpha is alpha, unless its name says otherwise.
+    is_alpha: bool,
+}
+
 impl Settings<'_> {
-    pub(super) fn open(
+    /// `describe` gives nothing for a file that cannot be read.
+    pub(super) fn choose<'a>(
         &self,
         storage: &Storage,
-        source: &Source,
+        entries: &[Entry],
+        describe: impl Fn(&Listed) -> Option<&'a Description>,
+    ) -> Result<Choices> {
+        let mut alike: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let mut tagged = Vec::new();
+        for (place, file) in entries.iter().flat_map(|entry| entry.files.iter().enumerate()) {
+            let Some(description) = describe(file) else { continue };
+            let header = &description.header;
+            let meaning = header.named_by(&file.stated);
+            if header.alpha.is_some_and(|band| alpha::by_name(&meaning, band).is_none()) {
+                tagged.push((&file.address, description));
+            }
+            if file.bands.is_empty() && header.bands > 1 {
+                alike.entry((place, header.bands)).or_default().push((&file.address, meaning));
+            }
+        }
+        let mut orders = HashMap::new();
+        for files in alike.values() {
+            let moved = band_order::line_up(files)?;
+            orders.extend(moved.into_iter().map(|(file, order)| (file.clone(), order)));
+        }
+        let is_alpha = self.layer.alpha.map_or_else(|| self.is_alpha(storage, tagged), Ok)?;
+        Ok(Choices { orders, is_alpha })
+    }
+
+    /// Looks at files that are spread over the layer, whatever order they were listed in.
+    fn is_alpha(&self, storage: &Storage, mut files: Vec<(&Address, &Description)>) -> Result<bool> {
+        files.sort_by_key(|(address, _)| *address);
+        files.dedup_by_key(|(address, _)| *address);
+        let count = files.len().min(MAX_LOOKS);
+        // The first, the last and the middle come first.
+        let turns = [0, 11, 5, 2, 8, 1, 10, 4, 7, 3, 9, 6].into_iter().filter(|&turn| turn < count);
+        let rasters = turns.map(|turn| {
+            let (address, Description { version, header }) =
+                files[turn * (files.len() - 1) / (count - 1).max(1)];
+            Raster::new(address.clone(), version.clone(), header.clone())
+        });
+        let memory = self.config.memory.0 as usize;
+        let fit = rasters.filter(|raster| {
+            raster.decode_bytes(0, &Vec::from_iter(0..raster.header.bands)) <= memory
+        });
+        alpha::is_alpha(storage, fit)?.ok_or_else(|| {
+            error!(
+                Data,
+                "the last band is transparency in some files and data in others, though all tag it \
+                 as alpha; set `alpha` to true or false, or make them two layers"
+            )
+        })
+    }
+
+    pub(super) fn open(
+        &self,
+        choices: &Choices,
+        file: &Listed,
         description: &Description,
+        grid: &Grid,
     ) -> Result<Opened> {
-        let full = &description.header;
+        let at_file = |error: crate::Error| error.at(&file.address);
+        let stated;
+        let mut full = &description.header;
+        if !file.stated.is_empty() {
+            let mut header = full.clone();
+            header.add_stated(&file.stated, !self.layer.offset.is_empty()).map_err(at_file)?;
+            stated = header;
+            full = &stated;
+        }
         let raster = |header: &Header| {
             let header = Header { mask: None, overviews: Vec::new(), ..header.clone() };
-            Raster::new(source.address().clone(), description.version.clone(), header)
+            Raster::new(file.address.clone(), description.version.clone(), header)
         };
-        let (header, overview) = self.level(source, full)?;
-        let bands = choose_bands(storage, &source.listed.bands, || raster(full), full.bands)
-            .map_err(|error| error.at(source.address()))?;
+        let (header, overview) = self.level(grid, full)?;
+        let bands = match choices.orders.get(&file.address) {
+            _ if !file.bands.is_empty() => {
+                band_order::find(&file.bands, &full.meaning, &file.stated, full.bands)
+                    .map_err(at_file)?
+            }
+            Some(order) => order.clone(),
+            None => (0..full.bands).collect(),
+        };
+        let alpha = full.alpha.filter(|&band| {
+            let named = || alpha::by_name(&full.meaning, band);
+            self.layer.alpha.or_else(named).unwrap_or(choices.is_alpha)
+        });
         let band_group = |header, band| {
             Marker::BandGroup(Box::new(BandGroup { raster: raster(header), bands: vec![band] }))
         };
-        let marker = match (&header.mask, full.alpha) {
+        let marker = match (&header.mask, alpha) {
             (Some(mask), _) => Some(band_group(mask, 0)),
             (None, Some(alpha)) => Some(
                 bands
@@ -43,16 +130,16 @@ impl Settings<'_> {
             ),
             (None, None) => None,
         };
-        let nodata =
-            self.layer.chosen_nodata()?.unwrap_or(source.listed.nodata.or(full.nodata_of(&bands)));
+        let nodata = self.layer.chosen_nodata()?.unwrap_or(full.nodata_of(&bands));
         let nodata = nodata.filter(|&nodata| full.data_type.holds(nodata));
-        let listed = &source.listed.scaling;
-        let scaling = |&band: &usize| {
-            listed.get(band).or(listed.first()).copied().unwrap_or(full.meaning.scaling_of(band))
-        };
+        let mut raster = raster(header);
+        // An overview means what its file means.
+        raster.header.meaning = full.meaning.clone();
+        raster.header.band_nodata.clone_from(&full.band_nodata);
+        raster.header.alpha = alpha;
         Ok(Opened {
-            scaling: bands.iter().map(scaling).collect(),
-            values: BandGroup { raster: raster(header), bands },
+            scaling: bands.iter().map(|&band| full.meaning.scaling_of(band)).collect(),
+            values: BandGroup { raster, bands },
             marker,
             nodata,
             overview: overview.map(Box::new),
@@ -61,11 +148,11 @@ impl Settings<'_> {
 
     /// The coarsest level that is fit for the layer and as fine as the resolution asked for, with
     /// its pixels in those of the file.
-    fn level<'a>(&self, source: &Source, full: &'a Header) -> Result<(&'a Header, Option<Grid>)> {
+    fn level<'a>(&self, grid: &Grid, full: &'a Header) -> Result<(&'a Header, Option<Grid>)> {
         let (Some(base), false) = (&full.grid, full.overviews.is_empty()) else {
             return Ok((full, None));
         };
-        let wanted = lattice::reduction(self.config, &source.grid, source.shape, full.is_volume)?;
+        let wanted = lattice::reduction(self.config, grid, full.shape, full.is_volume)?;
         let fit = |level: &'a Header| {
             let grid = level.grid.as_ref()?;
             let [origin, right, down] = [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]]
@@ -88,25 +175,53 @@ impl Settings<'_> {
     }
 }
 
-fn choose_bands(
-    storage: &Storage,
-    wanted: &[String],
-    raster: impl Fn() -> Raster,
-    count: usize,
-) -> Result<Vec<usize>> {
-    if wanted.is_empty() {
-        return Ok((0..count).collect());
+/// The file's own grid. A catalogue adds only what the file does not say.
+pub(super) fn place_by_catalogue(file: &Listed, header: &Header) -> Result<Option<Grid>> {
+    match (&header.grid, &file.location) {
+        (Some(own), Some((stated, _))) if own.crs.is_none() && header.shares_plane => {
+            Ok(Some(Grid { crs: stated.crs.clone(), ..own.clone() }))
+        }
+        (own, Some((stated, shape))) if own.as_ref().is_none_or(|own| own.crs.is_none()) => {
+            if *shape != header.shape {
+                bail!(Data, "does not have the shape that its STAC item gives; correct proj:shape");
+            }
+            Ok(Some(stated.clone()))
+        }
+        (own, _) => Ok(own.clone()),
     }
-    let has_names = wanted.iter().any(|band| band.parse::<i64>().is_err());
-    let names = if has_names { raster().metadata(storage)?.band_names } else { Vec::new() };
-    let find = |band: &String| match band.parse::<i64>() {
-        Ok(number) if (1..=count as i64).contains(&number) => Ok(number as usize - 1),
-        Ok(_) => bail!(Data, "has no band {band}; its bands are numbered from 1 to {count}"),
-        Err(_) => names.iter().position(|name| name.eq_ignore_ascii_case(band)).ok_or_else(|| {
-            let advice =
-                suggestion(band, names.iter().map(String::as_str).filter(|name| !name.is_empty()));
-            error!(Data, "has no band named `{band}`; give its number, or a name: {advice}")
-        }),
-    };
-    wanted.iter().map(find).collect()
+}
+
+/// Gives a band that lacks a CRS, or any place, that of a band of its scene on the same pixels.
+pub(super) fn place_together(
+    files: &[(&Listed, &Description)],
+    grids: &mut [Option<Grid>],
+) -> Result<()> {
+    let rank = |grid: &Option<Grid>| grid.as_ref().map(|grid| grid.crs.is_some());
+    let best = grids.iter().map(rank).max().flatten();
+    let (hosts, lost): (Vec<usize>, Vec<usize>) =
+        (0..grids.len()).partition(|&at| rank(&grids[at]) == best);
+    let shape = |at: usize| files[at].1.header.shape;
+    for at in lost {
+        let placed = |&host: &usize| {
+            let other = grids[host].as_ref()?;
+            let Some(own) = &grids[at] else {
+                return (shape(at) == shape(host)).then(|| other.clone());
+            };
+            let bounds = |at| Bounds::of_window(&Window::of_shape(shape(at)));
+            let (covered, whole) = (bounds(at).mapped(&own.affine).unmapped(&other.affine), bounds(host));
+            (whole.grown(0.5).contains(&covered) && covered.grown(0.5).contains(&whole))
+                .then(|| Grid { crs: other.crs.clone(), ..own.clone() })
+        };
+        let Some(grid) = hosts.iter().find_map(placed) else {
+            bail!(
+                Data,
+                "{}: has no CRS, and does not cover the pixels of {}, a band of its scene; \
+                 georeference it, or set assume_crs",
+                files[at].0.address,
+                files[hosts[0]].0.address
+            );
+        };
+        grids[at] = Some(grid);
+    }
+    Ok(())
 }

@@ -1,41 +1,35 @@
 //! From entries and their headers to assets.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::entries::Entry;
-use super::headers::Headers;
 use super::lattice;
 use super::opening::Opening;
-use super::source::Settings;
+use super::source::{Choices, Settings, place_by_catalogue, place_together};
 use crate::dataset::config::Layer;
 use crate::dataset::index::{Asset, Listed, Opened, Source};
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::format::{Description, Header, Hints};
 use crate::geometry::{Affine, Crs, Depth, Grid, X, Y, Z};
 use crate::parse::period::Period;
-use crate::storage::{Address, Storage};
+use crate::storage::Address;
 
 impl Settings<'_> {
     fn hints(&self) -> Hints {
         Hints { axes: self.layer.axes.clone(), overviews: !self.config.resolution.is_empty() }
     }
 
-    /// Reads the headers that are needed to place the entries, each file's once.
+    /// Reads the headers of the entries, each file's once.
     pub(super) fn assets(&self, opening: &mut Opening, entries: Vec<Entry>) -> Result<Vec<Asset>> {
         let mut places = HashMap::new();
-        let unplaced = entries.iter().flat_map(Entry::all_files);
         let mut files = Vec::new();
-        for file in unplaced.filter(|file| file.location.is_none()) {
+        for file in entries.iter().flat_map(Entry::all_files) {
             places.entry(file.address.clone()).or_insert_with(|| (files.len(), files.push(file)).0);
         }
         let descriptions = opening.headers.describe(&files, &self.hints(), &self.layer.sources)?;
-        let describe = |file: &Listed| {
-            places
-                .get(&file.address)
-                .map(|&place| descriptions[place].as_ref().map_err(Error::clone))
-                .transpose()
-        };
+        let describe = |file: &Listed| descriptions[places[&file.address]].as_ref();
+        let choices = self.choose(&opening.headers.storage, &entries, |file| describe(file).ok())?;
 
         let mut assets = Vec::new();
         let mut shared = HashMap::new();
@@ -45,7 +39,7 @@ impl Settings<'_> {
                 Some((manifest, row)) => error.at(manifest.place(row)),
                 None => error,
             };
-            let unreadable = entry.all_files().find_map(|file| describe(file).err()).map(in_row);
+            let unreadable = entry.all_files().find_map(|file| describe(file).err().cloned()).map(in_row);
             if let Some(error) = unreadable {
                 if !self.config.skip_unreadable || error.kind() == ErrorKind::Cancelled {
                     return Err(error);
@@ -54,20 +48,22 @@ impl Settings<'_> {
                 last_failure = Some(error);
                 continue;
             }
-            let first = describe(&entry.files[0])?;
-            for step in 0..first.map_or(1, |description| description.header.step_count()) {
-                let mut source = |file: &Listed| {
-                    let storage = &opening.headers.storage;
-                    self.source(storage, file, describe(file)?, step, &mut shared).map_err(in_row)
+            let files = entry.all_files().filter_map(|file| Some((file, describe(file).ok()?)));
+            let files = Vec::from_iter(files);
+            let grids = self.grids(&files).map_err(in_row)?;
+            let header = &files[0].1.header;
+            for step in 0..header.step_count() {
+                let source = |(&(file, description), grid): (_, &Option<Grid>)| {
+                    self.source(&choices, file, description, grid.clone(), step, &mut shared)
                 };
-                let sources = entry.files.iter().map(&mut source).collect::<Result<_>>()?;
-                let quality = entry.quality.as_ref().map(source).transpose()?;
-                let header = first.map(|description| &description.header);
+                let sources = files.iter().zip(&grids).map(source).collect::<Result<_>>();
+                let mut sources: Vec<Source> = sources.map_err(in_row)?;
+                let quality = sources.pop_if(|_| entry.quality.is_some());
                 assets.push(self.asset(&entry, sources, quality, header, step)?);
             }
         }
         let warning = |source: &Source| {
-            let values = &source.opened.get().filter(|_| self.layer.nodata.is_none())?.values;
+            let values = self.layer.nodata.is_none().then_some(&source.opened.values)?;
             let conflict = values.raster.header.nodata_conflict(&values.bands)?;
             Some(format!(
                 "{}: {conflict}; choose `bands` that agree, or set `nodata`",
@@ -86,7 +82,7 @@ impl Settings<'_> {
         entry: &Entry,
         sources: Vec<Source>,
         quality: Option<Source>,
-        header: Option<&Header>,
+        header: &Header,
         step: u32,
     ) -> Result<Asset> {
         let pixels =
@@ -94,8 +90,8 @@ impl Settings<'_> {
         let finest = (0..sources.len()).rev().max_by_key(pixels).unwrap_or(0);
         let file = &entry.files[0].address;
         let time = match header {
-            Some(Header { steps: Some(steps), .. }) => Some(steps.time(step)),
-            Some(header) if self.layer.date_tags => {
+            Header { steps: Some(steps), .. } => Some(steps.time(step)),
+            _ if self.layer.date_tags => {
                 let date = header.date.as_ref().ok_or_else(|| {
                     error!(
                         Data,
@@ -119,59 +115,45 @@ impl Settings<'_> {
     /// Rows of a manifest that name one file share its `Opened`, and so its cached blocks.
     fn source(
         &self,
-        storage: &Storage,
+        choices: &Choices,
         file: &Listed,
-        description: Option<&Description>,
+        description: &Description,
+        grid: Option<Grid>,
         step: u32,
         shared: &mut HashMap<(Address, Vec<String>), Arc<Opened>>,
     ) -> Result<Source> {
-        let listed = Listed { location: None, ..file.clone() };
-        let opened = OnceLock::new();
-        let (description, header) = match (&file.location, description) {
-            (Some((grid, shape)), _) => {
-                return Ok(Source {
-                    listed,
-                    grid: grid.clone(),
-                    shape: *shape,
-                    step,
-                    is_placed: true,
-                    opened,
-                });
-            }
-            (None, Some(description)) if step < description.header.step_count() => {
-                (description, &description.header)
-            }
-            _ => bail!(
-                Data,
-                "{}: has fewer time steps than the other bands of its scene",
-                file.address
-            ),
-        };
-        let grid = self.grid(header).map_err(|error| error.at(&file.address))?;
-        let source = Source {
-            listed,
-            is_placed: grid.is_some(),
-            grid: grid.unwrap_or(Grid::of_crs(None)),
-            shape: header.shape,
-            step,
-            opened,
-        };
-        let key = (file.address.clone(), file.bands.clone());
-        let made = match shared.get(&key) {
+        let (address, header) = (file.address.clone(), &description.header);
+        if step >= header.step_count() {
+            bail!(Data, "{address}: has fewer time steps than the other bands of its scene");
+        }
+        let is_placed = grid.is_some();
+        let grid = grid.unwrap_or(Grid::of_crs(None));
+        let key = (address.clone(), file.bands.clone());
+        let opened = match shared.get(&key) {
             Some(known) => known.clone(),
-            None => Arc::new(self.open(storage, &source, description)?),
+            None => Arc::new(self.open(choices, file, description, &grid)?),
         };
         if self.config.manifest.is_some() || header.steps.is_some() {
-            shared.insert(key, made.clone());
+            shared.insert(key, opened.clone());
         }
-        source.opened.get_or_init(|| made);
-        Ok(source)
+        Ok(Source { address, grid, shape: header.shape, step, is_placed, opened })
+    }
+
+    /// Where each file of one acquisition lies.
+    fn grids(&self, files: &[(&Listed, &Description)]) -> Result<Vec<Option<Grid>>> {
+        let grid = |(file, description): &(&Listed, &Description)| {
+            let header = &description.header;
+            let grid = place_by_catalogue(file, header).and_then(|own| self.grid(header, own));
+            grid.map_err(|error| error.at(&file.address))
+        };
+        let mut grids: Vec<_> = files.iter().map(grid).collect::<Result<_>>()?;
+        place_together(files, &mut grids)?;
+        Ok(grids)
     }
 
     /// The file's grid, with what the user says in place of its own.
-    fn grid(&self, header: &Header) -> Result<Option<Grid>> {
+    fn grid(&self, header: &Header, mut grid: Option<Grid>) -> Result<Option<Grid>> {
         let Layer { voxel_size, origin, assume_crs, .. } = self.layer;
-        let mut grid = header.grid.clone();
         if !voxel_size.is_empty() || !origin.is_empty() {
             let own = grid.unwrap_or(Grid::of_crs(None));
             let [a, _, c, _, e, f] = own.affine.0;
@@ -195,28 +177,5 @@ impl Settings<'_> {
             grid.crs = Some(crs.parse::<Crs>()?);
         }
         Ok(grid.filter(|grid| grid.affine.is_invertible()))
-    }
-
-    /// Opens the sources that a catalogue placed.
-    pub(super) fn open_rest(&self, headers: &mut Headers, assets: &[Asset]) -> Result<()> {
-        let sources = assets.iter().flat_map(Asset::all_sources);
-        let sources: Vec<&Source> =
-            sources.filter(|source| source.opened.get().is_none()).collect();
-        let files: Vec<&Listed> = sources.iter().map(|source| &source.listed).collect();
-        for (source, description) in
-            sources.iter().zip(headers.describe(&files, &self.hints(), &self.layer.sources)?)
-        {
-            let description = description?;
-            if description.header.shape != source.shape {
-                bail!(
-                    Data,
-                    "{}: does not have the shape that its STAC item gives; correct proj:shape",
-                    source.address()
-                );
-            }
-            let opened = Arc::new(self.open(&headers.storage, source, &description)?);
-            source.opened.get_or_init(|| opened);
-        }
-        Ok(())
     }
 }
