@@ -25,7 +25,8 @@ const FEW_LEVELS: usize = 4;
 /// Whether `band` is alpha, if its name or a catalogue's says.
 pub(crate) fn by_name(meaning: &Meaning, band: usize) -> Option<bool> {
     static WORDS: LazyLock<Regex> = LazyLock::new(|| {
-        let words = "(?i)(alpha|mask|opacity|transparen)|infra.?red|(?:^|[^a-z])(?:n|n?ir)(?:[^a-z]|$)";
+        let words =
+            "(?i)(alpha|mask|opacity|transparen)|infra.?red|(?:^|[^a-z])(?:n|n?ir)(?:[^a-z]|$)";
         Regex::new(words).expect("the pattern is valid")
     });
     // The colour `alpha` is the very tag that is in doubt.

@@ -58,7 +58,8 @@ impl Header {
             let own = meaning.scaling_of(number);
             let [scale, offset] = band.scaling.unwrap_or(UNSCALED);
             // A file cannot tell an offset of 0 from none.
-            let lacks_offset = own[1] == 0.0 && offset != 0.0 && (own[0] / scale - 1.0).abs() < 1e-6;
+            let lacks_offset =
+                own[1] == 0.0 && offset != 0.0 && (own[0] / scale - 1.0).abs() < 1e-6;
             let (scaling, doubt) = match own == UNSCALED {
                 true => ([scale, offset], band.doubt),
                 false => (own, lacks_offset.then_some("its tags have a scale but not the offset")),

@@ -19,7 +19,7 @@ pub(crate) struct Asset {
     /// place on Earth together with its partners.
     pub row: Option<u32>,
     /// The asset of the first image layer that has the same name.
-    pub(in crate::dataset) namesake: Option<u32>,
+    pub namesake: Option<u32>,
 }
 
 /// A file, and what is known of it before it is opened.
@@ -73,13 +73,7 @@ pub(crate) struct Opened {
 
 impl Listed {
     pub(in crate::dataset) fn new(address: Address, version: Option<FileVersion>) -> Self {
-        Self {
-            address,
-            version,
-            bands: Vec::new(),
-            location: None,
-stated: Vec::new(),
-        }
+        Self { address, version, bands: Vec::new(), location: None, stated: Vec::new() }
     }
 }
 

@@ -28,7 +28,8 @@ pub(super) fn line_up<'a>(
     if alike.len() < 2 {
         return Ok(Vec::new());
     }
-    let groups = Vec::from_iter(alike.into_values().map(|(meaning, files)| Group::new(meaning, files)));
+    let groups =
+        Vec::from_iter(alike.into_values().map(|(meaning, files)| Group::new(meaning, files)));
     let rank = |group: &&Group| (says(&group.names), says(&group.colours), group.files.len());
     let Some(model) = groups.iter().rev().max_by_key(rank) else { return Ok(Vec::new()) };
     let (mut orders, mut moved, mut silent) = (Vec::new(), None, Vec::new());
@@ -93,7 +94,10 @@ impl<'a, 'm> Group<'a, 'm> {
     /// Its bands in the order of `model`'s, or `None` if they say nothing that can be compared.
     fn order_like(&self, model: &Self) -> Result<Option<Vec<usize>>> {
         let is_spelt = |group: &Self| says(&group.spelt) && !group.spelt.contains(&None);
-        if is_spelt(self) && is_spelt(model) && let Some(order) = order(&self.spelt, &model.spelt) {
+        if is_spelt(self)
+            && is_spelt(model)
+            && let Some(order) = order(&self.spelt, &model.spelt)
+        {
             return Ok(Some(order));
         }
         let views = [(&self.names, &model.names), (&self.colours, &model.colours)];
@@ -140,7 +144,8 @@ fn distinct(names: impl Iterator<Item = String>) -> Keys {
     let names = Vec::from_iter(names);
     let mut counts: IndexMap<&str, usize> = IndexMap::new();
     names.iter().for_each(|name| *counts.entry(name).or_default() += 1);
-    let key = |name: &String| (!name.is_empty() && counts[name.as_str()] == 1).then(|| name.clone());
+    let key =
+        |name: &String| (!name.is_empty() && counts[name.as_str()] == 1).then(|| name.clone());
     names.iter().map(key).collect()
 }
 
@@ -155,7 +160,8 @@ fn without_labels(names: &[String]) -> Keys {
     let are_labelled = names.iter().all(|name| label.is_match(name));
     let words = |name: &String| {
         let name = if are_labelled { label.replace_all(name, "$1 ") } else { name.into() };
-        let plain = |word: &str| word.parse::<u64>().map_or(word.to_lowercase(), |it| it.to_string());
+        let plain =
+            |word: &str| word.parse::<u64>().map_or(word.to_lowercase(), |it| it.to_string());
         Vec::from_iter(word.find_iter(&name).map(|word| plain(word.as_str())))
     };
     let mut all = Vec::from_iter(names.iter().map(words));
@@ -208,7 +214,8 @@ pub(super) fn find(
         Ok(number) if (1..=count as i64).contains(&number) => Ok(number as usize - 1),
         Ok(_) => bail!(Data, "has no band {band}; its bands are numbered from 1 to {count}"),
         Err(_) => {
-            let place = |names: &Vec<&str>| names.iter().position(|it| it.eq_ignore_ascii_case(band));
+            let place =
+                |names: &Vec<&str>| names.iter().position(|it| it.eq_ignore_ascii_case(band));
             lists.iter().find_map(place).ok_or_else(|| {
                 let names = lists.iter().flatten().copied().filter(|name| !name.is_empty());
                 let advice = suggestion(band, names);

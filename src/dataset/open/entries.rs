@@ -110,7 +110,11 @@ impl Entries {
             let [start, end] = [parse(&item.start)?, parse(&item.end)?];
             let listed = |asset: stac::Asset| Listed {
                 location: asset.location,
-                stated: vec![crate::format::StatedBand {nodata: asset.nodata.map(Into::into), scaling: asset.scaling, ..Default::default()}],
+                stated: vec![crate::format::StatedBand {
+                    nodata: asset.nodata.map(Into::into),
+                    scaling: asset.scaling,
+                    ..Default::default()
+                }],
                 ..Listed::new(asset.address, None)
             };
             let mut files: Vec<Listed> = item.assets.into_iter().map(listed).collect();
@@ -240,7 +244,11 @@ impl Entries {
                     )
                 })?;
                 Ok(Listed {
-stated: Vec::from_iter(layer.preset.map(|preset| crate::format::StatedBand {nodata: preset.nodata(band).map(Into::into), scaling: preset.scaling(band, &file.address, time), ..Default::default()})),
+                    stated: Vec::from_iter(layer.preset.map(|preset| crate::format::StatedBand {
+                        nodata: preset.nodata(band).map(Into::into),
+                        scaling: preset.scaling(band, &file.address, time),
+                        ..Default::default()
+                    })),
                     ..Listed::new(file.address.clone(), file.version.clone())
                 })
             };

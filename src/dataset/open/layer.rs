@@ -76,7 +76,9 @@ impl OpenLayer {
         open.content = match is_vector {
             true => Content::Labels(Labels::read(opening, layer, entries)?),
             false => {
-                let mut assets = Settings { config: opening.config, layer, resampling: open.resampling }.assets(opening, entries)?;
+                let mut assets =
+                    Settings { config: opening.config, layer, resampling: open.resampling }
+                        .assets(opening, entries)?;
                 assets.sort_by_cached_key(|asset| {
                     (asset.time, asset.address().name(), asset.address().to_string())
                 });
@@ -88,7 +90,8 @@ impl OpenLayer {
                     );
                 }
                 check_headers(opening, name, open.quality.as_ref(), &assets)?;
-                if let Some(first) = assets.first().filter(|it| it.bands() != open.band_names.len()) {
+                if let Some(first) = assets.first().filter(|it| it.bands() != open.band_names.len())
+                {
                     open.band_names = first.band_names();
                 }
                 Content::Rasters(assets)
@@ -133,10 +136,7 @@ fn check_headers(
 pub(super) fn is_volume(layers: &[OpenLayer]) -> Result<bool> {
     let sources = || layers.iter().flat_map(OpenLayer::assets).flat_map(Asset::all_sources);
     let first = |wanted: bool| {
-        sources().find(|source| {
-            source.opened.values.raster.header.is_volume
-                == wanted
-        })
+        sources().find(|source| source.opened.values.raster.header.is_volume == wanted)
     };
     match (first(true), first(false)) {
         (Some(volume), Some(flat)) => bail!(

@@ -1,13 +1,15 @@
 //! Chooses what is read of one file: its level, its bands, and what marks its valid pixels.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use super::entries::Entry;
 use super::{band_order, lattice};
 use crate::dataset::config::{Config, Layer, Resampling};
 use crate::dataset::index::{BandGroup, Listed, Marker, Opened};
 use crate::error::{Result, bail, error};
-use crate::format::{Description, Header, Raster, alpha};
+use crate::format::{Description, Header, Meaning, Raster, alpha};
 use crate::geometry::{Affine, Bounds, Depth, Grid, Window};
 use crate::storage::{Address, Storage};
 
@@ -60,7 +62,11 @@ impl Settings<'_> {
     }
 
     /// Looks at files that are spread over the layer, whatever order they were listed in.
-    fn is_alpha(&self, storage: &Storage, mut files: Vec<(&Address, &Description)>) -> Result<bool> {
+    fn is_alpha(
+        &self,
+        storage: &Storage,
+        mut files: Vec<(&Address, &Description)>,
+    ) -> Result<bool> {
         files.sort_by_key(|(address, _)| *address);
         files.dedup_by_key(|(address, _)| *address);
         let count = files.len().min(MAX_LOOKS);
@@ -92,18 +98,7 @@ impl Settings<'_> {
         grid: &Grid,
     ) -> Result<Opened> {
         let at_file = |error: crate::Error| error.at(&file.address);
-        let stated;
-        let mut full = &description.header;
-        if !file.stated.is_empty() {
-            let mut header = full.clone();
-            header.add_stated(&file.stated, !self.layer.offset.is_empty()).map_err(at_file)?;
-            stated = header;
-            full = &stated;
-        }
-        let raster = |header: &Header| {
-            let header = Header { mask: None, overviews: Vec::new(), ..header.clone() };
-            Raster::new(file.address.clone(), description.version.clone(), header)
-        };
+        let full = &*self.header(file, &description.header).map_err(at_file)?;
         let (header, overview) = self.level(grid, full)?;
         let bands = match choices.orders.get(&file.address) {
             _ if !file.bands.is_empty() => {
@@ -117,33 +112,54 @@ impl Settings<'_> {
             let named = || alpha::by_name(&full.meaning, band);
             self.layer.alpha.or_else(named).unwrap_or(choices.is_alpha)
         });
-        let band_group = |header, band| {
-            Marker::BandGroup(Box::new(BandGroup { raster: raster(header), bands: vec![band] }))
+        let group = |header, bands| BandGroup {
+            raster: Raster::new(file.address.clone(), description.version.clone(), header),
+            bands,
         };
+        // An overview means what its file means.
+        let values = || Header {
+            mask: None,
+            overviews: Vec::new(),
+            meaning: full.meaning.clone(),
+            band_nodata: full.band_nodata.clone(),
+            alpha,
+            ..header.clone()
+        };
+        let apart = |header, bands| Some(Marker::BandGroup(Box::new(group(header, bands))));
+        let lacks_bands = || (0..full.bands).any(|band| !bands.contains(&band));
         let marker = match (&header.mask, alpha) {
-            (Some(mask), _) => Some(band_group(mask, 0)),
-            (None, Some(alpha)) => Some(
-                bands
-                    .iter()
-                    .position(|&band| band == alpha)
-                    .map_or_else(|| band_group(header, alpha), Marker::Band),
-            ),
-            (None, None) => None,
+            (Some(mask), _) => apart(Header::clone(mask), vec![0]),
+            (None, Some(alpha)) => (bands.iter().position(|&band| band == alpha))
+                .map_or_else(|| apart(values(), vec![alpha]), |at| Some(Marker::Band(at))),
+            // The colour of missing pixels shows only in all bands together.
+            _ if !full.meaning.missing_colour.is_empty() && lacks_bands() => {
+                apart(values(), (0..full.bands).collect())
+            }
+            _ => None,
         };
         let nodata = self.layer.chosen_nodata()?.unwrap_or(full.nodata_of(&bands));
         let nodata = nodata.filter(|&nodata| full.data_type.holds(nodata));
-        let mut raster = raster(header);
-        // An overview means what its file means.
-        raster.header.meaning = full.meaning.clone();
-        raster.header.band_nodata.clone_from(&full.band_nodata);
-        raster.header.alpha = alpha;
         Ok(Opened {
             scaling: bands.iter().map(|&band| full.meaning.scaling_of(band)).collect(),
-            values: BandGroup { raster, bands },
+            values: group(values(), bands),
             marker,
             nodata,
             overview: overview.map(Box::new),
         })
+    }
+
+    /// The file's header, with what a catalogue or a preset adds and less what the layer overrides.
+    fn header<'h>(&self, file: &Listed, own: &'h Header) -> Result<Cow<'h, Header>> {
+        let mut header = Cow::Borrowed(own);
+        if !file.stated.is_empty() {
+            header.to_mut().add_stated(&file.stated, !self.layer.offset.is_empty())?;
+        }
+        if self.layer.nodata.is_some() {
+            let Header { band_nodata, meaning, .. } = header.to_mut();
+            let Meaning { missing, valid_range, missing_colour, .. } = Arc::make_mut(meaning);
+            (*band_nodata, *missing, *valid_range, *missing_colour) = Default::default();
+        }
+        Ok(header)
     }
 
     /// The coarsest level that is fit for the layer and as fine as the resolution asked for, with
@@ -208,7 +224,8 @@ pub(super) fn place_together(
                 return (shape(at) == shape(host)).then(|| other.clone());
             };
             let bounds = |at| Bounds::of_window(&Window::of_shape(shape(at)));
-            let (covered, whole) = (bounds(at).mapped(&own.affine).unmapped(&other.affine), bounds(host));
+            let (covered, whole) =
+                (bounds(at).mapped(&own.affine).unmapped(&other.affine), bounds(host));
             (whole.grown(0.5).contains(&covered) && covered.grown(0.5).contains(&whole))
                 .then(|| Grid { crs: other.crs.clone(), ..own.clone() })
         };

@@ -29,7 +29,8 @@ impl Settings<'_> {
         }
         let descriptions = opening.headers.describe(&files, &self.hints(), &self.layer.sources)?;
         let describe = |file: &Listed| descriptions[places[&file.address]].as_ref();
-        let choices = self.choose(&opening.headers.storage, &entries, |file| describe(file).ok())?;
+        let choices =
+            self.choose(&opening.headers.storage, &entries, |file| describe(file).ok())?;
 
         let mut assets = Vec::new();
         let mut shared = HashMap::new();
@@ -39,7 +40,8 @@ impl Settings<'_> {
                 Some((manifest, row)) => error.at(manifest.place(row)),
                 None => error,
             };
-            let unreadable = entry.all_files().find_map(|file| describe(file).err().cloned()).map(in_row);
+            let unreadable =
+                entry.all_files().find_map(|file| describe(file).err().cloned()).map(in_row);
             if let Some(error) = unreadable {
                 if !self.config.skip_unreadable || error.kind() == ErrorKind::Cancelled {
                     return Err(error);
@@ -62,15 +64,6 @@ impl Settings<'_> {
                 assets.push(self.asset(&entry, sources, quality, header, step)?);
             }
         }
-        let warning = |source: &Source| {
-            let values = self.layer.nodata.is_none().then_some(&source.opened.values)?;
-            let conflict = values.raster.header.nodata_conflict(&values.bands)?;
-            Some(format!(
-                "{}: {conflict}; choose `bands` that agree, or set `nodata`",
-                source.address()
-            ))
-        };
-        opening.warnings.extend(assets.iter().flat_map(Asset::all_sources).find_map(warning));
         match last_failure {
             Some(error) if assets.is_empty() => Err(error.at("no file can be read")),
             _ => Ok(assets),
