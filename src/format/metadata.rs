@@ -1,6 +1,6 @@
 //! The names, packing and colours of a raster's bands.
 
-use super::DataType;
+use super::{DataType, Number};
 use crate::error::{Result, bail};
 
 pub(crate) type Attributes = serde_json::Map<String, serde_json::Value>;
@@ -18,6 +18,8 @@ pub(crate) struct Metadata {
     pub unit: Option<String>,
     /// Whether it has ground control points or RPCs, which are not read.
     pub has_control_points: bool,
+    /// The time from one step to the next and its unit, in an image whose steps have no dates.
+    pub time_step: Option<(f64, Option<String>)>,
     pub attributes: Attributes,
 }
 
@@ -34,9 +36,9 @@ impl Metadata {
         &self,
         bands: usize,
         data_type: DataType,
-        nodata: Option<f64>,
+        nodata: Option<impl Into<Number>>,
     ) -> Result<()> {
-        if let Some(nodata) = nodata.filter(|&nodata| !data_type.holds(nodata)) {
+        if let Some(nodata) = nodata.map(Into::into).filter(|&nodata| !data_type.holds(nodata)) {
             bail!(Config, "nodata is {nodata}, which {data_type} cannot hold; choose another");
         }
         let names = Some(self.band_names.len()).filter(|&count| count > 0);

@@ -12,11 +12,12 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::{DataType, Decoder, Meaning, Metadata, Number, Pixels, Steps, UNSCALED, product};
 use crate::error::{Error, Result, error};
 use crate::geometry::{Affine, Grid, Index, Window, X, Y, Z};
+use crate::parse::calendar::Calendar;
 use crate::parse::period::Period;
 use crate::storage::{Address, File, FileVersion, Storage};
 
 /// How a raster's pixels are stored, and the way to decode them. Each format implements it.
-pub(crate) trait Encoding: ToJson + Send + Sync {
+pub(crate) trait Encoding: std::any::Any + ToJson + Send + Sync {
     /// The reader's name, which is also its key in a saved index.
     fn name(&self) -> &'static str;
 
@@ -33,6 +34,11 @@ pub(crate) trait Encoding: ToJson + Send + Sync {
     fn decode_bytes(&self, header: &Header, pixels: usize, bands: &[usize]) -> usize;
 
     fn metadata(&self, storage: &Storage, raster: &Raster) -> Result<Metadata>;
+
+    /// The version of those of its files that the raster's own version leaves out.
+    fn contents_version(&self, _: &Storage, _: &Raster) -> Result<Option<String>> {
+        Ok(Some(String::new()))
+    }
 
     /// The bytes that `decode` will read, so that those of a remote file can be fetched ahead.
     fn extents(&self, _: Request<'_>) -> Result<Vec<Extent>> {
@@ -80,6 +86,8 @@ pub(crate) struct Header {
     pub data_type: DataType,
     /// Without a CRS, it gives the voxel size and offset in the file's own space.
     pub grid: Option<Grid>,
+    /// Why it has no grid although it has coordinates, as in "`lat` is not evenly spaced".
+    pub irregular: Option<String>,
     /// Whether a grid without a CRS places it beside other files, as a world file does.
     pub shares_plane: bool,
     /// The nanometres in the unit that the file names for a grid without a CRS. That grid is then
@@ -102,6 +110,8 @@ pub(crate) struct Header {
     pub date: Option<String>,
     /// The one time that its coordinates give: a scalar, or an axis of one step.
     pub time: Option<Period>,
+    /// That in which the file counts `time` and the times of its steps.
+    pub calendar: Calendar,
     /// Its time axis, if it has one.
     pub steps: Option<Steps>,
     /// The tiling from the origin in which it is decoded. Without a z axis, z counts steps.
@@ -137,6 +147,8 @@ impl Header {
             keeps_values: false,
             date: None,
             time: None,
+            calendar: Calendar::default(),
+ irregular: None,
             steps: None,
             block,
             is_direct: false,
@@ -326,6 +338,12 @@ impl Raster {
 
     pub(crate) fn codec(&self) -> String {
         self.header.encoding.codec().into()
+    }
+
+    /// Changes with its pixels, even where `version` does not. `None` if that cannot be known.
+    /// It may look at every chunk.
+    pub(crate) fn contents_version(&self, storage: &Storage) -> Result<Option<String>> {
+        self.header.encoding.contents_version(storage, self)
     }
 
     pub(crate) fn metadata(&self, storage: &Storage) -> Result<Metadata> {

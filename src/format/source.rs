@@ -139,7 +139,7 @@ fn describe_source(source: &Arc<dyn PixelSource>) -> Result<Description> {
         spec.data_type,
     );
     array.is_direct = block.is_none();
-    array.fill = spec.nodata.map(Into::into);
+    array.fill = spec.nodata;
     array.shares_plane = !is_volume;
     array.grid = spec.grid()?;
     array.metadata = spec.metadata();

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{DataType, Metadata};
+use super::{DataType, Metadata, Number};
 use crate::error::{Result, bail};
 use crate::geometry::{Affine, Depth, Grid, Index};
 use crate::parse::setting::options;
@@ -27,9 +27,7 @@ options! {
         origin: Option<[f64; 3]> => set([f64; 3]),
         /// The unit of the voxel size and origin, such as `micrometer`.
         unit: Option<String> => into(String),
-        /// The value of pixels that hold nothing, and so of those that are never written.
-        #[serde(default, with = "crate::parse::setting::any_float")]
-        nodata: Option<f64> => set(f64),
+        nodata: Option<Number>,
         /// A name for each band.
         band_names: Option<Vec<String>> => set(Vec<String>),
         /// Red, green, blue and alpha for each value from 0.
@@ -46,6 +44,12 @@ impl ArraySpec {
     /// One band with the shape `[y, x]` or `[z, y, x]`, that lies nowhere.
     pub fn new(shape: &[usize], data_type: DataType) -> Self {
         Self { shape: shape.to_vec(), data_type, ..Self::default() }
+    }
+
+    /// The value of pixels that hold nothing, and so of those that are never written.
+    #[must_use]
+    pub fn nodata(self, nodata: f64) -> Self {
+        Self { nodata: Some(nodata.into()), ..self }
     }
 
     /// Its sides along z, y and x, and whether it is a volume.

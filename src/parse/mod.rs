@@ -1,5 +1,6 @@
 //! Text, settings, tables and version numbers, as people and programs write them.
 
+pub(crate) mod calendar;
 pub(crate) mod period;
 pub(crate) mod setting;
 pub(crate) mod stored;

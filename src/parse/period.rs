@@ -8,10 +8,15 @@ use jiff::tz::Offset;
 use jiff::{Span, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::calendar::Calendar::{self, ProlepticGregorian as Gregorian};
+use super::calendar::DAY;
 use crate::error::{Result, error};
 
 /// The seconds from `start` up to but not including `end`. A date stands for all of its year,
 /// month or day.
+///
+/// A date of another calendar is taken for the Gregorian date that is spelt the same. Days that
+/// February lacks there, such as the 30th, share its last day with it in equal parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Period {
     pub start: i64,
@@ -27,6 +32,9 @@ enum Unit {
     Second,
     /// Places on an array's time axis stand in for seconds.
     Step,
+    /// A day, or a second of it, where this many days share the last one of February.
+    SharedDay(u8),
+    SharedSecond(u8),
 }
 
 impl Period {
@@ -38,6 +46,64 @@ impl Period {
 
     pub(crate) fn is_step(&self) -> bool {
         self.unit == Unit::Step
+    }
+
+    /// The year, or else the month, the day or the second, that holds a time. Here and below,
+    /// times are the seconds that [`Calendar::day`] gives.
+    pub(crate) fn year_at(calendar: Calendar, time: i64) -> Self {
+        let [year, ..] = calendar.date(time.div_euclid(DAY));
+        let [start, end] = [year, year + 1].map(|year| Gregorian.day([year, 1, 1]) * DAY);
+        Self { start, end, unit: Unit::Year }
+    }
+
+    pub(crate) fn month_at(calendar: Calendar, time: i64) -> Self {
+        let [year, month, _] = calendar.date(time.div_euclid(DAY));
+        let [start, end] = [month, month + 1].map(|month| Gregorian.day([year, month, 1]) * DAY);
+        Self { start, end, unit: Unit::Month }
+    }
+
+    pub(crate) fn day_at(calendar: Calendar, time: i64) -> Self {
+        let (start, shares) = gregorian(calendar, time - time.rem_euclid(DAY));
+        let unit = if shares > 1 { Unit::SharedDay(shares) } else { Unit::Day };
+        Self { start, end: start + DAY / i64::from(shares), unit }
+    }
+
+    pub(crate) fn second_at(calendar: Calendar, time: i64) -> Self {
+        let (start, shares) = gregorian(calendar, time);
+        let unit = if shares > 1 { Unit::SharedSecond(shares) } else { Unit::Second };
+        Self { start, end: start + 1, unit }
+    }
+
+    /// From `start` up to a later `end`, in the largest unit that fits.
+    pub(crate) fn spanning(calendar: Calendar, [start, end]: [i64; 2]) -> Self {
+        let are_days = start % DAY == 0 && end % DAY == 0;
+        if are_days
+            && let Some(whole) = [Self::year_at(calendar, start), Self::month_at(calendar, start)]
+                .into_iter()
+                .find(|whole| whole.times_in(calendar) == [start, end])
+        {
+            return whole;
+        }
+        let at = if are_days { Self::day_at } else { Self::second_at };
+        Self { end: at(calendar, end - 1).end, ..at(calendar, start) }
+    }
+
+    /// Its start and end in the calendar that it was made from.
+    pub(crate) fn times_in(&self, calendar: Calendar) -> [i64; 2] {
+        let own = |time: i64| {
+            let [year, month, day] = Gregorian.date(time.div_euclid(DAY));
+            let shares = shares(calendar, [year, month, day]);
+            // A day that the calendar lacks ends its month.
+            let day = day.min(calendar.last_day(year, month) + 1);
+            calendar.day([year, month, day]) * DAY + time.rem_euclid(DAY) * i64::from(shares)
+        };
+        [own(self.start), own(self.end)]
+    }
+
+    /// The same, `seconds` later.
+    pub(crate) fn shifted(self, seconds: i64) -> Option<Self> {
+        let (start, end) = (self.start.checked_add(seconds)?, self.end.checked_add(seconds)?);
+        Some(Self { start, end, ..self })
     }
 
     /// Takes the year, and then as many as there are of month, day and time, however separated;
@@ -97,7 +163,6 @@ impl Period {
     /// The whole days from this one's first to `last`'s last. Tiles of one pass, taken seconds
     /// apart, then have the same date.
     pub(crate) fn days_until(self, last: Self) -> Self {
-        const DAY: i64 = 86_400;
         let (start, end) = (self.start.div_euclid(DAY), (last.end - 1).div_euclid(DAY) + 1);
         Self { start: start * DAY, end: end.max(start + 1) * DAY, unit: Unit::Day }
     }
@@ -114,14 +179,42 @@ impl Period {
 /// The start in ISO 8601, as precise as it was given.
 impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let format = match self.unit {
-            Unit::Year => "%Y",
-            Unit::Month => "%Y-%m",
-            Unit::Day => "%Y-%m-%d",
-            Unit::Second => "%Y-%m-%dT%H:%M:%SZ",
+        let shares = match self.unit {
             Unit::Step => return self.start.fmt(f),
+            Unit::SharedDay(shares) | Unit::SharedSecond(shares) => shares.into(),
+            _ => 1,
         };
-        Timestamp::from_second(self.start).unwrap_or_default().strftime(format).fmt(f)
+        let [year, month, day] = Gregorian.date(self.start.div_euclid(DAY));
+        let time = self.start.rem_euclid(DAY) * shares;
+        let day = day + time / DAY;
+        let [hour, minute, second] = [time / 3600 % 24, time / 60 % 60, time % 60];
+        f.pad(&match self.unit {
+            Unit::Year => format!("{year:04}"),
+            Unit::Month => format!("{year:04}-{month:02}"),
+            Unit::Day | Unit::SharedDay(_) => format!("{year:04}-{month:02}-{day:02}"),
+            _ => format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}Z"),
+        })
+    }
+}
+
+/// The Gregorian time for one of `calendar`, and how many of its days share that day.
+fn gregorian(calendar: Calendar, time: i64) -> (i64, u8) {
+    let number = time.div_euclid(DAY);
+    if calendar == Gregorian || (calendar == Calendar::Standard && number >= 0) {
+        return (time, 1);
+    }
+    let [year, month, day] = calendar.date(number);
+    let host = if month == 2 { day.min(Gregorian.last_day(year, 2)) } else { day };
+    let shares = shares(calendar, [year, month, host]);
+    let within = ((day - host) * DAY + time.rem_euclid(DAY)) / i64::from(shares);
+    (Gregorian.day([year, month, host]) * DAY + within, shares)
+}
+
+/// How many days of `calendar` share a Gregorian one.
+fn shares(calendar: Calendar, [year, month, day]: [i64; 3]) -> u8 {
+    match month == 2 && day >= 28 && day == Gregorian.last_day(year, 2) {
+        true => 1 + (calendar.last_day(year, 2) - day).max(0) as u8,
+        false => 1,
     }
 }
 

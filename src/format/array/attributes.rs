@@ -30,6 +30,7 @@ pub(crate) fn metadata(attributes: Attributes, bands: usize) -> Metadata {
             .and_then(|table| serde_json::from_value(table.clone()).ok()),
         scaling: scaling.or(each),
         has_control_points: false,
+        time_step: None,
         unit: voxels::has_unit(&attributes).then(|| "nanometer".into()),
         attributes,
     }

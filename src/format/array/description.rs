@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use super::{Axes, Coordinates, voxels};
 use crate::error::{Result, bail};
+use crate::format::steps::MAX_STEPS;
 use crate::format::{DataType, Encoding, Header, Meaning, Metadata, Number, Steps};
 use crate::geometry::{Affine, Crs, Grid, Index};
 use crate::parse::period::Period;
-
-/// The most steps along a time axis.
-const MAX_STEPS: u64 = 10_000_000;
 
 /// A format fills in what it finds. What that means is decided here.
 pub(crate) struct ArrayDescription {
