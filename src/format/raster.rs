@@ -148,7 +148,7 @@ impl Header {
             date: None,
             time: None,
             calendar: Calendar::default(),
- irregular: None,
+            irregular: None,
             steps: None,
             block,
             is_direct: false,

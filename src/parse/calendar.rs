@@ -57,7 +57,11 @@ impl Calendar {
             Self::Standard => {
                 let gregorian = Self::ProlepticGregorian.day([year, month + 1, day]);
                 let is_julian = gregorian < REFORM;
-                return if is_julian { Self::Julian.day([year, month + 1, day]) } else { gregorian };
+                return if is_julian {
+                    Self::Julian.day([year, month + 1, day])
+                } else {
+                    gregorian
+                };
             }
             Self::Days360 => return (year - 1970) * 360 + month * 30 + day - 1,
             Self::ProlepticGregorian => {

@@ -39,7 +39,7 @@ impl Contents {
             bands: spec.bands.unwrap_or(1),
             data_type: spec.data_type,
             grid: spec.grid()?,
-            nodata: spec.nodata,
+            nodata: spec.nodata.map(|nodata| nodata.to_f64()),
             alpha: None,
             has_mask: spec.mask,
             has_classes: metadata.colours.is_some(),
