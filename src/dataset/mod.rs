@@ -6,7 +6,8 @@ mod open;
 mod query;
 mod report;
 
-pub use config::{Config, Kind, Layer, Outside, Overlap, Preset, Quality, Resampling};
+pub(crate) use config::{Colour, ColourTable};
+pub use config::{Config, Kind, Layer, MaskHolds, Outside, Overlap, Preset, Quality, Resampling};
 pub use index::Dataset;
 pub(crate) use index::{
     AbsentFile, Asset, BandGroup, Content, FileLimit, Format, LabelFile, Limit, Marker, OpenLayer,

@@ -16,6 +16,7 @@ pub(crate) fn quantity(text: &str) -> Option<(f64, String)> {
 pub(crate) enum Spelling {
     Text(String),
     Whole(i64),
+    Large(u64),
     Number(f64),
     List(Vec<Spelling>),
 }
@@ -25,6 +26,7 @@ impl Spelling {
         match self {
             Self::Text(text) => text,
             Self::Whole(number) => number.to_string(),
+            Self::Large(number) => number.to_string(),
             Self::Number(number) => number.to_string(),
             Self::List(items) => {
                 items.into_iter().map(Self::into_text).collect::<Vec<_>>().join(",")

@@ -52,8 +52,13 @@ class Layer(Settings):
             it is the value of unlabelled ground.
         quality: The band that marks invalid pixels.
         resampling: How pixels are brought to another grid.
-        scale: Multiplies values when they are cast to floats: one number, or one for each band.
-        offset: Is added after the scale.
+        scale: Multiplies values when they are cast to floats, in place of the files' own scale:
+            one number, or one for each band.
+        offset: Is added after the scale, in place of the files' own offset.
+        holds: What a raster mask holds. By default it holds values if it has a scale, an offset or
+            fractions, and classes otherwise.
+        colours: The class of each colour of a colour-coded mask. A colour is written like
+            `"#0000ff"`, `(0, 0, 255)` or `"transparent"`.
         axes: The names of an array's axes, such as `zyx` or `zcyx`.
         voxel_size: The size of a voxel as z, y and x, in place of the arrays' own.
         origin: Where the corner of the first voxel lies, in place of the arrays' own offset.
@@ -131,6 +136,10 @@ class Mask(Layer):
         nodata: Nodata | None = None,
         quality: Quality | None = None,
         resampling: Resampling | None = None,
+        scale: Numbers | None = None,
+        offset: Numbers | None = None,
+        holds: Literal["classes", "values"] | None = None,
+        colours: Mapping[Any, int] | None = None,
         axes: str | None = None,
         voxel_size: Numbers | None = None,
         origin: Numbers | None = None,

@@ -1,6 +1,6 @@
 //! Refuses the settings that cannot be meant.
 
-use super::{Config, Kind, Layer, Outside, Quality};
+use super::{ColourTable, Config, Kind, Layer, MaskHolds, Outside, Quality};
 use crate::error::{Result, bail};
 use crate::geometry::{Crs, Length};
 use crate::parse::stored::changed;
@@ -11,8 +11,7 @@ const RESERVED: [&str; 2] = ["meta", "counted"];
 const MAX_BUFFER: f64 = 1e6;
 const FOR_VECTORS: &str =
     "class_field classes table where buffer all_touched outside background labelled";
-const FOR_RASTERS: &str =
-    "bands quality resampling preset dates date_tags scale offset axes voxel_size origin";
+const FOR_RASTERS: &str = "bands quality resampling preset dates date_tags scale offset holds colours axes voxel_size origin";
 
 /// The first of `keys` whose setting is not the default.
 fn first_set(layer: &Layer, keys: &'static str) -> Option<&'static str> {
@@ -39,9 +38,15 @@ pub(in crate::dataset) fn check_options(
     if let Some(key) = first_set(layer, misplaced) {
         bail!(Config, "`{key}` does not apply to {sort}, which its files are; remove it");
     }
+    let is_mask = layer.kind == Some(Kind::Mask);
+    let has_colours = !layer.colours.is_empty();
+    let has_classes = layer.holds == Some(MaskHolds::Classes) || has_colours;
     let needs = [
-        (!layer.scale.is_empty() && layer.kind != Some(Kind::Image), "scale", "an image layer"),
-        (!layer.offset.is_empty() && layer.kind != Some(Kind::Image), "offset", "an image layer"),
+        (!layer.scale.is_empty() && has_classes, "scale", "a layer of measurements"),
+        (!layer.offset.is_empty() && has_classes, "offset", "a layer of measurements"),
+        (layer.holds.is_some() && !is_mask, "holds", "a mask layer"),
+        (has_colours && !is_mask, "colours", "a mask layer"),
+        (has_colours && layer.holds == Some(MaskHolds::Values), "colours", "a mask of classes"),
         (layer.date_format.is_some() && layer.pattern.is_none(), "date_format", "a `pattern`"),
         (!layer.classes.is_empty() && layer.class_field.is_none(), "classes", "`class_field`"),
         (layer.labelled.is_some() && layer.outside.is_some(), "labelled", "`outside` left unset"),
@@ -90,6 +95,10 @@ pub(in crate::dataset) fn check_values(layer: &Layer) -> Result<()> {
     {
         bail!(Config, "`classes` and `background` must be 32-bit whole numbers");
     }
+    if layer.colours.values().any(|&class| i32::try_from(class).is_err()) {
+        bail!(Config, "the classes in `colours` must be 32-bit whole numbers");
+    }
+    ColourTable::new(&layer.colours)?;
     layer.assume_crs.iter().try_for_each(|crs| crs.parse::<Crs>().map(drop))
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Preset, Quality};
 use crate::error::{Result, error};
-use crate::format::{Number, PixelSource, Sources};
+use crate::format::{Number, PixelSource, Sources, UNSCALED};
 use crate::geometry::{Length, Size};
 use crate::parse::setting::{self, keywords, options};
 use crate::stac::Stac;
@@ -52,6 +52,16 @@ keywords! {
         Background = "background",
         /// Nothing is known of it: it is invalid, as nodata is.
         Unlabelled = "unlabelled",
+    }
+}
+
+keywords! {
+    /// What the numbers of a raster mask are.
+    MaskHolds {
+        /// Classes as they are stored, in each of its bands.
+        Classes = "classes",
+        /// Quantities, such as heights.
+        Values = "values",
     }
 }
 
@@ -109,12 +119,19 @@ options! {
         quality: Option<Quality> => set(Quality),
         /// How pixels are brought to another grid.
         resampling: Option<Resampling> => set(Resampling),
-        /// Multiplies values when they are cast to floats: one number, or one for each band.
+        /// Multiplies values when they are cast to floats, in place of the files' own scale: one
+        /// number, or one for each band.
         #[serde(deserialize_with = "setting::numbers")]
         scale: Vec<f64> => set(impl Into<Vec<f64>>),
-        /// Is added after the scale.
+        /// Is added after the scale, in place of the files' own offset.
         #[serde(deserialize_with = "setting::numbers")]
         offset: Vec<f64> => set(impl Into<Vec<f64>>),
+        /// What a raster mask holds. By default it holds values if it has a scale, an offset or
+        /// fractions, and classes otherwise.
+        holds: Option<MaskHolds> => set(MaskHolds),
+        /// The class of each colour of a colour-coded mask. A colour is written like `#0000ff`,
+        /// `0,0,255` or `transparent`.
+        colours: IndexMap<String, i64> => named(i64),
 
         /// The names of an array's axes, such as `zyx` or `zcyx`.
         axes: Option<String> => into(String),
@@ -193,6 +210,22 @@ impl Layer {
     pub fn nodata(mut self, nodata: Option<f64>) -> Self {
         self.nodata = Some(nodata.map_or("none".into(), |value| format!("{value:?}")));
         self
+    }
+
+    /// The same for 64-bit whole numbers, of which a float holds only some.
+    #[must_use]
+    pub fn whole_nodata(mut self, nodata: impl Into<i128>) -> Self {
+        self.nodata = Some(nodata.into().to_string());
+        self
+    }
+
+    /// A band's scale and offset, each of which is its file's `own` unless it is set here.
+    pub(crate) fn scaling(&self, band: usize, own: [f64; 2]) -> [f64; 2] {
+        if self.holds == Some(MaskHolds::Classes) {
+            return UNSCALED;
+        }
+        [(&self.scale, own[0]), (&self.offset, own[1])]
+            .map(|(given, own)| given.get(band).or(given.first()).copied().unwrap_or(own))
     }
 
     /// The nodata value that the user set: `Some(None)` if they said that there is none.

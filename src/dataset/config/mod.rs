@@ -1,13 +1,15 @@
 //! What the user asked for.
 
 mod checks;
+mod colours;
 mod layer;
 mod preset;
 mod quality;
 mod settings;
 
 pub(super) use checks::{check_names, check_options, check_source, check_values};
-pub use layer::{Kind, Layer, Outside, Resampling};
+pub(crate) use colours::{Colour, ColourTable};
+pub use layer::{Kind, Layer, MaskHolds, Outside, Resampling};
 pub use preset::Preset;
 pub use quality::Quality;
 pub use settings::{Config, Overlap};
