@@ -1,10 +1,12 @@
 //! CSV files as people save them.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use csv::StringRecord;
 
 use crate::error::{Result, bail, error, suggestion};
+use crate::parse::numbers::{self, Marks, Reading};
 use crate::parse::text;
 
 /// In order of preference, for a header that holds equally many of two.
@@ -14,12 +16,15 @@ const SEPARATORS: [u8; 3] = *b",;\t";
 const MAX_TITLES: usize = 8;
 
 /// A table with a header. Titles above it and rows of empty cells are left out.
+#[derive(Clone)]
 pub(crate) struct Table {
     file: String,
     columns: Vec<String>,
     /// Each with the number that a spreadsheet shows beside it.
     rows: Vec<(usize, StringRecord)>,
-    decimal_commas: bool,
+    separator: u8,
+    /// Those of each column, and of all columns of numbers.
+    marks: OnceLock<(Vec<Marks>, Marks)>,
 }
 
 #[derive(Clone, Copy)]
@@ -34,7 +39,7 @@ impl Table {
         Self::parse(path.display().to_string(), &text::read(path)?)
     }
 
-    fn parse(file: String, text: &str) -> Result<Self> {
+    pub(crate) fn parse(file: String, text: &str) -> Result<Self> {
         let (separator, text) = separator(text);
         let rows = records(text, separator).map_err(|error| error.at(&file))?;
         let titles = titles(&rows);
@@ -43,7 +48,7 @@ impl Table {
             bail!(Config, "{file}: is empty; its first row must name the columns");
         };
         let columns = header.iter().take(width(&header)).map(|name| name.trim().into()).collect();
-        let table = Self { file, columns, rows: rows.collect(), decimal_commas: separator != b',' };
+        let table = Self { file, columns, rows: rows.collect(), separator, marks: OnceLock::new() };
         let mut seen = std::collections::HashSet::new();
         for name in table.columns.iter().filter(|name| !name.is_empty()) {
             if !seen.insert(name.to_lowercase()) {
@@ -81,6 +86,33 @@ impl Table {
         })
     }
 
+    /// Whether each cell of a column is a number or empty.
+    pub(crate) fn is_numeric(&self, column: usize) -> bool {
+        !Marks::of(self.rows().map(|row| row.text(column))).has_text
+    }
+
+    /// Whether the one mark of a number like `1,200` parts decimals, if the table tells.
+    fn is_decimal(&self, mark: char, column: usize) -> Option<bool> {
+        let (each, all) = self.marks.get_or_init(|| {
+            let mut cells = vec![Vec::new(); self.columns.len()];
+            for (_, row) in &self.rows {
+                cells.iter_mut().zip(row).for_each(|(cells, cell)| cells.push(cell.trim()));
+            }
+            let each = Vec::from_iter(cells.into_iter().map(Marks::of));
+            let numeric = each.iter().copied().filter(|marks| !marks.has_text);
+            let all = numeric.fold(Marks::default(), Marks::and);
+            (each, all)
+        });
+        let own = each[column];
+        // Other columns may hold lists such as `1,2`, so they never make a mark one of thousands.
+        let is_decimal = match (mark, self.separator) {
+            ('.', b',') => true,
+            ('.', b'\t') if own.and(*all).allow_points() => true,
+            _ => all.decimal() == Some(mark),
+        };
+        own.decimal().map(|decimal| decimal == mark).or(is_decimal.then_some(true))
+    }
+
     /// Counted from 0.
     pub(crate) fn row(&self, index: usize) -> Option<Row<'_>> {
         self.rows.get(index).map(|(number, cells)| Row { table: self, number: *number, cells })
@@ -100,18 +132,25 @@ impl<'a> Row<'a> {
     /// A finite number, or `None` for an empty cell.
     pub(crate) fn number(&self, column: usize) -> Result<Option<f64>> {
         let text = self.text(column);
-        let number = match self.table.decimal_commas {
-            true => text.replace(',', ".").parse::<f64>(),
-            false => text.parse(),
-        };
-        match number {
-            Ok(number) if number.is_finite() => Ok(Some(number)),
-            _ if text.is_empty() => Ok(None),
-            _ => bail!(
+        let name = &self.table.columns[column];
+        match Reading::of(text) {
+            Reading::One(number, _) => Ok(Some(number)),
+            Reading::Two { mark, decimal, thousands } => {
+                match self.table.is_decimal(mark, column) {
+                    Some(is_decimal) => Ok(Some(if is_decimal { decimal } else { thousands })),
+                    None => bail!(
+                        Config,
+                        "{}: `{text}` in column `{name}` may be {decimal} or {thousands}; write it as \
+                     {thousands}, or as {text}0 if it has decimals",
+                        self.place()
+                    ),
+                }
+            }
+            Reading::NoNumber if numbers::is_empty_number(text) => Ok(None),
+            Reading::NoNumber => bail!(
                 Config,
-                "{}: `{text}` in column `{}` is not a number; write it like 1234.5",
-                self.place(),
-                self.table.columns[column]
+                "{}: `{text}` in column `{name}` is not a number; write it like 1234.5",
+                self.place()
             ),
         }
     }
@@ -246,8 +285,8 @@ mod tests {
             ("class\n1\n2,5\n", "row 3: has 2 cells"),
             ("class\n\"1\n2\n", "row 2 is never closed"),
             ("clas\n1\n", "did you mean `clas`?"),
-            ("class\n\"1,5\"\n", "row 2: `1,5` in column `class` is not a number"),
-            ("class\nNaN\n", "is not a number"),
+            ("class\n\"1,500\"\n", "row 2: `1,500` in column `class` may be 1.5 or 1500"),
+            ("class\ninf\n", "is not a number"),
         ] {
             let numbers = table(text.as_bytes()).and_then(|table| {
                 let column = table.require("class")?;
