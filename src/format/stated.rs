@@ -1,5 +1,6 @@
 //! What a catalogue or a preset says of a file's bands, joined with what the file says itself.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Header, Meaning, Number, UNSCALED};
@@ -15,6 +16,8 @@ pub(crate) struct StatedBand {
     pub nodata: Option<Number>,
     /// Scale and offset.
     pub scaling: Option<[f64; 2]>,
+    /// Whether `scaling` is only assumed, so that floats are taken to have had it applied.
+    pub scales_only_integers: bool,
     /// Why the offset may be another, if it may.
     pub doubt: Option<&'static str>,
 }
@@ -33,6 +36,11 @@ impl Header {
                 *own = stated.iter().map(text).cloned().collect();
             }
         };
+        // Common names hold across sensors, where numbers do not.
+        let colours = BTreeSet::from_iter(stated.iter().map(|band| band.colour.as_str()));
+        if colours.len() == stated.len() && !colours.contains("") {
+            fill(&mut meaning.band_names, false, |band| &band.colour);
+        }
         fill(&mut meaning.band_names, false, |band| &band.name);
         fill(&mut meaning.band_colours, true, |band| &band.colour);
         fill(&mut meaning.units, false, |band| &band.unit);
@@ -56,6 +64,9 @@ impl Header {
         let mut meaning = Arc::unwrap_or_clone(self.named_by(stated));
         let scaling = |(number, band): (usize, &&StatedBand)| {
             let own = meaning.scaling_of(number);
+            if band.scales_only_integers && !self.data_type.is_integer() {
+ return Ok(own);
+}
             let [scale, offset] = band.scaling.unwrap_or(UNSCALED);
             // A file cannot tell an offset of 0 from none.
             let lacks_offset =

@@ -111,7 +111,9 @@ impl<'a> Filter<'a> {
         let [start, end] = times(item);
         let [first, last] = self.span;
         let instant = |text: Option<&str>, side: usize| Some(period(text?)?[side]);
-        first.is_none_or(|first| instant(end, 1).is_some_and(|end| first <= end))
+        // A year that ends at midnight on 1 January is no part of the next.
+        let reaches = |first, last| first < last || (first == last && start == end);
+        first.is_none_or(|first| instant(end, 1).is_some_and(|end| reaches(first, end)))
             && last.is_none_or(|last| instant(start, 0).is_some_and(|start| start <= last))
     }
 

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::error::{Result, bail, error, listing};
+use crate::format::StatedBand;
 use crate::geometry::{Affine, Crs, Grid, Index};
 use crate::storage::Address;
 
@@ -13,22 +14,30 @@ pub(crate) struct Item {
     /// As RFC 3339 text. An item of one instant has it as both.
     pub start: Option<String>,
     pub end: Option<String>,
+    /// Its id and what else tells its product, platform and instruments, parted by spaces.
+    pub product: String,
+    /// Sentinel-2's processing baseline.
+    pub baseline: Option<f64>,
+    /// Whether Earth Search has taken Sentinel-2's offset off the values.
+    pub is_offset_applied: Option<bool>,
     pub assets: Vec<Asset>,
 }
 
-/// A file of an item. What the catalogue leaves out, or says differently of its bands, is `None`.
+/// A file of an item.
 #[derive(Clone, Debug)]
 pub(crate) struct Asset {
     pub key: String,
     pub address: Address,
     /// Its grid and shape.
     pub location: Option<(Grid, Index)>,
-    pub nodata: Option<f64>,
-    /// Scale and offset.
-    pub scaling: Option<[f64; 2]>,
+    /// One for each band, or one for all.
+    pub bands: Vec<StatedBand>,
 }
 
 impl Item {
+    /// Chooses all assets that are TIFF or JPEG 2000.
+    pub(crate) const EVERY_RASTER: &str = "*";
+
     /// With no `chosen` assets, it takes the item's only raster. `locate` follows an `href`.
     pub(super) fn read(
         item: &Value,
@@ -39,9 +48,9 @@ impl Item {
         let id = item["id"]
             .as_str()
             .ok_or_else(|| error!(Data, "an item has no id; check the catalogue"))?;
-        let extra = extra.iter().map(|name| Some(name.as_str()));
-        let assets = names(chosen).chain(extra).map(|name| {
-            let (key, asset) = choose(item, name)?;
+        let extra = extra.iter().map(|name| choose(item, Some(name)));
+        let assets = choose_all(item, chosen).into_iter().chain(extra).map(|found| {
+            let (key, asset) = found?;
             let href = asset["href"].as_str();
             let href =
                 href.ok_or_else(|| error!(Data, "asset `{key}` has no href; check the catalogue"))?;
@@ -50,7 +59,21 @@ impl Item {
         let assets =
             assets.collect::<Result<_>>().map_err(|error| error.at(format!("item `{id}`")))?;
         let [start, end] = times(item).map(|time| time.map(String::from));
-        Ok(Self { id: id.into(), start, end, assets })
+        let property = |names| field(&[&item["properties"]], names);
+        let product = [
+            property(&["s2:product_uri", "sentinel:product_id", "landsat:product_id"]),
+            property(&["platform"]),
+            &property(&["instruments"])[0],
+        ];
+        Ok(Self {
+            id: id.into(),
+            start,
+            end,
+            product: format!("{id} {}", product.map(text).join(" ")),
+            baseline: number(property(&["s2:processing_baseline", "sentinel:processing_baseline"])),
+            is_offset_applied: property(&["earthsearch:boa_offset_applied", "sentinel:boa_offset_applied"]).as_bool(),
+            assets,
+        })
     }
 }
 
@@ -65,16 +88,31 @@ pub(super) fn numbers(list: &Value) -> Option<Vec<f64>> {
 
 /// The links of those `chosen` assets that the item has.
 pub(super) fn hrefs<'a>(item: &'a Value, chosen: &[String]) -> impl Iterator<Item = &'a str> {
-    names(chosen).filter_map(|name| choose(item, name).ok()?.1["href"].as_str())
+    choose_all(item, chosen).into_iter().filter_map(|found| found.ok()?.1["href"].as_str())
 }
 
-/// `None` stands for the only raster.
-fn names(chosen: &[String]) -> impl Iterator<Item = Option<&str>> {
-    let names = chosen.iter().map(|name| Some(name.as_str()));
-    chosen.is_empty().then_some(None).into_iter().chain(names)
+fn choose_all<'a>(item: &'a Value, chosen: &[String]) -> Vec<Result<(&'a str, &'a Value)>> {
+    match chosen {
+        [] => vec![choose(item, None)],
+        [only] if only == Item::EVERY_RASTER => {
+            let is_raster = |asset: &Value| {
+                let kind = text(field(&[asset], &["type", "href"])).to_lowercase();
+                kind.contains("tif") || kind.contains("jp2")
+            };
+            let assets = item["assets"].as_object().into_iter().flatten();
+            let rasters = assets.filter(|(_, asset)| is_raster(asset));
+            let mut rasters = Vec::from_iter(rasters.map(|(key, asset)| Ok((&**key, asset))));
+            if rasters.is_empty() {
+                rasters.push(Err(error!(Data, "has no TIFF or JPEG 2000; leave it out with `where`")));
+            }
+            rasters
+        }
+        _ => chosen.iter().map(|name| choose(item, Some(name))).collect(),
+    }
 }
 
-/// The asset with this key, or else the one whose only band has this name.
+/// The asset with this key, or else the one whose only band has this name. `None` stands for the
+/// only raster.
 fn choose<'a>(item: &'a Value, name: Option<&str>) -> Result<(&'a str, &'a Value)> {
     let assets = item["assets"].as_object().into_iter().flatten();
     let assets: Vec<(&str, &Value)> = assets.map(|(key, asset)| (key.as_str(), asset)).collect();
@@ -118,28 +156,52 @@ fn is_band(asset: &Value, name: &str) -> bool {
 
 impl Asset {
     fn read(key: &str, address: Address, asset: &Value, properties: &Value) -> Self {
-        let lists = ["raster:bands", "bands", "eo:bands"].map(|list| asset[list].as_array());
-        let bands = lists.into_iter().flatten().find(|bands| !bands.is_empty());
-        // A band inherits what it does not say from its asset, and that from its item.
-        let shared = |names: &[&str]| {
-            let bands = bands.map_or(std::slice::from_ref(asset), Vec::as_slice);
-            let mut values = bands.iter().map(|band| field(&[band, asset, properties], names));
-            let first = values.next()?;
-            values.all(|value| value == first).then_some(first)
+        let (mut own, of_item) = (bands(asset), bands(properties));
+        let named = |name: &str| {
+            let is_named = |band: &&Vec<&Value>| text(field(band, &["name"])) == name;
+            of_item.iter().find(is_named).filter(|_| !name.is_empty()).cloned()
         };
-        let scaling = shared(&["scale", "raster:scale"]).zip(shared(&["offset", "raster:offset"]));
-        let scaling = scaling.map(|(scale, offset)| (scale.as_f64(), offset.as_f64()));
-        Self {
-            key: key.into(),
-            address,
-            location: location(&[asset, properties]),
-            nodata: shared(&["nodata"])
-                .and_then(|value| value.as_f64().or_else(|| value.as_str()?.parse().ok())),
-            scaling: scaling
-                .filter(|terms| *terms != (None, None))
-                .map(|(scale, offset)| [scale.unwrap_or(1.0), offset.unwrap_or(0.0)]),
+        if own.is_empty() {
+            own = named(key).map_or_else(|| of_item.clone(), |band| vec![band]);
         }
+        own.resize(own.len().max(1), Vec::new());
+        // A band inherits what it does not say from its asset, and that from its item.
+        let band = |band: &Vec<&Value>| {
+            let namesake = named(text(field(band, &["name"]))).unwrap_or_default();
+            let places = [band, &[asset][..], &namesake, &[properties]].concat();
+            let term = |names| field(&places, names).as_f64();
+            let terms = (term(&["scale", "raster:scale"]), term(&["offset", "raster:offset"]));
+            let nodata = field(&places, &["nodata"]);
+            StatedBand {
+                name: text(field(band, &["name"])).into(),
+                colour: text(field(&places, &["eo:common_name", "common_name"])).to_lowercase(),
+                unit: text(field(&places, &["unit"])).into(),
+                nodata: nodata.to_string().trim_matches('"').parse().ok(),
+                scaling: (terms != (None, None))
+                    .then(|| [terms.0.unwrap_or(1.0), terms.1.unwrap_or(0.0)]),
+                ..StatedBand::default()
+            }
+        };
+        let bands = own.iter().map(band).collect();
+        Self { key: key.into(), address, location: location(&[asset, properties]), bands }
     }
+}
+
+/// For each band, what the lists of STAC 1.0 and 1.1 say of it.
+fn bands(owner: &Value) -> Vec<Vec<&Value>> {
+    let lists = ["raster:bands", "bands", "eo:bands"].map(|list| owner[list].as_array());
+    let lists = || lists.into_iter().flatten().filter(|list| !list.is_empty());
+    let count = lists().next().map_or(0, Vec::len);
+    let band = |at| lists().filter(|list| list.len() == count).map(|list| &list[at]).collect();
+    (0..count).map(band).collect()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| text(value).parse().ok())
 }
 
 /// The first of `names` in the first of `places` that has one, or null.

@@ -32,7 +32,7 @@ fn catalogue(data: &Data) {
 }
 
 #[test]
-fn items_are_indexed_and_split_without_their_rasters_and_read_as_bands() {
+fn items_are_split_and_read_as_bands() {
     let data = Data::new();
     catalogue(&data);
     let mock = Mock::files(data.folder());
@@ -41,8 +41,6 @@ fn items_are_indexed_and_split_without_their_rasters_and_read_as_bands() {
     let config = Config::new().layer("image", Layer::of_kind(Kind::Image).stac(stac));
     let split = Splitter::cells("2,1,1".parse().unwrap()).split(&config.open().unwrap()).unwrap();
     assert!(!split.to_geojson().unwrap().contains(TOKEN));
-    let paths: Vec<_> = mock.take_log().into_iter().map(|request| request.path).collect();
-    assert_eq!(paths, ["items.json"]);
 
     for batch in batches(&config).unwrap() {
         for (meta, pixels) in

@@ -1,17 +1,15 @@
 //! What is known of common satellite products.
 
 use super::Quality;
-use crate::parse::period::Period;
+use crate::format::StatedBand;
 use crate::parse::setting::keywords;
-use crate::parse::text;
-use crate::storage::Address;
 
 keywords! {
     /// A product whose file names, scale, offset, nodata and cloud band are known.
     Preset {
         /// Landsat Collection 2, levels 1 and 2. Only level 2 is scaled.
         LandsatC2 = "landsat-c2",
-        /// Sentinel-2 level 2A, in SAFE folders or as files with the same names.
+        /// Sentinel-2 level 2A, in SAFE folders or archives, or as files with the same names.
         Sentinel2L2a = "sentinel2-l2a",
     }
 }
@@ -44,44 +42,21 @@ impl Preset {
         }
     }
 
-    /// The nodata value of a band.
-    pub(in crate::dataset) fn nodata(self, band: &str) -> Option<f64> {
-        (self.is_default(band) || band.starts_with("ST_B") || band == "SCL").then_some(0.0)
-    }
-
-    /// The scale and offset that give reflectance or kelvin.
-    pub(in crate::dataset) fn scaling(
-        self,
-        band: &str,
-        file: &Address,
-        date: Option<Period>,
-    ) -> Option<[f64; 2]> {
-        match self {
+    /// A band's nodata, and the scale and offset that give reflectance or kelvin. Those of
+    /// Sentinel-2's reflectance depend on the product.
+    pub(in crate::dataset) fn band(self, band: &str) -> StatedBand {
+        let is_temperature = band.starts_with("ST_B");
+        let scaling = match self {
             Self::LandsatC2 if band.starts_with("SR_B") => Some([2.75e-5, -0.2]),
-            Self::LandsatC2 if band.starts_with("ST_B") => Some([0.003_418_02, 149.0]),
-            Self::Sentinel2L2a if band.starts_with('B') => {
-                Some([1e-4, if has_offset(file, date) { -0.1 } else { 0.0 }])
-            }
-            Self::Sentinel2L2a if band != "SCL" => Some([1e-3, 0.0]),
+            Self::LandsatC2 if is_temperature => Some([0.003_418_02, 149.0]),
+            Self::Sentinel2L2a if matches!(band, "AOT" | "WVP") => Some([1e-3, 0.0]),
             _ => None,
+        };
+        StatedBand {
+            nodata: (self.is_default(band) || is_temperature || band == "SCL").then(|| 0.0.into()),
+            unit: if is_temperature { "K" } else { "" }.into(),
+            scaling,
+            ..StatedBand::default()
         }
     }
-}
-
-/// Sentinel-2 values carry 1,000 more from processing baseline 04.00 on. Older scenes were
-/// processed again, so the date decides only where the product's metadata and name are gone.
-fn has_offset(file: &Address, date: Option<Period>) -> bool {
-    const BASELINE_4_BEGAN: i64 = 1_643_068_800;
-    let from_metadata = || {
-        let mut folders = file.path()?.ancestors().skip(1).take(5);
-        let xml = folders.find_map(|folder| text::read(&folder.join("MTD_MSIL2A.xml")).ok())?;
-        Some(xml.split_once("<PROCESSING_BASELINE>")?.1.get(..2)?.parse::<u8>().ok()? >= 4)
-    };
-    let from_name = || {
-        let path = file.to_string();
-        Some(path.rsplit_once("MSIL2A_")?.1.split_once("_N")?.1.get(..2)?.parse::<u8>().ok()? >= 4)
-    };
-    from_name()
-        .or_else(from_metadata)
-        .unwrap_or(date.is_some_and(|date| date.start >= BASELINE_4_BEGAN))
 }

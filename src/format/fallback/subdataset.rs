@@ -2,13 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::storage::archive;
+
 pub(crate) struct Subdataset {
     pub name: PathBuf,
     pub file: PathBuf,
 }
 
-/// What `path` stands for if it is such a name, or a folder joined to one.
+/// What `path` stands for if it is such a name, a folder joined to one, or a path into an archive.
 pub(crate) fn subdataset(path: &Path) -> Option<Subdataset> {
+    if let Some((file, name)) = archive::locate(path).filter(|(file, _)| *file != path) {
+ return Some(Subdataset { name, file: file.into() });
+}
     let text = path.to_str()?;
     let start = text[..text.find(':')?].rfind('/').map_or(0, |slash| slash + 1);
     let (folder, (driver, rest)) = (&text[..start], text[start..].split_once(':')?);
