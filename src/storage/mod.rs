@@ -1,6 +1,7 @@
 //! Bytes at an offset, from a file or an object store, through the capped handle cache.
 
 mod address;
+pub(crate) mod archive;
 mod gdal;
 mod handles;
 #[cfg(feature = "remote")]

@@ -5,6 +5,7 @@ mod colours;
 mod layer;
 mod preset;
 mod quality;
+mod sensor;
 mod settings;
 
 pub(super) use checks::{check_names, check_options, check_source, check_values};
@@ -12,4 +13,5 @@ pub(crate) use colours::{Colour, ColourTable};
 pub use layer::{Kind, Layer, MaskHolds, Outside, Resampling};
 pub use preset::Preset;
 pub use quality::Quality;
+pub(super) use sensor::Sensor;
 pub use settings::{Config, Overlap};
