@@ -65,8 +65,8 @@ impl Header {
         let scaling = |(number, band): (usize, &&StatedBand)| {
             let own = meaning.scaling_of(number);
             if band.scales_only_integers && !self.data_type.is_integer() {
- return Ok(own);
-}
+                return Ok(own);
+            }
             let [scale, offset] = band.scaling.unwrap_or(UNSCALED);
             // A file cannot tell an offset of 0 from none.
             let lacks_offset =

@@ -71,7 +71,11 @@ impl Item {
             end,
             product: format!("{id} {}", product.map(text).join(" ")),
             baseline: number(property(&["s2:processing_baseline", "sentinel:processing_baseline"])),
-            is_offset_applied: property(&["earthsearch:boa_offset_applied", "sentinel:boa_offset_applied"]).as_bool(),
+            is_offset_applied: property(&[
+                "earthsearch:boa_offset_applied",
+                "sentinel:boa_offset_applied",
+            ])
+            .as_bool(),
             assets,
         })
     }
@@ -103,7 +107,8 @@ fn choose_all<'a>(item: &'a Value, chosen: &[String]) -> Vec<Result<(&'a str, &'
             let rasters = assets.filter(|(_, asset)| is_raster(asset));
             let mut rasters = Vec::from_iter(rasters.map(|(key, asset)| Ok((&**key, asset))));
             if rasters.is_empty() {
-                rasters.push(Err(error!(Data, "has no TIFF or JPEG 2000; leave it out with `where`")));
+                rasters
+                    .push(Err(error!(Data, "has no TIFF or JPEG 2000; leave it out with `where`")));
             }
             rasters
         }

@@ -53,7 +53,10 @@ fn assets_of_both_versions_are_read_from_json_and_geoparquet() {
         let facts = [a, b].map(|item| {
             let asset = &item.assets[0];
             let (grid, shape) = asset.location.clone().unwrap();
-            let values = (format!("{:?}", asset.bands[0].nodata.map(|it| it.to_f64())), asset.bands[0].scaling);
+            let values = (
+                format!("{:?}", asset.bands[0].nodata.map(|it| it.to_f64())),
+                asset.bands[0].scaling,
+            );
             (grid.crs.unwrap().to_string(), grid.affine.0, shape, values)
         });
         let values = ("Some(NaN)".into(), Some([2.0, 0.0]));
@@ -81,7 +84,7 @@ fn filters_keep_the_right_items_and_mistakes_are_explained() {
             (all().condition("datetime = 2023-06"), "b"),
             (all().datetime("2022-03"), "a"),
             (all().datetime("2022-12-30/2023-06-30"), "ab"),
-(all().datetime("2022-12-31/2023-06-30"), "b"),
+            (all().datetime("2022-12-31/2023-06-30"), "b"),
             (all().datetime("2023/.."), "b"),
             (all().bbox([-179.5, 0.0, -170.0, 20.0]), "b"),
             (all().bbox([0.0, 0.0, 10.0, 50.0]), "a"),

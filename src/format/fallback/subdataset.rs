@@ -12,8 +12,8 @@ pub(crate) struct Subdataset {
 /// What `path` stands for if it is such a name, a folder joined to one, or a path into an archive.
 pub(crate) fn subdataset(path: &Path) -> Option<Subdataset> {
     if let Some((file, name)) = archive::locate(path).filter(|(file, _)| *file != path) {
- return Some(Subdataset { name, file: file.into() });
-}
+        return Some(Subdataset { name, file: file.into() });
+    }
     let text = path.to_str()?;
     let start = text[..text.find(':')?].rfind('/').map_or(0, |slash| slash + 1);
     let (folder, (driver, rest)) = (&text[..start], text[start..].split_once(':')?);

@@ -6,12 +6,12 @@ use indexmap::IndexMap;
 use regex::Regex;
 
 use super::band_files::{self, BandFile, Scene};
-use super::entries::{Entries, Entry};
-use super::files::subject;
-use super::opening::Opening;
+use super::entry::{Entries, Entry};
 use super::sentinel::Products;
 use crate::dataset::config::{Layer, Preset, Sensor};
 use crate::dataset::index::Listed;
+use crate::dataset::open::files::subject;
+use crate::dataset::open::opening::Opening;
 use crate::error::{Result, bail, listing, suggestion};
 use crate::format::StatedBand;
 use crate::parse::period::Period;
@@ -24,7 +24,7 @@ const GROUPS: [&str; 3] = ["band", "date", "scene"];
 const LIKELY: std::ops::Range<i64> = -2_208_988_800..4_133_980_800;
 
 impl Entries {
-    pub(super) fn from_names(
+    pub(in crate::dataset::open) fn from_names(
         opening: &mut Opening,
         name: &str,
         layer: &Layer,
@@ -78,7 +78,7 @@ impl Entries {
         }
         if pattern.capture_names().any(|group| group == Some("band")) {
             let scenes = scenes(&opening.headers.storage, layer, matched)?;
-return band_files::choose(layer, &layer.bands, &scenes);
+            return band_files::choose(layer, &layer.bands, &scenes);
         }
         let entry = |(name, file): (Name, Found)| Entry {
             time: name.time,
@@ -191,7 +191,8 @@ struct Name {
 impl Name {
     fn read(pattern: &Regex, layer: &Layer, address: &Address) -> Result<Option<Self>> {
         // A preset knows the names of files, in whatever archive they are.
-let mut subject = if layer.pattern.is_some() { subject(pattern, address) } else { address.name() };
+        let mut subject =
+            if layer.pattern.is_some() { subject(pattern, address) } else { address.name() };
         let Some(groups) = pattern.captures(&subject) else { return Ok(None) };
         let date = groups.name("date").map(|date| match &layer.date_format {
             Some(format) => Period::parse_as(date.as_str(), format),

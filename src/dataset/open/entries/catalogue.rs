@@ -3,11 +3,11 @@
 use regex::Regex;
 
 use super::band_files::{self, BandFile, Scene};
-use super::entries::{Entries, Entry};
-use super::opening::Opening;
+use super::entry::{Entries, Entry};
 use super::sentinel::{self, Product};
 use crate::dataset::config::{Layer, Preset, Sensor};
 use crate::dataset::index::Listed;
+use crate::dataset::open::opening::Opening;
 use crate::error::{Result, bail};
 use crate::format::StatedBand;
 use crate::parse::period::Period;
@@ -18,7 +18,11 @@ use crate::stac::{Asset, Item, Stac};
 const DAY: i64 = 86_400;
 
 impl Entries {
-    pub(super) fn from_stac(opening: &mut Opening, layer: &Layer, stac: &Stac) -> Result<Self> {
+    pub(in crate::dataset::open) fn from_stac(
+        opening: &mut Opening,
+        layer: &Layer,
+        stac: &Stac,
+    ) -> Result<Self> {
         let picks_from_asset = layer.preset.is_none() && stac.assets.len() <= 1;
         if !(layer.bands.is_empty() || stac.assets.is_empty() || picks_from_asset) {
             bail!(

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::entries::{Entries, Entry};
+use super::entry::{Entries, Entry};
 use crate::dataset::config::{Layer, Preset, Sensor};
 use crate::dataset::index::Listed;
 use crate::error::{Result, bail, error, listing, suggestion};

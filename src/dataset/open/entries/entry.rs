@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::opening::Opening;
 use crate::dataset::config::{Layer, Quality};
 use crate::dataset::index::{Listed, Manifest};
+use crate::dataset::open::opening::Opening;
 use crate::error::{Result, bail};
 use crate::parse::period::Period;
 use crate::storage::{Address, FileVersion};
 
 /// The files of one acquisition, in the order of their bands.
-pub(super) struct Entry {
+pub(in crate::dataset::open) struct Entry {
     pub files: Vec<Listed>,
     pub quality: Option<Listed>,
     pub time: Option<Period>,
@@ -19,14 +19,14 @@ pub(super) struct Entry {
 }
 
 /// A layer's acquisitions, with the names of its bands if its files give them.
-pub(super) struct Entries {
+pub(in crate::dataset::open) struct Entries {
     pub entries: Vec<Entry>,
     pub band_names: Vec<String>,
     pub quality: Option<Quality>,
 }
 
 impl Entry {
-    pub(super) fn all_files(&self) -> impl Iterator<Item = &Listed> {
+    pub(in crate::dataset::open) fn all_files(&self) -> impl Iterator<Item = &Listed> {
         self.files.iter().chain(&self.quality)
     }
 
@@ -48,7 +48,7 @@ impl Entries {
         Self { entries, band_names: Vec::new(), quality: layer.quality.clone() }
     }
 
-    pub(super) fn from_manifest(
+    pub(in crate::dataset::open) fn from_manifest(
         opening: &Opening,
         manifest: &Manifest,
         name: &str,
