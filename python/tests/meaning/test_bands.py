@@ -35,7 +35,9 @@ def named(names):
 )
 def test_every_order_of_named_bands_gives_the_first(tmp_path, spell):
     orders = enumerate(itertools.permutations(range(3)))
-    files = [([10 + it for it in order], named([spell(n, it) for it in order])) for n, order in orders]
+    files = [
+        ([10 + it for it in order], named([spell(n, it) for it in order])) for n, order in orders
+    ]
     assert_array_equal(pixels(layer(tmp_path, *files)), [[10, 11, 12]] * 6)
     assert_array_equal(pixels(q.Image(tmp_path, bands=[1, 2, 3])), [it for it, _ in files])
 
@@ -64,7 +66,9 @@ def test_colours_line_up_files_without_names(tmp_path, tags):
 )
 def test_names_that_only_label_change_nothing(tmp_path, names):
     values = [1, 2][: len(names[0])]
-    assert_array_equal(pixels(layer(tmp_path, *((values, named(it)) for it in names))), [values] * 2)
+    assert_array_equal(
+        pixels(layer(tmp_path, *((values, named(it)) for it in names))), [values] * 2
+    )
 
 
 @pytest.mark.parametrize(
@@ -83,7 +87,9 @@ def test_bands_that_cannot_be_lined_up_are_refused_until_numbered(tmp_path, name
 
 
 def test_a_named_band_is_not_the_colour_that_its_writer_gave_it(tmp_path):
-    image = layer(tmp_path, ([1, 2, 3], named(["B8", "B4", "B3"]) | {"dtype": "uint8"}), bands=["red"])
+    image = layer(
+        tmp_path, ([1, 2, 3], named(["B8", "B4", "B3"]) | {"dtype": "uint8"}), bands=["red"]
+    )
     with pytest.raises(q.DataError, match="no band named `red`"):
         q.Dataset(image=image)
 
@@ -148,7 +154,9 @@ def test_alpha_beside_infrared_is_refused(tmp_path):
 )
 def test_a_band_without_a_crs_lies_with_its_scene_or_is_refused(tmp_path, lost, options, fits):
     for value, band in enumerate("ab", 1):
-        write(tmp_path / f"{band}.tif", [value], **(options | {"crs": None} if band == lost else {}))
+        write(
+            tmp_path / f"{band}.tif", [value], **(options | {"crs": None} if band == lost else {})
+        )
     image = q.Image(tmp_path, pattern=r"(?<band>\w)\.tif")
     if fits:
         assert_allclose(pixels(image), [[1, 2]])

@@ -96,3 +96,10 @@ def test_an_item_that_ends_before_it_starts_is_refused(tmp_path):
     times = {"start_datetime": "2021-01-01T00:00:00Z", "end_datetime": "2020-01-01T00:00:00Z"}
     with pytest.raises(q.DataError, match="ends .* before it starts"):
         q.Dataset(image=image(tmp_path, {}, times))
+
+
+def test_links_that_differ_only_in_their_query_are_refused(tmp_path):
+    urls = [f"https://example.invalid/get.tif?id={number}" for number in (1, 2)]
+    stac = catalogue(tmp_path / "items.json", *(item(it[-1], {"a": {"href": it}}) for it in urls))
+    with pytest.raises(q.DataError, match="different queries"):
+        q.Dataset(image=q.Image(stac=stac))

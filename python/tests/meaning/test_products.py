@@ -137,7 +137,11 @@ def landsat(folder, source, sensors, level="L2SP", **settings):
             band = f"SR_B{number}" if level == "L2SP" else f"B{number}"
             assets[colour] = {"href": write(folder / f"{name}_{band}.TIF", stored([colour])).name}
         items.append(item(name, assets, {"datetime": f"2020-06-0{day}T10:00:00Z"}))
-    where = {"stac": catalogue(folder / "items.json", *items)} if source == "stac" else {"paths": folder}
+    where = (
+        {"stac": catalogue(folder / "items.json", *items)}
+        if source == "stac"
+        else {"paths": folder}
+    )
     return q.Image(**where, preset=LANDSAT, **settings)
 
 
