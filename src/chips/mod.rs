@@ -133,7 +133,11 @@ fn write_sample(
             _ if chip.shape().len() < 2 => {
                 write_csv(&path(name, "csv")?, "value", chip.numbers().iter().map(f64::to_string))?
             }
-            ChipFormat::Tif => tif::write(&path(name, "tif")?, &chip, loader.nodata(name))?,
+            ChipFormat::Tif => tif::write(
+                &path(name, "tif")?,
+                &chip,
+                loader.nodata(name).map(|nodata| nodata.to_f64()),
+            )?,
         }
     }
     for (name, boxes) in &batch.boxes {

@@ -3,7 +3,6 @@
 use super::pass::Pass;
 use super::totals::Totals;
 use super::{Holds, Missing};
-use crate::dataset::Kind;
 use crate::error::{Result, bail, listing};
 
 impl Pass<'_> {
@@ -20,7 +19,7 @@ impl Pass<'_> {
                 layer.name
             );
         }
-        let is_guess = settings.holds.is_none() && layer.kind != Kind::Image;
+        let is_guess = settings.holds.is_none() && !self.labels.holds_values;
         if self.decoder.holds == Holds::Values && is_guess && !totals.has_fractions {
             bail!(
                 Config,

@@ -4,7 +4,7 @@ use super::labels::{Labels, widen};
 use super::{Evaluate, Holds, Missing};
 use crate::dataset::{Format, Kind};
 use crate::error::{Result, bail};
-use crate::format::{DataType, Value, for_type};
+use crate::format::{DataType, UNSCALED, Value, for_type};
 use crate::parse::text::counted;
 use crate::read::VALID;
 
@@ -15,6 +15,7 @@ pub(super) struct Decoder {
     threshold: Option<f64>,
     data_type: DataType,
     bands: usize,
+    scaling: Vec<[f64; 2]>,
     title: String,
 }
 
@@ -22,18 +23,19 @@ impl Decoder {
     pub(super) fn new(
         settings: &Evaluate,
         labels: &Labels,
-        format: Format,
+        (format, scaling): (Format, Vec<[f64; 2]>),
         title: &str,
     ) -> Result<Self> {
         let Format { bands, data_type, .. } = format;
         if data_type.is_complex() {
             bail!(Data, "{title}: holds complex values, which cannot be scored; write real ones");
         }
+        let is_packed = scaling.iter().any(|own| *own != UNSCALED);
         let is_for_scores = settings.threshold.is_some() || !settings.classes.is_empty();
         let holds = match settings.holds {
             Some(holds) => holds,
             None if is_for_scores => Holds::Scores,
-            None => inferred(labels, format, title)?,
+            None => inferred(labels, format, is_packed, title)?,
         };
         let count = bands.max(2);
         match holds {
@@ -70,21 +72,20 @@ impl Decoder {
             false => settings.classes.clone(),
         };
         let threshold = settings.threshold;
-        Ok(Self { holds, classes, threshold, data_type, bands, title: title.into() })
+        Ok(Self { holds, classes, threshold, data_type, bands, scaling, title: title.into() })
     }
 
     /// Fills `out` with each pixel's class or value, or NaN where it has none.
     pub(super) fn decode(
         &self,
         (values, states): (&[u8], &[u8]),
-        scaling: impl Fn(usize) -> [f64; 2],
         best: &mut Vec<f64>,
         out: &mut Vec<f64>,
     ) -> Result<()> {
         out.clear();
         out.resize(states.len(), f64::NAN);
         if self.holds != Holds::Scores {
-            widen(self.data_type, (values, states), scaling(0), out);
+            widen(self.data_type, (values, states), self.scaling[0], out);
             return Ok(());
         }
         // One band has to beat the threshold, as a band of the first class would.
@@ -98,7 +99,7 @@ impl Decoder {
         let needs_chances = is_binary && self.threshold.is_none();
         let planes = values.chunks_exact(states.len() * self.data_type.size());
         for (band, plane) in planes.enumerate() {
-            let [scale, offset] = scaling(band);
+            let [scale, offset] = self.scaling[band];
             let class = self.classes[band + usize::from(is_binary)] as f64;
             for_type!(self.data_type, T => {
                 let pixels = out.iter_mut().zip(best.iter_mut()).zip(bytemuck::cast_slice::<_, T>(plane));
@@ -124,10 +125,10 @@ impl Decoder {
 }
 
 /// What the types alone tell. Labels that turn out not to fit are refused once they are read.
-fn inferred(labels: &Labels, format: Format, title: &str) -> Result<Holds> {
+fn inferred(labels: &Labels, format: Format, is_packed: bool, title: &str) -> Result<Holds> {
     let data_type = format.data_type;
     let has_names = labels.layer.labels().is_some_and(|labels| !labels.classes.is_empty());
-    let has_classes = labels.layer.kind == Kind::Mask || has_names;
+    let has_classes = (labels.layer.kind == Kind::Mask && !labels.holds_values) || has_names;
     match format.bands {
         2..=4 if data_type == DataType::U8 => bail!(
             Config,
@@ -135,10 +136,8 @@ fn inferred(labels: &Labels, format: Format, title: &str) -> Result<Holds> {
              give a map of class numbers"
         ),
         2.. => Ok(Holds::Scores),
-        _ if has_classes && data_type.is_integer() => Ok(Holds::Classes),
-        _ if labels.layer.kind == Kind::Image || !labels.data_type.is_integer() => {
-            Ok(Holds::Values)
-        }
+        _ if has_classes && data_type.is_integer() && !is_packed => Ok(Holds::Classes),
+        _ if labels.holds_values || !labels.data_type.is_integer() => Ok(Holds::Values),
         _ => bail!(
             Config,
             "{title}: its one band of {data_type} may be classes, scores or values; say which with \

@@ -1,11 +1,11 @@
 //! The labels that are scored: those that are valid, and have an image under them.
 
 use super::Evaluate;
-use crate::dataset::{Asset, Content, Dataset, Kind, OpenLayer, Placement};
+use crate::dataset::{Content, Dataset, Kind, OpenLayer, Placement};
 use crate::error::{Result, bail, listing};
 use crate::format::{DataType, Value, for_type};
 use crate::geometry::{Window, Z};
-use crate::read::{Mosaic, Reader, VALID};
+use crate::read::{Reader, VALID};
 use crate::vector::Style;
 
 pub(super) struct Labels<'a> {
@@ -14,6 +14,8 @@ pub(super) struct Labels<'a> {
     pub layer: &'a OpenLayer,
     number: usize,
     pub data_type: DataType,
+    pub holds_values: bool,
+    scaling: [f64; 2],
     /// The images that may have invalid pixels. The others need not be read.
     images: Vec<usize>,
 }
@@ -47,17 +49,20 @@ impl<'a> Labels<'a> {
                 format.bands
             );
         }
-        let may_be_invalid = |&image: &usize| {
-            let sources = layers[image].assets().iter().flat_map(Asset::all_sources);
-            let mut opened = sources.map(|source| source.opened());
-            layers[image].quality.is_some()
-                || !formats[image].data_type.is_integer()
-                || opened.any(|opened| opened.nodata.is_some() || opened.marker.is_some())
-        };
         let images =
             (0..layers.len()).filter(|&own| own != number && layers[own].kind == Kind::Image);
-        let images = images.filter(may_be_invalid).collect();
-        Ok(Self { dataset, settings, layer, number, data_type: format.data_type, images })
+        let images = images.filter(|&image| formats[image].may_be_invalid).collect();
+        let scaling = dataset.scaling(number)?[0];
+        Ok(Self {
+            dataset,
+            settings,
+            layer,
+            number,
+            data_type: format.data_type,
+            holds_values: format.holds_values,
+            scaling,
+            images,
+        })
     }
 
     pub(super) fn reads(&self, layer: usize) -> bool {
@@ -87,14 +92,9 @@ impl<'a> Labels<'a> {
         let dataset = self.dataset;
         match self.layer.kind {
             Kind::Target => self.burn(placement, window, out)?,
-            Kind::Image => {
-                let mosaic = Mosaic::of_layer(dataset.view(placement), self.number, window)?;
-                let scaling = mosaic.scaling(dataset, 0);
-                widen(self.data_type, reader.mosaic(dataset, &mosaic)?, scaling, out);
-            }
             _ => {
                 let pixels = reader.window(dataset.view(placement), self.number, window)?;
-                widen(self.data_type, pixels, [1.0, 0.0], out);
+                widen(self.data_type, pixels, self.scaling, out);
             }
         }
         if !self.settings.remap.is_empty() {

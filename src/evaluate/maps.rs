@@ -12,7 +12,7 @@ use crate::error::{Result, bail};
 use crate::geometry::{Index, Region, Window, footprint};
 use crate::parse::period::Period;
 use crate::read::{MemoryEstimate, Mosaic, Reader};
-use crate::storage::{Storage, redact};
+use crate::storage::redact;
 
 /// What stands for a pixel that no map has predicted yet.
 const UNCLAIMED: u8 = u8::MAX;
@@ -131,18 +131,9 @@ impl<'a> Maps<'a> {
         assets.iter().any(|asset| asset.main().opened().nodata == Some(value.into()))
     }
 
-    /// Fails if the map's numbers stand for others, since a file's own scale is not applied.
-    pub(super) fn refuse_scaling(&self) -> Result<()> {
-        let raster = &first_map(&self.joint, self.layer).values.raster;
-        if raster.metadata(&Storage::new(1, 8 << 20))?.scaling.is_some() {
-            bail!(
-                Data,
-                "{}: is stored with a scale or an offset; write the values that it stands for, as \
-                 `gdal_translate -unscale -ot Float32` does, and give labels theirs with `scale`",
-                self.title
-            );
-        }
-        Ok(())
+    /// The scale and offset of each band, as the maps are read.
+    pub(super) fn scaling(&self) -> Result<Vec<[f64; 2]>> {
+        self.joint.scaling(self.layer)
     }
 
     /// The date that a map has itself, that its name ends in, or the only one in its name.
@@ -249,9 +240,8 @@ impl<'a> Maps<'a> {
             }
             let part = covered.hull();
             let mosaic = Mosaic::new(self.joint.view(own), self.layer, &part, &[map])?;
-            let scaling = |band| mosaic.scaling(&self.joint, band);
             let pixels = reader.mosaic(&self.joint, &mosaic)?;
-            decoder.decode(pixels, scaling, &mut out.best, &mut out.one_map)?;
+            decoder.decode(pixels, &mut out.best, &mut out.one_map)?;
             let spans = |piece: Window| window.spans(&piece).zip(part.spans(&piece));
             for (to, from) in covered.windows().flat_map(spans) {
                 for (at, &value) in to.zip(&out.one_map[from]) {

@@ -43,10 +43,7 @@ impl Evaluate {
         let labels = Labels::new(dataset, self)?;
         let maps = Maps::open(dataset, self)?;
         output.into_iter().try_for_each(|output| maps.refuse_to_replace(output))?;
-        let decoder = Decoder::new(self, &labels, maps.format, &maps.title)?;
-        if decoder.holds == Holds::Values || self.threshold.is_some() {
-            maps.refuse_scaling()?;
-        }
+        let decoder = Decoder::new(self, &labels, (maps.format, maps.scaling()?), &maps.title)?;
         let units = Units::new(dataset, self.cell_size)?;
         let pass = Pass { dataset, settings: self, labels, maps, decoder, units };
         let totals = pass.run()?;

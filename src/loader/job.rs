@@ -6,7 +6,7 @@ use std::cmp::max_by_key;
 use super::LoaderOptions;
 use super::batch::{Extent, Field};
 use super::once::Repeats;
-use super::sample::{Conversion, fields};
+use super::sample::{Bookkeeping, Conversion, fields};
 use super::shard::Shard;
 use crate::budget::Budget;
 use crate::dataset::{Dataset, Kind};
@@ -29,7 +29,12 @@ pub(super) struct Job {
     pub conversions: Vec<Conversion>,
     /// The largest that each layer, and last of all the anchor, can be.
     pub largest: Vec<Extent>,
+    /// Whether the samples of a batch can differ in their extents.
+    pub is_ragged: bool,
+    /// Whether any layer's labels are cast, and so depend on where the images are valid.
+    pub casts_labels: bool,
     pub estimate: MemoryEstimate,
+    pub bookkeeping: Bookkeeping,
     pub repeats: Repeats,
 }
 
@@ -57,7 +62,7 @@ impl Job {
             config.budget.as_ref().filter(|_| memory.is_none() && max_open_files.is_none());
         let shared = options.budget.as_ref().or(inherited);
         let budget = Budget::choose(shared, memory, max_open_files, config.memory)?;
-        let conversions = Conversion::for_layers(&sampler, &options)?;
+        let conversions = Conversion::for_layers(dataset, &options)?;
         let (largest, differs) = fields::largest(&sampler)?;
         if let Some(layer) = differs.filter(|_| batch_size > 1 && !options.ragged) {
             bail!(
@@ -83,8 +88,13 @@ impl Job {
             *shape = if layer.has_pixels() { larger } else { [0; 3] };
         }
         let estimate = MemoryEstimate::new(dataset, &shapes)?;
+        let fields = fields::list(&sampler, &options, &conversions)?;
+        let mut layers = dataset.layers().iter().zip(&conversions);
         let job = Self {
-            fields: fields::list(&sampler, &options, &conversions)?,
+            is_ragged: differs.is_some(),
+            casts_labels: layers.any(|(layer, own)| layer.kind != Kind::Image && own.is_cast()),
+            bookkeeping: Bookkeeping::new(dataset, &options, &fields, &budget.resources().storage)?,
+            fields,
             repeats: Repeats::checked(&options, &sampler)?,
             options,
             sampler,
@@ -147,14 +157,20 @@ impl Job {
     /// Whether the states of a layer's pixels are needed.
     pub(super) fn needs_states(&self, layer: usize) -> bool {
         self.options.valid
-            || self.options.ignore.is_some()
-            || self.conversions[layer].needs_states()
+            || self.conversions[layer].is_cast()
+            || (self.casts_labels && self.dataset().layers()[layer].kind == Kind::Image)
     }
 
-    /// The most that one batch's arrays take.
+    /// The most that one batch takes: its arrays, and what it says of its samples.
     pub(super) fn batch_bytes(&self) -> usize {
         let fields = self.fields.iter().map(|field| field.sample_bytes(&self.largest));
-        fields.fold(0, usize::saturating_add).saturating_mul(self.options.batch_size)
+        let sample = fields.fold(self.bookkeeping.meta, usize::saturating_add);
+        sample.saturating_mul(self.options.batch_size)
+    }
+
+    /// The samples that must be planned before the first of a batch can be read.
+    pub(super) fn planned_together(&self) -> usize {
+        if self.is_ragged { self.options.batch_size } else { 1 }
     }
 
     /// What a worker needs beside its reader's own: that already counts one layer's answer.
@@ -165,7 +181,9 @@ impl Job {
         let values =
             layers.map(|(format, extent)| extent.values().saturating_mul(format.data_type.size()));
         let states = Window::of_shape(hull).volume().saturating_mul(3);
-        self.estimate.reader.saturating_add(values.max().unwrap_or(0)).saturating_add(states)
+        // It reads one sample, and the next is planned for it.
+        let parts = [values.max().unwrap_or(0), states, 2 * self.bookkeeping.plan];
+        parts.into_iter().fold(self.estimate.reader, usize::saturating_add)
     }
 
     /// What the cache holds for one sample that is looked ahead to.

@@ -10,15 +10,24 @@ use crate::parse::setting;
 #[serde(deny_unknown_fields)]
 pub struct Normalize {
     #[serde(deserialize_with = "setting::numbers")]
-    pub(super) mean: Vec<f64>,
+    mean: Vec<f64>,
     #[serde(deserialize_with = "setting::numbers")]
-    pub(super) std: Vec<f64>,
+    std: Vec<f64>,
 }
 
 impl Normalize {
-    /// The figures are in the layer's units, after its own scale and offset.
+    /// The figures are in the layer's units, after its scale and offset.
     pub fn new(mean: impl Into<Vec<f64>>, std: impl Into<Vec<f64>>) -> Self {
         Self { mean: mean.into(), std: std.into() }
+    }
+
+    /// Adds it to the factor and the term of each band.
+    pub(super) fn apply(&self, bands: &mut [[f64; 2]]) {
+        for (band, [scale, offset]) in bands.iter_mut().enumerate() {
+            let [mean, std] = [&self.mean, &self.std]
+                .map(|figures| figures.get(band).copied().unwrap_or(figures[0]));
+            (*scale, *offset) = (*scale / std, (*offset - mean) / std);
+        }
     }
 
     pub(super) fn check(&self, layer: &str, bands: usize) -> Result<()> {

@@ -54,17 +54,22 @@ options! {
         /// limit, up to 1,024.
         #[arg(long, value_name = "N")]
         max_open_files: Option<usize> => set(usize),
-        /// Gives images as float32 after their layer's scale and offset, with 0 where they are
-        /// invalid, and masks as int64.
+        /// Gives images as float32 after their scale and offset, with 0 where they are invalid.
+        /// Classes become int64, with `no_label` where there is no label or no image.
         #[arg(long)]
         cast: bool => set(bool),
         #[arg(skip)]
         normalize: IndexMap<String, Normalize>,
         #[arg(skip)]
         remap: IndexMap<String, BTreeMap<i64, i64>>,
-        /// Gives masks as int64, with this value where they or an image are invalid.
+        /// Casts labels, and gives them this value wherever they or an image are invalid. Unlike
+        /// `no_label`, it also replaces a mask's own nodata value, which may be its background.
         #[arg(long, value_name = "CLASS", allow_negative_numbers = true)]
         ignore: Option<i64> => set(i64),
+        /// The class that a cast gives where there is no label or no image, unless `ignore` is set.
+        /// The default is -100, which PyTorch's cross-entropy leaves out.
+        #[arg(long, value_name = "CLASS", allow_negative_numbers = true)]
+        no_label: Option<i64> => set(i64),
         /// Mirrors each sample at random along each axis.
         #[arg(long)]
         flips: bool => set(bool),
@@ -115,7 +120,8 @@ impl LoaderOptions {
     /// part's.
     #[must_use]
     pub fn normalize_with(mut self, stats: &Stats) -> Self {
-        let is_real_image = |layer: &LayerStats| !layer.bands.is_empty() && !layer.is_complex;
+        let is_real_image =
+            |layer: &LayerStats| !layer.bands.is_empty() && !layer.is_complex && !layer.is_mask;
         for (name, layer) in stats.layers.iter().filter(|(_, layer)| is_real_image(layer)) {
             let figures = layer
                 .bands

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use super::canvas::{Canvas, group_bytes, mark_where, row_groups};
+use super::canvas::{Canvas, Stored, group_bytes, mark_where, row_groups};
+use super::missing::{mark_missing, mark_missing_colour};
+use super::translate::Translator;
 use crate::budget::{Key, Lookup, Resources};
 use crate::dataset::{BandGroup, Marker, Opened};
 use crate::error::Result;
-use crate::format::{DataType, Decoder, Value, for_type};
+use crate::format::Decoder;
 use crate::geometry::{Index, Window, X, Y, Z};
 use crate::runtime::{Scratch, check_cancel, system};
 
@@ -46,29 +48,15 @@ pub(super) fn key(band_group: &BandGroup, block: &Window) -> Key {
     (band_group.raster.id, block.start)
 }
 
-/// Fills `out` with the first of `values`, in a type that holds them.
-fn widen(narrow: DataType, values: &[u8], wide: DataType, out: &mut [u8]) {
-    // Both parts of a complex number are widened alike.
-    let (narrow, wide) =
-        if narrow == DataType::C64 { (DataType::F32, DataType::F64) } else { (narrow, wide) };
-    let values = &values[..out.len() / wide.size() * narrow.size()];
-    let values: Vec<f64> = for_type!(narrow, T => bytemuck::cast_slice::<_, T>(values)
-        .iter()
-        .map(|value| value.to_f64())
-        .collect());
-    for_type!(wide, T => bytemuck::cast_slice_mut(out)
-        .iter_mut()
-        .zip(values)
-        .for_each(|(out, value)| *out = T::from_f64(value)));
-}
-
 pub(super) struct Blocks {
     pub resources: Arc<Resources>,
     /// The turn of the sample that is being read, if only pieces of blocks are to be kept.
     pub turn: Option<u64>,
     decoder: Decoder,
     rows: Scratch,
-    spare: Scratch,
+    /// A file's numbers on their way to another type, and those of its mask.
+    stored: Scratch,
+    marks: Scratch,
 }
 
 impl Blocks {
@@ -78,70 +66,76 @@ impl Blocks {
             turn: None,
             decoder: Decoder::default(),
             rows: Scratch::default(),
-            spare: Scratch::default(),
+            stored: Scratch::default(),
+            marks: Scratch::default(),
         }
     }
 
     /// Fills `part` of the canvas, which counts in the file's pixels, and marks what is invalid.
     pub(super) fn read(
         &mut self,
-        opened: &Opened,
-        step: u32,
+        (opened, step): (&Opened, u32),
+        translator: Translator,
         part: &Window,
         canvas: &mut Canvas,
     ) -> Result<()> {
-        let own_type = opened.values.raster.header.data_type;
-        if own_type == canvas.data_type {
-            self.gather(&opened.values, step, part, canvas)?;
-        } else {
-            let spare = self.gather_spare(&opened.values, step, part)?;
-            let wide = canvas.data_type;
-            canvas.for_each_group(part, |band, first, rows| {
-                let starts = (band * part.volume() + part.offset(first)..).step_by(part.len(X));
-                for (row, start) in rows.zip(starts) {
-                    widen(own_type, &spare[start * own_type.size()..], wide, row);
-                }
-            });
+        let mut scratch = std::mem::take(&mut self.stored);
+        let Canvas { window, data_type, .. } = *canvas;
+        let aside = match translator.keeps(opened, data_type) {
+            true => self.gather(&opened.values, step, part, canvas).map(|()| None)?,
+            false => Some(self.gather_aside(&opened.values, step, part, &mut scratch)?),
+        };
+        if let Some(states) = canvas.states.as_deref_mut() {
+            let stored = aside.unwrap_or(Stored { window, data_type, values: canvas.values });
+            mark_missing((states, &window), part, opened, stored);
+            self.apply_marker((opened, step), stored, part, (states, &window))?;
         }
-        canvas.mark_nodata(
-            part,
-            opened.nodata.map(|nodata| match own_type.is_integer() {
-                true => nodata,
-                false => for_type!(own_type, T => nodata.to::<T>().to_f64().into()),
-            }),
-        );
-
-        let plane = canvas.plane_bytes();
-        let Some((states, marker)) = canvas.states.as_deref_mut().zip(opened.marker.as_ref())
-        else {
-            return Ok(());
-        };
-        let marks = match marker {
-            Marker::Band(band) => {
-                (&canvas.values[band * plane..][..plane], canvas.data_type, &canvas.window)
-            }
-            Marker::BandGroup(band_group) => (
-                self.gather_spare(band_group, step, part)?,
-                band_group.raster.header.data_type,
-                part,
-            ),
-        };
-        mark_where(states, &canvas.window, part, marks, |value| value == 0);
+        if let Some(stored) = aside {
+            translator.run(opened, stored, canvas)?;
+        }
+        self.stored = scratch;
         Ok(())
     }
 
-    fn gather_spare(&mut self, band_group: &BandGroup, step: u32, part: &Window) -> Result<&[u8]> {
-        let mut spare = std::mem::take(&mut self.spare);
+    fn apply_marker(
+        &mut self,
+        (opened, step): (&Opened, u32),
+        stored: Stored,
+        part: &Window,
+        (states, window): (&mut [u8], &Window),
+    ) -> Result<()> {
+        match &opened.marker {
+            None => {}
+            Some(Marker::Band(band)) => {
+                let plane = stored.window.volume() * stored.data_type.size();
+                let marks = Stored { values: &stored.values[band * plane..][..plane], ..stored };
+                mark_where(states, window, part, marks, |value| value == 0);
+            }
+            Some(Marker::BandGroup(band_group)) => {
+                let mut scratch = std::mem::take(&mut self.marks);
+                let marks = self.gather_aside(band_group, step, part, &mut scratch)?;
+                match band_group.bands.len() {
+                    1 => mark_where(states, window, part, marks, |value| value == 0),
+                    _ => mark_missing_colour((states, window), part, band_group, marks),
+                }
+                self.marks = scratch;
+            }
+        }
+        Ok(())
+    }
+
+    fn gather_aside<'a>(
+        &mut self,
+        band_group: &BandGroup,
+        step: u32,
+        part: &Window,
+        scratch: &'a mut Scratch,
+    ) -> Result<Stored<'a>> {
         let data_type = band_group.raster.header.data_type;
-        let len = part.volume() * band_group.bands.len() * data_type.size();
-        self.gather(
-            band_group,
-            step,
-            part,
-            &mut Canvas { window: *part, data_type, values: spare.bytes(len)?, states: None },
-        )?;
-        self.spare = spare;
-        Ok(self.spare.bytes(len)?)
+        let values = scratch.bytes(part.volume() * band_group.bands.len() * data_type.size())?;
+        let mut canvas = Canvas { window: *part, data_type, values, states: None };
+        self.gather(band_group, step, part, &mut canvas)?;
+        Ok(Stored { window: *part, data_type, values: canvas.values })
     }
 
     pub(super) fn gather(

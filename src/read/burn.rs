@@ -82,8 +82,9 @@ pub(crate) fn burn(
     for file in view.label_files(layer, &reach(window, &style))? {
         let mut last = None;
         file.features.burn(grid, window, &style, &mut |feature, row, columns| {
-            count += f64::from(last.replace(feature) != Some(feature));
-            let value = if open.kind == Kind::Instances { count } else { file.value(feature) };
+            let own = file.value(feature);
+            count += f64::from(last.replace(feature) != Some(feature) && !own.is_nan());
+            let value = if open.kind == Kind::Instances && !own.is_nan() { count } else { own };
             paint(value, row, columns);
         })?;
     }

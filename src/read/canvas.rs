@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use crate::format::Pixels;
-use crate::format::{DataType, Number, Value, for_type};
+use crate::format::{DataType, Value, for_type};
 use crate::geometry::{Index, Window, X, Y, Z};
-use crate::runtime::vectorised;
 
 /// No file covers the pixel. The states are ordered, and a better one replaces a worse.
 pub(crate) const EMPTY: u8 = 0;
@@ -48,6 +47,18 @@ impl<'a> Iterator for Rows<'a> {
     fn next(&mut self) -> Option<&'a mut [u8]> {
         Some(&mut self.stretches.next()?[..self.len])
     }
+}
+
+pub(crate) fn are_all_valid(states: &[u8]) -> bool {
+    states.iter().fold(VALID, |worst, &state| worst.min(state)) == VALID
+}
+
+/// A file's own numbers in `window`, band after band.
+#[derive(Clone, Copy)]
+pub(super) struct Stored<'a> {
+    pub window: Window,
+    pub data_type: DataType,
+    pub values: &'a [u8],
 }
 
 /// The values of `window`, band after band.
@@ -120,56 +131,6 @@ impl Canvas<'_> {
         }
     }
 
-    /// Marks the pixels of `part` that have NaN or `nodata` in a band.
-    ///
-    /// Real pixels can be 0 or 255 in one band, so those two values count only in all at once.
-    pub(super) fn mark_nodata(&mut self, part: &Window, nodata: Option<Number>) {
-        let Some(states) =
-            self.states.as_deref_mut().filter(|_| nodata.is_some() || !self.data_type.is_integer())
-        else {
-            return;
-        };
-        let needs_all = matches!(nodata, Some(Number::Float(0.0 | 255.0)));
-        for_type!(self.data_type, T => vectorised(
-            #[inline(always)]
-            || {
-                let planes =
-                    || bytemuck::cast_slice::<_, T>(self.values).chunks_exact(self.window.volume());
-                let (nodata, has_nodata) = (nodata.map_or(T::default(), Number::to), nodata.is_some());
-                let mut flags = vec![0u8; part.len(2)];
-                for span in self.window.spans(part) {
-                    // Bit 0: some band is nodata. Bit 1: some band is not. Bit 2: some band is NaN.
-                    flags.fill(0);
-                    for plane in planes() {
-                        for (flag, &value) in flags.iter_mut().zip(&plane[span.clone()]) {
-                            *flag |= if has_nodata & (value == nodata) { 1 } else { 2 }
-                                | u8::from(Value::is_nan(value)) << 2;
-                        }
-                    }
-                    for (state, &flag) in states[span].iter_mut().zip(&flags) {
-                        let is_valid = (flag == 2) | (needs_all & (flag == 3));
-                        *state = (*state).min(INVALID + u8::from(is_valid));
-                    }
-                }
-            }
-        ));
-    }
-
-    /// Applies a factor and a term to each band of `part`, except where it holds `nodata`.
-    pub(super) fn rescale(&mut self, part: &Window, bands: &[[f64; 2]], nodata: f64) {
-        for_type!(self.data_type, T => {
-            let planes = bytemuck::cast_slice_mut::<_, T>(self.values)
-                .chunks_exact_mut(self.window.volume());
-            for (plane, [factor, term]) in planes.zip(bands) {
-                for span in self.window.spans(part) {
-                    for value in plane[span].iter_mut().filter(|value| value.to_f64() != nodata) {
-                        *value = T::from_f64(value.to_f64() * factor + term);
-                    }
-                }
-            }
-        });
-    }
-
     /// Takes those pixels of `other` that are in a better state, or fill a gap.
     pub(super) fn merge(&mut self, other: &Canvas) {
         let (Some(states), Some(offered)) = (self.states.as_deref_mut(), other.states.as_deref())
@@ -207,12 +168,12 @@ pub(super) fn mark_where(
     states: &mut [u8],
     window: &Window,
     part: &Window,
-    marks: (&[u8], DataType, &Window),
+    marks: Stored,
     is_bad: impl Fn(i64) -> bool,
 ) {
-    for_type!(marks.1, T => {
-        let values = bytemuck::cast_slice::<_, T>(marks.0);
-        for (to, from) in window.spans(part).zip(marks.2.spans(part)) {
+    for_type!(marks.data_type, T => {
+        let values = bytemuck::cast_slice::<_, T>(marks.values);
+        for (to, from) in window.spans(part).zip(marks.window.spans(part)) {
             for (state, value) in states[to].iter_mut().zip(&values[from]) {
                 *state = (*state).min(INVALID + u8::from(!is_bad(value.to_i64())));
             }

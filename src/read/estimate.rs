@@ -1,12 +1,13 @@
 //! What readers need of a budget, and as many of them as it allows.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::blocks::direct_pixels;
 use super::mosaic::Reader;
 use super::warp;
 use crate::budget::HANDLE_ROOM;
-use crate::dataset::{Asset, BandGroup, Dataset, Marker, Source};
+use crate::dataset::{Asset, BandGroup, Dataset, Kind, Marker, Source, Translation};
 use crate::error::Result;
 use crate::geometry::{Index, Window, X, aligned_copies};
 use crate::runtime::{Bytes, THREAD_BYTES, parallel_with, system};
@@ -36,8 +37,22 @@ impl MemoryEstimate {
     pub(crate) fn new(dataset: &Dataset, shapes: &[Index]) -> Result<Self> {
         let mut estimate = Self::default();
         // A reader uses each of its buffers for all layers, so each grows to its largest use.
-        let mut buffers = [0; 5];
+        let mut buffers = [0usize; 7];
         let mut handle = 0;
+        let mut shapes = shapes.to_vec();
+        // Masks that belong to one image each are read together with the images' states.
+        for (number, layer) in dataset.layers().iter().enumerate() {
+            let window = Window::of_shape(shapes[number]);
+            let mut with_images = layer.assets().iter().filter(|asset| asset.namesake.is_some());
+            if layer.kind == Kind::Mask && layer.assets().len() > 1 && with_images.next().is_some()
+            {
+                let images = &mut shapes[dataset.primary_number()];
+                *images = std::cmp::max_by_key(*images, window.shape(), |shape| {
+                    Window::of_shape(*shape).volume()
+                });
+                buffers[6] = window.volume().saturating_mul(size_of::<u32>()).max(buffers[6]);
+            }
+        }
         for (number, (layer, format)) in dataset.layers().iter().zip(dataset.formats()?).enumerate()
         {
             let window = Window::of_shape(shapes[number]);
@@ -48,16 +63,20 @@ impl MemoryEstimate {
                 continue;
             }
             // Files of other parts can show through holes, so all count.
-            let sources = || layer.assets().iter().flat_map(Asset::all_sources);
+            let sources = || distinct(layer.assets().iter()).flat_map(Asset::all_sources);
             let warped = if may_warp(dataset, sources()) { warp::source_pixels(pixel) } else { 0 };
-            let mut is_copied = false;
+            // The bytes in a pixel of a file that is read aside, and of a mask band.
+            let (mut stored, mut marks) = (0, 0);
             for opened in sources().map(Source::opened) {
                 let marker = match &opened.marker {
                     Some(Marker::BandGroup(band_group)) => Some(&**band_group),
                     _ => None,
                 };
-                is_copied |=
-                    marker.is_some() || opened.values.raster.header.data_type != format.data_type;
+                let data_type = opened.values.raster.header.data_type;
+                if data_type != format.data_type || format.translation != Translation::None {
+                    stored = stored.max(pixel_bytes(&opened.values));
+                }
+                marks = marks.max(marker.map_or(0, pixel_bytes));
                 for band_group in [&opened.values].into_iter().chain(marker) {
                     estimate.add_file(band_group, window.len(X).max(warped.isqrt()));
                     handle = handle.max(band_group.raster.handle_bytes());
@@ -70,10 +89,11 @@ impl MemoryEstimate {
                 bytes(pixel + 2, true),
                 // A file below others.
                 bytes(pixel + 1, layer.assets().len() > 1),
-                // A mask band, or values that are yet to be cast.
-                bytes(pixel, is_copied).max(warped * pixel * usize::from(is_copied)),
+                window.volume().max(warped).saturating_mul(stored),
+                window.volume().max(warped).saturating_mul(marks),
                 bytes(size_of::<u64>(), layer.quality.is_some()),
                 warped * (pixel + 1),
+                0,
             ];
             buffers = std::array::from_fn(|buffer| uses[buffer].max(buffers[buffer]));
         }
@@ -108,11 +128,12 @@ impl MemoryEstimate {
             dataset.layers()[layer].assets().iter().collect()
         };
         let mut seen = HashSet::new();
-        for source in assets.into_iter().flat_map(Asset::all_sources) {
-            let BandGroup { raster, bands } = &source.opened().values;
+        for source in distinct(assets.into_iter()).flat_map(Asset::all_sources) {
+            let values @ BandGroup { raster, .. } = &source.opened().values;
             if !raster.header.is_direct && seen.insert(raster.id) {
                 let pixels = Window::of_shape(raster.header.shape).volume();
-                let bytes = pixels.saturating_mul(bands.len() * raster.header.data_type.size());
+                let steps = raster.header.step_count() as usize;
+                let bytes = pixels.saturating_mul(steps).saturating_mul(pixel_bytes(values));
                 self.decoded = self.decoded.saturating_add(bytes as u64);
             }
         }
@@ -162,10 +183,27 @@ impl MemoryEstimate {
     }
 }
 
+fn pixel_bytes(band_group: &BandGroup) -> usize {
+    band_group.bands.len() * band_group.raster.header.data_type.size()
+}
+
+/// Leaves out the assets that are only further steps of the one before.
+fn distinct<'a>(assets: impl Iterator<Item = &'a Asset>) -> impl Iterator<Item = &'a Asset> {
+    let mut last: Option<&Asset> = None;
+    assets.filter(move |asset| {
+        let is_same = |(a, b): (&Source, &Source)| Arc::ptr_eq(a.opened(), b.opened());
+        last.replace(asset).is_none_or(|last| {
+            asset.main().step == 0 || !last.all_sources().zip(asset.all_sources()).all(is_same)
+        })
+    })
+}
+
 /// False if all scenes and all of `sources` lie on one lattice.
 fn may_warp<'a>(dataset: &Dataset, mut sources: impl Iterator<Item = &'a Source>) -> bool {
     let Some(first) = dataset.scenes().first() else { return false };
-    let hull = dataset.scenes().iter().try_fold(first.hull, |hull, scene| {
+    // The dates of a series are scenes on one grid.
+    let places = dataset.scenes().chunk_by(|a, b| a.hull == b.hull && a.grid == b.grid);
+    let hull = places.map(|same| &same[0]).try_fold(first.hull, |hull, scene| {
         Some(hull.hull(&scene.hull.shifted(first.grid.offset_of(&scene.grid, &scene.hull)?)))
     });
     sources.any(|source| {

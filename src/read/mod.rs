@@ -7,15 +7,17 @@ mod blocks;
 mod burn;
 mod canvas;
 mod estimate;
+mod missing;
 mod mosaic;
 mod plan;
 mod prefetch;
 mod resample;
 mod sample;
+mod translate;
 mod warp;
 
 pub(crate) use burn::{burn, feature_boxes, target_value};
-pub(crate) use canvas::{EMPTY, VALID};
+pub(crate) use canvas::{EMPTY, INVALID, VALID, are_all_valid};
 pub(crate) use estimate::{MemoryEstimate, with_readers};
 pub(crate) use mosaic::Reader;
 pub(crate) use plan::Mosaic;

@@ -4,21 +4,37 @@ use std::mem::take;
 use std::sync::Arc;
 
 use super::blocks::Blocks;
-use super::canvas::{Canvas, EMPTY, VALID, mark_where};
+use super::canvas::{Canvas, EMPTY, Stored, VALID, are_all_valid, mark_where};
 use super::plan::{AssetRead, Route, SourceRead};
 use super::resample::resample;
+use super::translate::Translator;
 use super::{Mosaic, PrefetchHint, burn, warp};
 use crate::budget::Resources;
-use crate::dataset::{BandGroup, Dataset, Quality, View};
+use crate::dataset::{BandGroup, ColourTable, Dataset, Quality, View};
 use crate::error::Result;
+use crate::format::DataType;
 use crate::geometry::{Copies, Region, Window, repeated};
 use crate::runtime::Scratch;
+
+/// Is added to the state of a mask's pixel that belongs with the image that is shown there. It
+/// then outranks the masks of other images, even if it is nodata.
+const MATCHING: u8 = 4;
+/// Stands for the image of a pixel that shows none.
+const NO_IMAGE: u32 = u32::MAX;
 
 /// Values, and the states of their pixels.
 #[derive(Default)]
 struct Buffers {
     values: Scratch,
     states: Scratch,
+}
+
+impl Buffers {
+    fn canvas(&mut self, window: &Window, bands: usize, data_type: DataType) -> Result<Canvas<'_>> {
+        let values = self.values.bytes(window.volume() * bands * data_type.size())?;
+        let states = Some(self.states.bytes(window.volume())?);
+        Ok(Canvas { window: *window, data_type, values, states })
+    }
 }
 
 /// One thread's means of reading. Whoever makes it leases what [`MemoryEstimate`](super::MemoryEstimate) says.
@@ -29,12 +45,13 @@ pub(crate) struct Reader {
     below: Buffers,
     source: Buffers,
     quality: Scratch,
+    shown: Scratch,
 }
 
 impl Reader {
     pub(crate) fn new(resources: Arc<Resources>) -> Self {
-        let (answer, states, below, source, quality) = Default::default();
-        Self { blocks: Blocks::new(resources), answer, states, below, source, quality }
+        let (answer, states, below, source, quality, shown) = Default::default();
+        Self { blocks: Blocks::new(resources), answer, states, below, source, quality, shown }
     }
 
     /// Those of its budget, without the system call by which a budget checks for a fork.
@@ -124,45 +141,94 @@ impl Reader {
         values: &mut [u8],
         states: Option<&mut [u8]>,
     ) -> Result<()> {
-        let format = dataset.formats()?[mosaic.layer];
-        let quality = dataset.layers()[mosaic.layer].quality.as_ref();
-        let data_type = format.data_type;
-        let fill = format.fill();
+        let format = &dataset.formats()?[mosaic.layer];
+        let layer = &dataset.layers()[mosaic.layer];
+        let table = ColourTable::new(&layer.options.colours)?;
+        let how = (Translator::new(layer, format, &table), layer.quality.as_ref());
+        let (window, data_type) = (mosaic.window, format.data_type);
         let mut own_states = take(&mut self.states);
         let mut below = take(&mut self.below);
-        let states = match states {
-            None if mosaic.has_overlaps() => Some(own_states.bytes(mosaic.window.volume())?),
+        let mut scratch = take(&mut self.shown);
+        let mut states = match states {
+            None if mosaic.needs_states => Some(own_states.bytes(window.volume())?),
             states => states,
         };
-        if !mosaic.is_full {
-            data_type.fill(values, fill);
+        let mut shown = None;
+        if let Some((images, states)) = mosaic.images.as_ref().zip(states.as_deref_mut()) {
+            let shown = shown.insert(scratch.values(window.volume())?);
+            self.find_shown(dataset, images, &mut below, states, shown)?;
         }
-        let mut canvas = Canvas { window: mosaic.window, data_type, values, states };
-        canvas.set_states(&mosaic.window, EMPTY);
+        if !mosaic.is_full {
+            data_type.fill(values, format.fill());
+        }
+        let mut canvas = Canvas { window, data_type, values, states };
+        canvas.set_states(&window, EMPTY);
         for asset in &mosaic.assets {
-            let Some(states) = canvas.states.as_deref().filter(|_| asset.is_overlapped) else {
-                self.paint(asset, quality, &mut canvas)?;
-                canvas.rescale(&asset.part, &asset.rescaling, fill.to_f64());
+            let is_alone = !asset.is_overlapped && shown.is_none();
+            let Some(states) = canvas.states.as_deref().filter(|_| !is_alone) else {
+                self.paint(asset, how, &mut canvas)?;
                 continue;
             };
-            if mosaic.window.spans(&asset.part).any(|span| {
-                states[span].iter().fold(VALID, |worst, &state| worst.min(state)) != VALID
-            }) {
-                let pixels = asset.part.volume();
-                let values = below.values.bytes(pixels * mosaic.bands * data_type.size())?;
-                data_type.fill(values, fill);
-                let mut lower = Canvas {
-                    window: asset.part,
-                    data_type,
-                    values,
-                    states: Some(below.states.bytes(pixels)?),
-                };
-                self.paint(asset, quality, &mut lower)?;
-                lower.rescale(&asset.part, &asset.rescaling, fill.to_f64());
-                canvas.merge(&lower);
+            let matches = |image: u32| asset.image.is_none_or(|own| own == image);
+            let can_add = window.spans(&asset.part).any(|span| match &shown {
+                None => !are_all_valid(&states[span]),
+                Some(shown) => states[span.clone()]
+                    .iter()
+                    .zip(&shown[span])
+                    .any(|(&state, &image)| state < VALID + MATCHING * u8::from(matches(image))),
+            });
+            if !can_add {
+                continue;
+            }
+            let mut lower = below.canvas(&asset.part, mosaic.bands, data_type)?;
+            data_type.fill(lower.values, format.fill());
+            self.paint(asset, how, &mut lower)?;
+            if let Some((shown, states)) = shown.as_ref().zip(lower.states.as_deref_mut()) {
+                let images = window.spans(&asset.part).flat_map(|span| &shown[span]);
+                for (state, &image) in states.iter_mut().zip(images) {
+                    *state += MATCHING * u8::from(*state != EMPTY && matches(image));
+                }
+            }
+            canvas.merge(&lower);
+        }
+        if let Some(states) = canvas.states.filter(|_| shown.is_some()) {
+            states.iter_mut().for_each(|state| *state %= MATCHING);
+        }
+        (self.states, self.below, self.shown) = (own_states, below, scratch);
+        Ok(())
+    }
+
+    /// Fills `shown` with the asset that each pixel of a mosaic of images comes from.
+    fn find_shown(
+        &mut self,
+        dataset: &Dataset,
+        images: &Mosaic,
+        below: &mut Buffers,
+        states: &mut [u8],
+        shown: &mut [u32],
+    ) -> Result<()> {
+        let format = &dataset.formats()?[images.layer];
+        let layer = &dataset.layers()[images.layer];
+        let table = ColourTable::new(&layer.options.colours)?;
+        let how = (Translator::new(layer, format, &table), layer.quality.as_ref());
+        states.fill(EMPTY);
+        shown.fill(NO_IMAGE);
+        for asset in &images.assets {
+            let spans = || images.window.spans(&asset.part);
+            if spans().all(|span| are_all_valid(&states[span])) {
+                continue;
+            }
+            let mut own = below.canvas(&asset.part, images.bands, format.data_type)?;
+            match images.must_read(asset) {
+                true => self.paint(asset, how, &mut own)?,
+                false => own.set_states(&asset.part, VALID),
+            }
+            for (at, &offered) in spans().flatten().zip(own.states.as_deref().unwrap_or_default()) {
+                if offered > states[at] {
+                    (states[at], shown[at]) = (offered, asset.image.unwrap_or(NO_IMAGE));
+                }
             }
         }
-        (self.states, self.below) = (own_states, below);
         Ok(())
     }
 
@@ -170,14 +236,15 @@ impl Reader {
     fn paint(
         &mut self,
         asset: &AssetRead,
-        quality: Option<&Quality>,
+        (translator, quality): (Translator, Option<&Quality>),
         canvas: &mut Canvas,
     ) -> Result<()> {
         canvas.set_states(&asset.part, VALID);
         let mut first = 0;
         for fetch in &asset.sources {
-            let end = first + fetch.opened.values.bands.len();
-            self.fetch(fetch, &asset.part, &mut canvas.view(first..end, [0; 3]))?;
+            let end = first + translator.bands(&fetch.opened);
+            let mut bands = canvas.view(first..end, [0; 3]);
+            self.fetch(fetch, translator.starting_at(first), &asset.part, &mut bands)?;
             first = end;
         }
         let (Some(states), Some(fetch), Some(Quality { values, bits, .. })) =
@@ -192,21 +259,29 @@ impl Reader {
         data_type.fill(marks, fetch.opened.nodata.unwrap_or(0.0.into()));
         self.fetch(
             fetch,
+            Translator::None,
             &asset.part,
             &mut Canvas { window: asset.part, data_type, values: marks, states: None },
         )?;
         let bits = bits.iter().fold(0i64, |mask, bit| mask | 1 << bit);
-        mark_where(states, &canvas.window, &asset.part, (marks, data_type, &asset.part), |value| {
+        let marks = Stored { window: asset.part, data_type, values: marks };
+        mark_where(states, &canvas.window, &asset.part, marks, |value| {
             value & bits != 0 || values.contains(&value)
         });
         self.quality = scratch;
         Ok(())
     }
 
-    fn fetch(&mut self, fetch: &SourceRead, part: &Window, canvas: &mut Canvas) -> Result<()> {
+    fn fetch(
+        &mut self,
+        fetch: &SourceRead,
+        translator: Translator,
+        part: &Window,
+        canvas: &mut Canvas,
+    ) -> Result<()> {
         let opened = &*fetch.opened;
         let data_type = canvas.data_type;
-        let bands = opened.values.bands.len();
+        let bands = translator.bands(opened);
         match &fetch.route {
             Route::Aligned(copies) => {
                 if !fetch.fills(part) {
@@ -214,7 +289,7 @@ impl Reader {
                     let missed = Region::from(*part).without(&held);
                     missed.windows().for_each(|missed| canvas.set_states(&missed, EMPTY));
                 }
-                read_copies(&mut self.blocks, fetch, copies, canvas)
+                read_copies(&mut self.blocks, fetch, translator, copies, canvas)
             }
             Route::Warped { method, tiles, turn } => tiles.iter().try_for_each(|tile| {
                 let pixels = tile.source.volume();
@@ -230,7 +305,7 @@ impl Reader {
                 let mut source = Canvas { window: tile.source, data_type, values, states };
                 source.set_states(&tile.source, VALID);
                 let copies = repeated(&fetch.extent(), *turn, &tile.source);
-                read_copies(&mut self.blocks, fetch, &copies, &mut source)?;
+                read_copies(&mut self.blocks, fetch, translator, &copies, &mut source)?;
                 resample(tile, *method, &warp::readable(&fetch.extent(), *turn), &source, canvas);
                 Ok(())
             }),
@@ -241,12 +316,13 @@ impl Reader {
 fn read_copies(
     blocks: &mut Blocks,
     SourceRead { opened, step, .. }: &SourceRead,
+    translator: Translator,
     copies: &Copies,
     canvas: &mut Canvas,
 ) -> Result<()> {
     copies.iter().try_for_each(|(shift, held)| {
-        let mut canvas = canvas.view(0..opened.values.bands.len(), shift.map(|at| -at));
-        blocks.read(opened, *step, &held.relative_to(*shift), &mut canvas)
+        let mut canvas = canvas.view(0..translator.bands(opened), shift.map(|at| -at));
+        blocks.read((opened, *step), translator, &held.relative_to(*shift), &mut canvas)
     })
 }
 

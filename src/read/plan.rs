@@ -5,11 +5,13 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::warp::{self, Tile};
-use crate::dataset::{Asset, BandGroup, Dataset, Marker, Opened, Resampling, Source, View};
+use crate::dataset::{
+    Asset, BandGroup, Kind, Marker, Opened, Resampling, Source, Translation, View,
+};
 use crate::error::Result;
-use crate::format::UNSCALED;
 use crate::geometry::{Copies, Grid, Region, Window, aligned_copies, repeated};
 use crate::parse::period::Period;
+use crate::storage::Address;
 
 /// A window of a raster layer at one date.
 pub(crate) struct Mosaic {
@@ -20,8 +22,12 @@ pub(crate) struct Mosaic {
     /// Whether every value is sure to be written.
     pub(super) is_full: bool,
     pub time: Option<Period>,
-    /// The scale and offset of each band of the top file, if it has any.
-    scaling: Vec<[f64; 2]>,
+    /// Whether reading it takes the states of its pixels, even if the caller does not.
+    pub(super) needs_states: bool,
+    /// For overlapping masks that belong to one image each, the mosaic of those images.
+    pub(super) images: Option<Box<Mosaic>>,
+    /// Whether a pixel that one of its files covers can be invalid.
+    pub(super) may_be_invalid: bool,
     /// The bands of the top file; volumes may have fewer than their layer.
     pub bands: usize,
 }
@@ -34,9 +40,8 @@ pub(super) struct AssetRead {
     is_hidden: bool,
     pub sources: SmallVec<[SourceRead; 1]>,
     pub quality: Option<Box<SourceRead>>,
-    /// The factor and the term that bring each band to the top file's scale and offset, if those
-    /// are not its own.
-    pub rescaling: Box<[[f64; 2]]>,
+    /// The asset of the first image layer that it is, or whose own mask it is.
+    pub image: Option<u32>,
 }
 
 pub(super) struct SourceRead {
@@ -119,13 +124,6 @@ impl SourceRead {
     }
 }
 
-/// The scale and offset of each band, if the asset has any.
-fn scaling_of(asset: &Asset) -> Vec<[f64; 2]> {
-    let each = asset.sources.iter().flat_map(|source| &source.opened().scaling);
-    let all = Vec::from_iter(each.copied());
-    if all.iter().all(|scaling| *scaling == UNSCALED) { Vec::new() } else { all }
-}
-
 impl Mosaic {
     /// Plans a window of all that a layer shows.
     pub(crate) fn of_layer(view: View, layer: usize, window: &Window) -> Result<Self> {
@@ -140,14 +138,17 @@ impl Mosaic {
     ) -> Result<Self> {
         let View { dataset, grid, .. } = view;
         let format = dataset.formats()?[layer];
-        let method = dataset.layers()[layer].resampling;
+        let open = &dataset.layers()[layer];
+        let method = open.resampling;
         let mut mosaic = Self {
             layer,
             window: *window,
-            assets: Vec::new(),
+            assets: Vec::with_capacity(assets.len().min(4)),
             is_full: true,
             time: None,
-            scaling: Vec::new(),
+            needs_states: format.translation != Translation::None,
+            images: None,
+            may_be_invalid: format.may_be_invalid,
             bands: format.bands,
         };
         let mut covered = Region::default();
@@ -165,11 +166,11 @@ impl Mosaic {
                 SourceRead::new(source, grid, &part, Resampling::Nearest, size_of::<u64>())
                     .map(Box::new)
             });
+            let bands = format.bands_from(asset.bands());
             if mosaic.assets.is_empty() {
-                (mosaic.time, mosaic.bands) = (asset.time, asset.bands());
-                mosaic.scaling = scaling_of(asset);
+                (mosaic.time, mosaic.bands) = (asset.time, bands);
             }
-            if asset.bands() != mosaic.bands {
+            if bands != mosaic.bands {
                 continue;
             }
             mosaic.is_full &= sources.iter().all(|source| source.fills(&part));
@@ -183,33 +184,35 @@ impl Mosaic {
                 is_hidden,
                 sources,
                 quality: quality.transpose()?,
-                rescaling: mosaic.rescaling(dataset, asset),
+                image: asset.namesake,
             });
+            mosaic.needs_states |= is_overlapped;
         }
         mosaic.is_full &= covered.volume() == window.volume() as u64;
+        if open.kind == Kind::Mask
+            && !dataset.primary().is_stack()
+            && mosaic.assets.iter().any(|asset| asset.is_overlapped)
+            && mosaic.assets.iter().any(|asset| asset.image.is_some())
+        {
+            mosaic.images = Some(Box::new(Self::of_layer(view, dataset.primary_number(), window)?));
+        }
         Ok(mosaic)
     }
 
-    /// One window may show products that store the same reflectance as different numbers.
-    fn rescaling(&self, dataset: &Dataset, asset: &Asset) -> Box<[[f64; 2]]> {
-        if self.assets.is_empty() || !dataset.layers()[self.layer].options.offset.is_empty() {
-            return Box::default();
-        }
-        let own = scaling_of(asset);
-        let pairs = own.iter().zip(&self.scaling).filter(|_| own != self.scaling);
-        pairs.map(|(own, top)| [own[0] / top[0], (own[1] - top[1]) / top[0]]).collect()
+    /// Whether all its pixels are sure to be valid.
+    pub(crate) fn is_all_valid(&self) -> bool {
+        self.is_full && !self.may_be_invalid
     }
 
-    /// The scale and offset of a band: the layer's, or else those of the top file.
-    pub(crate) fn scaling(&self, dataset: &Dataset, band: usize) -> [f64; 2] {
-        let options = &dataset.layers()[self.layer].options;
-        let [scale, offset] = self.scaling.get(band).copied().unwrap_or([1.0, 0.0]);
-        [(&options.scale, scale), (&options.offset, offset)]
-            .map(|(given, own)| given.get(band).or(given.first()).copied().unwrap_or(own))
+    /// Whether reading is the only way to tell where one of its assets is valid.
+    pub(super) fn must_read(&self, asset: &AssetRead) -> bool {
+        self.may_be_invalid || !asset.sources.iter().all(|source| source.fills(&asset.part))
     }
 
-    pub(super) fn has_overlaps(&self) -> bool {
-        self.assets.iter().any(|asset| asset.is_overlapped)
+    /// The addresses of its files, from the top down.
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Address> {
+        let sources = self.assets.iter().flat_map(|asset| &asset.sources);
+        sources.map(|source| &source.opened.values.raster.address)
     }
 
     /// Calls `visit` with each window of each file that reading it is sure to need.
@@ -218,12 +221,22 @@ impl Mosaic {
         states_are_wanted: bool,
         visit: &mut impl FnMut(&BandGroup, &Window),
     ) {
-        let are_wanted = states_are_wanted || self.has_overlaps();
-        for asset in self.assets.iter().filter(|asset| !asset.is_hidden) {
+        let are_wanted = states_are_wanted || self.needs_states;
+        let mut read = |asset: &AssetRead| {
             let quality = asset.quality.as_deref().filter(|_| are_wanted);
             let reads = asset.sources.iter().chain(quality);
             reads.for_each(|read| read.for_each_read(are_wanted, visit));
+        };
+        self.assets.iter().filter(|asset| !asset.is_hidden).for_each(&mut read);
+        if let Some(images) = &self.images {
+            let shown = images.assets.iter().filter(|asset| !asset.is_hidden);
+            shown.filter(|asset| images.must_read(asset)).for_each(read);
         }
+    }
+
+    /// About how much memory the plan for one asset of so many files holds.
+    pub(crate) fn usual_bytes(files: usize) -> usize {
+        size_of::<Self>() + size_of::<AssetRead>() + files * size_of::<SourceRead>()
     }
 
     /// About how much memory the plan holds.
@@ -241,5 +254,6 @@ impl Mosaic {
         size_of::<Self>()
             + self.assets.capacity() * size_of::<AssetRead>()
             + fetches.map(fetch).sum::<usize>()
+            + self.images.as_ref().map_or(0, |images| images.bytes())
     }
 }

@@ -9,11 +9,14 @@ use crate::budget::{Key, Resources};
 use crate::dataset::BandGroup;
 use crate::error::Result;
 use crate::format::Extent;
-use crate::geometry::Window;
+use crate::geometry::{Window, Z};
 use crate::storage::Prefetch;
 
 /// What the cache keeps for each announced window, with its share of the tables.
 pub(crate) const WANT_BYTES: usize = 384;
+
+/// About how many pixels fill the page that even the smallest piece takes.
+const PAGE_PIXELS: usize = 1024;
 
 /// The blocks that a sample will want. The cache keeps its pieces of them until this is dropped.
 pub(crate) struct PrefetchHint {
@@ -39,13 +42,18 @@ impl PrefetchHint {
         keeps_whole_blocks: bool,
     ) -> Self {
         let mut wants = Vec::new();
+        let mut in_series = Vec::new();
         let mut bytes = 0;
         for (mosaic, with_states) in mosaics {
             bytes += mosaic.bytes();
             mosaic.for_each_read(with_states, &mut |band_group, window| {
-                wants.extend(wants_of(band_group, window));
+                let header = &band_group.raster.header;
+                let has_steps = !header.is_volume && header.block[Z] > 1;
+                if has_steps { &mut in_series } else { &mut wants }
+                    .extend(wants_of(band_group, window));
             });
         }
+        join_steps(in_series, &mut wants);
         Self::of_wants(resources, &wants, keeps_whole_blocks, bytes)
     }
 
@@ -88,6 +96,29 @@ impl PrefetchHint {
 fn wants_of(band_group: &BandGroup, window: &Window) -> impl Iterator<Item = (Key, Window)> {
     let cached = (!band_group.raster.header.is_direct).then(|| steps(band_group, window));
     cached.into_iter().flatten().map(|(block, part)| (key(band_group, &block), part))
+}
+
+/// Adds one sample's wants of blocks that hold many steps. Its first read of a block decodes it,
+/// and the later ones share a piece unless that would be mostly steps that nobody wants.
+fn join_steps(mut steps: Vec<(Key, Window)>, wants: &mut Vec<(Key, Window)>) {
+    steps.sort_by_key(|want| want.0);
+    for same in steps.chunk_by(|a, b| a.0 == b.0) {
+        wants.push(same[0]);
+        let first = wants.len();
+        let mut wanted = 0;
+        for &(key, window) in &same[1..] {
+            wanted += window.volume();
+            match wants[first..].last_mut() {
+                Some((_, last)) if last.hull(&window).volume() <= 2 * wanted + PAGE_PIXELS => {
+                    *last = last.hull(&window);
+                }
+                _ => {
+                    wanted = window.volume();
+                    wants.push((key, window));
+                }
+            }
+        }
+    }
 }
 
 impl Drop for PrefetchHint {

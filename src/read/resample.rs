@@ -1,6 +1,6 @@
 //! Resampling kernels. They follow gdalwarp's, and never blend an invalid pixel into a valid one.
 
-use super::canvas::{Canvas, EMPTY, INVALID, VALID};
+use super::canvas::{Canvas, EMPTY, INVALID, VALID, are_all_valid};
 use super::warp::{NUDGE, Tile};
 use crate::dataset::Resampling;
 use crate::format::{Element, for_type};
@@ -19,10 +19,7 @@ pub(super) fn resample(
     source: &Canvas,
     out: &mut Canvas,
 ) {
-    let states = source
-        .states
-        .as_deref()
-        .filter(|states| states.iter().fold(VALID, |worst, &state| worst.min(state)) != VALID);
+    let states = source.states.as_deref().filter(|states| !are_all_valid(states));
     let method = if source.data_type.is_complex() { Resampling::Nearest } else { method };
     for_type!(source.data_type, T => {
         let values = bytemuck::cast_slice::<_, T>(source.values);
@@ -71,17 +68,16 @@ impl<T: Element> Job<'_, T> {
                     *value = from.get(at as usize).copied().unwrap_or(*value);
                 }
             }
-            if self.method == Resampling::Nearest && out.states.is_none() {
+            if self.method == Resampling::Nearest {
+                let states = out.states.as_deref_mut().map_or(&mut [][..], |all| &mut all[span]);
+                for (state, &at) in states.iter_mut().zip(&nearest) {
+                    *state = self.state(at).min(*state);
+                }
                 continue;
             }
             for ((x, at), &nearest) in target.range(X).zip(span).zip(&nearest) {
-                let mut state = if nearest == OUTSIDE {
-                    EMPTY
-                } else {
-                    self.states.map_or(VALID, |states| states[nearest as usize])
-                };
+                let mut state = self.state(nearest);
                 let blends = match self.method {
-                    Resampling::Nearest => false,
                     Resampling::Average | Resampling::Mode => state != EMPTY,
                     _ => state == VALID,
                 };
@@ -96,6 +92,11 @@ impl<T: Element> Job<'_, T> {
                 }
             }
         }
+    }
+
+    #[inline]
+    fn state(&self, at: u32) -> u8 {
+        if at == OUTSIDE { EMPTY } else { self.states.map_or(VALID, |states| states[at as usize]) }
     }
 
     #[inline]

@@ -77,6 +77,7 @@ impl Suggest {
         let extent = Extent::of(&space, &ground)?;
         let mut layers = IndexMap::new();
         for layer in numbers {
+            dataset.expect_one_depth(layer)?;
             let sampling =
                 Sampling { space: &space, ground: &ground, layer, tiles: TILES, seed: self.seed };
             layers.insert(dataset.layers()[layer].name.clone(), measure(sampling, &extent)?);

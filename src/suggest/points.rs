@@ -8,7 +8,7 @@ use crate::dataset::{Content, Dataset, Kind, Placement};
 use crate::error::Result;
 use crate::format::{Value, for_type};
 use crate::geometry::{Index, Window};
-use crate::read::{Mosaic, Reader, VALID, with_readers};
+use crate::read::{Reader, VALID, with_readers};
 use crate::runtime::{Purpose, Random};
 use crate::survey::feature_centres;
 
@@ -57,7 +57,10 @@ impl Sampling<'_> {
         let layer = &self.dataset().layers()[self.layer];
         let points = if layer.kind == Kind::Target { self.targets()? } else { self.pixels()? };
         let has_classes = match layer.kind {
-            Kind::Mask => points.iter().all(|point| point.values[0].fract() == 0.0),
+            Kind::Mask => {
+                !self.dataset().formats()?[self.layer].holds_values
+                    && points.iter().all(|point| point.values[0].fract() == 0.0)
+            }
             _ => layer.labels().is_some_and(|labels| !labels.classes.is_empty()),
         };
         Ok(Sample { points, has_classes })
@@ -177,15 +180,12 @@ impl Sampling<'_> {
         let usable = dataset.usable(placement, &tile.window(dataset))?;
         let window = usable.hull();
         let data_type = dataset.formats()?[self.layer].data_type;
-        let mut scaling = vec![[1.0, 0.0]];
-        let (bytes, states) = match dataset.layers()[self.layer].kind {
-            Kind::Image => {
-                let mosaic = Mosaic::of_layer(dataset.view(placement), self.layer, &window)?;
-                scaling = (0..mosaic.bands).map(|band| mosaic.scaling(dataset, band)).collect();
-                reader.mosaic(dataset, &mosaic)?
-            }
-            _ => reader.window(dataset.view(placement), self.layer, &window)?,
-        };
+        // Of a mask, the first band stands for all.
+        let is_image = dataset.layers()[self.layer].kind == Kind::Image;
+        let (bytes, states) = reader.window(dataset.view(placement), self.layer, &window)?;
+        let bands = bytes.len() / (window.volume() * data_type.size()).max(1);
+        let mut scaling = dataset.scaling(self.layer)?;
+        scaling.truncate(if is_image { bands } else { 1 });
         let mut valid = Vec::with_capacity(window.volume());
         for span in usable.windows().flat_map(|piece| window.spans(&piece)) {
             let offsets = span.start as u32..span.end as u32;

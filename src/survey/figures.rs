@@ -27,11 +27,15 @@ pub struct LayerStats {
     pub valid: u64,
     /// The pixels that are nodata, masked, cloudy or unlabelled.
     pub invalid: u64,
-    /// For an image, each band, after the layer's scale and offset.
+    /// For an image, and a mask of measurements or of several bands: each band, after its scale
+    /// and offset.
     pub bands: Vec<BandStats>,
     /// Whether the values are complex, and the figures those of their real parts.
     #[serde(default)]
     pub is_complex: bool,
+    /// Whether it is a mask, which is never normalised.
+    #[serde(default)]
+    pub is_mask: bool,
     /// For a mask, the pixels of each class; for other labels, the features. It is empty if
     /// there are more than 65,536 classes.
     pub classes: BTreeMap<i64, u64>,

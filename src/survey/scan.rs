@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::dataset::{Dataset, Kind, Placement};
 use crate::error::{Result, bail};
-use crate::format::{Value, for_type};
+use crate::format::{UNSCALED, Value, for_type};
 use crate::geometry::{Index, Region, X};
 use crate::read::{Reader, VALID};
 
@@ -85,6 +85,15 @@ impl Measure {
         mut visit: impl FnMut(Index, &[f64]),
     ) -> Result<()> {
         let mut numbers = Vec::new();
+        let scaling = match *self {
+            Self::Valid(_) => UNSCALED,
+            Self::Classes(layer) | Self::Weights(layer) => dataset.scaling(layer)?[0],
+        };
+        let has_classes = matches!(self, Self::Classes(_));
+        let may_have_fractions = has_classes
+            && (scaling != UNSCALED
+                || !dataset.formats()?[self.layers()[0]].data_type.is_integer());
+        let mut fraction = None;
         for tile in region.hull().tiles(tile) {
             let part = region.clipped(&tile);
             let window = part.hull();
@@ -93,6 +102,9 @@ impl Measure {
                     for ((z, y), span) in piece.rows().zip(window.spans(&piece)) {
                         numbers.clear();
                         fill(span, &mut numbers);
+                        if may_have_fractions && fraction.is_none() {
+                            fraction = numbers.iter().copied().find(|it| it.fract().abs() > 0.0);
+                        }
                         visit([z, y, piece.start[X]], &numbers);
                     }
                 }
@@ -107,6 +119,7 @@ impl Measure {
                 }
                 Self::Classes(layer) | Self::Weights(layer) => {
                     let data_type = dataset.formats()?[layer].data_type;
+                    let [scale, offset] = scaling;
                     let (values, states) =
                         reader.window(dataset.view(placement), layer, &window)?;
                     emit(&|span, numbers| {
@@ -115,11 +128,20 @@ impl Measure {
                                 .iter()
                                 .zip(&states[span]);
                             numbers.extend(pixels.map(|(value, &state)| {
-                                if state == VALID { value.to_f64() } else { f64::NAN }
+                                if state == VALID { value.to_f64() * scale + offset } else { f64::NAN }
                             }));
                         })
                     });
                 }
+            }
+            if let Some(fraction) = fraction {
+                bail!(
+                    Data,
+                    "layer `{}` holds {fraction} on {}, which is no class; if it is a mask of \
+                     measurements, set its `holds` to `values`, and count no classes in it",
+                    dataset.layers()[self.layers()[0]].name,
+                    dataset.asset(placement).address()
+                );
             }
         }
         Ok(())

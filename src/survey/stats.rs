@@ -22,8 +22,9 @@ const PERCENTILES: [u32; 9] = [1, 2, 5, 25, 50, 75, 95, 98, 99];
 struct Totals<'a> {
     dataset: &'a Dataset,
     layer: usize,
+    scaling: Vec<[f64; 2]>,
     stats: Mutex<LayerStats>,
-    /// For each band of an image.
+    /// For each band that has figures.
     histograms: Vec<Mutex<Histogram>>,
 }
 
@@ -43,18 +44,28 @@ impl Dataset {
             let kind = layers[layer].kind;
             if is_wanted(kind) {
                 shapes[layer] = tile;
-                let bands = if kind == Kind::Image { format.bands } else { 0 };
+                self.expect_one_depth(layer)?;
+                let has_figures =
+                    layers[layer].has_pixels() && (format.holds_values || format.bands > 1);
+                let bands = if has_figures { format.bands } else { 0 };
                 let histograms = (0..bands).map(|_| Mutex::new(Histogram::new())).collect();
-                totals.push(Totals { dataset: self, layer, stats: Mutex::default(), histograms });
+                let scaling = self.scaling(layer)?;
+                totals.push(Totals {
+                    dataset: self,
+                    layer,
+                    scaling,
+                    stats: Mutex::default(),
+                    histograms,
+                });
             }
         }
         let mut runs = Runs::new(tile);
         for placement in self.placements().iter().filter(|placement| self.includes(placement)) {
             match self.whole_arrays(placement)? {
                 None => runs.add(&placement.ground, (placement, None)),
-                Some(arrays) => arrays
-                    .iter()
-                    .for_each(|(layer, array)| runs.add(array, (placement, Some(*layer)))),
+                Some(arrays) => arrays.iter().for_each(|(layer, array)| {
+                    runs.add(array, (placement, Some((*layer, *array))))
+                }),
             }
         }
 
@@ -65,13 +76,17 @@ impl Dataset {
             let none = |totals: &Totals| vec![Moments::NONE; totals.histograms.len()];
             let mut moments: Vec<_> = totals.iter().map(none).collect();
             for (tile, (placement, only)) in runs.tiles(run) {
-                let region =
-                    if only.is_some() { tile.into() } else { self.usable(placement, &tile)? };
+                let region = match only {
+                    Some((_, array)) => tile.intersection(&array).into(),
+                    None => self.usable(placement, &tile)?,
+                };
                 for (totals, moments) in totals.iter().zip(&mut moments) {
                     match layers[totals.layer].kind {
-                        _ if region.is_empty() || only.is_some_and(|only| only != totals.layer) => {
+                        _ if region.is_empty()
+                            || only.is_some_and(|only| only.0 != totals.layer) => {}
+                        _ if !moments.is_empty() => {
+                            totals.add_bands(reader, placement, &region, moments)?
                         }
-                        Kind::Image => totals.add_bands(reader, placement, &region, moments)?,
                         Kind::Mask => totals.add_classes(reader, placement, &region)?,
                         _ => {}
                     }
@@ -84,6 +99,7 @@ impl Dataset {
         for (number, totals) in totals.iter().enumerate() {
             let layer = &layers[totals.layer];
             let mut own = lock(&totals.stats).clone();
+            own.is_mask = layer.kind == Kind::Mask;
             own.is_complex = self.formats()?[totals.layer].data_type.is_complex();
             for (band, histogram) in totals.histograms.iter().enumerate() {
                 let runs = moments.iter().map(|run| run[number][band]);
@@ -141,7 +157,7 @@ impl Totals<'_> {
             let spans = || region.windows().flat_map(|piece| window.spans(&piece));
             for (band, plane) in values.chunks_exact(window.volume() * data_type.size()).enumerate()
             {
-                let [scale, offset] = mosaic.scaling(dataset, band);
+                let [scale, offset] = self.scaling[band];
                 let mut histogram = lock(&self.histograms[band]);
                 for span in spans() {
                     numbers.clear();

@@ -6,7 +6,7 @@ from .._record import Record, by_name, by_number, each
 
 
 class BandStats(Record):
-    """Figures for one band, after its layer's scale and offset."""
+    """Figures for one band, after its scale and offset."""
 
     mean: float
     std: float
@@ -24,6 +24,7 @@ class LayerStats(Record):
     invalid: int
     bands: list[BandStats]
     is_complex: bool
+    is_mask: bool
     classes: dict[int, int]
 
     _converters: ClassVar = {"bands": each(BandStats), "classes": by_number}

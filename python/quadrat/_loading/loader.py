@@ -29,6 +29,7 @@ class SampleOptions(TypedDict, total=False):
     normalize: Normalize | None
     remap: Mapping[str, Mapping[int, int]] | None
     ignore: int | None
+    no_label: int | None
     flips: bool
     turns: bool
     transform: Transform | None
@@ -57,12 +58,15 @@ class Loader:
         world_size: The number of processes.
         drop_last: Drops a last step that cannot be filled. By default only several ranks do so,
             and only in training; they pad a fixed sampler, and mark the padding in `meta`.
-        cast: Gives images as float32 after their layer's scale and offset, with 0 where they are
-            invalid, and masks as int64.
+        cast: Gives images as float32 after their scale and offset, with 0 where they are invalid.
+            Classes become int64, with `no_label` where there is no label or no image.
         normalize: Casts and normalises images: the train part's `stats()`, or
             `{"image": (mean, std)}` with one number for all bands or one for each.
         remap: Casts masks to int64 and replaces the classes listed: `{"mask": {255: 1}}`.
-        ignore: Gives masks as int64, with this value where they or an image are invalid.
+        ignore: Casts labels, and gives them this value wherever they or an image are invalid. Unlike
+            `no_label`, it also replaces a mask's own nodata value, which may be its background.
+        no_label: The class that a cast gives where there is no label or no image, unless `ignore`
+            is set; by default -100, which PyTorch's cross-entropy leaves out.
         flips: Mirrors each sample at random along each axis.
         turns: Turns each sample by a random number of quarter turns.
         transform: `transform(sample, seed)` returns the sample, a dict, with any shapes and keys.
@@ -92,6 +96,7 @@ class Loader:
         normalize: Normalize | None = None,
         remap: Mapping[str, Mapping[int, int]] | None = None,
         ignore: int | None = None,
+        no_label: int | None = None,
         flips: bool = False,
         turns: bool = False,
         transform: Transform | None = None,

@@ -5,27 +5,9 @@ use std::collections::BTreeSet;
 use super::{Asset, Footprints, LabelFile, Labels, Source};
 use crate::dataset::config::{Kind, Layer, Quality, Resampling};
 use crate::error::Result;
-use crate::format::{DataType, Number};
 use crate::geometry::{Bounds, Grid};
 use crate::parse::period::Period;
 use crate::storage::Address;
-
-/// The type and the bands of a layer's values.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Format {
-    pub data_type: DataType,
-    /// The most that any of its files has.
-    pub bands: usize,
-    /// The value of pixels that no file covers, if it has one for them.
-    pub nodata: Option<Number>,
-}
-
-impl Format {
-    /// The value of pixels that no file covers.
-    pub(crate) fn fill(&self) -> Number {
-        self.nodata.unwrap_or(0.0.into())
-    }
-}
 
 /// The dates that a sample has of a layer. Both are `None` if it shows only its scene's date.
 #[derive(Clone, Copy)]

@@ -3,6 +3,7 @@
 mod asset;
 mod dataset;
 mod footprints;
+mod format;
 mod labels;
 mod layer;
 mod limit;
@@ -15,8 +16,9 @@ pub(crate) use asset::{Asset, BandGroup, Marker, Opened, Source};
 pub use dataset::Dataset;
 pub(super) use dataset::DatasetIndex;
 pub(super) use footprints::Footprints;
+pub(crate) use format::{Format, Translation};
 pub(crate) use labels::{LabelFile, Labels};
-pub(crate) use layer::{Content, Dates, Format, OpenLayer};
+pub(crate) use layer::{Content, Dates, OpenLayer};
 pub(crate) use limit::{AbsentFile, FileLimit, Limit, Slab};
 pub(crate) use manifest::Manifest;
 pub(crate) use saved::SavedIndex;

@@ -1,33 +1,34 @@
 //! The type and the bands that each layer delivers.
 
-use super::headers::Headers;
+use super::masks;
 use crate::dataset::config::{Kind, Outside};
-use crate::dataset::index::{Asset, Content, Dataset, Format, Labels, OpenLayer};
+use crate::dataset::index::{
+    Asset, Content, Dataset, Format, LabelFile, Labels, OpenLayer, Translation,
+};
 use crate::error::{Result, bail};
-use crate::format::DataType;
+use crate::format::{DataType, UNSCALED};
 
 impl Dataset {
-    /// The format of each layer. The first call opens the files that a catalogue placed.
+    /// The format of each layer.
     pub(crate) fn formats(&self) -> Result<&[Format]> {
         if let Some(formats) = self.index.formats.get() {
             return Ok(formats);
         }
-        let config = self.config();
-        if config.layers.values().any(|layer| layer.stac.is_some()) {
-            let mut headers = Headers::load(config)?;
-            self.layers().iter().try_for_each(|layer| {
-                layer.settings(config).open_rest(&mut headers, layer.assets())
-            })?;
-            headers.save()?;
-        }
         let format = |layer: &OpenLayer| {
             let format = match &layer.content {
-                Content::Rasters(assets) => of_rasters(layer, assets, self.is_volume()),
+                Content::Rasters(assets) => of_rasters(self, layer, assets),
                 Content::Labels(labels) => of_labels(layer, labels),
                 Content::Values(columns) => {
                     let are_whole = columns.iter().flatten().all(|value| value.fract() == 0.0);
                     let data_type = if are_whole { DataType::I64 } else { DataType::F32 };
-                    Ok(Format { data_type, bands: columns.len(), nodata: None })
+                    Ok(Format {
+                        data_type,
+                        bands: columns.len(),
+                        nodata: None,
+                        translation: Translation::None,
+                        holds_values: !are_whole,
+                        may_be_invalid: !are_whole,
+                    })
                 }
             };
             format.map_err(|error| error.at(format_args!("layer `{}`", layer.name)))
@@ -35,17 +36,92 @@ impl Dataset {
         let formats = self.layers().iter().map(format).collect::<Result<_>>()?;
         Ok(self.index.formats.get_or_init(|| formats))
     }
+
+    /// For each band, the scale and offset that turn what is read of a layer into quantities.
+    pub(crate) fn scaling(&self, layer: usize) -> Result<Vec<[f64; 2]>> {
+        let format = self.formats()?[layer];
+        let layer = &self.layers()[layer];
+        let stored = if format.translation == Translation::None { layer.assets() } else { &[] };
+        Ok(match stored.iter().find(|asset| asset.bands() == format.bands) {
+            Some(asset) => layer.scaling_of(asset).collect(),
+            None => vec![UNSCALED; format.bands],
+        })
+    }
+
+    /// Fails if a band of an image has 8 bits in one file and more in another, and nothing says
+    /// how their numbers compare.
+    pub(crate) fn expect_one_depth(&self, layer: usize) -> Result<()> {
+        let layer = &self.layers()[layer];
+        let Some(first) = layer.assets().first() else { return Ok(()) };
+        if layer.kind != Kind::Image || !layer.options.scale.is_empty() {
+            return Ok(());
+        }
+        let unscaled = |asset| {
+            let bands = types_of(asset).zip(layer.scaling_of(asset));
+            bands.map(|(data_type, scaling)| (scaling == UNSCALED).then_some(data_type))
+        };
+        let mut known = Vec::from_iter(unscaled(first).map(|own| Some((own?, first))));
+        for asset in layer.assets() {
+            for (known, own) in known.iter_mut().zip(unscaled(asset)) {
+                let Some(own) = own else { continue };
+                let (theirs, other) = *known.get_or_insert((own, asset));
+                if (own.size() == 1) != (theirs.size() == 1) {
+                    bail!(
+                        Data,
+                        "layer `{}`: {} holds {theirs} and {} holds {own}, so brightness may jump \
+                         between them; give each file its scale, as `gdal_edit.py -scale` does, or \
+                         set the layer's `scale` to 1 if their numbers mean the same",
+                        layer.name,
+                        other.address(),
+                        asset.address()
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
-fn of_rasters(layer: &OpenLayer, assets: &[Asset], is_volume: bool) -> Result<Format> {
+/// The stored type of each band.
+fn types_of(asset: &Asset) -> impl Iterator<Item = DataType> {
+    let groups = asset.sources.iter().map(|source| &source.opened().values);
+    groups.flat_map(|group| group.bands.iter().map(|_| group.raster.header.data_type))
+}
+
+fn of_rasters(dataset: &Dataset, layer: &OpenLayer, assets: &[Asset]) -> Result<Format> {
     let opened = || assets.iter().flat_map(|asset| &asset.sources).map(|source| source.opened());
     let types = opened().map(|opened| opened.values.raster.header.data_type);
-    let data_type = types.reduce(DataType::joined).unwrap_or(DataType::U8);
+    let joined = |all: DataType, own| if all == own { all } else { all.joined(own) };
+    let data_type = types.reduce(joined).unwrap_or(DataType::U8);
     let bands = assets.iter().map(Asset::bands).max().unwrap_or(1);
+    let widest = assets.iter().find(|asset| asset.bands() == bands);
+    let scaling = Vec::from_iter(widest.into_iter().flat_map(|asset| layer.scaling_of(asset)));
+    let is_packed_alike = |asset| layer.scaling_of(asset).zip(&scaling).all(|(a, b)| a == *b);
+    let mut format = Format {
+        data_type,
+        bands,
+        nodata: opened().rev().find_map(|opened| opened.band_nodata(0)),
+        translation: Translation::None,
+        holds_values: layer.kind == Kind::Image || scaling.iter().any(|own| *own != UNSCALED),
+        may_be_invalid: layer.quality.is_some() || opened().any(|opened| opened.may_be_invalid()),
+    };
+    if !data_type.is_complex() && !assets.iter().all(is_packed_alike) {
+        format = Format {
+            data_type: data_type.joined(DataType::F32),
+            nodata: Some(f64::NAN.into()),
+            translation: Translation::Unpacked,
+            holds_values: true,
+            ..format
+        };
+    }
+    if layer.kind == Kind::Mask {
+        format = masks::format(dataset, layer, format)?;
+    }
     // Coils and channels of volumes may be padded; the bands of rasters mean something each.
-    if !is_volume
+    if !dataset.is_volume()
+        && format.translation != Translation::Colours
         && let Some(few) = assets.iter().find(|asset| asset.bands() < bands)
-        && let Some(many) = assets.iter().find(|asset| asset.bands() == bands)
+        && let Some(many) = widest
     {
         bail!(
             Data,
@@ -69,7 +145,7 @@ fn of_rasters(layer: &OpenLayer, assets: &[Asset], is_volume: bool) -> Result<Fo
     {
         bail!(Config, "nodata is {nodata}, which its {data_type} values cannot be; correct it");
     }
-    Ok(Format { data_type, bands, nodata: opened().rev().find_map(|opened| opened.nodata) })
+    Ok(format)
 }
 
 fn of_labels(layer: &OpenLayer, labels: &Labels) -> Result<Format> {
@@ -98,5 +174,13 @@ fn of_labels(layer: &OpenLayer, labels: &Labels) -> Result<Format> {
              `nodata` to another number"
         );
     }
-    Ok(Format { data_type, bands: 1, nodata: Some(nodata.into()) })
+    let lacks_class = |file: &LabelFile| file.values.iter().any(|value| value.is_nan());
+    Ok(Format {
+        data_type,
+        bands: 1,
+        nodata: Some(nodata.into()),
+        translation: Translation::None,
+        holds_values: !data_type.is_integer(),
+        may_be_invalid: has_unlabelled || labels.files.iter().any(lacks_class),
+    })
 }

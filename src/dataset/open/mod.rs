@@ -11,6 +11,7 @@ mod label_places;
 mod labels;
 mod lattice;
 mod layer;
+mod masks;
 mod opening;
 mod pairing;
 mod placing;

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::convert::Conversion;
+use super::imaged::Imaged;
 use super::plan::Plan;
-use super::visibility::Visibility;
+use super::visibility::{Visibility, pixels_under};
 use crate::budget::Resources;
 use crate::dataset::{Content, Kind};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, error, listing};
 use crate::format::DataType;
 use crate::geometry::{Region, Window, X, Y};
 use crate::loader::batch::{Extent, Field, Role};
 use crate::loader::{Job, Meta, Sample, SampleBoxes};
-use crate::read::{self, EMPTY, Reader, VALID};
+use crate::read::{self, EMPTY, Mosaic, Reader, VALID, are_all_valid};
 use crate::runtime::{Scratch, catch_panic, vectorised};
 
 /// What a sample has beside its arrays: its boxes, layer by layer, and its origin.
@@ -25,15 +26,13 @@ pub(in crate::loader) struct Worker {
     pub reader: Reader,
     values: Scratch,
     states: Scratch,
-    /// Over all layers' windows, the worst state of any image; and the best of a stack's dates.
-    fitness: Scratch,
-    best: Scratch,
+    imaged: Imaged,
 }
 
 impl Worker {
     pub(in crate::loader) fn new(resources: Arc<Resources>) -> Self {
-        let (values, states, fitness, best) = Default::default();
-        Self { reader: Reader::new(resources), values, states, fitness, best }
+        let (values, states, imaged) = Default::default();
+        Self { reader: Reader::new(resources), values, states, imaged }
     }
 
     /// Fills `arrays`, one for each field, which have room for `extents`.
@@ -46,14 +45,7 @@ impl Worker {
     ) -> Result<Extras> {
         let layers = &job.dataset().layers();
         let visibility = Visibility::new(job, &plan.reads, plan.epoch, plan.slot)?;
-        if job.options.ignore.is_some() {
-            let hull = plan.reads.hull();
-            let fitness = self.fitness.bytes(hull.volume())?;
-            match visibility.counted.as_ref().filter(|_| job.repeats.are_ignored) {
-                Some(counted) => mark(fitness, &hull, counted),
-                None => fitness.fill(VALID),
-            }
-        }
+        self.imaged.start(plan.reads.hull());
         // Images come first, as labels over their invalid pixels are ignored.
         for wants_images in [true, false] {
             for (place, field) in job.fields.iter().enumerate() {
@@ -73,7 +65,7 @@ impl Worker {
                             flags,
                         )?;
                     }
-                    Role::Target if wants_images => target(job, plan, field, out[0])?,
+                    Role::Target if !wants_images => self.target(job, plan, field, out[0])?,
                     Role::Counted if wants_images => {
                         self.counted(plan, &visibility, extents[field.layer], out[0])?
                     }
@@ -85,7 +77,7 @@ impl Worker {
         let with_boxes = layers.iter().enumerate().filter(|(_, layer)| layer.kind == Kind::Boxes);
         let boxes = with_boxes
             .map(|(number, layer)| {
-                Ok((layer.name.as_str(), boxes(job, plan, &visibility, number)?))
+                Ok((layer.name.as_str(), self.boxes(job, plan, &visibility, number)?))
             })
             .collect::<Result<IndexMap<_, _>>>()?;
         let meta = plan.meta(job)?;
@@ -114,14 +106,18 @@ impl Worker {
         let (view, window) = reads.layer(dataset, layer);
         let pixels = window.volume();
         let size = format.data_type.size();
-        let hull = reads.hull();
-        let ignores = job.options.ignore.is_some();
         let is_image = dataset.layers()[layer].kind == Kind::Image;
         let hidden = if is_image { &visibility.hidden_images } else { &visibility.hidden };
-        let marks_labels = ignores && is_image;
-        if marks_labels {
-            self.best.bytes(pixels)?.fill(EMPTY);
-        }
+        let hidden = hidden.clipped(&window);
+        let marks_labels = is_image && job.casts_labels;
+        let is_cast_label = !is_image && conversion.is_cast();
+        let counted =
+            visibility.counted.as_ref().filter(|_| is_cast_label && job.repeats.are_ignored);
+        let uncounted =
+            counted.map(|counted| Region::from(window).without(counted)).unwrap_or_default();
+        let has_marks = !(hidden.is_empty() && uncounted.is_empty())
+            || (is_cast_label && self.imaged.has_holes());
+        let always_has_states = flags.is_some() || matches!(conversion, Conversion::Floats { .. });
 
         let dates = dataset.layers()[layer].dates;
         assert_eq!(dates.read, dates.delivered, "each date that is read is delivered as it is");
@@ -134,13 +130,14 @@ impl Worker {
             let is_in_place = own == room && matches!(conversion, Conversion::Keep);
             let values =
                 if is_in_place { &mut *out } else { self.values.bytes(own.values() * size)? };
-            let mut states =
-                job.needs_states(layer).then(|| self.states.bytes(pixels)).transpose()?;
+            let is_sure = !has_marks && mosaic.map_or(!format.may_be_invalid, Mosaic::is_all_valid);
+            let has_states = always_has_states || (job.needs_states(layer) && !is_sure);
+            let mut states = has_states.then(|| self.states.bytes(pixels)).transpose()?;
             match mosaic {
                 Some(mosaic) => self.reader.read(dataset, mosaic, values, states.as_deref_mut())?,
                 None => read::burn(view, layer, &window, values, states.as_deref_mut())?,
             }
-            for span in hidden.clipped(&window).windows().flat_map(|part| window.spans(&part)) {
+            for span in hidden.windows().flat_map(|part| window.spans(&part)) {
                 let bytes = span.start * size..span.end * size;
                 values.chunks_exact_mut(pixels * size).for_each(|band| {
                     format.data_type.fill(&mut band[bytes.clone()], format.fill())
@@ -148,12 +145,14 @@ impl Worker {
                 states.iter_mut().for_each(|states| states[span.clone()].fill(EMPTY));
             }
 
+            if marks_labels {
+                self.imaged.add_date(states.as_deref().filter(|_| !is_sure))?;
+            }
             if let Some(states) = states.as_deref_mut() {
-                if marks_labels {
-                    let pairs = self.best.bytes(pixels)?.iter_mut().zip(&*states);
-                    pairs.for_each(|(best, &state)| *best = state.max(*best));
-                } else if ignores {
-                    lower((states, &window), (self.fitness.bytes(hull.volume())?, &hull), &window);
+                if is_cast_label {
+                    self.imaged.mark(states, &window)?;
+                    let spans = uncounted.windows().flat_map(|part| window.spans(&part));
+                    spans.for_each(|span| states[span].fill(EMPTY));
                 }
                 plan.orientation.apply(DataType::U8, states, own.shape);
                 if let Some(flags) = &mut flags {
@@ -169,6 +168,8 @@ impl Worker {
             if !is_in_place {
                 let values = self.values.bytes(own.values() * size)?;
                 let wide = field.data_type.size();
+                let has_classes = matches!(conversion, Conversion::Classes(_));
+                let states = states.as_deref().filter(|it| !(has_classes && are_all_valid(it)));
                 if own != room {
                     field.data_type.fill(out, conversion.padding(format.nodata));
                 }
@@ -176,25 +177,21 @@ impl Worker {
                     .chunks_exact(pixels * size)
                     .zip(out.chunks_exact_mut(Window::of_shape(room.shape).volume() * wide));
                 for (band, (values, out)) in bands.enumerate() {
-                    let scaling = mosaic.map_or([1.0, 0.0], |mosaic| mosaic.scaling(dataset, band));
                     for (from, to) in runs(own, room) {
                         let run = &values[from.start * size..from.end * size];
-                        let states = states.as_deref().map(|states| &states[from]);
+                        let states = states.map(|states| &states[from]);
                         let out = &mut out[to.start * wide..to.end * wide];
                         vectorised(
                             #[inline(always)]
-                            || conversion.run((format.data_type, run), states, band, scaling, out),
-                        );
+                            || conversion.run((format.data_type, run), states, band, out),
+                        )
+                        .map_err(|value| no_class(&field.name, mosaic, value))?;
                     }
                 }
             }
         }
         if marks_labels {
-            lower(
-                (self.fitness.bytes(hull.volume())?, &hull),
-                (self.best.bytes(pixels)?, &window),
-                &window,
-            );
+            self.imaged.end_layer(&window)?;
         }
         Ok(())
     }
@@ -212,6 +209,58 @@ impl Worker {
         plan.orientation.apply(DataType::U8, states, anchor.shape());
         put_flags(states, Extent { bands: 1, shape: anchor.shape() }, room, out);
         Ok(())
+    }
+
+    fn target(&mut self, job: &Job, plan: &Plan, field: &Field, out: &mut [u8]) -> Result<()> {
+        let dataset = job.dataset();
+        let conversion = &job.conversions[field.layer];
+        if conversion.is_cast() && !self.imaged.meets(&plan.reads.anchor())? {
+            field.data_type.fill(out, conversion.padding(None));
+            return Ok(());
+        }
+        let (view, window) = plan.reads.layer(dataset, field.layer);
+        let values =
+            match (&dataset.layers()[field.layer].content, dataset.asset(view.placement).row) {
+                (Content::Values(columns), row) => columns
+                    .iter()
+                    .map(|column| row.map_or(f64::NAN, |row| column[row as usize]))
+                    .collect(),
+                _ => vec![read::target_value(view, field.layer, &window)?],
+            };
+        let format = &dataset.formats()?[field.layer];
+        for (out, value) in out.chunks_exact_mut(field.data_type.size()).zip(values) {
+            field.data_type.fill(out, conversion.target(value, format));
+        }
+        Ok(())
+    }
+
+    fn boxes(
+        &mut self,
+        job: &Job,
+        plan: &Plan,
+        visibility: &Visibility,
+        layer: usize,
+    ) -> Result<SampleBoxes> {
+        let (view, window) = plan.reads.layer(job.dataset(), layer);
+        let conversion = &job.conversions[layer];
+        let mut boxes = SampleBoxes::default();
+        for (bounds, class) in read::feature_boxes(view, layer, &window)? {
+            let Some(bounds) = visibility.shown(bounds, &window) else { continue };
+            if conversion.is_cast() && !self.imaged.meets(&pixels_under(&bounds, &window))? {
+                continue;
+            }
+            let corner = |[x, y]: [f64; 2]| {
+                plan.orientation
+                    .point([x - window.start[X] as f64, y - window.start[Y] as f64], window.shape())
+            };
+            let (a, b) = (corner(bounds.min), corner(bounds.max));
+            boxes.bounds.push(
+                [a[0].min(b[0]), a[1].min(b[1]), a[0].max(b[0]), a[1].max(b[1])]
+                    .map(|at| at as f32),
+            );
+            boxes.classes.push(conversion.class(class));
+        }
+        Ok(boxes)
     }
 }
 
@@ -245,57 +294,12 @@ fn put_flags(states: &[u8], own: Extent, room: Extent, out: &mut [u8]) {
     }
 }
 
-/// Makes no state in `part` better than the other's.
-fn lower(
-    (states, window): (&mut [u8], &Window),
-    (others, theirs): (&[u8], &Window),
-    part: &Window,
-) {
-    for (to, from) in window.spans(part).zip(theirs.spans(part)) {
-        states[to]
-            .iter_mut()
-            .zip(&others[from])
-            .for_each(|(state, &other)| *state = other.min(*state));
-    }
-}
-
-fn target(job: &Job, plan: &Plan, field: &Field, out: &mut [u8]) -> Result<()> {
-    let dataset = job.dataset();
-    let conversion = &job.conversions[field.layer];
-    let (view, window) = plan.reads.layer(dataset, field.layer);
-    let values = match (&dataset.layers()[field.layer].content, dataset.asset(view.placement).row) {
-        (Content::Values(columns), row) => {
-            columns.iter().map(|column| row.map_or(f64::NAN, |row| column[row as usize])).collect()
-        }
-        _ => vec![read::target_value(view, field.layer, &window)?],
-    };
-    for (out, value) in out.chunks_exact_mut(field.data_type.size()).zip(values) {
-        let value = match field.data_type.is_integer() {
-            true if value.is_nan() => {
-                conversion.padding(dataset.formats()?[field.layer].nodata).to_f64()
-            }
-            true => conversion.class(value as i64) as f64,
-            false => value,
-        };
-        field.data_type.fill(out, value);
-    }
-    Ok(())
-}
-
-fn boxes(job: &Job, plan: &Plan, visibility: &Visibility, layer: usize) -> Result<SampleBoxes> {
-    let (view, window) = plan.reads.layer(job.dataset(), layer);
-    let mut boxes = SampleBoxes::default();
-    for (bounds, class) in read::feature_boxes(view, layer, &window)? {
-        let Some(bounds) = visibility.shown(bounds, &window) else { continue };
-        let corner = |[x, y]: [f64; 2]| {
-            plan.orientation
-                .point([x - window.start[X] as f64, y - window.start[Y] as f64], window.shape())
-        };
-        let (a, b) = (corner(bounds.min), corner(bounds.max));
-        boxes.bounds.push(
-            [a[0].min(b[0]), a[1].min(b[1]), a[0].max(b[0]), a[1].max(b[1])].map(|at| at as f32),
-        );
-        boxes.classes.push(job.conversions[layer].class(class));
-    }
-    Ok(boxes)
+fn no_class(layer: &str, mosaic: Option<&Mosaic>, value: f64) -> Error {
+    let files = Vec::from_iter(mosaic.into_iter().flat_map(Mosaic::files));
+    error!(
+        Data,
+        "layer `{layer}` holds {value} in {}, which is no class; set its `holds` to `values` if it \
+         has measurements, or its `nodata` if that number marks missing pixels",
+        listing(&files, 3)
+    )
 }

@@ -3,9 +3,12 @@
 mod assemble;
 mod convert;
 pub(super) mod fields;
+mod imaged;
 mod plan;
+mod sizes;
 mod visibility;
 
 pub(super) use assemble::{Extras, Worker};
 pub(super) use convert::Conversion;
 pub(super) use plan::Plan;
+pub(super) use sizes::Bookkeeping;

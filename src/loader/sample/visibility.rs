@@ -52,18 +52,23 @@ impl Visibility {
         if self.hidden.is_empty() {
             return Some(bounds);
         }
-        let [left, top] = bounds.min.map(|at| at.floor() as i64);
-        let [right, bottom] = bounds.max.map(|at| at.ceil() as i64);
-        let pixels = Window {
-            start: [window.start[Z], top, left],
-            end: [window.end[Z], bottom.max(top + 1), right.max(left + 1)],
-        };
+        let pixels = pixels_under(&bounds, window);
         let shown = Region::from(pixels).without(&self.hidden.clipped(&pixels));
         let limits = Bounds::of_window(&shown.hull());
         (!shown.is_empty()).then(|| Bounds {
             min: [0, 1].map(|axis| bounds.min[axis].max(limits.min[axis])),
             max: [0, 1].map(|axis| bounds.max[axis].min(limits.max[axis])),
         })
+    }
+}
+
+/// The pixels that a box touches, in every slice of a window.
+pub(super) fn pixels_under(bounds: &Bounds, window: &Window) -> Window {
+    let [left, top] = bounds.min.map(|at| at.floor() as i64);
+    let [right, bottom] = bounds.max.map(|at| at.ceil() as i64);
+    Window {
+        start: [window.start[Z], top, left],
+        end: [window.end[Z], bottom.max(top + 1), right.max(left + 1)],
     }
 }
 

@@ -168,19 +168,24 @@ impl Iterator for Batches {
 }
 
 fn into_batch(job: &Job, pending: PendingBatch, spares: &[Arc<Spare>]) -> Result<Batch> {
-    let extras = pending.results.into_iter().flatten().collect::<Result<Vec<_>>>()?;
+    let samples = pending.results.len();
+    // The extents of a batch whose plans failed may be unknown.
+    if let Some(Err(error)) = pending.results.iter().flatten().find(|result| result.is_err()) {
+        return Err(error.clone());
+    }
     let buffers = Arc::into_inner(pending.buffers).unwrap_or_default();
     let extents = pending.extents.unwrap_or_default();
     let tensors = job.fields.iter().zip(buffers).enumerate().map(|(place, (field, buffer))| {
-        let shape = [vec![extras.len()], field.shape(&extents)].concat();
+        let shape = [vec![samples], field.shape(&extents)].concat();
         let is_boolean = matches!(field.role, Role::Valid | Role::Counted);
         let tensor = Tensor::new(field.data_type, shape, is_boolean, buffer, spares.get(place));
         (field.name.clone(), tensor)
     });
     let with_boxes = job.dataset().layers().iter().filter(|layer| layer.kind == Kind::Boxes);
     let boxes: IndexMap<_, _> = with_boxes.map(|layer| (layer.name.clone(), Vec::new())).collect();
-    let mut batch = Batch { tensors: tensors.collect(), boxes, meta: Vec::new() };
-    for (boxes, meta) in extras {
+    let mut batch = Batch { tensors: tensors.collect(), boxes, meta: Vec::with_capacity(samples) };
+    for extras in pending.results.into_iter().flatten() {
+        let (boxes, meta) = extras?;
         batch.boxes.values_mut().zip(boxes).for_each(|(all, own)| all.push(own));
         batch.meta.push(meta);
     }

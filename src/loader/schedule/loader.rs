@@ -6,6 +6,7 @@ use super::batches::{self, Batches, Epoch};
 use super::pool::WorkerPool;
 use crate::budget::Budget;
 use crate::error::{Result, bail};
+use crate::format::{Number, UNSCALED};
 use crate::loader::state::{Cursor, State};
 use crate::loader::{Batch, Job, LoaderOptions};
 use crate::runtime::{PerProcess, lock};
@@ -116,11 +117,24 @@ impl Loader {
     }
 
     /// The value that marks invalid pixels in one of its arrays, if any does.
-    pub(crate) fn nodata(&self, name: &str) -> Option<f64> {
+    pub(crate) fn nodata(&self, name: &str) -> Option<Number> {
         let layer = self.job.dataset().layer_number(name).ok()?;
-        self.job.conversions[layer]
-            .nodata(self.job.dataset().formats().ok()?[layer].nodata)
-            .map(|nodata| nodata.to_f64())
+        self.job.conversions[layer].nodata(self.job.dataset().formats().ok()?[layer].nodata)
+    }
+
+    /// For each band of one of its arrays, the scale and offset that turn it into quantities. There
+    /// are none if it holds those already, or classes.
+    pub(crate) fn scaling(&self, name: &str) -> Vec<[f64; 2]> {
+        let dataset = self.job.dataset();
+        let layer = dataset.layer_number(name).ok();
+        let stored = layer.filter(|&layer| !self.job.conversions[layer].is_cast());
+        let scaling = stored.and_then(|layer| dataset.scaling(layer).ok());
+        scaling.filter(|bands| bands.iter().any(|band| *band != UNSCALED)).unwrap_or_default()
+    }
+
+    /// Whether one of its arrays is normalised, and so has lost its units.
+    pub(crate) fn is_normalized(&self, name: &str) -> bool {
+        self.job.options.normalize.contains_key(name)
     }
 
     /// What could silently hurt a model, beside [`Sampler::warnings`]. Show it to the user.

@@ -40,13 +40,15 @@ impl WorkerPool {
         let resources = job.budget.resources().clone();
         let worker_bytes = job.worker_bytes();
         let purpose = format!(
-            "{BASE_BATCHES} batches of {} and one thread's {}{}",
+            "{BASE_BATCHES} batches of {}{} and one thread's {}{}",
             Bytes::rounded(job.batch_bytes()),
+            bookkeeping(job),
             Bytes::rounded(worker_bytes),
             job.estimate.explanation()
         );
         let ((), _base) = resources.lease(&purpose, |plan| {
             plan.require(job.batch_bytes().saturating_mul(BASE_BATCHES));
+            plan.require(job.planned_together() * job.bookkeeping.plan);
             plan.require(worker_bytes.saturating_add(job.estimate.shared));
         })?;
         let idle = vec![(Worker::new(resources.clone()), None)];
@@ -82,6 +84,14 @@ impl WorkerPool {
             drop(wait(&self.returned, workers));
             report("reading", 0, 0)?;
         }
+    }
+}
+
+/// Says so if most of a batch is not its arrays.
+fn bookkeeping(job: &Job) -> &'static str {
+    match job.bookkeeping.meta * job.options.batch_size > job.batch_bytes() / 2 {
+        true => " (mostly each sample's `meta`, so a smaller `batch_size` helps)",
+        false => "",
     }
 }
 

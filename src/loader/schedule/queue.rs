@@ -47,7 +47,7 @@ struct Planned {
 pub(super) struct PendingBatch {
     /// One for each field.
     pub buffers: Arc<Vec<Buffer>>,
-    /// The room of each sample, once all of them are planned.
+    /// The room of each sample, once that is known.
     pub extents: Option<Arc<[Extent]>>,
     pub results: Vec<Option<Result<Extras>>>,
     missing: usize,
@@ -136,8 +136,11 @@ impl Queue {
         }
 
         let has_room = self.plan_bytes.load(Relaxed) < self.limits.plan_bytes;
-        let ahead = if has_room { self.limits.samples.min(state.next_read * RAMP) } else { 0 };
-        if planned < batch_size + ahead && state.next_read + planned < self.shard.samples() {
+        let wanted = match has_room {
+            true => batch_size + self.limits.samples.min(state.next_read * RAMP),
+            false => self.job.planned_together().max(self.limits.threads) as u64,
+        };
+        if planned < wanted && state.next_read + planned < self.shard.samples() {
             state.plans.push_back(None);
             return Some(Task::Plan(state.next_read + planned));
         }
@@ -145,7 +148,9 @@ impl Queue {
         let (batch, _) = self.shard.batch_of(state.next_read);
         let pending = state.batches.get_mut((batch - state.next_batch) as usize)?;
         state.plans.front()?.as_ref()?;
-        if pending.extents.is_none() {
+        if !self.job.is_ragged {
+            pending.extents.get_or_insert_with(|| self.job.largest[..].into());
+        } else if pending.extents.is_none() {
             let plans = state.plans.iter().take(pending.results.len()).map(Option::as_ref);
             let plans = plans.collect::<Option<Vec<_>>>()?;
             let extents = plans.into_iter().flatten().map(|planned| planned.plan.extents.clone());
