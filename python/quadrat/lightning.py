@@ -35,7 +35,8 @@ class DataModule(LightningDataModule):
     """Loaders for each stage, inside one budget for each process.
 
     The loaders shard themselves, so Lightning adds no distributed sampler, and a checkpoint holds
-    the place in the epoch. Images are float32 and masks int64 unless `cast` is false.
+    the place in the epoch. Images are float32 and classes int64 unless `cast` is false. A pixel
+    with no label or no image holds the task's `ignore_index`, or else -100.
 
     Validation and test have the same windows every time, and give each label `once`: where a pixel
     comes again or is padding, masks hold the task's `ignore_index`. A task that lacks one is

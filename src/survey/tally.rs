@@ -1,7 +1,7 @@
 //! A measure, summed over small cells of each placement.
 
 use std::array::from_fn;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -61,7 +61,10 @@ impl Tally {
             let Some(saved) = SavedIndex::of(whole.config()).filter(|_| can_save) else {
                 return Self::take(&whole, measure);
             };
-            let name = format!("survey-{}", fingerprint(&whole, measure)?);
+            let Some(fingerprint) = fingerprint(&whole, measure)? else {
+                return Self::take(&whole, measure);
+            };
+            let name = format!("survey-{fingerprint}");
             if let Some(known) =
                 saved.load::<Self>(&name)?.filter(|known| known.fits(&whole, measure))
             {
@@ -178,8 +181,11 @@ fn cell_shape(dataset: &Dataset) -> Index {
     shape(sides.find(|&side| count(side) <= most).unwrap_or(1 << 30))
 }
 
-/// Changes with the settings and with the files that the measure depends on.
-fn fingerprint(dataset: &Dataset, measure: &Measure) -> Result<String> {
+/// Changes with the settings and with the files that the measure depends on. There is none if
+/// a file could change unnoticed.
+fn fingerprint(dataset: &Dataset, measure: &Measure) -> Result<Option<String>> {
+    let budget = dataset.budget();
+    let mut seen = HashSet::new();
     let mut digest = Digest::new();
     dataset.formats()?;
     let Config { crs, resolution, overlap, .. } = dataset.config();
@@ -194,10 +200,17 @@ fn fingerprint(dataset: &Dataset, measure: &Measure) -> Result<String> {
             digest.add(format_args!("{:?} {:?}", asset.row, asset.time.map(|time| time.start)));
         }
         for source in layer.assets().iter().flat_map(Asset::all_sources) {
-            let version = serde_json::to_string(&source.opened().values.raster.version);
-            digest.add(source.address().name()).add(version.unwrap_or_default());
+            let raster = &source.opened().values.raster;
+            if !seen.insert(raster.id) {
+                continue;
+            }
+            let Some(contents) = raster.contents_version(&budget.resources().storage)? else {
+                return Ok(None);
+            };
+            let version = serde_json::to_string(&raster.version);
+            digest.add(source.address().name()).add(version.unwrap_or_default()).add(contents);
         }
         layer.labels().into_iter().for_each(|labels| labels.add_to(&mut digest));
     }
-    Ok(digest.finish())
+    Ok(Some(digest.finish()))
 }

@@ -8,7 +8,7 @@ from torch.nn.modules.loss import _Loss
 from ..errors import ConfigError
 
 # PyTorch's cross-entropy leaves it out unless it is told otherwise.
-_USUAL = -100
+NO_LABEL = -100
 
 
 def _declared(task: torch.nn.Module) -> set[int | None]:
@@ -31,10 +31,27 @@ def ignore_of(task: torch.nn.Module | None) -> int | None:
     return None if _losses_that_count(task, value) else value
 
 
+def no_label_of(task: torch.nn.Module | None) -> int | None:
+    """The value that the task or its losses leave out, if they name just one."""
+    if task is None:
+        return None
+    losses = (module for module in task.modules() if isinstance(module, _Loss))
+    of_losses = {getattr(loss, "ignore_index", None) for loss in losses}
+    values = (of_losses - {None, NO_LABEL}) or (_declared(task) - {None}) or (of_losses - {None})
+    return values.pop() if len(values) == 1 else None
+
+
+def counts_every_value(task: torch.nn.Module | None) -> bool:
+    """Whether the task shows that it leaves no value out, as with a binary cross-entropy alone."""
+    if task is None or no_label_of(task) is not None:
+        return False
+    return bool(_declared(task) or _losses_that_count(task, NO_LABEL))
+
+
 def required_ignore(task: torch.nn.Module | None, given: int | None, is_training: bool) -> int:
     """The value for pixels that must not count. It fails if the task would count them."""
     if task is None:
-        return _USUAL if given is None else given
+        return NO_LABEL if given is None else given
     declared = _declared(task)
     if given is not None and declared <= {given}:
         return given

@@ -15,6 +15,7 @@ from .._sampling.sampler import Sampler
 from .._types import Batch, Bytes
 from ..errors import ConfigError, Error
 from ._device import BatchesAhead, Copier
+from ._ignore import NO_LABEL
 from ._ranks import local_ranks, rank_and_world_size, share_of_cores
 from ._trainer import Use, use_of
 
@@ -62,6 +63,7 @@ class Loader(_loader.Loader):
         self._for_lightning: dict[str, Any] | None = None
         self._chosen_epoch: int | None = None
         self._is_for_scores = False
+        self._must_be_labelled: list[str] = []
         super().__init__(
             sampler,
             batch_size,
@@ -88,6 +90,9 @@ class Loader(_loader.Loader):
         """A script makes its loaders before Lightning starts the ranks and puts them to use."""
         built = self._for_lightning or self._settings
         wanted = use.settings(self.sampler, use.ranks() | self._settings) if use else self._settings
+        is_strict = use is not None and use.would_count_no_label(wanted)
+        layers = self.sampler.dataset.config["layers"] if is_strict else {}
+        self._must_be_labelled = [name for name in layers if layers[name]["kind"] == "mask"]
         if (built, self._place) == (wanted, rank_and_world_size()):
             return
         state, epoch = self.state_dict(), self.epoch
@@ -104,6 +109,13 @@ class Loader(_loader.Loader):
         self._seek(state, epoch)
 
     def _converted(self, batch: Batch) -> Batch:
+        for name in self._must_be_labelled:
+            if batch[name].dtype.kind == "i" and (batch[name] == NO_LABEL).any():
+                raise ConfigError(
+                    f"layer `{name}` holds {NO_LABEL} where there is no label or no image, and the "
+                    "task has no `ignore_index` to leave that out; give it one, skip such windows "
+                    "with `min_valid`, or set `no_label` to the value that your step leaves out"
+                )
         for name, values in batch.items():
             if isinstance(values, list):
                 batch[name] = [torch.from_numpy(array) for array in values]

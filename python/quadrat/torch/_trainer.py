@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias
 from .. import _core
 from .._sampling.sampler import Sampler, core_of
 from .._settings import to_json
-from ._ignore import ignore_of, required_ignore
+from ._ignore import counts_every_value, ignore_of, no_label_of, required_ignore
 
 Stage: TypeAlias = Literal["train", "score", "predict"]
 
@@ -42,6 +42,8 @@ class Use:
             return settings
 
         task = getattr(self.trainer, "lightning_module", None)
+        if (no_label := no_label_of(task)) is not None:
+            settings.setdefault("no_label", no_label)
         if self.stage == "score":
             ignore = ignore_of(task)
             # Whoever asks for `counted` weighs by it, and needs no ignore value.
@@ -52,6 +54,14 @@ class Use:
         if _needs_ignore(sampler, settings):
             settings["ignore"] = required_ignore(task, given.get("ignore"), self.stage == "train")
         return settings
+
+    def would_count_no_label(self, settings: Mapping[str, Any]) -> bool:
+        """Whether pixels without a label would reach a task that takes them for a class."""
+        is_chosen = "ignore" in settings or "no_label" in settings
+        is_weighed = settings.get("valid") or settings.get("counted")
+        if self.stage == "predict" or is_chosen or is_weighed or not settings.get("cast"):
+            return False
+        return counts_every_value(getattr(self.trainer, "lightning_module", None))
 
 
 def _needs_ignore(sampler: Sampler, settings: Mapping[str, Any]) -> bool:
