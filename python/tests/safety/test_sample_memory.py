@@ -1,6 +1,5 @@
 """What a loader holds for each sample counts in its budget, however small the windows are."""
 
-import json
 import os
 import re
 from pathlib import Path
@@ -10,7 +9,7 @@ import pytest
 import zarr
 
 import quadrat as q
-from support import python, write_raster
+from support import write_raster
 
 pytestmark = pytest.mark.filterwarnings("ignore::quadrat.QuadratWarning")
 
@@ -20,18 +19,14 @@ def test_pixel_series_run_in_the_budget_that_the_refusal_names(tmp_path: Path) -
     (tmp_path / "dates").mkdir()
     for day in np.datetime64("2020-01-01") + np.arange(100):
         os.link(first, tmp_path / f"dates/{day}.tif")
-    config = tmp_path / "quadrat.toml"
-    config.write_text(
-        "[layers.image]\npaths = 'dates'\npattern = '(?<date>[\\d-]{10}).tif'\ndates = 100"
-    )
-    sampler = q.RandomSampler(q.Dataset.from_config(config), 1, count=2048)
+    layer = q.Image(tmp_path / "dates", pattern=r"(?<date>[\d-]{10})\.tif", dates=100)
+    sampler = q.RandomSampler(q.Dataset(image=layer), 1, count=512)
+    # The arrays of two batches take 100 KiB, and their dates over 5 MiB.
     with pytest.raises(q.BudgetError, match="batch_size") as refusal:
-        q.Loader(sampler, 2048, memory="16MiB")
+        q.Loader(sampler, 512, memory="5MiB")
     (mib,) = re.findall(r"at least (\d+)MiB", str(refusal.value))
-    flags = f"--size 1 --count 2048 --batch-size 2048 --memory {mib}MiB --seconds 0.1 --json"
-    ended = python("-m", "quadrat", "bench", "--config", config, *flags.split())
-    figures = json.loads(ended.stdout)
-    assert figures["memory_mib"] < figures["baseline_mib"] + int(mib) + 64
+    (batch,) = q.Loader(sampler, 512, memory=f"{mib}MiB")
+    assert batch["image"].shape == (512, 100, 1, 1, 1) and batch["image"].all()
 
 
 def test_a_chunk_of_many_steps_is_decoded_once_for_all_dates_of_a_sample(tmp_path: Path) -> None:

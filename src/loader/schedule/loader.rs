@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 use super::batches::{self, Batches, Epoch};
 use super::pool::WorkerPool;
 use crate::budget::Budget;
+use crate::dataset::Translation;
 use crate::error::{Result, bail};
 use crate::format::{Number, UNSCALED};
 use crate::loader::state::{Cursor, State};
@@ -130,6 +131,17 @@ impl Loader {
         let stored = layer.filter(|&layer| !self.job.conversions[layer].is_cast());
         let scaling = stored.and_then(|layer| dataset.scaling(layer).ok());
         scaling.filter(|bands| bands.iter().any(|band| *band != UNSCALED)).unwrap_or_default()
+    }
+
+    /// Whether one of its arrays holds the numbers that the files store.
+    pub(crate) fn is_as_stored(&self, name: &str) -> bool {
+        let dataset = self.job.dataset();
+        dataset.layer_number(name).ok().zip(dataset.formats().ok()).is_some_and(
+            |(layer, formats)| {
+                !self.job.conversions[layer].is_cast()
+                    && formats[layer].translation == Translation::None
+            },
+        )
     }
 
     /// Whether one of its arrays is normalised, and so has lost its units.
