@@ -100,7 +100,7 @@ def test_floats_are_classes_only_if_they_are_whole(tmp_path: Path) -> None:
 @pytest.mark.parametrize("nodata", [None, 0])
 def test_colours_become_classes_through_a_table(tmp_path: Path, nodata: Any) -> None:
     picture = COLOURS[CLASSES].transpose(2, 0, 1)
-    with pytest.raises(q.ConfigError, match="colour-coded") as refusal:
+    with pytest.raises(q.DataError, match="colour-coded") as refusal:
         masked(tmp_path, picture, {"nodata": nodata})
     (line,) = re.findall("In a config: (.*)", str(refusal.value))
     for table in (TABLE, tomllib.loads(line)["colours"]):

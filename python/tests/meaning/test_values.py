@@ -58,7 +58,7 @@ def test_a_value_does_not_depend_on_its_neighbours(tmp_path: Path, second_type: 
 
 def test_unlike_stored_numbers_are_never_mixed(tmp_path: Path) -> None:
     two_packings(tmp_path)
-    with pytest.raises(q.ConfigError, match=r"a\.tif and .*b\.tif.*`cast`"):
+    with pytest.raises(q.DataError, match=r"a\.tif and .*b\.tif.*`cast`"):
         whole(q.Dataset(image=q.Image(tmp_path)), 8)
     stored = whole(q.Dataset(image=q.Image(tmp_path, scale=1, offset=0)), 8)["image"]
     with rasterio.open(tmp_path / "a.tif") as file:

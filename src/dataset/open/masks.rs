@@ -128,7 +128,7 @@ fn needs_table(colours: &BTreeSet<Colour>) -> Error {
         Vec::from_iter(colours.iter().enumerate().map(entry)).join(", ")
     };
     error!(
-        Config,
+        Data,
         "is colour-coded; give the layer the class of each colour, and add any that this first \
          look has missed.\nIn a config: colours = {{ {} }}\nIn Python: colours={{{}}}\n{other}",
         table(" ="),

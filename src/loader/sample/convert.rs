@@ -85,7 +85,7 @@ impl Conversion {
                 let mut others = layer.assets().iter();
                 let differs = |other: &&_| !layer.scaling_of(other).eq(layer.scaling_of(first));
                 bail!(
-                    Config,
+                    Data,
                     "layer `{name}`: {} and {} differ in scale or offset, so their stored numbers \
                      mean different things; set `cast` for what they stand for, or give the layer \
                      a `scale` of 1 and an `offset` of 0 for the stored numbers",
