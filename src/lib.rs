@@ -57,8 +57,8 @@ mod write;
 pub use budget::Budget;
 pub use chips::{ChipFormat, Chips};
 pub use dataset::{
-    Config, Dataset, Kind, Layer, LayerSummary, Outside, Overlap, Preset, Quality, Resampling,
-    Summary,
+    Config, Dataset, Kind, Layer, LayerSummary, MaskHolds, Outside, Overlap, Preset, Quality,
+    Resampling, Summary,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use evaluate::{ClassScores, Evaluate, Evaluation, Holds, Missing, Score};

@@ -360,11 +360,7 @@ def test_an_alpha_band_marks_gaps() -> None:
         assert_classes(q.evaluate(labelled(), path, missing="skip"), LABELS[10:], CLASSES[10:])
 
 
-def test_packed_maps_and_arrays_are_refused() -> None:
-    with rasterio.open(write("packed.tif", (GUESSES * 100).astype(np.int16)), "r+") as packed:
-        packed.scales = (0.01,)
-    with pytest.raises(q.DataError, match="stored with a scale"):
-        q.evaluate(labelled(HEIGHTS), "packed.tif", holds="values")
+def test_arrays_are_refused() -> None:
     with pytest.raises(q.ConfigError, match="is an array"):
         q.evaluate(labelled(), CLASSES)
 

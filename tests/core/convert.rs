@@ -70,7 +70,7 @@ fn a_cast_applies_scale_and_offset_and_zeroes_what_is_missing() {
     let layer = Layer::image(["image"]).scale([0.5, 2.0]).offset([-1.0]);
     let batch = load(LoaderOptions::new().cast(true), layer.clone());
     assert_image(&batch, |band, value| value * [0.5, 2.0][band] - 1.0);
-    assert_mask(&batch, |at| class(at).into());
+    assert_mask(&batch, |at| if is_missing(at) { -100 } else { class(at).into() });
 
     let batch =
         load(LoaderOptions::new().normalize("image", Normalize::new([3.0, 50.0], [4.0])), layer);
@@ -96,7 +96,7 @@ fn classes_are_remapped_and_ignored_where_either_layer_is_invalid() {
         200 => 10,
         other => other.into(),
     };
-    assert_mask(&plain(options.clone()), remapped);
+    assert_mask(&plain(options.clone()), |at| if is_missing(at) { -100 } else { remapped(at) });
     let ignored = |at| if is_missing(at) || class(at) == 255 { -100 } else { remapped(at) };
     assert_mask(&plain(options.ignore(-100)), ignored);
 }

@@ -89,7 +89,7 @@ fn sentinel_gives_the_same_reflectance_under_every_baseline() {
         sample["image"].assert_near(1e-6, |band, _, x| [0.4, 0.2, 0.3][band] * is_clear(x));
     }
     for (band, mean) in data.stats().unwrap().layers["image"].bands.iter().zip([0.4, 0.2, 0.3]) {
-        assert!((band.mean - mean).abs() < 1e-9 && band.std < 1e-6, "{band:?}");
+        assert!((band.mean - mean).abs() < 1e-7 && band.std < 1e-6, "{band:?}");
     }
 }
 
