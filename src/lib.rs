@@ -57,7 +57,7 @@ mod write;
 pub use budget::Budget;
 pub use chips::{ChipFormat, Chips};
 pub use dataset::{
-    Config, Dataset, Kind, Layer, LayerSummary, MaskHolds, Outside, Overlap, Preset, Quality,
+    Config, Dataset, Kind, Layer, LayerSummary, MaskHolds, Outside, Overlap, Pair, Preset, Quality,
     Resampling, Summary,
 };
 pub use error::{Error, ErrorKind, Result};
@@ -65,7 +65,7 @@ pub use evaluate::{ClassScores, Evaluate, Evaluation, Holds, Missing, Score};
 #[cfg(all(any(fuzzing, test), feature = "hdf5", feature = "zarr"))]
 pub use format::fuzzing;
 pub use format::{ArraySpec, DataType, Element, PixelRequest, PixelSource};
-pub use geometry::{Length, Size};
+pub use geometry::{Length, Size, Spacing};
 pub use indexmap;
 pub use loader::{
     Batch, Batches, Loader, LoaderOptions, Meta, Normalize, Orientation, Sample, SampleBoxes,

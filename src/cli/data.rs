@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::{Failure, Outcome, console};
-use crate::dataset::{Config, Dataset, Layer, Overlap, Preset};
+use crate::dataset::{Config, Dataset, Layer, Outside, Overlap, Preset};
+use crate::geometry::Spacing;
 use crate::output::{Inputs, Outputs};
 use crate::parse::table::Table;
 use crate::runtime::Bytes;
@@ -24,7 +25,7 @@ pub(super) struct Data {
     #[arg(long, value_name = "PATH", num_args = 1..)]
     mask: Vec<String>,
     /// A TOML file with any number of layers and every option
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["image", "mask", "bands", "filter", "pattern", "preset", "class_field", "axes"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["image", "mask", "bands", "filter", "pattern", "preset", "class_field", "outside", "axes"])]
     config: Option<PathBuf>,
     /// A CSV file with a row for each crop, and the columns `image` and `mask`
     #[arg(long, value_name = "FILE", conflicts_with_all = ["image", "mask"])]
@@ -44,16 +45,19 @@ pub(super) struct Data {
     /// The attribute of vector labels that holds their class
     #[arg(long, value_name = "NAME")]
     class_field: Option<String>,
+    /// Ground without a vector label is `background`, or `unlabelled`
+    #[arg(long)]
+    outside: Option<Outside>,
     /// The axes of Zarr or HDF5 images, such as zyx or zcyx
     #[arg(long)]
     axes: Option<String>,
     /// Bring all windows to this CRS
     #[arg(long)]
     crs: Option<String>,
-    /// Resample to this pixel size, in the units of the CRS
-    #[arg(long, value_delimiter = ',')]
-    resolution: Vec<f64>,
-    /// Overlapping images are one `mosaic`, or each `separate` [default: mosaic]
+    /// Resample to this pixel size, in the units of the CRS or with its own, as in 1.5mm
+    #[arg(long)]
+    resolution: Option<Spacing>,
+    /// Overlapping images are one `mosaic`, or each `separate`
     #[arg(long)]
     overlap: Option<Overlap>,
     /// Keep windows inside the polygons of this file
@@ -88,12 +92,10 @@ impl Data {
         config.region =
             here(&self.region).map(|path| path.to_string_lossy().into()).or(config.region);
         config.crs = self.crs.clone().or(config.crs);
-        config.overlap = self.overlap.unwrap_or(config.overlap);
+        config.overlap = self.overlap.or(config.overlap);
         config.memory = self.memory.unwrap_or(config.memory);
         config.skip_unreadable |= self.skip_unreadable;
-        if !self.resolution.is_empty() {
-            config.resolution.clone_from(&self.resolution);
-        }
+        config.resolution = self.resolution.clone().unwrap_or(config.resolution);
         let is_from_file = self.config.is_some() || self.manifest.is_some();
         let dataset =
             config.open().map_err(if is_from_file { Failure::InFile } else { Failure::Error })?;
@@ -134,7 +136,11 @@ impl Data {
         }
         let config = Config::new().layer("image", image);
         let has_mask = !self.mask.is_empty() || in_manifest || self.class_field.is_some();
-        let mask = Layer { class_field: self.class_field.clone(), ..Layer::mask(&self.mask) };
+        let mask = Layer {
+            class_field: self.class_field.clone(),
+            outside: self.outside,
+            ..Layer::mask(&self.mask)
+        };
         Ok(if has_mask { config.layer("mask", mask) } else { config })
     }
 }

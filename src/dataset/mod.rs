@@ -14,5 +14,5 @@ pub(crate) use index::{
     Opened, Placement, SavedIndex, Scene, Slab, Source, Translation,
 };
 pub(crate) use open::{own_name, subject};
-pub(crate) use query::{SampleShape, SampleWindows, View};
-pub use report::{LayerSummary, Summary};
+pub(crate) use query::{SampleShape, SampleWindows, Stack, View};
+pub use report::{LayerSummary, Pair, Summary};

@@ -64,6 +64,8 @@ impl<'a> Maps<'a> {
                 |name: &str| layers.iter().any(|own| own.name == name && !own.assets().is_empty());
             config.layers.retain(|name, _| has_rasters(name));
         }
+        // Maps may overlap: `ranked` chooses among them.
+        config.overlap = config.overlap.or(Some(crate::dataset::Overlap::Mosaic));
         // The paths start from the working folder, not from the config's.
         let is_elsewhere = config.base != Path::new("");
         let here = |path: &String| match std::path::absolute(path) {

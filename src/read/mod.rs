@@ -22,4 +22,4 @@ pub(crate) use estimate::{MemoryEstimate, with_readers};
 pub(crate) use mosaic::Reader;
 pub(crate) use plan::Mosaic;
 pub(crate) use prefetch::{Fetches, PrefetchHint, WANT_BYTES};
-pub(crate) use sample::{SampleReads, stack_dates};
+pub(crate) use sample::SampleReads;

@@ -1,8 +1,8 @@
 //! The plan of a whole sample: every layer, at one position.
 
 use super::Mosaic;
-use crate::dataset::{Asset, Dataset, SampleWindows, View};
-use crate::error::{Result, bail};
+use crate::dataset::{Dataset, SampleWindows, Stack, View};
+use crate::error::Result;
 use crate::geometry::{Index, Region, Window};
 use crate::runtime::Random;
 
@@ -17,28 +17,34 @@ pub(crate) struct SampleReads {
 
 impl SampleReads {
     /// A stack takes dates at random if there is a generator, and evenly spread if not, among
-    /// those that are fit: `is_fit` gets the sample's windows, the layer and one date's files.
+    /// those that are fit: `is_fit` gets the sample's windows, a stack and one of its dates.
     pub(crate) fn new(
         dataset: &Dataset,
         windows: SampleWindows,
         position: Index,
         mut random: Option<&mut Random>,
-        mut is_fit: impl FnMut(&SampleWindows, usize, &[&Asset]) -> Result<bool>,
+        mut is_fit: impl FnMut(&SampleWindows, &Stack, usize) -> Result<bool>,
     ) -> Result<Self> {
         let mut mosaics = Vec::with_capacity(windows.layers.len());
         let layers = dataset.layers().iter().enumerate();
-        for (number, layer) in layers.filter(|(_, layer)| !layer.assets().is_empty()) {
+        for (number, _) in layers.filter(|(_, it)| !it.assets().is_empty() && !it.is_stack()) {
             let (view, window) = windows.layer(dataset, number, position);
-            let Some(count) = layer.dates.read else {
-                mosaics.push(Mosaic::of_layer(view, number, &window)?);
-                continue;
-            };
-            let dates = stack_dates(dataset, &windows, number, position)?;
-            let is_fit = |date: usize| is_fit(&windows, number, &dates[date]);
-            for chosen in choose(count, dates.len(), random.as_deref_mut(), is_fit)? {
-                mosaics.push(Mosaic::new(view, number, &window, &dates[chosen])?);
+            mosaics.push(Mosaic::of_layer(view, number, &window)?);
+        }
+        for layers in dataset.stacks() {
+            let stack = dataset.stack_at(&windows, layers, position)?;
+            let is_fit = |date| is_fit(&windows, &stack, date);
+            let depth = dataset.stack_depth(layers);
+            let chosen = choose(depth, stack.len(), random.as_deref_mut(), is_fit)?;
+            for (place, &layer) in layers.iter().enumerate() {
+                let (view, window) = windows.layer(dataset, layer, position);
+                for date in spread(dataset.stack_depth(&[layer]), &chosen) {
+                    let assets = stack.on(date).nth(place).map_or(&[][..], |(_, assets)| assets);
+                    mosaics.push(Mosaic::new(view, layer, &window, assets)?);
+                }
             }
         }
+        mosaics.sort_by_key(|mosaic| mosaic.layer);
         let hull = windows.hull().shifted(position);
         let is_padded = !windows.guarded.contains(&windows.hull());
         let allowed = if is_padded { dataset.allowed(&windows, &hull)? } else { None };
@@ -66,26 +72,6 @@ impl SampleReads {
     }
 }
 
-/// The files of each date that a stack can read at a position, in order of time.
-pub(crate) fn stack_dates<'a>(
-    dataset: &'a Dataset,
-    windows: &'a SampleWindows,
-    layer: usize,
-    position: Index,
-) -> Result<Vec<Vec<&'a Asset>>> {
-    let count = dataset.layers()[layer].dates.read.unwrap_or(1);
-    let (view, window) = windows.layer(dataset, layer, position);
-    let dates = view.by_date(layer, &window, &windows.required[layer].shifted(position))?;
-    // Borders in another CRS can differ by a pixel from when the position was chosen.
-    let mut volumes: Vec<u64> = dates.iter().map(|(_, cover)| cover.volume()).collect();
-    volumes.sort_unstable();
-    let Some(&least) = volumes.iter().rev().nth(count - 1) else {
-        let file = dataset.asset(view.placement).address();
-        bail!(Data, "{file}: has fewer than {count} dates there; lower `dates`");
-    };
-    Ok(dates.into_iter().filter(|(_, cover)| cover.volume() >= least).map(|date| date.0).collect())
-}
-
 /// `count` of those in `0..among` that are fit, ascending. The sampler saw that there are enough.
 fn choose(
     count: usize,
@@ -105,7 +91,11 @@ fn choose(
         }
     }
     fit.sort_unstable();
-    Ok((0..count)
-        .filter_map(|step| fit.get((2 * step + 1) * fit.len() / (2 * count)).copied())
-        .collect())
+    Ok(spread(count, &fit).collect())
+}
+
+/// `count` of the dates, evenly spread.
+fn spread(count: usize, dates: &[usize]) -> impl Iterator<Item = usize> {
+    (0..count)
+        .filter_map(move |step| dates.get((2 * step + 1) * dates.len() / (2 * count)).copied())
 }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::{Position, SampleSpace};
-use crate::dataset::{Asset, Dataset, SampleWindows, View};
+use crate::dataset::{Dataset, SampleWindows, Stack, View};
 use crate::error::{Result, bail};
 use crate::geometry::{Region, Window};
-use crate::read::{Mosaic, Reader, VALID, stack_dates};
+use crate::read::{Mosaic, Reader, VALID};
 use crate::survey::{Measure, Tally, reading_tile};
 
 #[derive(Clone)]
@@ -56,11 +56,12 @@ impl Filter {
         if valid < needed {
             return Ok(false);
         }
-        for &layer in self.measure.layers() {
-            let Some(mut lacking) = dataset.layers()[layer].dates.read else { continue };
-            let view = windows.view(dataset);
-            for assets in stack_dates(dataset, &windows, layer, position.start)? {
-                if lacking > 0 && self.passes_date(view, reader, layer, &anchor, ground, &assets)? {
+        let is_measured = |layer: &usize| self.measure.layers().contains(layer);
+        for layers in dataset.stacks().iter().filter(|layers| layers.iter().any(is_measured)) {
+            let (view, mut lacking) = (windows.view(dataset), dataset.stack_depth(layers));
+            let stack = dataset.stack_at(&windows, layers, position.start)?;
+            for date in 0..stack.len() {
+                if lacking > 0 && self.passes_date(view, reader, (&stack, date), &anchor, ground)? {
                     lacking -= 1;
                 }
             }
@@ -76,20 +77,21 @@ impl Filter {
         &self,
         view: View,
         reader: &mut Reader,
-        layer: usize,
+        (stack, date): (&Stack, usize),
         anchor: &Window,
         ground: Option<&Region>,
-        assets: &[&Asset],
     ) -> Result<bool> {
-        if !self.measure.layers().contains(&layer) {
-            return Ok(true);
+        for (layer, assets) in stack.on(date).filter(|it| self.measure.layers().contains(&it.0)) {
+            let mut valid = 0;
+            for part in tiles(view.dataset, anchor)? {
+                let mosaic = Mosaic::new(view, layer, &part, assets)?;
+                valid += count_valid(reader.mosaic(view.dataset, &mosaic)?.1, &part, ground);
+            }
+            if valid < self.needed(anchor) {
+                return Ok(false);
+            }
         }
-        let mut valid = 0;
-        for part in tiles(view.dataset, anchor)? {
-            let mosaic = Mosaic::new(view, layer, &part, assets)?;
-            valid += count_valid(reader.mosaic(view.dataset, &mosaic)?.1, &part, ground);
-        }
-        Ok(valid >= self.needed(anchor))
+        Ok(true)
     }
 
     fn needed(&self, anchor: &Window) -> u64 {

@@ -61,9 +61,12 @@ impl SampleSpace {
             bail!(Data, "{point:?} is no place on georeferenced data; give pixels to `at`");
         }
         let plane = Grid::of_crs(Some(crs.parse()?));
-        let mut found = Vec::new();
-        let near = self.dataset.placements_around(&plane, &Bounds { min: point, max: point })?;
-        for (number, placement) in near {
+        let mut found = indexmap::IndexSet::new();
+        let near = self.dataset.repeats_around(&plane, &Bounds { min: point, max: point })?;
+        let mut near = Vec::from_iter(near.into_iter().flatten().map(|&number| number as usize));
+        near.sort_by_key(|&number| (self.placement(number).asset, number));
+        for number in near {
+            let placement = self.placement(number);
             let mut pixel = [point];
             let projection = Projection::new(&plane, self.dataset.grid(placement));
             projection.near(Bounds::of_window(&placement.window).centre()).apply(&mut pixel)?;
@@ -71,10 +74,10 @@ impl SampleSpace {
             let first = |at: f64, axis: usize| (at - (sides[axis] - 1) as f64 / 2.0).floor() as i64;
             let start = [placement.window.start[Z], first(pixel[0][1], Y), first(pixel[0][0], X)];
             if pixel[0].iter().all(|at| at.abs() < 1e12) {
-                found.extend(self.owned(number, start)?.filter(|it| !found.contains(it)));
+                found.extend(self.owned(number, start)?);
             }
         }
-        Ok(found)
+        Ok(Vec::from_iter(found))
     }
 
     /// The caller has made sure that a window fits there.
@@ -102,8 +105,17 @@ impl SampleSpace {
     /// The placements of the same scene as `placement` whose files may meet a window there.
     pub(super) fn near(&self, placement: usize, window: &Window) -> Result<Vec<usize>> {
         let own = self.placement(placement);
-        let near = self.dataset.placements_near(self.dataset.grid(own), window)?.into_iter();
-        Ok(near.filter(|(_, other)| other.scene == own.scene).map(|(number, _)| number).collect())
+        let scene = &self.dataset.scene(own).placements;
+        if scene.len() == 1 {
+            return Ok(vec![placement]);
+        }
+        let sets = self.dataset.repeats_near(self.dataset.grid(own), window)?.into_iter();
+        let in_scene = sets.flat_map(|set| {
+            let [start, end] =
+                [scene.start, scene.end].map(|at| set.partition_point(|&it| (it as usize) < at));
+            &set[start..end]
+        });
+        Ok(in_scene.map(|&number| number as usize).collect())
     }
 
     /// The position at `start` in a placement's scene, on the file that offers it, if any does.

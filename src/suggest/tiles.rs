@@ -108,9 +108,9 @@ fn is_series(dataset: &Dataset, shares: &[PlacementTiles]) -> Result<bool> {
     for share in shares.iter().step_by(shares.len().div_ceil(AREAS).max(1)) {
         let placement = &placements[share.placement];
         let scene = dataset.scene(placement);
-        let others =
+        let mut others =
             dataset.placements_near(&scene.grid, &Window::new(middle(placement), [1; 3]))?;
-        if others.iter().any(|(_, other)| dataset.scene(other).time != scene.time) {
+        if others.any(|(_, other)| dataset.scene(other).time != scene.time) {
             return Ok(true);
         }
     }

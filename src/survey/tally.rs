@@ -189,7 +189,7 @@ fn fingerprint(dataset: &Dataset, measure: &Measure) -> Result<Option<String>> {
     let mut digest = Digest::new();
     dataset.formats()?;
     let Config { crs, resolution, overlap, .. } = dataset.config();
-    digest.add(format_args!("{measure:?} {crs:?} {resolution:?} {overlap}"));
+    digest.add(format_args!("{measure:?} {crs:?} {resolution} {overlap:?}"));
     digest.add(dataset.layout_fingerprint());
     dataset.region().iter().for_each(|region| region.add_to(&mut digest));
     for layer in dataset.layers() {

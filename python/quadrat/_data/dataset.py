@@ -29,7 +29,8 @@ class Dataset(Rebuilt[_core.Dataset]):
     Args:
         layers: Layers by name, for names that cannot be keywords here, such as `index`.
         crs: Brings every window to this CRS, in place of its own file's.
-        resolution: Resamples everything to this pixel size, in the units of the CRS.
+        resolution: Resamples everything to this pixel size, in the units of the CRS, or with a
+            unit of its own, as in `"1.5mm"`.
         overlap: Whether files that overlap are one picture, or each gives its own samples.
         region: Keeps windows inside the polygons of this vector file.
         manifest: A CSV file with a row for each crop and a column of paths for each layer.
@@ -50,7 +51,7 @@ class Dataset(Rebuilt[_core.Dataset]):
         /,
         *,
         crs: str | None = None,
-        resolution: Numbers | None = None,
+        resolution: Numbers | str | None = None,
         overlap: Literal["mosaic", "separate"] | None = None,
         region: AnyPath | None = None,
         manifest: AnyPath | None = None,

@@ -44,7 +44,9 @@ class Layer(Settings):
         preset: Knows a product's file names, scale, offset, nodata and clouds.
         date_format: The `strftime` format of the pattern's date, if not year, month, day.
         date_tags: Takes each file's date from its tags.
+        undated: Its files hold for all dates, whatever date they state.
         dates: Makes each sample a stack of this many dates.
+        own_dates: Its stack chooses dates by itself, rather than share those of the other stacks.
         size: The layer's own window size, around the centre of the sampler's.
         assume_crs: The CRS of files that give coordinates without one.
         bands: The bands to read, in order: numbers from 1, or names.
@@ -60,11 +62,13 @@ class Layer(Settings):
         colours: The class of each colour of a colour-coded mask. A colour is written like
             `"#0000ff"`, `(0, 0, 255)` or `"transparent"`.
         axes: The names of an array's axes, such as `zyx` or `zcyx`.
-        voxel_size: The size of a voxel as z, y and x, in place of the arrays' own.
+        voxel_size: The size of a voxel as z, y and x, in place of the arrays' own. It may have a
+            unit, as in `"1.5mm"`.
         origin: Where the corner of the first voxel lies, in place of the arrays' own offset.
         class_field: The attribute of each feature that holds its class or value.
         classes: The number of each class of that field.
         table: The table of a vector file that has several.
+        encoding: The encoding of text in vector files that do not say, such as `cp1251`.
         where: Keeps only features that meet this SQL condition.
         buffer: How far lines and points are widened to each side.
         all_touched: Burns every pixel that a feature touches.
@@ -98,7 +102,9 @@ class Image(Layer):
         preset: Preset | None = None,
         date_format: str | None = None,
         date_tags: bool = False,
+        undated: bool = False,
         dates: int | None = None,
+        own_dates: bool = False,
         size: Size | None = None,
         assume_crs: str | None = None,
         bands: Bands | None = None,
@@ -108,8 +114,8 @@ class Image(Layer):
         scale: Numbers | None = None,
         offset: Numbers | None = None,
         axes: str | None = None,
-        voxel_size: Numbers | None = None,
-        origin: Numbers | None = None,
+        voxel_size: Numbers | str | None = None,
+        origin: Numbers | str | None = None,
     ) -> None:
         super().__init__(locals())
 
@@ -129,7 +135,9 @@ class Mask(Layer):
         preset: Preset | None = None,
         date_format: str | None = None,
         date_tags: bool = False,
+        undated: bool = False,
         dates: int | None = None,
+        own_dates: bool = False,
         size: Size | None = None,
         assume_crs: str | None = None,
         bands: Bands | None = None,
@@ -141,11 +149,12 @@ class Mask(Layer):
         holds: Literal["classes", "values"] | None = None,
         colours: Mapping[Any, int] | None = None,
         axes: str | None = None,
-        voxel_size: Numbers | None = None,
-        origin: Numbers | None = None,
+        voxel_size: Numbers | str | None = None,
+        origin: Numbers | str | None = None,
         class_field: str | None = None,
         classes: Mapping[Any, int] | None = None,
         table: str | None = None,
+        encoding: str | None = None,
         where: str | None = None,
         buffer: Length | None = None,
         all_touched: bool = False,
@@ -171,6 +180,7 @@ class _Features(Layer):
         class_field: str | None = None,
         classes: Mapping[Any, int] | None = None,
         table: str | None = None,
+        encoding: str | None = None,
         where: str | None = None,
         buffer: Length | None = None,
         all_touched: bool = False,

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from .._record import Record, by_name
+from .._record import Record, by_name, each
 
 
 class LayerSummary(Record):
@@ -12,11 +12,14 @@ class LayerSummary(Record):
     files: int
     bands: int
     band_names: list[str]
+    units: list[str]
+    packings: list[list[list[float]]]
     data_type: str
     nodata: str | None
     crs: list[str]
     shape: list[int]
     pixel_size: list[float]
+    pixel_unit: str | None
     bounds: list[float] | None
     dates: list[str]
     layout: str | None
@@ -26,17 +29,25 @@ class LayerSummary(Record):
     classes: dict[str, int]
 
 
+class Pair(Record):
+    """An image, and the files of each other layer that its samples are read with."""
+
+    image: str
+    partners: dict[str, list[str]]
+
+
 class Summary(Record):
     """A description of a dataset."""
 
     layers: dict[str, LayerSummary]
+    pairs: list[Pair]
     scenes: int
     pixels: int
     lon_lat_bounds: list[float] | None
     index_bytes: int
     warnings: list[str]
 
-    _converters: ClassVar = {"layers": by_name(LayerSummary)}
+    _converters: ClassVar = {"layers": by_name(LayerSummary), "pairs": each(Pair)}
 
 
 class PartSummary(Record):

@@ -10,8 +10,8 @@ const RESERVED: [&str; 2] = ["meta", "counted"];
 /// The widest buffer around lines and points, in metres or pixels.
 const MAX_BUFFER: f64 = 1e6;
 const FOR_VECTORS: &str =
-    "class_field classes table where buffer all_touched outside background labelled";
-const FOR_RASTERS: &str = "bands quality resampling preset dates date_tags scale offset holds colours axes voxel_size origin";
+    "class_field classes table encoding where buffer all_touched outside background labelled";
+const FOR_RASTERS: &str = "bands quality resampling preset dates own_dates undated date_tags scale offset holds colours axes voxel_size origin";
 
 /// The first of `keys` whose setting is not the default.
 fn first_set(layer: &Layer, keys: &'static str) -> Option<&'static str> {
@@ -47,8 +47,9 @@ pub(in crate::dataset) fn check_options(
         (layer.holds.is_some() && !is_mask, "holds", "a mask layer"),
         (has_colours && !is_mask, "colours", "a mask layer"),
         (has_colours && layer.holds == Some(MaskHolds::Values), "colours", "a mask of classes"),
+        (layer.own_dates && layer.dates.is_none(), "own_dates", "`dates`"),
+        (layer.undated && layer.date_tags, "date_tags", "`undated` left unset"),
         (layer.date_format.is_some() && layer.pattern.is_none(), "date_format", "a `pattern`"),
-        (!layer.classes.is_empty() && layer.class_field.is_none(), "classes", "`class_field`"),
         (layer.labelled.is_some() && layer.outside.is_some(), "labelled", "`outside` left unset"),
         (
             layer.background != 0 && layer.outside == Some(Outside::Unlabelled),
@@ -81,8 +82,12 @@ pub(in crate::dataset) fn check_options(
 
 pub(in crate::dataset) fn check_values(layer: &Layer) -> Result<()> {
     let Layer { scale, offset, voxel_size, origin, .. } = layer;
-    let lists =
-        [("scale", scale), ("offset", offset), ("voxel_size", voxel_size), ("origin", origin)];
+    let lists = [
+        ("scale", scale),
+        ("offset", offset),
+        ("voxel_size", &voxel_size.numbers),
+        ("origin", &origin.numbers),
+    ];
     if let Some((key, _)) = lists.iter().find(|(_, list)| !list.iter().all(|it| it.is_finite())) {
         bail!(Config, "`{key}` must be finite numbers");
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Preset, Quality};
 use crate::error::{Result, error};
 use crate::format::{Number, PixelSource, Sources, UNSCALED};
-use crate::geometry::{Length, Size};
+use crate::geometry::{Length, Size, Spacing};
 use crate::parse::setting::{self, keywords, options};
 use crate::stac::Stac;
 
@@ -102,8 +102,12 @@ options! {
         date_format: Option<String> => into(String),
         /// Takes each file's date from its tags.
         date_tags: bool => set(bool),
+        /// Its files hold for all dates, whatever date they state.
+        undated: bool => set(bool),
         /// Makes each sample a stack of this many dates.
         dates: Option<usize> => set(usize),
+        /// Its stack chooses dates by itself, rather than share those of the other stacks.
+        own_dates: bool => set(bool),
         /// The layer's own window size, around the centre of the sampler's.
         size: Option<Size> => into(Size),
         /// The CRS of files that give coordinates without one, or in a local one.
@@ -135,12 +139,10 @@ options! {
 
         /// The names of an array's axes, such as `zyx` or `zcyx`.
         axes: Option<String> => into(String),
-        /// The size of a voxel, as z, y and x, in place of the arrays' own.
-        #[serde(deserialize_with = "setting::numbers")]
-        voxel_size: Vec<f64> => set(impl Into<Vec<f64>>),
+        /// The size of a voxel, as z, y and x, in place of the arrays' own. It may have a unit.
+        voxel_size: Spacing => set(impl Into<Spacing>),
         /// Where the corner of the first voxel lies, in place of the arrays' own offset.
-        #[serde(deserialize_with = "setting::numbers")]
-        origin: Vec<f64> => set(impl Into<Vec<f64>>),
+        origin: Spacing => set(impl Into<Spacing>),
 
         /// The attribute of each feature that holds its class or value.
         class_field: Option<String> => into(String),
@@ -149,6 +151,8 @@ options! {
         classes: IndexMap<String, i64> => named(i64),
         /// The table of a vector file that has several.
         table: Option<String> => into(String),
+        /// The encoding of text in vector files that do not say, such as `cp1251` or `gbk`.
+        encoding: Option<String> => into(String),
         /// Keeps only features that meet this SQL condition; `where` in a config.
         #[serde(rename = "where")]
         condition: Option<String> => into(String),

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Layer;
 use crate::budget::Budget;
 use crate::error::{Result, error};
+use crate::geometry::Spacing;
 use crate::parse::setting::{self, keywords, options};
 use crate::parse::stored::check_version;
 use crate::parse::text;
@@ -47,12 +48,11 @@ options! {
         /// Brings every window to this CRS, in place of its own file's.
         #[serde(deserialize_with = "setting::some_text")]
         crs: Option<String> => into(String),
-        /// Resamples everything to this pixel size, in the units of the CRS: one number, `[y, x]`,
-        /// or `[z, y, x]` for volumes.
-        #[serde(deserialize_with = "setting::numbers")]
-        resolution: Vec<f64> => set(impl Into<Vec<f64>>),
-        /// What to do where files overlap. The default is a mosaic.
-        overlap: Overlap = Overlap::Mosaic => set(Overlap),
+        /// Resamples everything to this pixel size: one number, `[y, x]`, or `[z, y, x]` for
+        /// volumes. Without a unit, such as that of `1.5mm`, it is in the units of the CRS.
+        resolution: Spacing => set(impl Into<Spacing>),
+        /// What to do where files overlap. The default is a mosaic, unless that hides a file.
+        overlap: Option<Overlap> => set(Overlap),
         /// Keeps windows inside the polygons of this vector file.
         region: Option<String> => into(String),
         /// A CSV file with a row for each crop and a column of paths for each layer.

@@ -8,6 +8,7 @@ use crate::geometry::{Depth, Grid, Index, Region, Window, footprint};
 use crate::parse::period::Period;
 use crate::storage::{Address, FileVersion};
 
+#[derive(Clone)]
 pub(crate) struct Asset {
     /// In the order of their bands.
     pub sources: Box<[Source]>,
@@ -18,7 +19,7 @@ pub(crate) struct Asset {
     /// Assets of different rows never meet. A row is one of the manifest's, or a file that has no
     /// place on Earth together with its partners.
     pub row: Option<u32>,
-    /// The asset of the first image layer that has the same name.
+    /// The image that has the same name, as the first asset of its file in the first image layer.
     pub namesake: Option<u32>,
 }
 
@@ -36,9 +37,12 @@ pub(in crate::dataset) struct Listed {
 }
 
 /// Bands of one file.
+#[derive(Clone)]
 pub(crate) struct Source {
     pub(in crate::dataset) address: Address,
     pub grid: Grid,
+    /// The nanometres in the unit named for a grid without a CRS, which is then in nanometres.
+    pub grid_unit: Option<f64>,
     pub shape: Index,
     /// Its place on the file's time axis, or 0.
     pub step: u32,
@@ -122,7 +126,7 @@ impl Asset {
     }
 
     /// The unit of each band that is read, or empty text.
-    pub(in crate::dataset) fn band_units(&self) -> Vec<String> {
+    pub(crate) fn band_units(&self) -> Vec<String> {
         self.texts(|meaning| &meaning.units)
     }
 
@@ -136,6 +140,16 @@ impl Asset {
 
     pub(crate) fn extent(&self) -> Window {
         Window::of_shape(self.main().shape)
+    }
+
+    /// Whether it has the name of an image of the first image layer.
+    pub(crate) fn belongs_to(&self, image: &Self) -> bool {
+        self.namesake.is_some() && self.namesake == image.namesake
+    }
+
+    /// Whether both cover the same ground with the same pixels.
+    pub(in crate::dataset) fn has_pixels_of(&self, other: &Self) -> bool {
+        self.main().shape == other.main().shape && self.grid() == other.grid()
     }
 
     pub(crate) fn all_sources(&self) -> impl Iterator<Item = &Source> {

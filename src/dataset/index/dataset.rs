@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::{Asset, FileLimit, Format, Limit, Manifest, OpenLayer, Placement, Scene};
+use super::{Asset, FileLimit, Format, Limit, Manifest, OpenLayer, Placement, Repeats, Scene};
 use crate::budget::Budget;
 use crate::dataset::config::{Config, Kind, Overlap};
 use crate::error::{Result, error, suggestion};
@@ -27,7 +27,7 @@ pub struct Dataset {
 }
 
 /// What all parts of a dataset share.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(in crate::dataset) struct DatasetIndex {
     pub config: Config,
     pub layers: Vec<OpenLayer>,
@@ -39,11 +39,12 @@ pub(in crate::dataset) struct DatasetIndex {
     pub scenes: Vec<Scene>,
     /// Scene by scene.
     pub placements: Vec<Placement>,
-    /// For each asset of the primary layer, its placements.
-    pub placements_by_asset: Vec<smallvec::SmallVec<[u32; 2]>>,
+    pub repeats: Repeats,
+    /// The layers with `dates`, in groups that share them.
+    pub stacks: Vec<Vec<usize>>,
     pub warnings: Vec<String>,
     pub formats: OnceLock<Vec<Format>>,
-    pub memos: Mutex<HashMap<String, Arc<dyn Any + Send + Sync>>>,
+    pub memos: Arc<Mutex<HashMap<String, Arc<dyn Any + Send + Sync>>>>,
 }
 
 impl Dataset {
@@ -53,6 +54,13 @@ impl Dataset {
 
     pub(in crate::dataset) fn index_mut(&mut self) -> &mut DatasetIndex {
         Arc::get_mut(&mut self.index).expect("a dataset is not shared while it is being opened")
+    }
+
+    /// The same part of the same ground, with layers that give other values.
+    pub(in crate::dataset) fn with_layers(&self, layers: Vec<OpenLayer>) -> Self {
+        let (formats, memos) = Default::default();
+        let index = Arc::new(DatasetIndex { layers, formats, memos, ..(*self.index).clone() });
+        Self { index, ..self.clone() }
     }
 
     /// The config that it was opened from.
@@ -144,7 +152,7 @@ impl Dataset {
 
     /// Whether each file of the primary layer gives samples of its own.
     pub(crate) fn is_separate(&self) -> bool {
-        self.config().overlap == Overlap::Separate && !self.primary().is_stack()
+        self.config().overlap == Some(Overlap::Separate) && !self.primary().is_stack()
     }
 
     /// Whether its files have no place beside each other, and were given one.
@@ -221,24 +229,39 @@ impl Dataset {
         &self.primary().assets()[placement.asset as usize]
     }
 
-    /// The placements whose files may meet a window, with their numbers.
-    pub(crate) fn placements_near(
-        &self,
-        grid: &Grid,
-        window: &Window,
-    ) -> Result<Vec<(usize, &Placement)>> {
-        self.placements_around(grid, &Bounds::of_window(window).grown(0.5))
+    /// The layers with `dates`, in groups that share them.
+    pub(crate) fn stacks(&self) -> &[Vec<usize>] {
+        &self.index.stacks
     }
 
-    pub(crate) fn placements_around(
-        &self,
+    /// The numbers of the placements that have the grid and the ground of this one, ascending.
+    pub(crate) fn repeats_of(&self, placement: usize) -> &[u32] {
+        self.index.repeats.of(placement)
+    }
+
+    /// The scenes, less those that repeat the ground of earlier ones.
+    pub(in crate::dataset) fn distinct_scenes(&self) -> impl Iterator<Item = &Scene> {
+        let is_new = |number: usize| self.repeats_of(number)[0] as usize == number;
+        self.scenes().iter().filter(move |scene| scene.placements.clone().any(is_new))
+    }
+
+    /// Such sets, for the placements that may meet a window.
+    pub(crate) fn repeats_near(&self, grid: &Grid, window: &Window) -> Result<Vec<&[u32]>> {
+        self.repeats_around(grid, &Bounds::of_window(window).grown(0.5))
+    }
+
+    pub(crate) fn repeats_around(&self, grid: &Grid, bounds: &Bounds) -> Result<Vec<&[u32]>> {
+        self.index.repeats.around(grid, bounds)
+    }
+
+    /// The placements that may meet a window, with their numbers.
+    pub(crate) fn placements_near<'a>(
+        &'a self,
         grid: &Grid,
-        bounds: &Bounds,
-    ) -> Result<Vec<(usize, &Placement)>> {
-        let assets = self.primary().footprints.around(grid, bounds, None)?;
-        let numbers =
-            assets.into_iter().flat_map(|asset| &self.index.placements_by_asset[asset as usize]);
-        Ok(numbers.map(|&number| (number as usize, &self.placements()[number as usize])).collect())
+        window: &Window,
+    ) -> Result<impl Iterator<Item = (usize, &'a Placement)> + use<'a>> {
+        let numbers = self.repeats_near(grid, window)?.into_iter().flatten();
+        Ok(numbers.map(|&number| (number as usize, &self.placements()[number as usize])))
     }
 
     /// The address of every file, some more than once.

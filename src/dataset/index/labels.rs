@@ -5,6 +5,7 @@ use crate::runtime::Digest;
 use crate::storage::Address;
 use crate::vector::Features;
 
+#[derive(Clone)]
 pub(crate) struct Labels {
     pub files: Vec<LabelFile>,
     /// Each class by name, in ascending order of number.
@@ -13,6 +14,7 @@ pub(crate) struct Labels {
     pub labelled: Option<Features>,
 }
 
+#[derive(Clone)]
 pub(crate) struct LabelFile {
     pub address: Address,
     pub features: Features,

@@ -1,8 +1,8 @@
 //! A layer with its files found and indexed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use super::{Asset, Footprints, LabelFile, Labels, Source};
+use super::{Asset, Footprints, LabelFile, Labels, Membership, Source};
 use crate::dataset::config::{Kind, Layer, Quality, Resampling};
 use crate::error::Result;
 use crate::geometry::{Bounds, Grid};
@@ -18,6 +18,7 @@ pub(crate) struct Dates {
     pub delivered: Option<usize>,
 }
 
+#[derive(Clone)]
 pub(crate) enum Content {
     /// From the lowest in a mosaic to the highest: by date, then by name.
     Rasters(Vec<Asset>),
@@ -26,6 +27,7 @@ pub(crate) enum Content {
     Values(Vec<Vec<f64>>),
 }
 
+#[derive(Clone)]
 pub(crate) struct OpenLayer {
     pub name: String,
     pub kind: Kind,
@@ -39,6 +41,8 @@ pub(crate) struct OpenLayer {
     pub dates: Dates,
     /// Empty until all files are placed.
     pub(in crate::dataset) footprints: Footprints,
+    /// The images that its files are named after, each with its asset if that is just one.
+    pub(in crate::dataset) namesakes: HashMap<u32, Option<u32>>,
 }
 
 impl OpenLayer {
@@ -97,10 +101,27 @@ impl OpenLayer {
         self.assets().iter().map(|asset| asset.time).chain(vectors).flatten().collect()
     }
 
-    pub(in crate::dataset) fn index_footprints(&mut self) -> Result<()> {
-        let vectors = self.label_files().iter().map(|file| file.row);
-        let rows = self.assets().iter().map(|asset| asset.row).chain(vectors).collect();
-        self.footprints = Footprints::new(&self.places(), rows)?;
+    /// The number of the one asset that has an image's name.
+    pub(in crate::dataset) fn only_namesake(&self, image: &Asset) -> Option<u32> {
+        *self.namesakes.get(&image.namesake?)?
+    }
+
+    /// Makes its files findable, once they are placed and dated.
+    pub(in crate::dataset) fn index(&mut self) -> Result<()> {
+        let membership = |number: usize| match self.assets().get(number) {
+            Some(&Asset { row, time, .. }) => Membership { row, time },
+            None => {
+                let LabelFile { row, time, .. } = self.label_files()[number];
+                Membership { row, time }
+            }
+        };
+        self.footprints = Footprints::new(&self.places(), membership)?;
+        let mut namesakes = std::mem::take(&mut self.namesakes);
+        for (namesake, number) in self.assets().iter().map(|asset| asset.namesake).zip(0..) {
+            let Some(namesake) = namesake else { continue };
+            namesakes.entry(namesake).and_modify(|only| *only = None).or_insert(Some(number));
+        }
+        self.namesakes = namesakes;
         Ok(())
     }
 }

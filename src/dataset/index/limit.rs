@@ -1,6 +1,9 @@
 //! What makes a part of a dataset: the ground, files or times that its windows keep to.
 
-use super::Footprints;
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use super::{Footprints, Membership};
 use crate::error::Result;
 use crate::geometry::{Bounds, CellGrid, Grid, Window, Zone};
 use crate::parse::period::Period;
@@ -47,6 +50,8 @@ pub(crate) struct FileLimit {
     pub(in crate::dataset) buffer: [f64; 2],
     pub(in crate::dataset) absent: Vec<AbsentFile>,
     pub(in crate::dataset) footprints: Footprints,
+    /// For the sets of repeats that were looked at, by their first: a placement that it leaves out.
+    pub(in crate::dataset) excluded: Mutex<HashMap<u32, Option<u32>>>,
 }
 
 impl FileLimit {
@@ -57,7 +62,7 @@ impl FileLimit {
         absent: Vec<AbsentFile>,
     ) -> Result<Self> {
         let places = absent.iter().map(|file| (&file.grid, Some(Bounds::of_window(&file.window))));
-        let footprints = Footprints::new(&Vec::from_iter(places), None)?;
-        Ok(Self { included, group, buffer, absent, footprints })
+        let footprints = Footprints::new(&Vec::from_iter(places), |_| Membership::default())?;
+        Ok(Self { included, group, buffer, absent, footprints, excluded: Mutex::default() })
     }
 }

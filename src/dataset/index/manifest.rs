@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{Result, bail};
 use crate::parse::table::Table;
 
+#[derive(Clone)]
 pub(crate) struct Manifest {
     table: Table,
     pub(in crate::dataset) folder: PathBuf,

@@ -6,6 +6,7 @@ use crate::geometry::{Bounds, Grid, Point, Window};
 use crate::parse::period::Period;
 
 /// Files of one date that touch and share a lattice: one picture, however it was cut up.
+#[derive(Clone)]
 pub(crate) struct Scene {
     pub grid: Grid,
     pub time: Option<Period>,
@@ -24,6 +25,8 @@ pub(crate) struct Placement {
     pub window: Window,
     /// The smallest window around what every layer covers of it.
     pub ground: Window,
+    /// The next asset of the scene that has the same pixels, and so lies right on top of it.
+    pub repeated_by: Option<u32>,
 }
 
 impl Scene {

@@ -6,7 +6,7 @@ use super::headers::Headers;
 use super::layer::is_volume;
 use super::opening::Opening;
 use super::placing::place;
-use super::{ground, label_places, labels, scenes};
+use super::{dates, ground, label_places, labels, scenes};
 use crate::budget::Budget;
 use crate::dataset::config::{Config, Kind, check_names};
 use crate::dataset::index::{Dataset, DatasetIndex, Limit, Manifest, OpenLayer};
@@ -51,13 +51,15 @@ impl Config {
         let is_volume = is_volume(&layers)?;
         let shifts = place(&mut opening, &mut layers, primary, is_volume)?;
         let region = labels::read_area(&opening, "region", config.region.as_deref())?;
-        layers.iter_mut().try_for_each(OpenLayer::index_footprints)?;
+        dates::complete(&mut layers, primary)?;
+        layers.iter_mut().try_for_each(OpenLayer::index)?;
         let Opening { headers, manifest, mut warnings, .. } = opening;
         headers.save()?;
 
         let (scenes, placements) = scenes::arrange(&config, &layers, primary, is_volume, &shifts)?;
         let mut dataset = Dataset::new(DatasetIndex {
             config,
+            stacks: dates::stacks(&layers),
             layers,
             primary,
             is_volume,
@@ -68,17 +70,17 @@ impl Config {
             ..DatasetIndex::default()
         });
         ground::measure(&mut dataset, &mut warnings)?;
-        label_places::check_overlap(&dataset, &mut warnings)?;
         dataset.index_mut().warnings = warnings;
         // Headers that were only passed through would otherwise stay resident.
         system::release_heap();
         if dataset.config().layers.values().all(|layer| layer.stac.is_none()) {
             dataset.formats()?;
         }
-        match dataset.region() {
-            Some(features) => within(&dataset, features),
-            None => Ok(dataset),
+        if let Some(features) = dataset.region() {
+            dataset = within(&dataset, features)?;
         }
+        label_places::check_overlap(&dataset)?;
+        Ok(dataset)
     }
 }
 

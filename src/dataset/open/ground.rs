@@ -1,64 +1,92 @@
 //! The ground that all layers cover of each placement.
 
-use crate::dataset::index::{Asset, Dataset, Placement, Scene};
+use indexmap::IndexMap;
+
+use super::overlaps;
+use crate::dataset::config::{Kind, Outside};
+use crate::dataset::index::{Asset, Dataset, Placement, Repeats, Scene};
 use crate::error::{Result, bail};
 use crate::geometry::{Bounds, Grid, Projection, Window};
 use crate::parse::text::some_files;
 use crate::runtime::parallel_map;
 
+/// The smallest window around what every layer covers of each placement.
+fn grounds(dataset: &Dataset) -> Result<Vec<Window>> {
+    let all = dataset.placements();
+    // The cover is that of the scene, so files that lie on each other share the work.
+    let around = |placement: &Placement| match dataset.primary().is_stack() {
+        true => {
+            let step = placement.window.shape().map(|side| 1 << (side / 4).max(1).ilog2());
+            let steps = placement.window.tile_numbers(step);
+            let at = |corner: [i64; 3]| std::array::from_fn(|axis| corner[axis] * step[axis]);
+            Window { start: at(steps.start), end: at(steps.end) }
+        }
+        false => placement.window,
+    };
+    let mut areas = IndexMap::new();
+    let area_of = Vec::from_iter(all.iter().map(|placement| {
+        let area = areas.entry((placement.scene, around(placement)));
+        let number = area.index();
+        area.or_insert(placement);
+        number
+    }));
+    let covers = parallel_map("indexing", areas.len(), |number| {
+        dataset.cover(areas[number], &around(areas[number]))
+    })?;
+    // Boxes cannot mark ground as unlabelled, so images that have none are left out.
+    let layers = dataset.layers().iter().enumerate().filter(|(_, layer)| {
+        layer.kind == Kind::Boxes && layer.options.outside == Some(Outside::Unlabelled)
+    });
+    let sparse = Vec::from_iter(layers.map(|(number, _)| number));
+    parallel_map("indexing", all.len(), |number| {
+        let placement = &all[number];
+        let own = dataset.view(placement).footprint(dataset.asset(placement), &placement.window)?;
+        let ground = covers[area_of[number]].intersection(&own).hull();
+        for &layer in &sparse {
+            if !dataset.is_labelled(layer, placement)? {
+                return Ok(Window::default());
+            }
+        }
+        if !ground.is_empty() {
+            overlaps::check(dataset, placement)?;
+        }
+        Ok(ground)
+    })
+}
+
 /// Finds each placement's ground, drops those that have none, and warns of what would hurt a model.
 pub(super) fn measure(dataset: &mut Dataset, warnings: &mut Vec<String>) -> Result<()> {
-    let all = dataset.placements();
-    let measured = parallel_map("indexing", all.len(), |number| {
-        let placement = &all[number];
-        let cover = dataset.cover(placement)?;
-        let owned = dataset.view(placement).owned(&placement.window)?;
-        Ok((cover.hull(), owned.volume() < placement.window.volume() as u64 / 10))
-    })?;
-    let names = |wanted: &dyn Fn(&(Window, bool)) -> bool| {
-        let placements = all.iter().zip(&measured).filter(|(_, measure)| wanted(measure));
-        let name = |asset: &Asset| match (dataset.manifest(), asset.row) {
-            (Some(manifest), Some(row)) => {
-                format!("{} in {}", asset.address(), manifest.place(row))
-            }
-            _ => asset.address().to_string(),
-        };
-        some_files(&Vec::from_iter(placements.map(|(placement, _)| name(dataset.asset(placement)))))
-    };
-    if measured.iter().all(|(ground, _)| ground.is_empty()) {
+    let grounds = grounds(dataset)?;
+    if grounds.iter().all(Window::is_empty) {
         bail!(
             Data,
             "the layers have no ground and time in common; check their CRSs and dates:\n{}",
             whereabouts(dataset)?
         );
     }
-    if let Some(files) = names(&|(ground, _)| ground.is_empty()) {
+    let name = |asset: &Asset| match (dataset.manifest().zip(asset.row), asset.time) {
+        (Some((manifest, row)), _) => format!("{} in {}", asset.address(), manifest.place(row)),
+        (_, Some(time)) if asset.main().opened().values.raster.header.steps.is_some() => {
+            format!("{} at {time}", asset.address())
+        }
+        _ => asset.address().to_string(),
+    };
+    let unused = dataset.placements().iter().zip(&grounds).filter(|(_, ground)| ground.is_empty());
+    if let Some(files) = some_files(&Vec::from_iter(unused.map(|it| name(dataset.asset(it.0))))) {
         warnings.push(format!(
             "no samples come from {files}: not every layer covers that ground and time"
         ));
     }
-    if let Some(files) = names(&|(ground, is_hidden)| *is_hidden && !ground.is_empty())
-        .filter(|_| !dataset.primary().is_stack())
-    {
-        warnings.push(format!(
-            "overlapping files hide nearly all of {files}; to sample each, take dates from their \
-             names with `pattern`, or set overlap to `separate`"
-        ));
-    }
 
-    let assets = dataset.primary().assets().len();
     let index = dataset.index_mut();
     let scenes = std::mem::take(&mut index.scenes);
     let placements = std::mem::take(&mut index.placements);
-    index.placements_by_asset.resize(assets, Default::default());
     for scene in scenes {
         let start = index.placements.len();
         let number = index.scenes.len() as u32;
         for old in scene.placements.clone() {
-            let placement = Placement { scene: number, ground: measured[old].0, ..placements[old] };
+            let placement = Placement { scene: number, ground: grounds[old], ..placements[old] };
             if !placement.ground.is_empty() {
-                index.placements_by_asset[placement.asset as usize]
-                    .push(index.placements.len() as u32);
                 index.placements.push(placement);
             }
         }
@@ -67,6 +95,8 @@ pub(super) fn measure(dataset: &mut Dataset, warnings: &mut Vec<String>) -> Resu
             index.scenes.push(Scene { placements: start..index.placements.len(), hull, ..scene });
         }
     }
+    let assets = index.layers[index.primary].assets();
+    index.repeats = Repeats::new(assets, &index.scenes, &index.placements)?;
     warn_of_scale(dataset, warnings);
     Ok(())
 }
@@ -89,7 +119,7 @@ fn warn_of_scale(dataset: &Dataset, warnings: &mut Vec<String>) {
         ));
     }
 
-    let sizes = dataset.scenes().iter().map(Scene::pixel_size);
+    let sizes = dataset.distinct_scenes().map(Scene::pixel_size);
     let (finest, coarsest) =
         sizes.fold((f64::MAX, 0.0f64), |(low, high), size| (low.min(size), high.max(size)));
     if coarsest > finest * 1.1 {
@@ -114,7 +144,12 @@ fn whereabouts(dataset: &Dataset) -> Result<String> {
         });
         let time = asset.time.map_or(String::new(), |time| format!(", {time}"));
         let stack = layer.dates.read.map_or(String::new(), |dates| {
-            format!("; `dates` asks for {dates} dates of the same ground")
+            let is_shared = dataset.stacks().iter().any(|stack| stack.len() > 1);
+            let shared = ", which all stacks must share unless a layer sets `own_dates`";
+            format!(
+                "; `dates` asks for {dates} dates of the same ground{}",
+                if is_shared { shared } else { "" }
+            )
         });
         lines.push(format!("  {}: {} lies at {place}{time}{stack}", layer.name, asset.address()));
     }

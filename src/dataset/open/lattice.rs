@@ -27,6 +27,31 @@ pub(super) fn per_axis(
     }))
 }
 
+/// The resolution in the units of `crs`. Without a CRS, `has_unit` says whether the file names one.
+fn resolution(
+    config: &Config,
+    crs: Option<&Crs>,
+    has_unit: bool,
+    is_volume: bool,
+) -> Result<Option<[Option<f64>; 3]>> {
+    let factor = match (config.resolution.unit(), crs.map(Crs::metres_per_unit), has_unit) {
+        (None, ..) => 1.0,
+        (Some(unit), None, true) => unit,
+        (Some(unit), Some(Some(metres)), _) => unit / 1e9 / metres,
+        (_, Some(None), _) => bail!(
+            Config,
+            "has a CRS in degrees, but `resolution` is a length; give it in degrees and without a \
+             unit, or set `crs` to a projected one"
+        ),
+        (_, None, false) => bail!(
+            Config,
+            "names no unit, but `resolution` has one; leave that off, or give the layer a \
+             `voxel_size` with a unit"
+        ),
+    };
+    per_axis("resolution", &config.resolution.times(factor), is_volume)
+}
+
 fn target_crs(config: &Config, own: &Grid) -> Result<Option<Crs>> {
     match (&config.crs, &own.crs) {
         (None, own) => Ok(own.clone()),
@@ -68,8 +93,9 @@ pub(super) fn reduction(
     shape: Index,
     is_volume: bool,
 ) -> Result<[f64; 3]> {
-    let wanted = per_axis("resolution", &config.resolution, is_volume)?.unwrap_or_default();
-    let pixel = pixel_in(own, shape, target_crs(config, own)?)?;
+    let crs = target_crs(config, own)?;
+    let wanted = resolution(config, crs.as_ref(), true, is_volume)?.unwrap_or_default();
+    let pixel = pixel_in(own, shape, crs)?;
     Ok([Z, Y, X].map(|axis| wanted[axis].map_or(1.0, |wanted| wanted / pixel[axis])))
 }
 
@@ -92,7 +118,7 @@ pub(super) struct Lattices<'a> {
 
 impl<'a> Lattices<'a> {
     pub(super) fn new(config: &'a Config, is_volume: bool) -> Result<Self> {
-        if config.resolution.iter().any(|side| *side <= 0.0) {
+        if config.resolution.numbers.iter().any(|side| *side <= 0.0) {
             bail!(Config, "resolution must be more than 0");
         }
         Ok(Self { config, is_volume, common: Vec::new() })
@@ -136,8 +162,8 @@ impl<'a> Lattices<'a> {
         {
             bail!(
                 Data,
-                "would be enlarged over {MAX_ENLARGEMENT} times; check that resolution is in the \
-                 units of the CRS"
+                "would be enlarged over {MAX_ENLARGEMENT} times; give resolution its unit, as in \
+                 10m or 1.5mm"
             );
         }
         let every_slice = Window { start: [i32::MIN.into(), 0, 0], end: [i32::MAX.into(), 0, 0] };
@@ -155,7 +181,12 @@ impl<'a> Lattices<'a> {
     /// A file that is already in the CRS lends its corner, so that it is not shifted for nothing.
     fn anchored_at(&self, asset: &Asset, crs: Option<Crs>) -> Result<Grid> {
         let own = asset.grid();
-        let wanted = per_axis("resolution", &self.config.resolution, self.is_volume)?;
+        let wanted = resolution(
+            self.config,
+            crs.as_ref(),
+            asset.main().grid_unit.is_some(),
+            self.is_volume,
+        )?;
         let is_home = own.crs == crs;
         if is_home && wanted.is_none() {
             return Ok(own.clone());

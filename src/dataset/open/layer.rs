@@ -1,6 +1,6 @@
 //! From a layer's settings to its assets, features or values.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::entries::Entries;
 use super::files;
@@ -9,7 +9,7 @@ use super::source::Settings;
 use crate::dataset::config::{
     Kind, Layer, Quality, Resampling, check_options, check_source, check_values,
 };
-use crate::dataset::index::{Asset, Content, Dates, Footprints, Labels, OpenLayer};
+use crate::dataset::index::{Asset, Content, Dates, Footprints, Labels, Membership, OpenLayer};
 use crate::error::{Result, bail, error, listing};
 
 impl OpenLayer {
@@ -32,7 +32,8 @@ impl OpenLayer {
             content: Content::Values(Vec::new()),
             mismatched: [false; 3],
             dates: Dates { read: layer.dates, delivered: layer.dates },
-            footprints: Footprints::new(&[], None)?,
+            footprints: Footprints::new(&[], |_| Membership::default())?,
+            namesakes: HashMap::new(),
         };
         check_source(layer)?;
         let found = match (&opening.manifest, &layer.stac, !layer.has_paths()) {
@@ -121,9 +122,12 @@ fn check_headers(
         }
     }
     let nodata = assets.iter().filter_map(|asset| asset.main().opened.nodata);
-    let nodata = BTreeSet::from_iter(nodata.map(|nodata| format!("{:?}", nodata.to_f64())));
+    let nodata = BTreeSet::from_iter(nodata.map(|nodata| nodata.to_f64().to_bits()));
     if nodata.len() > 1 {
-        let values = listing(&Vec::from_iter(nodata), 4);
+        let values = listing(
+            &Vec::from_iter(nodata.into_iter().map(|it| format!("{:?}", f64::from_bits(it)))),
+            4,
+        );
         opening.warn(format!(
             "layer `{name}`: its files differ in nodata ({values}), and each keeps its own; use \
              `cast`, `ignore` or `valid` to tell missing pixels"

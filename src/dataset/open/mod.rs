@@ -2,6 +2,7 @@
 
 mod band_order;
 mod dataset;
+mod dates;
 mod entries;
 mod files;
 mod formats;
@@ -12,7 +13,9 @@ mod labels;
 mod lattice;
 mod layer;
 mod masks;
+mod names;
 mod opening;
+mod overlaps;
 mod pairing;
 mod placing;
 mod scenes;

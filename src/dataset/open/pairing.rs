@@ -1,83 +1,34 @@
-//! Finds the partners of files by name, and gives a place to those that have none on Earth.
+//! Finds the partners of files, and gives a place to those that have none on Earth.
 
 use std::collections::HashMap;
 
-use crate::dataset::index::Asset;
-use crate::error::{Result, bail};
-use crate::geometry::{Affine, Bounds, Grid, Index, Point, Window};
+use super::names::{self, Match, Seeker};
+use crate::dataset::index::{Asset, Source};
+use crate::error::{Result, bail, error};
+use crate::geometry::{Affine, Bounds, Depth, Grid, Index, Point, Window, X};
 use crate::storage::Address;
 
-/// For each of `files`, the one of `candidates` that has its name, give or take what all names of a
-/// layer share: `img_07.png` pairs with `07_mask.png`.
-pub(super) fn by_name(files: &[&Address], candidates: &[&Address]) -> Vec<Option<u32>> {
-    let mut partners = vec![None; files.len()];
-    for keys in [stems, distinct_words] {
-        let mut places = HashMap::new();
-        for (key, place) in keys(candidates).into_iter().zip(0u32..) {
-            // The steps of one array have one address, and any of them will do.
-            let is_other = |known: &mut Option<u32>| {
-                known.is_some_and(|known| candidates[known as usize] != candidates[place as usize])
-            };
-            places
-                .entry(key)
-                .and_modify(|known| *known = if is_other(known) { None } else { *known })
-                .or_insert(Some(place));
-        }
-        for (partner, key) in partners.iter_mut().zip(keys(files)) {
-            *partner = partner.or(places.get(&key).copied().flatten().filter(|_| !key.is_empty()));
-        }
-        if partners.iter().all(Option::is_some) {
-            break;
-        }
-    }
-    partners
+/// Units are a thousand times apart, so only one of them brings sizes within this factor.
+const ALIKE: f64 = 31.0;
+/// Voxels that differ by this factor are in different units.
+const UNLIKE: f64 = 999.0;
+
+/// Whether it has coordinates that place it beside other files, as a world file does.
+fn has_coordinates(source: &Source) -> bool {
+    source.is_placed && source.opened().values.raster.header.shares_plane
 }
 
-fn stem(name: &str) -> String {
-    let extension = name.rfind('.').filter(|&dot| !name[dot..].contains('/'));
-    name[..extension.unwrap_or(name.len())].to_lowercase()
+/// Whether its coordinates only count its pixels, as tools write them where they know no place.
+pub(super) fn counts_pixels(source: &Source, may_flip: bool) -> bool {
+    let [a, b, x, d, e, y] = source.grid.affine.0;
+    let is_down = e == 1.0 && [0.0, -0.5].contains(&y);
+    let is_up = e == -1.0 && [0.0, source.shape[1] as f64].contains(&y);
+    [a, b, d] == [1.0, 0.0, 0.0] && [0.0, -0.5].contains(&x) && (is_down || (may_flip && is_up))
 }
 
-fn stems(files: &[&Address]) -> Vec<String> {
-    files.iter().map(|file| stem(&file.name())).collect()
-}
-
-/// Each path's words and numbers, less those that are the same in all.
-fn distinct_words(files: &[&Address]) -> Vec<String> {
-    let words = |file: &&Address| {
-        let path: Vec<char> = stem(&file.to_string()).chars().collect();
-        let runs = path.chunk_by(|a, b| {
-            (a.is_alphabetic(), a.is_numeric()) == (b.is_alphabetic(), b.is_numeric())
-        });
-        runs.filter(|run| run[0].is_alphanumeric()).map(String::from_iter).collect()
-    };
-    let paths: Vec<Vec<String>> = files.iter().map(words).collect();
-    let first = paths.first().map_or(&[][..], Vec::as_slice);
-    let mut common =
-        Vec::from_iter(first.iter().filter(|word| !word.starts_with(char::is_numeric)));
-    common.retain(|word| paths.iter().all(|path| path.contains(word)));
-    let prefix = (0..first.len())
-        .take_while(|&at| paths.iter().all(|path| path.get(at) == Some(&first[at])))
-        .count();
-    let suffix = (1..=first.len() - prefix)
-        .take_while(|&back| {
-            paths.iter().all(|path| {
-                path.len() >= prefix + back && path[path.len() - back] == first[first.len() - back]
-            })
-        })
-        .count();
-    let own_words = |path: &Vec<String>| {
-        let own = path[prefix..path.len() - suffix].iter().filter(|word| !common.contains(word));
-        own.cloned().collect::<Vec<_>>().join(" ")
-    };
-    paths.iter().map(own_words).collect()
-}
-
-/// Whether it lies somewhere beside other files: on Earth, or in a plane that a world file gives.
+/// Whether it lies somewhere beside other files: on Earth, or in a plane.
 pub(super) fn is_located(asset: &Asset, needs_crs: bool) -> bool {
-    let source = asset.main();
-    let shares_plane = || source.opened().values.raster.header.shares_plane;
-    source.grid.crs.is_some() || (!needs_crs && source.is_placed && shares_plane())
+    asset.grid().crs.is_some() || (!needs_crs && has_coordinates(asset.main()))
 }
 
 /// Lays the assets that have no location side by side in a plane, each as a row of its own, and
@@ -125,35 +76,115 @@ pub(super) struct Partner {
     pub grid: Grid,
     pub shape: Index,
     pub row: Option<u32>,
+    /// The nanometres in the unit that it names.
+    pub unit: Option<f64>,
     /// How far it was moved, if it has a space of its own in which it says where it lies.
     pub shift: Option<Point>,
 }
 
 /// The partner of each file: that of its row, that of its name, or else, if it may guess, the
-/// only one.
+/// only one. It is an error where the name suits several.
 pub(super) fn partners<'a>(
-    files: &[(&Address, Option<u32>)],
+    files: &[Seeker],
+    rows: impl Iterator<Item = Option<u32>>,
     candidates: &'a [Partner],
     may_guess: bool,
-) -> Vec<Option<&'a Partner>> {
+) -> Vec<Result<Option<&'a Partner>>> {
     let by_row: HashMap<_, _> = candidates.iter().map(|partner| (partner.row, partner)).collect();
-    let first = candidates.first();
-    let only = first.filter(|first| {
+    let only = candidates.first().filter(|first| {
         may_guess
             && candidates.iter().all(|other| {
                 other.address == first.address
                     || (&other.grid, other.shape) == (&first.grid, first.shape)
             })
     });
-    let names = by_name(
-        &Vec::from_iter(files.iter().map(|file| file.0)),
-        &Vec::from_iter(candidates.iter().map(|partner| &partner.address)),
-    );
-    let partner = |(&(_, row), named): (&(&Address, Option<u32>), Option<u32>)| {
+    let images = Vec::from_iter(candidates.iter().map(|partner| &partner.address));
+    let remedy = "narrow the paths or `filter`, or pair them in a manifest";
+    let partner = |((file, row), named): ((&Seeker, Option<u32>), Match)| {
         let in_row = row.and_then(|_| by_row.get(&row).copied());
-        in_row.or(named.map(|place| &candidates[place as usize])).or(only)
+        let by_name = named.image().map(|place| &candidates[place as usize]);
+        match (in_row.or(by_name).or(only.filter(|_| !file.is_exact)), named) {
+            (None, Match::TwoImages([a, b])) => Err(error!(
+                Data,
+                "{} suits both {} and {} by name; {remedy}",
+                file.address,
+                images[a as usize],
+                images[b as usize]
+            )),
+            (None, Match::Rival { file: other, image }) => Err(error!(
+                Data,
+                "both {} and {} suit {} by name; {remedy}",
+                file.address,
+                files[other as usize].address,
+                images[image as usize]
+            )),
+            (partner, _) => Ok(partner),
+        }
     };
-    files.iter().zip(names).map(partner).collect()
+    files.iter().zip(rows).zip(names::by_name(files, &images)).map(partner).collect()
+}
+
+fn scale(asset: &mut Asset, factor: f64, is_volume: bool) {
+    for Source { grid, .. } in asset.all_sources_mut() {
+        grid.affine = Affine::scaling([factor; 2]).after(&grid.affine);
+        if is_volume {
+            grid.depth =
+                Depth { origin: grid.depth.origin * factor, step: grid.depth.step * factor };
+        }
+    }
+}
+
+/// Brings an asset without a CRS into the unit of its partner. If only one of them names a unit,
+/// the other is in that unit or in nanometres, whichever makes their pixels alike.
+pub(super) fn match_units(asset: &mut Asset, partner: &Partner, is_volume: bool) -> Result<()> {
+    let [own, theirs] = [asset.grid(), &partner.grid].map(|grid| grid.affine.steps()[0]);
+    let apart = |factor: f64| (own * factor / theirs).max(theirs / (own * factor));
+    let (other_reading, most) = match (asset.main().grid_unit, partner.unit) {
+        (Some(unit), None) if unit != 1.0 => (1.0 / unit, ALIKE),
+        (None, Some(unit)) if unit != 1.0 => (unit, ALIKE),
+        _ => (1.0, UNLIKE),
+    };
+    let Some(factor) = [1.0, other_reading].into_iter().find(|&it| apart(it) <= most) else {
+        let spell = |side: f64, unit: Option<f64>| match unit {
+            Some(_) => format!("{side} nm"),
+            None => format!("{side} with no unit"),
+        };
+        bail!(
+            Data,
+            "{} has pixels of {}, but its partner {} of {}; give both a `voxel_size` with a unit, \
+             such as \"0.5um\"",
+            asset.address(),
+            spell(own, asset.main().grid_unit),
+            partner.address,
+            spell(theirs, partner.unit)
+        );
+    };
+    scale(asset, factor, is_volume);
+    Ok(())
+}
+
+/// Gives an asset that has coordinates the CRS of its partner, if those are its coordinates too.
+fn take_crs(asset: &mut Asset, partner: &Partner) -> Result<()> {
+    if asset.main().grid_unit.is_some() {
+        let metres = partner.grid.crs.as_ref().map_or(1.0, |crs| crs.nominal_metres());
+        scale(asset, 1e-9 / metres, false);
+    }
+    let corners =
+        |grid: &Grid, shape| Bounds::of_window(&Window::of_shape(shape)).mapped(&grid.affine);
+    let (own, theirs) =
+        (corners(asset.grid(), asset.main().shape), corners(&partner.grid, partner.shape));
+    let slack = theirs.longest_side() / partner.shape[X] as f64 / 100.0;
+    if !(own.grown(slack).contains(&theirs) && theirs.grown(slack).contains(&own)) {
+        bail!(
+            Data,
+            "{}: has no CRS, and other coordinates than its partner {}; give its CRS with \
+             assume_crs",
+            asset.address(),
+            partner.address
+        );
+    }
+    asset.all_sources_mut().for_each(|source| source.grid.crs.clone_from(&partner.grid.crs));
+    Ok(())
 }
 
 /// Puts an asset where its partner is. Volumes may differ in shape: whether that matters depends
@@ -161,8 +192,13 @@ pub(super) fn partners<'a>(
 pub(super) fn attach(asset: &mut Asset, partner: &Partner, is_volume: bool) -> Result<[bool; 3]> {
     asset.row = asset.row.or(partner.row);
     if let (Some(shift), true) = (partner.shift, asset.main().is_placed) {
+        match_units(asset, partner, is_volume)?;
         move_by(asset, shift);
         return Ok([false; 3]);
+    }
+    let main = asset.main();
+    if partner.grid.crs.is_some() && has_coordinates(main) && !counts_pixels(main, true) {
+        return take_crs(asset, partner).map(|()| [false; 3]);
     }
     let shape = asset.main().shape;
     if shape != partner.shape && !is_volume {
@@ -188,28 +224,4 @@ pub(super) fn attach(asset: &mut Asset, partner: &Partner, is_volume: bool) -> R
         source.grid = Grid { affine, ..partner.grid.clone() };
     }
     Ok(std::array::from_fn(|axis| shape[axis] != partner.shape[axis]))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn names_pair_across_prefixes_suffixes_and_containers() {
-        let pair = |files: &[&str], candidates: &[&str]| {
-            let [files, candidates] =
-                [files, candidates].map(|paths| Vec::from_iter(paths.iter().map(Address::local)));
-            by_name(&Vec::from_iter(&files), &Vec::from_iter(&candidates))
-        };
-        assert_eq!(pair(&["m/B.png"], &["i/a.tif", "i/b.tif"]), [Some(1)]);
-        assert_eq!(
-            pair(&["m/11_mask.png", "m/1_mask.png"], &["i/img1.jpg", "i/img11.jpg"]),
-            [Some(1), Some(0)]
-        );
-        assert_eq!(
-            pair(&["b.h5/recon", "a.h5/recon"], &["a.h5/raw", "b.h5/raw"]),
-            [Some(1), Some(0)]
-        );
-        assert_eq!(pair(&["m/3.png", "m/4.png"], &["i/1.png", "i/2.png"]), [None, None]);
-    }
 }

@@ -1,11 +1,21 @@
 //! Gives a place to the files of every layer, from their own georeferencing or a partner's.
 
+use super::names::{self, Seeker};
 use super::opening::Opening;
 use super::pairing::{self, Partner};
 use crate::dataset::index::{Asset, Content, OpenLayer};
-use crate::error::{Result, bail, listing};
+use crate::error::{Result, bail};
 use crate::geometry::Point;
-use crate::parse::text::counted;
+use crate::parse::text::some_files;
+
+/// The files that others take their place from.
+pub(super) struct Hosts {
+    pub partners: Vec<Partner>,
+    pub has_crs: bool,
+    /// Whether they have no place beside each other, and were given one.
+    pub has_own_spaces: bool,
+    pub is_volume: bool,
+}
 
 /// Gives every file a place, and returns how far each of the primary layer's was moved for it.
 pub(super) fn place(
@@ -16,90 +26,121 @@ pub(super) fn place(
 ) -> Result<Vec<Point>> {
     let has_crs = |layer: &OpenLayer| layer.assets().iter().any(|asset| asset.grid().crs.is_some());
     let host = [primary].into_iter().chain(0..layers.len()).find(|&layer| has_crs(&layers[layer]));
-    let needs_crs = host.is_some();
-    let host = host.unwrap_or(primary);
+    let (has_crs, host) = (host.is_some(), host.unwrap_or(primary));
 
-    let hosts = layers[host].assets_mut();
-    let lost = hosts.iter().filter(|asset| !pairing::is_located(asset, needs_crs));
+    let assets = layers[host].assets_mut();
+    let lost = assets.iter().filter(|asset| !pairing::is_located(asset, has_crs));
     let lost = Vec::from_iter(lost.map(Asset::address));
-    if needs_crs && !lost.is_empty() {
-        let count = counted(lost.len(), "file");
-        let names = listing(&lost, 3);
+    if has_crs && let Some(files) = some_files(&lost) {
         bail!(
             Data,
-            "{count} without a CRS among files that have one: {names}; set assume_crs, or leave \
-             them out with `filter`"
+            "{files} without a CRS among files that have one; set assume_crs, or leave them out \
+             with `filter`"
         );
     }
-    let has_own_spaces = !lost.is_empty();
-    let shifts = if has_own_spaces { pairing::lay_out(hosts) } else { Vec::new() };
-    let candidate = |(place, asset): (usize, &Asset)| Partner {
+    let count_pixels = || assets.iter().all(|asset| pairing::counts_pixels(asset.main(), false));
+    let has_own_spaces = !lost.is_empty() || (!has_crs && count_pixels());
+    let shifts = if has_own_spaces { pairing::lay_out(assets) } else { Vec::new() };
+    let partner = |(place, asset): (usize, &Asset)| Partner {
         address: asset.address().clone(),
         grid: asset.grid().clone(),
         shape: asset.main().shape,
         row: asset.row,
+        unit: asset.main().grid_unit,
         shift: shifts.get(place).copied().filter(|_| asset.main().is_placed),
     };
-    let candidates: Vec<Partner> = hosts.iter().enumerate().map(candidate).collect();
+    // The other steps of an array lie where its first does.
+    let firsts = assets.iter().enumerate().filter(|(_, asset)| asset.main().step == 0);
+    let hosts =
+        Hosts { partners: firsts.map(partner).collect(), has_crs, has_own_spaces, is_volume };
 
     for (_, layer) in layers.iter_mut().enumerate().filter(|(layer, _)| *layer != host) {
-        let is_lost = |asset: &Asset| has_own_spaces || !pairing::is_located(asset, needs_crs);
-        match &mut layer.content {
-            Content::Rasters(assets) if assets.iter().any(is_lost) => {
-                // Files that would lie one on top of the other cannot all belong to one partner.
-                let differ = |pair: &[Asset]| {
-                    pair[0].time != pair[1].time || pair[0].grid() != pair[1].grid()
-                };
-                let files: Vec<_> =
-                    assets.iter().map(|asset| (asset.address(), asset.row)).collect();
-                let partners =
-                    pairing::partners(&files, &candidates, assets.windows(2).all(differ));
-                let mut kept = Vec::new();
-                let mut alone = Vec::new();
-                for (mut asset, partner) in std::mem::take(assets).into_iter().zip(partners) {
-                    match partner {
-                        _ if !is_lost(&asset) => {}
-                        Some(partner) => {
-                            let differs = pairing::attach(&mut asset, partner, is_volume)?;
-                            layer.mismatched =
-                                std::array::from_fn(|axis| layer.mismatched[axis] || differs[axis]);
-                        }
-                        None => {
-                            alone.push(asset.address().clone());
-                            continue;
-                        }
-                    }
-                    kept.push(asset);
-                }
-                let count = counted(alone.len(), "file");
-                let names = listing(&alone, 3);
-                let complaint = format!(
-                    "layer `{}`: {count} with no georeferencing and no partner of the same name: \
-                     {names}",
-                    layer.name
-                );
-                if kept.is_empty() {
-                    bail!(Data, "{complaint}; rename them, or pair them in a manifest");
-                } else if !alone.is_empty() {
-                    opening.warn(format!("{complaint}; left out"));
-                }
-                *assets = kept;
-            }
-            Content::Labels(labels) => labels
-                .place(opening, &candidates, has_own_spaces)
-                .map_err(|error| error.at(format_args!("layer `{}`", layer.name)))?,
-            _ => {}
-        }
+        let warning = match &mut layer.content {
+            Content::Rasters(assets) => hosts.place_assets(assets, &mut layer.mismatched),
+            Content::Labels(labels) => labels.place(&hosts.partners, has_own_spaces),
+            Content::Values(_) => Ok(None),
+        };
+        let name = format!("layer `{}`", layer.name);
+        let warning = warning.map_err(|error| error.at(&name))?;
+        opening.warnings.extend(warning.map(|warning| format!("{name}: {warning}")));
     }
-
-    let firsts: Vec<_> =
-        layers[primary].assets().iter().map(|asset| asset.address().clone()).collect();
-    for assets in layers.iter_mut().map(OpenLayer::assets_mut) {
-        let namesakes = pairing::by_name(
-            &Vec::from_iter(assets.iter().map(Asset::address)),
-            &Vec::from_iter(&firsts),
-        );
-        assets.iter_mut().zip(namesakes).for_each(|(asset, namesake)| asset.namesake = namesake);
-    }
+    find_namesakes(layers, primary);
     Ok(shifts)
+}
+
+fn seekers(assets: &[Asset]) -> Vec<Seeker<'_>> {
+    // An array's first step does not date it.
+    let time = |asset: &Asset| asset.time.filter(|time| !time.is_step());
+    Vec::from_iter(assets.iter().map(|it| Seeker {
+        address: it.address(),
+        is_exact: false,
+        time: time(it),
+    }))
+}
+
+impl Hosts {
+    /// Returns a warning if some have no partner, and are left out.
+    fn place_assets(
+        &self,
+        assets: &mut Vec<Asset>,
+        mismatched: &mut [bool; 3],
+    ) -> Result<Option<String>> {
+        let is_lost =
+            |asset: &Asset| self.has_own_spaces || !pairing::is_located(asset, self.has_crs);
+        for asset in assets.iter_mut().filter(|asset| !self.has_crs && !is_lost(asset)) {
+            if asset.main().grid_unit.is_some() != self.partners[0].unit.is_some() {
+                pairing::match_units(asset, &self.partners[0], self.is_volume)?;
+            }
+        }
+        if !assets.iter().any(is_lost) {
+            return Ok(None);
+        }
+        // Files that would lie one on top of the other cannot all belong to one partner.
+        let differ = |it: &[Asset]| it[0].time != it[1].time || it[0].grid() != it[1].grid();
+        let rows = assets.iter().map(|asset| asset.row);
+        let partners = pairing::partners(
+            &seekers(assets),
+            rows,
+            &self.partners,
+            assets.windows(2).all(differ),
+        );
+        let mut alone = Vec::new();
+        for (mut asset, partner) in std::mem::take(assets).into_iter().zip(partners) {
+            if is_lost(&asset) {
+                let Some(partner) = partner? else {
+                    alone.push(asset.address().clone());
+                    continue;
+                };
+                let differs = pairing::attach(&mut asset, partner, self.is_volume)?;
+                *mismatched = std::array::from_fn(|axis| mismatched[axis] || differs[axis]);
+            }
+            assets.push(asset);
+        }
+        alone.dedup();
+        let Some(files) = some_files(&alone) else { return Ok(None) };
+        let complaint = format!("{files} with no georeferencing and no partner of the same name");
+        if assets.is_empty() {
+            bail!(Data, "{complaint}; rename them, pair them in a manifest, or set assume_crs");
+        }
+        Ok(Some(format!("{complaint}; left out")))
+    }
+}
+
+/// Tells each file which image has its name.
+fn find_namesakes(layers: &mut [OpenLayer], primary: usize) {
+    let images = Vec::from_iter(layers[primary].assets().iter().map(|it| it.address().clone()));
+    let images = Vec::from_iter(&images);
+    for (number, layer) in layers.iter_mut().enumerate() {
+        let namesakes = match &mut layer.content {
+            _ if number == primary => names::firsts(&images),
+            Content::Rasters(assets) => names::images_of(&seekers(assets), &images),
+            Content::Labels(labels) => {
+                let named = names::images_of(&labels.seekers(), &images).into_iter().flatten();
+                layer.namesakes = named.map(|image| (image, None)).collect();
+                continue;
+            }
+            Content::Values(_) => continue,
+        };
+        layer.assets_mut().iter_mut().zip(namesakes).for_each(|(asset, own)| asset.namesake = own);
+    }
 }

@@ -1,8 +1,10 @@
 //! Joins the files of the first image layer into scenes.
 
+use std::collections::{HashMap, HashSet};
+
 use super::lattice::Lattices;
 use crate::dataset::config::{Config, Overlap};
-use crate::dataset::index::{OpenLayer, Placement, Scene};
+use crate::dataset::index::{Membership, OpenLayer, Placement, Scene};
 use crate::error::Result;
 use crate::geometry::Point;
 use crate::parse::period::Period;
@@ -13,9 +15,13 @@ fn times(layers: &[OpenLayer], primary: usize) -> impl Fn(Option<Period>) -> Vec
     let is_stack = layers[primary].is_stack();
     let others = layers.iter().filter(|layer| is_stack && !layer.is_stack());
     let periods = others.map(OpenLayer::periods).find(|dates| !dates.is_empty());
+    let periods = periods.map(Vec::from_iter);
+    let longest = periods.iter().flatten().map(|it| it.end - it.start).max().unwrap_or(0);
     move |own| match (&periods, own) {
         (Some(all), Some(own)) => {
-            all.iter().filter(|it| it.overlaps(&own)).copied().map(Some).collect()
+            let near = all[all.partition_point(|it| it.start + longest <= own.start)..].iter();
+            let near = near.take_while(|it| it.start < own.end);
+            near.filter(|it| it.overlaps(&own)).copied().map(Some).collect()
         }
         _ => vec![own.filter(|_| !is_stack)],
     }
@@ -32,12 +38,13 @@ pub(super) fn arrange(
     let times = times(layers, primary);
     let mut lattices = Lattices::new(config, is_volume)?;
     let assets = layer.assets();
-    let places = assets
-        .iter()
-        .map(|asset| lattices.of(asset).map_err(|error| error.at(asset.address())))
-        .collect::<Result<Vec<_>>>()?;
+    let mut places = Vec::with_capacity(assets.len());
+    for same in assets.chunk_by(|a, b| a.has_pixels_of(b) && a.row == b.row) {
+        let place = lattices.of(&same[0]).map_err(|error| error.at(same[0].address()))?;
+        places.extend(std::iter::repeat_n(place, same.len()));
+    }
     let mut waiting: Vec<_> = assets.iter().map(|asset| times(asset.time)).collect();
-    let joins = config.overlap == Overlap::Mosaic || layer.is_stack();
+    let joins = config.overlap != Some(Overlap::Separate) || layer.is_stack();
 
     let mut scenes = Vec::new();
     let mut placements = Vec::new();
@@ -45,12 +52,23 @@ pub(super) fn arrange(
         for time in std::mem::take(&mut waiting[first]) {
             let start = placements.len();
             let scene = scenes.len() as u32;
-            let place = |asset, window| Placement { scene, asset, window, ground: window };
+            let place = |asset, window| Placement {
+                scene,
+                asset,
+                window,
+                ground: window,
+                repeated_by: None,
+            };
             placements.push(place(first as u32, *window));
             let mut next = start;
+            let mut searched = HashSet::new();
+            let wanted = Membership { row: assets[first].row, time };
             while joins && let Some(&Placement { window: reached, .. }) = placements.get(next) {
                 next += 1;
-                for asset in layer.footprints.near(grid, &reached, assets[first].row)? {
+                if !searched.insert(reached) {
+                    continue;
+                }
+                for asset in layer.footprints.near(grid, &reached, wanted)? {
                     let other = asset as usize;
                     let (lattice, extent) = &places[other];
                     if let Some(index) = waiting[other].iter().position(|own| *own == time)
@@ -66,6 +84,12 @@ pub(super) fn arrange(
             }
             placements[start..]
                 .sort_unstable_by_key(|placement| (placement.window.start, placement.asset));
+            let mut above = HashMap::new();
+            for placement in placements[start..].iter_mut().rev() {
+                let own = &assets[placement.asset as usize];
+                let next = above.insert(placement.window, placement.asset);
+                placement.repeated_by = next.filter(|&it| own.has_pixels_of(&assets[it as usize]));
+            }
             let shift = shifts.get(first).copied().unwrap_or_default();
             scenes.push(Scene {
                 grid: grid.clone(),

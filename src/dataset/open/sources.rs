@@ -54,12 +54,25 @@ impl Settings<'_> {
             let files = Vec::from_iter(files);
             let grids = self.grids(&files).map_err(in_row)?;
             let header = &files[0].1.header;
+            if let Some((other, _)) = files.iter().find(|(_, it)| {
+                it.header.steps != header.steps
+                    && it.header.step_count().max(header.step_count()) > 1
+            }) {
+                bail!(
+                    Data,
+                    "{} has other steps in time than {}, a band of the same scene; make them \
+                     layers of their own",
+                    other.address,
+                    files[0].0.address
+                );
+            }
+            let opened = files.iter().zip(&grids).map(|(&(file, description), grid)| {
+                self.source(&choices, file, description, grid.clone(), &mut shared)
+            });
+            let opened: Vec<Source> = opened.collect::<Result<_>>().map_err(in_row)?;
             for step in 0..header.step_count() {
-                let source = |(&(file, description), grid): (_, &Option<Grid>)| {
-                    self.source(&choices, file, description, grid.clone(), step, &mut shared)
-                };
-                let sources = files.iter().zip(&grids).map(source).collect::<Result<_>>();
-                let mut sources: Vec<Source> = sources.map_err(in_row)?;
+                let mut sources =
+                    Vec::from_iter(opened.iter().map(|it| Source { step, ..it.clone() }));
                 let quality = sources.pop_if(|_| entry.quality.is_some());
                 assets.push(self.asset(&entry, sources, quality, header, step)?);
             }
@@ -83,8 +96,9 @@ impl Settings<'_> {
         let finest = (0..sources.len()).rev().max_by_key(pixels).unwrap_or(0);
         let file = &entry.files[0].address;
         let time = match header {
-            Header { steps: Some(steps), .. } => Some(steps.time(step)),
-            _ if self.layer.date_tags => {
+            Header { steps: Some(steps), .. } if steps.count > 1 => Some(steps.time(step)),
+            _ if self.layer.undated => None,
+            _ if self.layer.date_tags && header.time.is_none() => {
                 let date = header.date.as_ref().ok_or_else(|| {
                     error!(
                         Data,
@@ -93,8 +107,14 @@ impl Settings<'_> {
                 })?;
                 Some(Period::parse(date).map_err(|error| error.at(file))?)
             }
-            _ => entry.time,
+            _ => entry.time.or(header.time).or(header.steps.as_ref().map(|steps| steps.time(0))),
         };
+        if self.layer.undated && time.is_some() {
+            bail!(
+                Config,
+                "{file}: has several steps in time, so it cannot be `undated`; remove that"
+            );
+        }
         Ok(Asset {
             sources: sources.into(),
             quality: quality.map(Box::new),
@@ -112,24 +132,22 @@ impl Settings<'_> {
         file: &Listed,
         description: &Description,
         grid: Option<Grid>,
-        step: u32,
         shared: &mut HashMap<(Address, Vec<String>), Arc<Opened>>,
     ) -> Result<Source> {
         let (address, header) = (file.address.clone(), &description.header);
-        if step >= header.step_count() {
-            bail!(Data, "{address}: has fewer time steps than the other bands of its scene");
-        }
         let is_placed = grid.is_some();
         let grid = grid.unwrap_or(Grid::of_crs(None));
+        let grid_unit =
+            self.layer.voxel_size.unit().or(header.grid_unit).filter(|_| grid.crs.is_none());
         let key = (address.clone(), file.bands.clone());
         let opened = match shared.get(&key) {
             Some(known) => known.clone(),
             None => Arc::new(self.open(choices, file, description, &grid)?),
         };
-        if self.config.manifest.is_some() || header.steps.is_some() {
+        if self.config.manifest.is_some() {
             shared.insert(key, opened.clone());
         }
-        Ok(Source { address, grid, shape: header.shape, step, is_placed, opened })
+        Ok(Source { address, grid, grid_unit, shape: header.shape, step: 0, is_placed, opened })
     }
 
     /// Where each file of one acquisition lies.
@@ -147,14 +165,40 @@ impl Settings<'_> {
     /// The file's grid, with what the user says in place of its own.
     fn grid(&self, header: &Header, mut grid: Option<Grid>) -> Result<Option<Grid>> {
         let Layer { voxel_size, origin, assume_crs, .. } = self.layer;
+        if let Some(why) = header.irregular.as_ref().filter(|_| voxel_size.is_empty()) {
+            bail!(
+                Data,
+                "{why}; resample it to a regular grid, or set `voxel_size` to read it as plain \
+                 pixels"
+            );
+        }
+        let unit = voxel_size.unit().or(header.grid_unit);
         if !voxel_size.is_empty() || !origin.is_empty() {
             let own = grid.unwrap_or(Grid::of_crs(None));
+            // Settings without a unit are in that of the grid.
+            let per_unit = match own.crs.as_ref().map(Crs::metres_per_unit) {
+                Some(Some(metres)) => metres * 1e9,
+                None if unit.is_some() => 1.0,
+                _ if voxel_size.unit().or(origin.unit()).is_none() => 1.0,
+                _ => bail!(
+                    Config,
+                    "its grid has no unit of length; give `voxel_size` and `origin` without one"
+                ),
+            };
+            let factor = |unit: Option<f64>| unit.map_or(1.0, |unit| unit / per_unit);
+            let of_size = factor(voxel_size.unit());
+            let of_own =
+                if header.grid_unit.is_none() && own.crs.is_none() { of_size } else { 1.0 };
             let [a, _, c, _, e, f] = own.affine.0;
-            let size = lattice::per_axis("voxel_size", voxel_size, header.is_volume)?
-                .map_or([own.depth.step, e, a], |size| size.map(|side| side.unwrap_or(1.0)));
-            let corner = lattice::per_axis("origin", origin, header.is_volume)?
-                .map_or([own.depth.origin, f, c], |at| at.map(|at| at.unwrap_or(0.0)));
-            if voxel_size.iter().any(|side| *side <= 0.0) {
+            let size =
+                lattice::per_axis("voxel_size", &voxel_size.times(of_size), header.is_volume)?
+                    .map_or([own.depth.step, e, a], |size| size.map(|side| side.unwrap_or(1.0)));
+            let origin = origin.times(factor(origin.unit().or(voxel_size.unit())));
+            let corner = lattice::per_axis("origin", &origin, header.is_volume)?
+                .map_or([own.depth.origin, f, c].map(|at| at * of_own), |at| {
+                    at.map(|at| at.unwrap_or(0.0))
+                });
+            if voxel_size.numbers.iter().any(|side| *side <= 0.0) {
                 bail!(Config, "voxel_size must be more than 0 on each axis");
             }
             let affine = Affine([size[X], 0.0, corner[X], 0.0, size[Y], corner[Y]]);
@@ -167,7 +211,17 @@ impl Settings<'_> {
         if let (Some(grid), Some(crs)) = (&mut grid, assume_crs)
             && grid.crs.as_ref().is_none_or(Crs::is_local)
         {
-            grid.crs = Some(crs.parse::<Crs>()?);
+            let crs = crs.parse::<Crs>()?;
+            if grid.crs.is_none() && unit.is_some() {
+                let Some(metres) = crs.metres_per_unit() else {
+                    bail!(
+                        Config,
+                        "has coordinates in a unit of length, but assume_crs is in degrees; correct it"
+                    );
+                };
+                grid.affine = Affine(grid.affine.0.map(|term| term / 1e9 / metres));
+            }
+            grid.crs = Some(crs);
         }
         Ok(grid.filter(|grid| grid.affine.is_invertible()))
     }

@@ -36,14 +36,24 @@ impl Dataset {
     /// Those of a placement's pixels whose ground no later placement has, at any date.
     pub(crate) fn distinct_ground(&self, number: usize, mut ground: Region) -> Result<Region> {
         let placement = &self.placements()[number];
+        let repeated_in = |set: &[u32]| {
+            let later = &set[set.partition_point(|&other| other as usize <= number)..];
+            later.iter().map(|&other| &self.placements()[other as usize]).find(|other| {
+                let is_repeat = self.scene(other).time != self.scene(placement).time
+                    || self.asset(other).row != self.asset(placement).row
+                    || self.is_separate();
+                is_repeat && self.includes(other)
+            })
+        };
+        if ground.is_empty() || repeated_in(self.repeats_of(number)).is_some() {
+            return Ok(Region::default());
+        }
         let within = &ground.hull();
         let grid = self.grid(placement);
-        for (later, other) in self.placements_near(grid, within)?.into_iter().rev() {
-            let is_repeat = self.scene(other).time != self.scene(placement).time
-                || self.asset(other).row != self.asset(placement).row
-                || self.is_separate();
-            if later > number && is_repeat && self.includes(other) && !ground.is_empty() {
-                ground = ground.without(&footprint(self.grid(other), &other.ground, grid, within)?);
+        for other in self.repeats_near(grid, within)?.into_iter().rev().filter_map(repeated_in) {
+            ground = ground.without(&footprint(self.grid(other), &other.ground, grid, within)?);
+            if ground.is_empty() {
+                break;
             }
         }
         Ok(ground)

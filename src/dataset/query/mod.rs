@@ -6,7 +6,9 @@ mod margins;
 mod other_files;
 mod positions;
 mod sample_windows;
+mod stacks;
 mod view;
 
 pub(crate) use sample_windows::{SampleShape, SampleWindows};
+pub(crate) use stacks::Stack;
 pub(crate) use view::View;

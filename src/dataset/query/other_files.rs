@@ -1,11 +1,12 @@
 //! Keeps the windows of a split by file away from the files of other parts.
 
 use super::SampleWindows;
-use crate::dataset::index::{Dataset, FileLimit, Placement};
+use crate::dataset::index::{Dataset, FileLimit, Membership, Placement};
 use crate::error::Result;
 use crate::geometry::{
     Bounds, Grid, Index, PIXEL_TOLERANCE, Region, Window, X, Y, Z, Zone, aligned_copies, reach,
 };
+use crate::runtime::lock;
 
 /// A buffer is one number of pixels all over a file if it is at most this factor more than the
 /// middle needs.
@@ -50,21 +51,33 @@ impl FileLimit {
             barred.push(self.near(grid, within, &gap, wider, theirs, taken)?);
             Ok(())
         };
-        for (_, other) in dataset.placements_around(&plane, &around)? {
+        for set in dataset.repeats_around(&plane, &around)? {
+            let Some(other) = self.first_excluded(dataset, set) else { continue };
             let theirs = dataset.asset(other);
             let is_elsewhere = has_own_space && own.address() != theirs.address();
-            if !self.included[other.asset as usize] && !is_elsewhere {
+            if !is_elsewhere {
                 let taken = if theirs.row.is_some() { &other.ground } else { &other.window };
                 bar(dataset.grid(other), taken)?;
             }
         }
-        for number in self.footprints.around(&plane, &around, None)? {
+        for number in self.footprints.around(&plane, &around, Membership::default())? {
             let file = &self.absent[number as usize];
             if file.space.as_ref().is_none_or(|space| space == own.address()) {
                 bar(&file.grid, &file.window)?;
             }
         }
         Ok(Region::from(*within).without(&Region::union_of(barred)))
+    }
+
+    /// One of a set of repeats that is not among its files.
+    fn first_excluded<'a>(&self, dataset: &'a Dataset, set: &[u32]) -> Option<&'a Placement> {
+        let placement = |number: u32| &dataset.placements()[number as usize];
+        let find = || set.iter().copied().find(|&it| !self.included[placement(it).asset as usize]);
+        let found = match set {
+            [_] => find(),
+            _ => *lock(&self.excluded).entry(set[0]).or_insert_with(find),
+        };
+        found.map(placement)
     }
 
     fn buffer_in_pixels(

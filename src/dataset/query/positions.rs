@@ -18,16 +18,12 @@ impl Dataset {
                 break;
             }
             let needed = positions.hull().swept(relative);
-            let holding = match (&layer.content, layer.dates.read) {
-                (Content::Rasters(_), None) => {
+            let holding = match &layer.content {
+                Content::Rasters(_) if !layer.is_stack() => {
                     view.cover(&view.assets(number, &needed)?, &needed)?.origins_holding(relative)
                 }
-                (Content::Rasters(_), Some(count)) => {
-                    let dates = view.by_date(number, &needed, &needed)?.into_iter();
-                    in_at_least(count, dates.map(|(_, cover)| cover.origins_holding(relative)))
-                }
                 // Features say something of all ground, but only at their own time.
-                (Content::Labels(labels), _)
+                Content::Labels(labels)
                     if !labels.files.iter().any(|file| view.is_timely(file.time)) =>
                 {
                     Region::default()
@@ -35,6 +31,15 @@ impl Dataset {
                 _ => continue,
             };
             positions = positions.intersection(&holding);
+        }
+        for layers in self.stacks() {
+            if !positions.is_empty() {
+                positions = positions.intersection(&self.stack_positions(
+                    windows,
+                    layers,
+                    &positions.hull(),
+                )?);
+            }
         }
         Ok(positions)
     }
@@ -54,18 +59,26 @@ impl Dataset {
 
     /// Those of the positions that no other placement offers.
     pub(crate) fn own_positions(&self, windows: &SampleWindows, within: &Window) -> Result<Region> {
-        let positions = self.positions(windows, within)?;
-        if positions.is_empty() || windows.is_solo {
-            return Ok(positions);
+        if windows.is_solo {
+            return self.positions(windows, within);
         }
-        Ok(positions.intersection(&windows.view(self).owned(&positions.hull())?))
+        let within = within.intersection(&windows.positions);
+        let is_out = within.is_empty() || !self.includes(&windows.placement);
+        let owned = if is_out { Region::default() } else { windows.view(self).owned(&within)? };
+        if owned.is_empty() {
+            return Ok(owned);
+        }
+        Ok(self.positions(windows, &within)?.intersection(&owned))
     }
 
-    /// The pixels of a placement that every layer covers, whatever the part.
-    pub(in crate::dataset) fn cover(&self, placement: &Placement) -> Result<Region> {
-        let cover = self.covered_positions(&self.pixel_windows(placement)?, &placement.window)?;
-        let own = self.view(placement).footprint(self.asset(placement), &placement.window)?;
-        Ok(cover.intersection(&own))
+    /// The pixels of `within` that every layer covers, as seen from a placement.
+    pub(in crate::dataset) fn cover(
+        &self,
+        placement: &Placement,
+        within: &Window,
+    ) -> Result<Region> {
+        let windows = SampleWindows { positions: *within, ..self.pixel_windows(placement)? };
+        self.covered_positions(&windows, within)
     }
 
     /// Whether any window of this size fits.
@@ -86,17 +99,4 @@ impl Dataset {
         }
         Ok(false)
     }
-}
-
-/// The pixels that are in `count` or more of the regions.
-fn in_at_least(count: usize, regions: impl Iterator<Item = Region>) -> Region {
-    let mut levels = vec![Region::default(); count];
-    for region in regions {
-        for level in (0..count).rev() {
-            let gained =
-                if level == 0 { region.clone() } else { levels[level - 1].intersection(&region) };
-            levels[level] = levels[level].union(&gained);
-        }
-    }
-    levels.pop().unwrap_or_default()
 }

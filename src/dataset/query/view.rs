@@ -1,6 +1,6 @@
 //! Which files a window sees, and what they cover of it.
 
-use crate::dataset::index::{Asset, Dataset, LabelFile, Placement};
+use crate::dataset::index::{Asset, Dataset, LabelFile, Membership, Placement};
 use crate::error::Result;
 use crate::geometry::{Grid, Region, Window};
 use crate::parse::period::Period;
@@ -35,7 +35,7 @@ impl Dataset {
 
 impl<'a> View<'a> {
     /// Whether a file of this time belongs with the scene.
-    pub(super) fn is_timely(&self, time: Option<Period>) -> bool {
+    pub(in crate::dataset) fn is_timely(&self, time: Option<Period>) -> bool {
         time.zip(self.dataset.scene(self.placement).time).is_none_or(|(a, b)| a.overlaps(&b))
     }
 
@@ -43,27 +43,24 @@ impl<'a> View<'a> {
         row.zip(self.dataset.asset(self.placement).row).is_none_or(|(a, b)| a == b)
     }
 
-    /// The numbers of a layer's files that may meet a window, ascending.
-    fn near(&self, layer: usize, window: &Window) -> Result<Vec<u32>> {
+    /// The numbers of a layer's files that may meet a window at a time, ascending.
+    fn near(&self, layer: usize, window: &Window, time: Option<Period>) -> Result<Vec<u32>> {
         let row = self.dataset.asset(self.placement).row;
-        self.dataset.layers()[layer].footprints.near(self.grid, window, row)
+        self.dataset.layers()[layer].footprints.near(self.grid, window, Membership { row, time })
     }
 
-    /// The same for the assets that belong with the placement.
-    fn candidates(&self, layer: usize, window: &Window) -> Result<Vec<u32>> {
-        let Self { dataset, placement, .. } = *self;
-        let open = &dataset.layers()[layer];
-        let mut numbers = self.near(layer, window)?;
-        numbers.retain(|&number| {
-            let Asset { time, row, .. } = open.assets()[number as usize];
-            let is_timely = match open.is_stack() {
-                true => self.is_timely(time) && dataset.is_during(time),
-                false if layer == dataset.primary_number() => time == dataset.scene(placement).time,
-                false => self.is_timely(time),
-            };
-            is_timely && self.is_in_row(row)
-        });
-        Ok(numbers)
+    fn time(&self) -> Option<Period> {
+        self.dataset.scene(self.placement).time
+    }
+
+    /// Whether an asset of a layer belongs with the placement.
+    fn takes(&self, layer: usize, Asset { time, row, .. }: &Asset) -> bool {
+        let is_timely = match self.dataset.layers()[layer].is_stack() {
+            true => self.is_timely(*time) && self.dataset.is_during(*time),
+            false if layer == self.dataset.primary_number() => *time == self.time(),
+            false => self.is_timely(*time),
+        };
+        is_timely && self.is_in_row(*row)
     }
 
     /// The assets of a raster layer that a window may show, from the top of the mosaic down.
@@ -72,14 +69,26 @@ impl<'a> View<'a> {
         if is_solo && layer == dataset.primary_number() {
             return Ok(vec![dataset.asset(placement)]);
         }
-        let all = dataset.layers()[layer].assets();
-        let numbers = self.candidates(layer, window)?.into_iter().rev();
-        let mut assets = Vec::from_iter(numbers.map(|number| &all[number as usize]));
-        if is_solo && assets.iter().any(|asset| asset.namesake == Some(placement.asset)) {
-            assets.retain(|asset| asset.namesake == Some(placement.asset));
+        let (open, image) = (&dataset.layers()[layer], dataset.asset(placement));
+        let taken = |numbers: &[u32]| {
+            let assets = numbers.iter().rev().map(|&number| &open.assets()[number as usize]);
+            Vec::from_iter(assets.filter(|asset| self.takes(layer, asset)))
+        };
+        // Separate images may all lie on one place, which then tells nothing.
+        if is_solo && let Some(own) = open.only_namesake(image) {
+            let own = taken(&[own]);
+            if !self.cover(&own, self.extent)?.is_empty() {
+                return Ok(own);
+            }
+        }
+        let mut assets = taken(&self.near(layer, window, self.time())?);
+        if is_solo && assets.iter().any(|asset| asset.belongs_to(image)) {
+            assets.retain(|asset| asset.belongs_to(image));
         } else if layer == dataset.primary_number() && assets.len() > 1 {
             // Pixels on the window's own lattice come before any that would be resampled.
-            assets.sort_by_key(|asset| grid.offset_of(asset.grid(), &asset.extent()).is_none());
+            assets.sort_by_key(|asset| {
+                asset.grid() != grid && grid.offset_of(asset.grid(), &asset.extent()).is_none()
+            });
         }
         Ok(assets)
     }
@@ -87,15 +96,22 @@ impl<'a> View<'a> {
     /// The files of a vector layer that a window may show.
     pub(crate) fn label_files(&self, layer: usize, window: &Window) -> Result<Vec<&'a LabelFile>> {
         let all = self.dataset.layers()[layer].label_files();
-        let files = self.near(layer, window)?.into_iter().filter_map(|file| all.get(file as usize));
+        let files = self
+            .near(layer, window, self.time())?
+            .into_iter()
+            .filter_map(|file| all.get(file as usize));
         Ok(files.filter(|file| self.is_timely(file.time) && self.is_in_row(file.row)).collect())
     }
 
     /// The pixels of `within` that a file covers. The placement's own file is not repeated round
     /// the Earth, so that its windows end at its edges.
     pub(crate) fn footprint(&self, asset: &Asset, within: &Window) -> Result<Region> {
-        let is_own = std::ptr::eq(asset, self.dataset.asset(self.placement));
-        asset.footprint(self.grid, &if is_own { within.intersection(self.extent) } else { *within })
+        let within = if self.is_own(asset) { within.intersection(self.extent) } else { *within };
+        asset.footprint(self.grid, &within)
+    }
+
+    pub(super) fn is_own(&self, asset: &Asset) -> bool {
+        std::ptr::eq(asset, self.dataset.asset(self.placement))
     }
 
     /// The pixels of `within` that any of the assets covers.
@@ -111,30 +127,36 @@ impl<'a> View<'a> {
         Ok(Region::union_of(parts))
     }
 
-    /// The assets of each date that a window may show, in order of time, with what they cover of
-    /// `within`.
-    pub(crate) fn by_date(
+    /// The images that may lie above the placement's in a window at a time, from the top down.
+    pub(in crate::dataset) fn above(
         &self,
-        layer: usize,
         window: &Window,
-        within: &Window,
-    ) -> Result<Vec<(Vec<&'a Asset>, Region)>> {
-        let mut assets = self.assets(layer, window)?;
-        assets.sort_by_key(|asset| asset.time);
-        let dates = assets.chunk_by(|a, b| a.time == b.time);
-        dates.map(|same| Ok((same.to_vec(), self.cover(same, within)?))).collect()
+        time: Option<Period>,
+    ) -> Result<Vec<&'a Asset>> {
+        let (layer, all) = (self.dataset.primary_number(), self.dataset.primary().assets());
+        let numbers = self.near(layer, window, time)?.into_iter().rev();
+        let above = numbers.take_while(|&number| number > self.placement.asset);
+        Ok(above.map(|it| &all[it as usize]).filter(|asset| self.takes(layer, asset)).collect())
     }
 
     /// The pixels of `within` on which the placement's file lies on top of its mosaic.
     pub(crate) fn owned(&self, within: &Window) -> Result<Region> {
         let Self { dataset, placement, .. } = *self;
-        let own = self.footprint(dataset.asset(placement), within)?;
-        if self.is_solo {
-            return Ok(own);
+        let is_shown = |asset: u32| {
+            self.takes(dataset.primary_number(), &dataset.primary().assets()[asset as usize])
+        };
+        if !self.is_solo
+            && (!is_shown(placement.asset) || placement.repeated_by.is_some_and(is_shown))
+        {
+            return Ok(Region::default());
         }
-        let numbers = self.candidates(dataset.primary_number(), within)?.into_iter();
-        let above = numbers.filter(|&number| number > placement.asset);
-        let above = above.map(|number| &dataset.primary().assets()[number as usize]);
-        Ok(own.without(&self.cover(&Vec::from_iter(above), within)?))
+        let mut own = self.footprint(dataset.asset(placement), within)?;
+        for asset in if self.is_solo { Vec::new() } else { self.above(within, self.time())? } {
+            if own.is_empty() {
+                break;
+            }
+            own = own.without(&self.footprint(asset, within)?);
+        }
+        Ok(own)
     }
 }

@@ -1,6 +1,8 @@
 //! Describes a dataset to the user.
 
 mod cost;
+mod pairs;
 mod summary;
 
+pub use pairs::Pair;
 pub use summary::{LayerSummary, Summary};

@@ -3,20 +3,25 @@
 use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::cost::{blocks, cost};
-use crate::dataset::config::Kind;
+use super::pairs::{self, Pair};
+use crate::dataset::config::{Kind, Layer};
 use crate::dataset::index::{Asset, Dataset, Format, OpenLayer, Source};
 use crate::error::{Result, listing};
-use crate::format::DataType;
+use crate::format::{DataType, UNSCALED};
 use crate::geometry::{Bounds, Crs, Grid, Index, Projection, Size};
 use crate::parse::text::{counted, dimensions};
 use crate::runtime::Bytes;
 
 /// What the index keeps for each raster, at most, as the benchmark measures it.
 const INDEX_BYTES_PER_RASTER: usize = 2048;
+/// The same for each further step of an array.
+const INDEX_BYTES_PER_STEP: usize = 768;
+/// The most packings of a layer that are listed.
+const MAX_PACKINGS: usize = 8;
 
 /// A description of a [`Dataset`], which prints as text and serialises as JSON.
 #[derive(Clone, Debug, Serialize)]
@@ -24,6 +29,8 @@ const INDEX_BYTES_PER_RASTER: usize = 2048;
 pub struct Summary {
     /// The layers, by name.
     pub layers: IndexMap<String, LayerSummary>,
+    /// A few images, each with the files that go with it.
+    pub pairs: Vec<Pair>,
     /// Groups of files that touch and have one lattice and one date.
     pub scenes: usize,
     /// The pixels that all layers cover, on all dates.
@@ -46,8 +53,12 @@ pub struct LayerSummary {
     pub files: usize,
     /// The number of bands.
     pub bands: usize,
-    /// Their names, where file names or a catalogue give them.
+    /// Their names, where the files or a catalogue give them.
     pub band_names: Vec<String>,
+    /// The unit of each band in the first file, if it names any.
+    pub units: Vec<String>,
+    /// The first few ways in which its files are packed, each as the scale and offset of every band.
+    pub packings: Vec<Vec<[f64; 2]>>,
     /// The type of its values.
     pub data_type: DataType,
     /// The value of missing pixels, as text since it may be `NaN`.
@@ -58,6 +69,8 @@ pub struct LayerSummary {
     pub shape: Vec<u64>,
     /// The size of its pixels in the units of its CRS, on the same axes.
     pub pixel_size: Vec<f64>,
+    /// `nm`, if the file has no CRS but names a unit.
+    pub pixel_unit: Option<String>,
     /// Left, bottom, right and top of all files, in the first one's CRS.
     pub bounds: Option<[f64; 4]>,
     /// Each date that its files have.
@@ -84,6 +97,7 @@ impl Dataset {
         }
         Ok(Summary {
             layers,
+            pairs: pairs::examples(self)?,
             scenes: self.scenes().len(),
             pixels: self.usable_pixels()?.iter().sum(),
             lon_lat_bounds: self.lon_lat_bounds()?,
@@ -95,7 +109,9 @@ impl Dataset {
     pub(crate) fn index_bytes(&self) -> usize {
         let rasters = self.layers().iter().flat_map(OpenLayer::assets).flat_map(Asset::all_sources);
         let vectors = self.layers().iter().flat_map(OpenLayer::label_files);
-        rasters.count() * INDEX_BYTES_PER_RASTER
+        rasters
+            .map(|it| if it.step == 0 { INDEX_BYTES_PER_RASTER } else { INDEX_BYTES_PER_STEP })
+            .sum::<usize>()
             + vectors.map(|file| file.features.bytes()).sum::<usize>()
     }
 
@@ -104,7 +120,7 @@ impl Dataset {
             return Ok(None);
         }
         let scenes =
-            self.scenes().iter().map(|scene| (&scene.grid, Some(Bounds::of_window(&scene.hull))));
+            self.distinct_scenes().map(|scene| (&scene.grid, Some(Bounds::of_window(&scene.hull))));
         let wrap =
             |x: f64| if x.abs() > 180.0 + 1e-9 { (x + 180.0).rem_euclid(360.0) - 180.0 } else { x };
         let within_the_map = |[west, south, east, north]: [f64; 4]| {
@@ -116,7 +132,8 @@ impl Dataset {
     }
 
     fn summarise(&self, layer: &OpenLayer, format: &Format, size: Index) -> Result<LayerSummary> {
-        let places = layer.places();
+        let mut places = layer.places();
+        places.dedup();
         let labels = layer.labels();
         let dates = layer.periods();
         let crs: BTreeSet<&str> =
@@ -128,12 +145,16 @@ impl Dataset {
             let [x, y] = source.grid.affine.steps();
             [source.grid.depth.step, y, x][skip..].to_vec()
         };
+        let units = layer.assets().first().map(Asset::band_units);
         let own_crs = places.first().and_then(|(grid, _)| grid.crs.clone());
         Ok(LayerSummary {
             kind: layer.kind,
             files: layer.addresses().collect::<HashSet<_>>().len(),
             bands: format.bands,
             band_names: layer.band_names.clone(),
+            units: units.filter(|all| all.iter().any(|it| !it.is_empty())).unwrap_or_default(),
+            packings: packings(layer),
+            pixel_unit: first.and_then(|source| source.grid_unit).map(|_| "nm".into()),
             data_type: format.data_type,
             nodata: format.nodata.map(|nodata| nodata.to_string()),
             crs: crs.into_iter().map(Into::into).collect(),
@@ -150,6 +171,29 @@ impl Dataset {
             classes: labels.iter().flat_map(|labels| labels.classes.clone()).collect(),
         })
     }
+}
+
+fn packings(layer: &OpenLayer) -> Vec<Vec<[f64; 2]>> {
+    let Layer { scale, offset, .. } = &layer.options;
+    let of_band = |(band, own): (usize, &[f64; 2])| {
+        [(scale, own[0]), (offset, own[1])]
+            .map(|(set, own)| *set.get(band).or(set.first()).unwrap_or(&own))
+    };
+    let mut found = Vec::new();
+    for asset in layer.assets().iter().filter(|asset| asset.main().step == 0) {
+        let own = asset.sources.iter().flat_map(|source| &source.opened().scaling);
+        let packing = Vec::from_iter(own.enumerate().map(of_band));
+        if found.len() < MAX_PACKINGS && !found.contains(&packing) {
+            found.push(packing);
+        }
+    }
+    if found.iter().flatten().all(|it| *it == UNSCALED) { Vec::new() } else { found }
+}
+
+/// Items without their repeats, if there are any.
+fn distinct(items: impl Iterator<Item = String>, most: usize) -> Option<String> {
+    let items = Vec::from_iter(items.collect::<IndexSet<_>>());
+    (!items.is_empty()).then(|| listing(&items, most))
 }
 
 fn hull<'a>(
@@ -171,6 +215,12 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (name, layer) in &self.layers {
             writeln!(f, "{name} ({}, {})\n{layer}", layer.kind, counted(layer.files, "file"))?;
+        }
+        for Pair { image, partners } in self.pairs.iter().filter(|it| !it.partners.is_empty()) {
+            writeln!(f, "{image} pairs with")?;
+            for (name, files) in partners {
+                writeln!(f, "  {name:<10} {}", listing(files, 3))?;
+            }
         }
         write!(
             f,
@@ -202,14 +252,27 @@ impl fmt::Display for LayerSummary {
         let bands = counted(self.bands, "band");
         line("values", Some(format!("{bands} of {}{nodata}", self.data_type)))?;
         line("bands", some(&self.band_names, 16))?;
+        let formula = |&[scale, offset]: &[f64; 2]| {
+            let sign = if offset < 0.0 { '-' } else { '+' };
+            format!("stored x {} {sign} {}", scale as f32, offset.abs() as f32)
+        };
+        line("packing", distinct(self.packings.iter().flatten().map(formula), 3))?;
+        line("units", distinct(self.units.iter().filter(|it| !it.is_empty()).cloned(), 8))?;
         line("features", self.features.map(|count| count.to_string()))?;
         line("classes", some(&classes, 32))?;
         line("CRS", some(&self.crs, 4))?;
         if let Some([left, bottom, right, top]) = self.bounds.map(|all| all.map(|at| at as f32)) {
             line("extent", Some(format!("x {left} to {right}, y {bottom} to {top}")))?;
         }
-        line("dates", some(&self.dates, 4))?;
-        let pixels = format!("{} pixels of {}", dimensions(&self.shape), dimensions(&sizes));
+        let dates = match &self.dates[..] {
+            [first, _, _, _, .., last] => {
+                Some(format!("{}, from {first} to {last}", self.dates.len()))
+            }
+            few => some(few, 4),
+        };
+        line("dates", dates)?;
+        let unit = self.pixel_unit.as_ref().map_or(String::new(), |unit| format!(" {unit}"));
+        let pixels = format!("{} pixels of {}{unit}", dimensions(&self.shape), dimensions(&sizes));
         line("first file", self.layout.as_ref().map(|layout| format!("{pixels}; {layout}")))?;
         line("reader", self.reader.clone())?;
         line("cost", self.cost.clone())

@@ -1,6 +1,6 @@
 //! Decides all about one sample before any of its pixels is read.
 
-use crate::dataset::{Asset, SampleWindows};
+use crate::dataset::{SampleWindows, Stack};
 use crate::error::Result;
 use crate::geometry::{Affine, X, Y, Z};
 use crate::loader::batch::{Extent, Role};
@@ -38,16 +38,15 @@ impl Plan {
         // New random choices come after the dates, so that a seed keeps those that it has.
         let windows = sampler.space().windows(position.placement)?;
         let anchor = windows.anchor.shifted(position.start);
-        let is_fit = |windows: &SampleWindows, layer, assets: &[&Asset]| {
+        let is_fit = |windows: &SampleWindows, stack: &Stack, date| {
             let Some(filter) = sampler.filter() else { return Ok(true) };
             let ground = sampler.ground(epoch, slot.index)?;
             filter.passes_date(
                 windows.view(dataset),
                 reader,
-                layer,
+                (stack, date),
                 &anchor,
                 ground.as_ref(),
-                assets,
             )
         };
         let reads = SampleReads::new(dataset, windows, position.start, dates, is_fit)?;

@@ -36,7 +36,8 @@ pub(crate) fn keys(dataset: &Dataset) -> Vec<FileKey> {
     let paths = Vec::from_iter((0..dataset.placements().len()).map(|it| path(dataset, it)));
     let first = &paths[0];
     // Arrays of one container still need the container's name.
-    let containers = [".zarr/", ".h5/", ".hdf5/"].iter().filter_map(|end| first.find(end));
+    let containers =
+        [".zarr/", ".h5/", ".hdf5/", ".nc/", ".nc4/"].iter().filter_map(|end| first.find(end));
     let container = containers.min().unwrap_or(first.len());
     let mut starts = first[..container].rmatch_indices('/').map(|(slash, _)| slash + 1);
     let start = starts
@@ -167,14 +168,20 @@ fn groups(dataset: &Dataset, group: Option<&str>) -> Result<Vec<String>> {
     }
 }
 
-/// For each placement, the earlier ones that overlap it by half of the smaller one or more.
+/// For each placement, earlier ones that overlap it by half of the smaller one or more. The first
+/// of a set of repeats stands for the others.
 fn duplicates(dataset: &Dataset) -> Result<Vec<Vec<usize>>> {
     parallel_map("comparing files", dataset.placements().len(), |number| {
+        let first = dataset.repeats_of(number)[0] as usize;
+        if first != number {
+            return Ok(vec![first]);
+        }
         let placement = &dataset.placements()[number];
         let mut duplicates = Vec::new();
         let scene = dataset.scene(placement);
-        let near = dataset.placements_near(&scene.grid, &placement.ground)?;
-        for (other, theirs) in near.into_iter().filter(|(other, _)| *other < number) {
+        let near = dataset.repeats_near(&scene.grid, &placement.ground)?;
+        for other in near.into_iter().map(|set| set[0] as usize).filter(|other| *other < number) {
+            let theirs = &dataset.placements()[other];
             let their_scene = dataset.scene(theirs);
             let shared =
                 footprint(&their_scene.grid, &theirs.ground, &scene.grid, &placement.ground)?

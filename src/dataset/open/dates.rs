@@ -1,0 +1,106 @@
+//! Brings the dates of the layers together.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::dataset::index::{Asset, OpenLayer};
+use crate::error::{Result, bail};
+use crate::parse::period::Period;
+
+/// Gives dates to the files that have none, where the other layers leave one answer.
+pub(super) fn complete(layers: &mut [OpenLayer], primary: usize) -> Result<()> {
+    date_steps(layers)?;
+    layers.iter().try_for_each(|layer| refuse_lone_date(layer, &layers[primary]))?;
+    let images = Vec::from_iter(layers[primary].assets().iter().map(|it| (it.namesake, it.time)));
+    for layer in layers {
+        date_namesakes(layer.assets_mut(), &images);
+        if !layer.assets().is_sorted_by_key(|asset| asset.time) {
+            layer.assets_mut().sort_by_key(|asset| asset.time);
+        }
+    }
+    Ok(())
+}
+
+/// A time axis without dates takes those of a layer that has as many.
+fn date_steps(layers: &mut [OpenLayer]) -> Result<()> {
+    let first = |is_step| {
+        let has = |asset: &Asset| asset.time.is_some_and(|time| time.is_step() == is_step);
+        Vec::from_iter((0..layers.len()).filter(|&layer| layers[layer].assets().iter().any(has)))
+    };
+    let (numbered, dated) = (first(true), first(false));
+    let Some(&other) = dated.first().filter(|_| !numbered.is_empty()) else { return Ok(()) };
+    let dates = Vec::from_iter(layers[other].periods());
+    for number in numbered {
+        let steps = layers[number].periods().len();
+        if dated.contains(&number) || (steps != dates.len() && steps != 1) {
+            let example = |layer: usize, is_step| {
+                let mut assets = layers[layer].assets().iter();
+                let found = assets.find(|it| it.time.is_some_and(|time| time.is_step() == is_step));
+                found.map(Asset::address).map(ToString::to_string).unwrap_or_default()
+            };
+            bail!(
+                Data,
+                "{} has steps without dates, which cannot be paired with the {} dates of layer \
+                 `{}`, such as that of {}; give the array a time coordinate",
+                example(number, true),
+                dates.len(),
+                layers[other].name,
+                example(other, false)
+            );
+        }
+        for asset in layers[number].assets_mut() {
+            asset.time =
+                asset.time.filter(|_| steps == dates.len()).map(|it| dates[it.start as usize]);
+        }
+    }
+    Ok(())
+}
+
+/// Maps that hold for all time, such as of land and sea, are often saved with one date.
+fn refuse_lone_date(layer: &OpenLayer, images: &OpenLayer) -> Result<()> {
+    let Some(first) = layer.assets().first() else { return Ok(()) };
+    let is_stated =
+        layer.options.date_tags || layer.options.pattern.is_some() || layer.options.stac.is_some();
+    let Some(date) = first.main().opened().values.raster.header.time.filter(|_| !is_stated) else {
+        return Ok(());
+    };
+    if layer.assets().iter().all(|asset| asset.time == Some(date))
+        && let Some(other) =
+            images.assets().iter().filter_map(|it| it.time).find(|it| !it.overlaps(&date))
+    {
+        bail!(
+            Data,
+            "layer `{}`: {} has the one date {date}, but there are images of others, such as \
+             {other}; set `undated` if it holds for all, or `date_tags` to use that date alone",
+            layer.name,
+            first.address()
+        );
+    }
+    Ok(())
+}
+
+/// Undated files take the dates of their images, if each image has one of its name.
+fn date_namesakes(assets: &mut [Asset], images: &[(Option<u32>, Option<Period>)]) {
+    if assets.len() != images.len() || assets.iter().any(|asset| asset.time.is_some()) {
+        return;
+    }
+    let dates: HashMap<_, _> = images.iter().copied().collect();
+    let named = BTreeSet::from_iter(assets.iter().filter_map(|asset| asset.namesake));
+    if named.len() == images.len() {
+        assets.iter_mut().for_each(|asset| asset.time = dates[&asset.namesake]);
+    }
+}
+
+/// The layers with `dates`, in groups that share them. The first of each has the shortest dates.
+pub(super) fn stacks(layers: &[OpenLayer]) -> Vec<Vec<usize>> {
+    let all = (0..layers.len()).filter(|&layer| layers[layer].is_stack());
+    let (own, mut shared): (Vec<_>, Vec<_>) = all.partition(|&it| layers[it].options.own_dates);
+    shared.sort_by_cached_key(|&layer| {
+        let lengths = layers[layer].assets().iter().filter_map(|asset| asset.time);
+        // Months and years differ a little in length.
+        lengths.map(|time| (time.end - time.start).max(1).ilog(3)).max()
+    });
+    let mut stacks = Vec::from_iter(own.into_iter().map(|layer| vec![layer]).chain([shared]));
+    stacks.retain(|stack| !stack.is_empty());
+    stacks.sort();
+    stacks
+}
