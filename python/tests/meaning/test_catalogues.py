@@ -94,7 +94,7 @@ def test_a_year_has_its_first_and_last_day_and_no_other(tmp_path, start, end):
 
 def test_an_item_that_ends_before_it_starts_is_refused(tmp_path):
     times = {"start_datetime": "2021-01-01T00:00:00Z", "end_datetime": "2020-01-01T00:00:00Z"}
-    with pytest.raises(q.DataError, match="ends .* before it starts"):
+    with pytest.raises(q.DataError, match=r"ends .* before it starts"):
         q.Dataset(image=image(tmp_path, {}, times))
 
 

@@ -16,7 +16,20 @@ def sample(folder, pattern, masks):
         write(folder / f"image/s2_{year}_B1.tif", [year])
     for name, value in masks.items():
         write(folder / f"mask/{name}.tif", [value])
-    flags = "--image image --mask mask --sampler grid --size 16 --format npy -o chips".split()
+    flags = [
+        "--image",
+        "image",
+        "--mask",
+        "mask",
+        "--sampler",
+        "grid",
+        "--size",
+        "16",
+        "--format",
+        "npy",
+        "-o",
+        "chips",
+    ]
     command = [sys.executable, "-m", "quadrat", "sample", *flags, "--pattern", pattern]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
 

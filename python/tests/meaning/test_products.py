@@ -173,5 +173,5 @@ def test_a_number_that_is_two_colours_is_refused(tmp_path, source):
 
 def test_a_colour_of_two_levels_is_refused(tmp_path):
     landsat(tmp_path, "files", ["LT05"], "L1TP")
-    with pytest.raises(q.DataError, match="level 1.*level 2"):
+    with pytest.raises(q.DataError, match=r"level 1.*level 2"):
         q.Dataset(image=landsat(tmp_path, "files", ["LC09"], bands=["red"]))
