@@ -36,7 +36,7 @@ pub(super) struct Data {
     /// Keep only images whose names match
     #[arg(long, value_name = "REGEX")]
     filter: Option<String>,
-    /// Find the groups `band` and `date` in the names of images
+    /// Find the groups `band` and `date` in the names of images. It dates masks too, if it fits them
     #[arg(long, value_name = "REGEX")]
     pattern: Option<String>,
     /// The product that the images are: landsat-c2 or sentinel2-l2a
@@ -137,6 +137,7 @@ impl Data {
         let config = Config::new().layer("image", image);
         let has_mask = !self.mask.is_empty() || in_manifest || self.class_field.is_some();
         let mask = Layer {
+            borrowed_pattern: self.pattern.clone(),
             class_field: self.class_field.clone(),
             outside: self.outside,
             ..Layer::mask(&self.mask)

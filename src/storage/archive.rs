@@ -11,6 +11,7 @@ use crate::error::{Result, bail, error};
 use crate::runtime::with_gdal;
 
 pub(crate) const EXTENSIONS: &str = "zip tar";
+const TAR_NAME_BYTES: usize = 100;
 
 /// The archive that `path` is or leads into, and GDAL's name for `path`.
 pub(crate) fn locate(path: &Path) -> Option<(&Path, PathBuf)> {
@@ -34,6 +35,10 @@ pub(crate) fn members(archive: &Address) -> Result<Vec<Address>> {
         error!(Read, "{archive}: is empty, or is not a whole archive; copy or download it again")
     })?;
     let names = inside.iter().filter_map(|path| path.to_str()).filter(|it| !it.ends_with('/'));
+    // GDAL cuts the long names of a tar in the POSIX format short.
+    if archive.has_extension("tar") && names.clone().any(|name| name.len() == TAR_NAME_BYTES) {
+        bail!(Read, "{archive}: has names that are too long to be read in place; unpack it");
+    }
     Ok(names.map(|name| archive.join(name.trim_start_matches('/'))).collect())
 }
 

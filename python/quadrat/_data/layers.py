@@ -52,6 +52,8 @@ class Layer(Settings):
         bands: The bands to read, in order: numbers from 1, or names.
         nodata: The value of missing pixels in place of the files' own, or `"none"`. For vectors
             it is the value of unlabelled ground.
+        alpha: Whether a band that the files tag as alpha marks invalid pixels, rather than holds
+            data. By default its name and its values decide.
         quality: The band that marks invalid pixels.
         resampling: How pixels are brought to another grid.
         scale: Multiplies values when they are cast to floats, in place of the files' own scale:
@@ -109,6 +111,7 @@ class Image(Layer):
         assume_crs: str | None = None,
         bands: Bands | None = None,
         nodata: Nodata | None = None,
+        alpha: bool | None = None,
         quality: Quality | None = None,
         resampling: Resampling | None = None,
         scale: Numbers | None = None,
@@ -142,6 +145,7 @@ class Mask(Layer):
         assume_crs: str | None = None,
         bands: Bands | None = None,
         nodata: Nodata | None = None,
+        alpha: bool | None = None,
         quality: Quality | None = None,
         resampling: Resampling | None = None,
         scale: Numbers | None = None,

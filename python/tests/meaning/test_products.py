@@ -38,7 +38,7 @@ def product(folder, day, baseline, stored, xml=None):
     return safe
 
 
-@pytest.mark.parametrize("archive", [None, "zip", "tar"])
+@pytest.mark.parametrize("archive", [None, "zip"])
 def test_every_sentinel_product_gives_the_same_reflectance(tmp_path, archive):
     own = [-1000 - 10 * band for band in range(13)]
     for safe in [
@@ -55,6 +55,17 @@ def test_every_sentinel_product_gives_the_same_reflectance(tmp_path, archive):
     assert_allclose(pixels(q.Image(tmp_path, preset=SENTINEL)), [[0.05, 0.3]] * 6, atol=1e-6)
     last = q.Image(max(tmp_path.iterdir()), preset=SENTINEL, bands=["nir08", "red"])
     assert_allclose(pixels(last), [[0.3, 0.05]], atol=1e-6)
+
+
+def test_a_tar_is_read_in_place_or_refused(tmp_path):
+    landsat(tmp_path / "scene", "files", ["LC09"])
+    shutil.make_archive(str(tmp_path / "all/a"), "tar", tmp_path / "scene")
+    image = q.Image(tmp_path / "all", preset=LANDSAT, bands=["red"])
+    assert_allclose(pixels(image), [stored(["red"]) * 2.75e-5 - 0.2], atol=1e-6)
+    (tmp_path / "scene").rename(tmp_path / ("long" * 20))
+    shutil.make_archive(str(tmp_path / "all/b"), "tar", tmp_path, "long" * 20)
+    with pytest.raises(q.Error, match="unpack it"):
+        q.Dataset(image=image)
 
 
 def test_damaged_products_are_refused(tmp_path):

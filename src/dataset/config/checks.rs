@@ -11,7 +11,7 @@ const RESERVED: [&str; 2] = ["meta", "counted"];
 const MAX_BUFFER: f64 = 1e6;
 const FOR_VECTORS: &str =
     "class_field classes table encoding where buffer all_touched outside background labelled";
-const FOR_RASTERS: &str = "bands quality resampling preset dates own_dates undated date_tags scale offset holds colours axes voxel_size origin";
+const FOR_RASTERS: &str = "bands alpha quality resampling preset dates own_dates undated date_tags scale offset holds colours axes voxel_size origin";
 
 /// The first of `keys` whose setting is not the default.
 fn first_set(layer: &Layer, keys: &'static str) -> Option<&'static str> {
@@ -21,7 +21,8 @@ fn first_set(layer: &Layer, keys: &'static str) -> Option<&'static str> {
 
 /// A manifest or a catalogue names its files itself.
 pub(in crate::dataset) fn check_source(layer: &Layer) -> Result<()> {
-    if let Some(key) = first_set(layer, "filter pattern preset").filter(|_| !layer.has_paths()) {
+    let keys = if layer.stac.is_some() { "filter pattern" } else { "filter pattern preset" };
+    if let Some(key) = first_set(layer, keys).filter(|_| !layer.has_paths()) {
         bail!(Config, "`{key}` applies only to the files of `paths`; remove it, or give those");
     }
     Ok(())

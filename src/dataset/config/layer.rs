@@ -96,6 +96,9 @@ options! {
         filter: Option<String> => into(String),
         /// A regular expression for file names, with the groups `band`, `date` and `scene`.
         pattern: Option<String> => into(String),
+        /// Another layer's pattern, which dates this one's files if it fits them all.
+        #[serde(skip)]
+        borrowed_pattern: Option<String>,
         /// Knows a product's file names, scale, offset, nodata and clouds.
         preset: Option<Preset> => set(Preset),
         /// The `strftime` format of the pattern's date, where it is not year, month, day.
@@ -119,6 +122,9 @@ options! {
         bands: Vec<String> => texts(),
         #[serde(deserialize_with = "setting::some_text")]
         nodata: Option<String>,
+        /// Whether a band that the files tag as alpha marks invalid pixels, rather than holds data.
+        /// By default its name and its values decide.
+        alpha: Option<bool> => set(bool),
         /// The band that marks invalid pixels.
         quality: Option<Quality> => set(Quality),
         /// How pixels are brought to another grid.

@@ -57,7 +57,7 @@ impl Settings<'_> {
             let moved = band_order::line_up(files)?;
             orders.extend(moved.into_iter().map(|(file, order)| (file.clone(), order)));
         }
-        let is_alpha = None::<bool>.map_or_else(|| self.is_alpha(storage, tagged), Ok)?;
+        let is_alpha = self.layer.alpha.map_or_else(|| self.is_alpha(storage, tagged), Ok)?;
         Ok(Choices { orders, is_alpha })
     }
 
@@ -110,7 +110,7 @@ impl Settings<'_> {
         };
         let alpha = full.alpha.filter(|&band| {
             let named = || alpha::by_name(&full.meaning, band);
-            None::<bool>.or_else(named).unwrap_or(choices.is_alpha)
+            self.layer.alpha.or_else(named).unwrap_or(choices.is_alpha)
         });
         let group = |header, bands| BandGroup {
             raster: Raster::new(file.address.clone(), description.version.clone(), header),
@@ -241,20 +241,4 @@ pub(super) fn place_together(
         grids[at] = Some(grid);
     }
     Ok(())
-}
-
-impl crate::dataset::index::OpenLayer {
-    pub(super) fn settings<'a>(&'a self, config: &'a Config) -> Settings<'a> {
-        Settings { config, layer: &self.options, resampling: self.resampling }
-    }
-}
-
-impl Settings<'_> {
-    pub(super) fn open_rest(
-        &self,
-        _: &mut super::headers::Headers,
-        _: &[crate::dataset::index::Asset],
-    ) -> Result<()> {
-        Ok(())
-    }
 }

@@ -31,7 +31,8 @@ impl Entries {
         files: Vec<Found>,
     ) -> Result<Self> {
         let Some(pattern) = layer.pattern.as_deref().or(layer.preset.map(Preset::pattern)) else {
-            let dates = None::<&str>.map(|pattern| borrowed_dates(pattern, &files));
+            let dates =
+                layer.borrowed_pattern.as_deref().map(|pattern| borrowed_dates(pattern, &files));
             let mut dates = dates.transpose()?.flatten().into_iter().flatten();
             let entry = |file: Found| Entry {
                 time: dates.next(),
