@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import netCDF4
 import numcodecs
 import numpy as np
 import zarr
@@ -204,6 +205,24 @@ def metadata() -> list[bytes]:
     return [json.dumps(documents).encode() for documents in (*stores, *catalogues)]
 
 
+def classic_files() -> list[bytes]:
+    """A packed cube in each classic format of netCDF, with records and without."""
+    files = []
+    for form in ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA"]:
+        for steps in [None, 2]:
+            with netCDF4.Dataset(DATA / "seed.nc", "w", format=form) as file:
+                units = {"time": "days since 2020-1-1", "lat": "degrees_N", "lon": "degrees_E"}
+                for (name, unit), side in zip(units.items(), [steps, 3, 5], strict=True):
+                    file.createDimension(name, side)
+                    file.createVariable(name, "f4", name).units = unit
+                    file[name][:] = range(side or 2)
+                cube = file.createVariable("v", "i2", tuple(units), fill_value=-1)
+                cube.setncatts({"scale_factor": 0.5, "valid_range": [0, 9]})
+                cube[:2] = 1
+            files.append((DATA / "seed.nc").read_bytes())
+    return files
+
+
 def main() -> None:
     CORPUS.mkdir(exist_ok=True)
     write_data()
@@ -211,6 +230,7 @@ def main() -> None:
     tiffs = [translate(f"{options} -co PROFILE=BASELINE", "seed.tif") for options in TIFFS[:-1]]
     seed("tiff", [*tiffs, *(translate(options, "seed.tif") for options in TIFFS[3:])])
     seed("chunks", chunks())
+    seed("netcdf", classic_files())
     seed("split", [path.read_bytes() for path in sorted(STORED.glob("*.*json"))])
     stored = [path.read_bytes() for path in sorted(STORED.glob("*.toml"))]
     seed("config", [*stored, *(config.encode() for config in CONFIGS)])

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Decoder, Description, Header, Hints, Raster, tiff};
+use super::description::ArrayPath;
+use super::{Decoder, Description, Header, Hints, Raster, container, netcdf, tiff};
 use crate::geometry::{Window, X};
 use crate::storage::{Address, FileVersion, Storage};
 
@@ -59,7 +60,7 @@ pub fn chunks(folder: &Path, bytes: &[u8]) -> bool {
     let encoding = if is_hdf5 {
         let index = json!({ "inline": [[0, bytes.len(), format >> 4]] });
         let stored = json!({ "chunked": { "filters": filters, "index": index } });
-        json!({ "hdf5": { "path": "", "depth": 0, "tiling": tiling, "stored": stored } })
+        json!({ "hdf5": { "path": "", "file": { "depth": 0 }, "tiling": tiling, "stored": stored } })
     } else {
         let sharding = is_shard.then(|| {
             json!({
@@ -76,6 +77,27 @@ pub fn chunks(folder: &Path, bytes: &[u8]) -> bool {
     let header = Header::new(shape, 1, data_type.parse().expect("it is a type"), block, encoding);
     let path = folder.join("0.0");
     read(if is_hdf5 { &path } else { folder }, put(&path, bytes), header)
+}
+
+/// Describes and reads the first variables of `bytes`, a classic netCDF file.
+pub fn netcdf(folder: &Path, bytes: &[u8]) {
+    if !bytes.starts_with(b"CDF") {
+        return;
+    }
+    let path = folder.join("input.nc");
+    let version = put(&path, bytes);
+    let (storage, outer) = (Storage::new(4, BUDGET), Address::local(&path));
+    let Ok(file) = netcdf::open(&storage, &outer) else { return };
+    _ = container::find(&*file, "");
+    for name in file.members("").unwrap_or_default().into_iter().take(8) {
+        _ = file.values(&name);
+        let whole = ArrayPath { address: &outer, outer: outer.clone(), inner: String::new() };
+        if let Ok(header) = container::describe(&*file, &whole, name, &Hints::default())
+            && header.check().is_ok()
+        {
+            read(&path, version.clone(), header);
+        }
+    }
 }
 
 fn put(path: &Path, bytes: &[u8]) -> FileVersion {

@@ -2,28 +2,29 @@
 
 use serde::{Deserialize, Deserializer};
 
+use super::container::Container;
 use super::description::ArrayPath;
 #[cfg(feature = "hdf5")]
 use super::hdf5;
 #[cfg(feature = "zarr")]
 use super::zarr;
-use super::{Description, Encoding, Hints, fallback, single_file, tiff};
+use super::{Description, Encoding, Hints, fallback, netcdf, single_file, tiff};
 use crate::error::{Result, error};
 use crate::storage::{Address, FileVersion, Storage};
 
 /// The files that are taken for rasters when a folder is searched.
 pub(crate) const RASTER_EXTENSIONS: &str = "tif tiff gtif gtiff geotiff cog jp2 j2k png jpg jpeg \
-    webp vrt img nc nc4 hgt asc bil bip bsq dem grb grib grib2 kea h5 hdf5 hdf zarr";
+    webp vrt img nc nc3 nc4 hgt asc bil bip bsq dem grb grib grib2 kea h5 hdf5 hdf zarr";
 
 /// Whatever none of these claims goes to `single_file`.
-static FORMATS: [FileFormat; 2] = [
+static FORMATS: [FileFormat; 3] = [
     FileFormat {
         feature: "zarr",
         extensions: "zarr",
         shared_extensions: "",
         markers: &["zarr.json", ".zarray", ".zgroup"],
         #[cfg(feature = "zarr")]
-        reader: Some(FormatReader { describe: zarr::describe, version: zarr::version }),
+        reader: Some(FormatReader { describe: zarr::describe, version: zarr::version, open: None }),
         #[cfg(not(feature = "zarr"))]
         reader: None,
     },
@@ -33,11 +34,28 @@ static FORMATS: [FileFormat; 2] = [
         shared_extensions: "hdf ims mat nxs",
         markers: &[],
         #[cfg(feature = "hdf5")]
-        reader: Some(FormatReader { describe: hdf5::describe, version: hdf5::version }),
+        reader: Some(FormatReader {
+            describe: hdf5::describe,
+            version: hdf5::version,
+            open: Some(hdf5::open),
+        }),
         #[cfg(not(feature = "hdf5"))]
         reader: None,
     },
+    NETCDF,
 ];
+
+const NETCDF: FileFormat = FileFormat {
+    feature: "",
+    extensions: "nc nc3 nc4 cdf",
+    shared_extensions: "",
+    markers: &[],
+    reader: Some(FormatReader {
+        describe: netcdf::describe,
+        version: netcdf::version,
+        open: Some(netcdf::open),
+    }),
+};
 
 /// Reads each encoding back from a saved index, under its [`Encoding::name`].
 macro_rules! saved_encodings {
@@ -60,6 +78,7 @@ macro_rules! saved_encodings {
 saved_encodings! {
     Tiff(tiff::TiffEncoding),
     Gdal(fallback::GdalEncoding),
+    Netcdf(netcdf::NetcdfEncoding),
     #[cfg(feature = "zarr")]
     Zarr(zarr::ZarrEncoding),
     #[cfg(feature = "hdf5")]
@@ -81,7 +100,11 @@ struct FormatReader {
     describe: fn(&Storage, &ArrayPath<'_>, &Hints) -> Result<Description>,
     /// The version that `describe` would give a local array now.
     version: fn(&ArrayPath<'_>) -> Result<FileVersion>,
+    /// Opens a file that holds named arrays, so that a glob can look inside it.
+    open: Option<Open>,
 }
+
+type Open = for<'a> fn(&'a Storage, &Address) -> Result<Box<dyn Container + 'a>>;
 
 impl FileFormat {
     fn of(address: &Address) -> Option<(&'static Self, ArrayPath<'_>)> {
@@ -97,6 +120,9 @@ impl FileFormat {
                 format,
                 ArrayPath { address, outer: address.clone(), inner: String::new() },
             ));
+        }
+        if let Some((outer, inner)) = address.path().and_then(netcdf::subdataset) {
+            return Some((&NETCDF, ArrayPath { address, outer, inner }));
         }
         let mut inner: Vec<String> = Vec::new();
         for outer in std::iter::successors(Some(address.clone()), Address::parent) {
@@ -147,8 +173,17 @@ pub(crate) fn version(address: &Address) -> Result<FileVersion> {
     }
 }
 
-/// Whether it is a Zarr store, or lies inside one, an HDF5 file or a file of GDAL's subdatasets.
-/// Such a path is one raster, and need not exist in the file system.
+/// The file that `address` leads into, if its arrays can be listed.
+pub(super) fn open_container<'a>(
+    storage: &'a Storage,
+    address: &Address,
+) -> Option<Result<Box<dyn Container + 'a>>> {
+    let (format, path) = FileFormat::of(address)?;
+    Some(format.reader.as_ref()?.open?(storage, &path.outer))
+}
+
+/// Whether it is a Zarr store, or lies inside one, an HDF5 or netCDF file or a file of GDAL's
+/// subdatasets. Such a path is one raster, and need not exist in the file system.
 pub(crate) fn is_container_path(address: &Address) -> bool {
     address.path().and_then(fallback::subdataset).is_some()
         || FileFormat::of(address)

@@ -12,6 +12,7 @@ use glob::Pattern;
 use super::address::ListEntry;
 use super::object::{Object, Scheme};
 use super::remote::Lister;
+use super::url_text::decode;
 use super::{Address, FileVersion, Remote};
 use crate::error::{Error, Result, bail};
 use crate::runtime::go_on;
@@ -34,20 +35,62 @@ impl Found {
     }
 }
 
-/// What `text` names, sorted. A leaf is returned as it is, and need not exist.
+/// What a listing must know of the stores and files that hold arrays.
+pub(crate) trait Containers {
+    /// Whether it is a store, or a path inside a store or a file. That need not exist.
+    fn is_leaf(&self, address: &Address) -> bool;
+
+    /// What matches the parts of a glob inside `files`.
+    fn matching(&self, files: &[Address], parts: &[String]) -> Result<Vec<Address>>;
+}
+
+/// One part of a glob that has wildcards.
+pub(crate) struct NamePattern(Pattern);
+
+impl NamePattern {
+    pub(crate) fn new(part: &str) -> Option<Self> {
+        Pattern::new(part).ok().filter(|_| part.contains(WILDCARDS)).map(Self)
+    }
+
+    pub(crate) fn matches(&self, name: &str) -> bool {
+        self.0.matches(name) && (self.0.as_str().starts_with('.') || !name.starts_with('.'))
+    }
+}
+
 pub(crate) fn list(
     text: &str,
     base: &Path,
     remote: &Arc<Remote>,
     is_leaf: &dyn Fn(&Address) -> bool,
 ) -> Result<Vec<Found>> {
+    struct Unchecked<'a>(&'a dyn Fn(&Address) -> bool);
+    impl Containers for Unchecked<'_> {
+        fn is_leaf(&self, address: &Address) -> bool {
+            self.0(address)
+        }
+
+        fn matching(&self, files: &[Address], parts: &[String]) -> Result<Vec<Address>> {
+            Ok(files.iter().map(|file| file.join(&parts.join("/"))).collect())
+        }
+    }
+    find(text, base, remote, Some(&Unchecked(is_leaf)))
+}
+
+/// What `text` names, sorted. A leaf that is named in full is returned as it is.
+pub(crate) fn find(
+    text: &str,
+    base: &Path,
+    remote: &Arc<Remote>,
+    containers: Option<&dyn Containers>,
+) -> Result<Vec<Found>> {
+    let mut walk = Walk::new(containers);
+    let is_leaf = |address: &Address| containers.is_some_and(|it| it.is_leaf(address));
     let address = Address::parse(text, base, remote)?;
     let target = match &address {
         Address::Local(path) => local_target(path, base, text.starts_with('/'))?,
-        Address::Remote(object) => remote_target(object, text.ends_with('/'))?,
+        Address::Remote(object) => remote_target(object, text.ends_with('/'), &is_leaf)?,
         Address::Supplied(_) => Target::File,
     };
-    let mut walk = Walk::new(is_leaf);
     let entries = match &target {
         Target::Glob(start, parts) => walk.glob(start, parts)?,
         Target::Missing if !is_leaf(&address) => {
@@ -56,13 +99,7 @@ pub(crate) fn list(
         Target::Folder if !is_leaf(&address) => vec![ListEntry::folder(address.clone())],
         _ => return Ok(vec![Found::named(address)]),
     };
-    let (_, files) = walk.descend(entries)?;
-    let mut found: Vec<Found> = files
-        .into_iter()
-        .map(|ListEntry { address, version, .. }| Found { address, version, named: false })
-        .collect();
-    found.sort_unstable_by(|a, b| a.address.cmp(&b.address));
-    found.dedup_by(|a, b| a.address == b.address);
+    let found = walk.files(entries)?;
     match target {
         _ if !found.is_empty() => Ok(found),
         Target::Glob(..) => bail!(NotFound, "{address}: matches no file; check the pattern"),
@@ -73,12 +110,21 @@ pub(crate) fn list(
     }
 }
 
+/// The files at any depth in a remote folder, sorted. `None` if its server cannot list them.
+#[cfg_attr(not(feature = "zarr"), allow(dead_code))]
+pub(crate) fn files_below(folder: &Address) -> Result<Option<Vec<Found>>> {
+    if matches!(folder, Address::Remote(object) if object.scheme == Scheme::Web) {
+        return Ok(None);
+    }
+    Walk::new(None).files(vec![ListEntry::folder(folder.clone())]).map(Some)
+}
+
 enum Target {
     File,
     Folder,
     Missing,
-    /// The folder to start from, and the parts of the pattern.
-    Glob(Address, Vec<String>),
+    /// The folder or file to start from, and the parts of the pattern.
+    Glob(ListEntry, Vec<String>),
 }
 
 fn local_target(path: &Path, base: &Path, is_absolute: bool) -> Result<Target> {
@@ -95,16 +141,32 @@ fn local_target(path: &Path, base: &Path, is_absolute: bool) -> Result<Target> {
         parts.insert(0, last.as_os_str().to_string_lossy().into_owned());
         start = parent;
     }
-    Ok(match parts.iter().any(|part| part.contains(WILDCARDS)) && on_disk(start).is_dir() {
-        true => Target::Glob(Address::local(start), parts),
-        false => Target::Missing,
-    })
+    let start = local_entry(start)?.filter(|_| parts.iter().any(|part| part.contains(WILDCARDS)));
+    Ok(start.map_or(Target::Missing, |start| Target::Glob(start, parts)))
 }
 
-fn remote_target(object: &Object, ends_with_slash: bool) -> Result<Target> {
+fn remote_target(
+    object: &Object,
+    ends_with_slash: bool,
+    is_leaf: &dyn Fn(&Address) -> bool,
+) -> Result<Target> {
     let path = object.path();
+    let wildcard = if object.scheme == Scheme::Web { path.find('*') } else { path.find(WILDCARDS) };
+    if let Some(wildcard) = wildcard {
+        // A file of arrays is searched like a folder, on any server.
+        let mut slashes = path[..wildcard].match_indices('/').map(|(slash, _)| slash);
+        let start = |slash: usize| Address::from(object.with_path(&path[..slash]));
+        if let Some(slash) = slashes.find(|&slash| is_leaf(&start(slash).join("-")))
+            && !is_leaf(&start(slash))
+        {
+            let inner = &path[slash + 1..];
+            let inner = if object.scheme == Scheme::Web { decode(inner) } else { inner.into() };
+            let file = ListEntry { address: start(slash), version: None, is_folder: false };
+            return Ok(Target::Glob(file, inner.split('/').map(String::from).collect()));
+        }
+    }
     if object.scheme == Scheme::Web {
-        if path.contains('*') {
+        if wildcard.is_some() {
             bail!(
                 Config,
                 "{object}: a web server cannot be listed; give each file's URL, the bucket's \
@@ -113,10 +175,10 @@ fn remote_target(object: &Object, ends_with_slash: bool) -> Result<Target> {
         }
         return Ok(Target::File);
     }
-    if let Some(wildcard) = path.find(WILDCARDS) {
+    if let Some(wildcard) = wildcard {
         let (start, pattern) = path.split_at(path[..wildcard].rfind('/').map_or(0, |at| at + 1));
         let parts = pattern.split('/').map(String::from).collect();
-        return Ok(Target::Glob(object.with_path(start).into(), parts));
+        return Ok(Target::Glob(ListEntry::folder(object.with_path(start).into()), parts));
     }
     let name = object.name();
     let has_extension = name.rsplit_once('.').is_some_and(|(_, extension)| {
@@ -152,33 +214,31 @@ impl ListEntry {
 }
 
 struct Walk<'a> {
-    is_leaf: &'a dyn Fn(&Address) -> bool,
+    containers: Option<&'a dyn Containers>,
     lister: Lister,
     seen: u64,
     reported: Instant,
 }
 
 impl<'a> Walk<'a> {
-    fn new(is_leaf: &'a dyn Fn(&Address) -> bool) -> Self {
-        Self { is_leaf, lister: Lister::default(), seen: 0, reported: Instant::now() }
+    fn new(containers: Option<&'a dyn Containers>) -> Self {
+        Self { containers, lister: Lister::default(), seen: 0, reported: Instant::now() }
     }
 
-    fn glob(&mut self, start: &Address, parts: &[String]) -> Result<Vec<ListEntry>> {
-        let mut current = vec![ListEntry::folder(start.clone())];
+    fn glob(&mut self, start: &ListEntry, parts: &[String]) -> Result<Vec<ListEntry>> {
+        let mut current = vec![start.clone()];
         let mut inside = Vec::new();
         for (depth, part) in parts.iter().enumerate() {
-            if !parts[depth..].iter().any(|part| part.contains(WILDCARDS)) {
-                // What follows a container is a path inside it.
-                let rest = parts[depth..].join("/");
-                let is_container = |entry: &mut ListEntry| !entry.is_folder || self.is_leaf(entry);
-                let arrays = current.extract_if(.., is_container).map(|container| ListEntry {
-                    address: container.address.join(&rest),
-                    version: None,
-                    is_folder: false,
+            let files = current.extract_if(.., |entry| !entry.is_folder).map(|file| file.address);
+            let mut files: Vec<Address> = files.collect();
+            if let Some(containers) = self.containers {
+                // What follows a file is a path inside it.
+                files.retain(|file| {
+                    containers.is_leaf(&file.join("-")) && !containers.is_leaf(file)
                 });
-                inside.extend(arrays.filter(|array| self.is_leaf(array)));
+                let array = |address| ListEntry { address, version: None, is_folder: false };
+                inside.extend(containers.matching(&files, &parts[depth..])?.into_iter().map(array));
             }
-            current.retain(|entry| entry.is_folder);
             current = match part.as_str() {
                 "**" if depth + 1 == parts.len() => current,
                 "**" => self.descend(current)?.0,
@@ -190,12 +250,12 @@ impl<'a> Walk<'a> {
     }
 
     fn is_leaf(&self, entry: &ListEntry) -> bool {
-        (self.is_leaf)(&entry.address)
+        self.containers.is_some_and(|containers| containers.is_leaf(&entry.address))
     }
 
     /// In each folder, the entry called `part`, or else those that it matches as a pattern.
     fn matching(&mut self, folders: &[ListEntry], part: &str) -> Result<Vec<ListEntry>> {
-        let pattern = Pattern::new(part).ok().filter(|_| part.contains(WILDCARDS));
+        let pattern = NamePattern::new(part);
         let mut matches = Vec::new();
         let mut to_read = Vec::new();
         for folder in folders {
@@ -210,16 +270,20 @@ impl<'a> Walk<'a> {
         for entries in self.read(&to_read, lead)? {
             let names: Vec<String> = entries.iter().map(|entry| entry.address.name()).collect();
             let pattern = pattern.as_ref().filter(|_| !names.iter().any(|name| name == part));
-            let fits = |name: &str| match pattern {
-                Some(pattern) => {
-                    pattern.matches(name) && (part.starts_with('.') || !name.starts_with('.'))
-                }
-                None => name == part,
-            };
+            let fits = |name: &str| pattern.map_or(name == part, |it| it.matches(name));
             let named = entries.into_iter().zip(&names);
             matches.extend(named.filter(|(_, name)| fits(name)).map(|(entry, _)| entry));
         }
         Ok(matches)
+    }
+
+    /// The files and leaves at or below `entries`, sorted.
+    fn files(&mut self, entries: Vec<ListEntry>) -> Result<Vec<Found>> {
+        let found = |ListEntry { address, version, .. }| Found { address, version, named: false };
+        let mut files: Vec<Found> = self.descend(entries)?.1.into_iter().map(found).collect();
+        files.sort_unstable_by(|a, b| a.address.cmp(&b.address));
+        files.dedup_by(|a, b| a.address == b.address);
+        Ok(files)
     }
 
     /// The folders at or below `level`, and the files and leaves in them.

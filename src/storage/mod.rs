@@ -27,7 +27,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use address::{Address, FileVersion};
 use handles::{Checkout, Handles};
-pub(crate) use list::{Found, list};
+pub(crate) use list::{Containers, Found, NamePattern, files_below, find, list};
 pub(crate) use options::HEAD_BYTES;
 pub use options::Remote;
 #[cfg(any(feature = "remote", feature = "zarr"))]

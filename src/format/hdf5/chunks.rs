@@ -1,125 +1,185 @@
 //! Finds the chunks of an HDF5 array, and undoes their filters.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::array::Hdf5Array;
-use super::library::{self, ChunkRange, OpenArray};
+use super::library::{self, ChunkRange, OpenArray, Outcome};
 use crate::error::Result;
 use crate::format::array::{Dims, Filter, FilterBuffers, Tiling};
-use crate::format::{Request, product};
+use crate::format::container::InnerArray;
+use crate::format::{Extent, Request, product};
 
 /// The places of up to this many chunks are kept in the header.
 const MAX_INLINE: usize = 64;
-/// Before version 1.14, the library takes quadratic time to list chunks.
-const MAX_LISTED: usize = 4096;
+/// A list of more would take more memory than the library's open file.
+const MAX_LISTED: usize = 1 << 16;
+/// The neighbours that are looked up together. In a remote file, each few dozen cost a request.
+const LOCAL_RUN: usize = 256;
+const REMOTE_RUN: usize = 16;
 
 /// How a chunk is found.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum ChunkIndex {
     Inline(Box<[ChunkRange]>),
-    /// In a list that is made on first use, and kept among the handles.
+    /// In a list that is filled as it is used, and kept among the handles.
     Listed,
-    /// The library fetches its stored bytes.
-    Fetched,
+    /// The library is asked each time.
+    Searched,
 }
 
-struct List(Box<[ChunkRange]>);
+/// The runs of chunks that have been looked up.
+struct List(Vec<Option<Box<[ChunkRange]>>>);
 
-/// The chunks along each axis.
-fn counts(tiling: &Tiling) -> Dims {
-    tiling.shape.iter().zip(&tiling.chunk).map(|(side, chunk)| side.div_ceil(*chunk)).collect()
+/// An array's chunks, numbered in C order.
+pub(super) struct ChunkGrid<'a> {
+    sides: &'a [u64],
+    /// The chunks along each axis.
+    counts: Dims,
+    /// What one takes when it is decoded.
+    bytes: usize,
 }
 
-fn count(tiling: &Tiling) -> usize {
-    product(counts(tiling).into_iter().map(|count| count as usize))
+impl<'a> ChunkGrid<'a> {
+    pub(super) fn new(shape: &[u64], sides: &'a [u64], bytes: usize) -> Self {
+        let counts = shape.iter().zip(sides).map(|(side, chunk)| side.div_ceil(*chunk)).collect();
+        Self { sides, counts, bytes }
+    }
+
+    fn of(tiling: &'a Tiling) -> Self {
+        Self::new(&tiling.shape, &tiling.chunk, tiling.chunk_bytes())
+    }
+
+    pub(super) fn count(&self) -> usize {
+        product(self.counts.iter().map(|&count| count as usize))
+    }
+
+    fn number(&self, chunk: &[u64]) -> usize {
+        chunk.iter().zip(&self.counts).fold(0, |number, (at, count)| number * count + at) as usize
+    }
+
+    /// The first value of the chunk that has this number.
+    pub(super) fn start(&self, number: usize) -> Dims {
+        let mut rest = number as u64;
+        let mut start = self.counts.clone();
+        for (at, side) in start.iter_mut().zip(self.sides).rev() {
+            (*at, rest) = (rest % *at * side, rest / *at);
+        }
+        start
+    }
+
+    pub(super) fn places(
+        &self,
+        array: &OpenArray,
+        numbers: Range<usize>,
+    ) -> Outcome<Box<[ChunkRange]>> {
+        let numbers = numbers.start..numbers.end.min(self.count());
+        numbers.map(|number| array.place(&self.start(number), self.bytes)).collect()
+    }
 }
 
-fn list(array: &OpenArray, tiling: &Tiling) -> hdf5_metno::Result<Box<[ChunkRange]>> {
-    let counts = counts(tiling);
-    let strides = tiling.strides(&counts);
-    let chunk = |number| {
-        strides.iter().zip(&counts).map(|(stride, count)| number / stride % count).collect::<Dims>()
-    };
-    (0..count(tiling) as u64).map(|number| array.place(tiling, &chunk(number))).collect()
+impl ChunkRange {
+    pub(super) fn range(self) -> Range<u64> {
+        self.0..self.0.saturating_add(self.1.into())
+    }
+
+    /// Those of the array's `filters` that this chunk went through.
+    pub(super) fn applied(self, filters: &[Filter]) -> SmallVec<[Filter; 8]> {
+        let is_applied = |number: &usize| self.2 >> number & 1 == 0;
+        (0..filters.len()).filter(is_applied).map(|number| filters[number]).collect()
+    }
 }
 
 impl ChunkIndex {
-    pub(super) fn choose(array: &OpenArray, tiling: &Tiling) -> hdf5_metno::Result<Self> {
-        Ok(match count(tiling) {
-            count if count > MAX_LISTED || !array.has_true_addresses()? => Self::Fetched,
-            // Each step in time would have its own copy in a saved index.
-            count if count > MAX_INLINE || tiling.axes.find('t').is_some() => Self::Listed,
-            _ => Self::Inline(list(array, tiling)?),
+    pub(super) fn choose(array: &OpenArray, tiling: &Tiling) -> Outcome<Self> {
+        let grid = ChunkGrid::of(tiling);
+        Ok(match grid.count() {
+            count @ ..=MAX_INLINE => Self::Inline(grid.places(array, 0..count)?),
+            count if count <= MAX_LISTED => Self::Listed,
+            _ => Self::Searched,
         })
     }
 
     pub(super) fn fits(&self, tiling: &Tiling) -> bool {
+        let count = ChunkGrid::of(tiling).count();
         match self {
-            Self::Inline(places) => places.len() == count(tiling),
-            Self::Listed => count(tiling) <= MAX_LISTED,
-            Self::Fetched => true,
+            Self::Inline(places) => places.len() == count,
+            Self::Listed => count <= MAX_LISTED,
+            Self::Searched => true,
         }
     }
 
     pub(super) fn handle_bytes(&self, tiling: &Tiling) -> usize {
         match self {
             Self::Inline(_) => 0,
-            Self::Listed => count(tiling) * size_of::<ChunkRange>(),
-            Self::Fetched => library::HANDLE_BYTES,
+            Self::Listed => ChunkGrid::of(tiling).count() * (size_of::<ChunkRange>() + 2),
+            Self::Searched => library::HANDLE_BYTES,
         }
+    }
+
+    fn find(
+        &self,
+        indexed: &InnerArray,
+        request: Request<'_>,
+        chunk: &[u64],
+    ) -> Result<ChunkRange> {
+        let Request { raster, storage, .. } = request;
+        let grid = ChunkGrid::of(&indexed.tiling);
+        match self {
+            Self::Inline(places) => Ok(places[grid.number(chunk)]),
+            Self::Listed => {
+                let len = if raster.address.is_remote() { REMOTE_RUN } else { LOCAL_RUN };
+                let empty = || Ok(List(vec![None; grid.count().div_ceil(len)]));
+                let weight = self.handle_bytes(&indexed.tiling);
+                let mut list =
+                    storage.checkout(&raster.address, Some(&raster.version), weight, empty)?;
+                let number = grid.number(chunk);
+                let first = number - number % len;
+                let run = match &mut list.0[number / len] {
+                    Some(run) => run,
+                    unknown => unknown.insert(library::once(indexed, storage, raster, |array| {
+                        grid.places(array, first..first + len)
+                    })?),
+                };
+                Ok(run[number - first])
+            }
+            Self::Searched => library::with_array(indexed, request, |array| {
+                array.place(&library::start(grid.sides, chunk), grid.bytes)
+            }),
+        }
+    }
+
+    pub(super) fn extents(
+        &self,
+        indexed: &InnerArray,
+        request: Request<'_>,
+    ) -> Result<Vec<Extent>> {
+        let place = |chunk: Dims| self.find(indexed, request, &chunk).map(ChunkRange::range);
+        let mut ranges = indexed.tiling.chunks(request).map(place).collect::<Result<Vec<_>>>()?;
+        ranges.retain(|range| !range.is_empty());
+        Ok(indexed.extents(request.raster, ranges))
     }
 
     /// Fills `out` with the stored numbers of `chunk`, unless it was never written.
     pub(super) fn load(
         &self,
-        indexed: &Hdf5Array,
+        indexed: &InnerArray,
         filters: &[Filter],
         request: Request<'_>,
         chunk: &[u64],
         work: &mut FilterBuffers<'_>,
         out: &mut [u8],
     ) -> Result<bool> {
-        let Request { raster, storage, .. } = request;
-        let tiling = &indexed.tiling;
-        let number = || {
-            chunk.iter().zip(counts(tiling)).fold(0, |number, (at, count)| number * count + at)
-                as usize
-        };
-        let ChunkRange(offset, len, skipped) = match self {
-            Self::Inline(places) => places[number()],
-            Self::Listed => {
-                let make = || library::once(indexed, raster, |array| list(array, tiling)).map(List);
-                let weight = self.handle_bytes(tiling);
-                storage.checkout(&raster.address, Some(&raster.version), weight, make)?.0[number()]
+        let place @ ChunkRange(offset, len, _) = self.find(indexed, request, chunk)?;
+        // A local file is checked even so, since a new one may have the chunk that this one lacked.
+        let decoded = indexed.with_file(request, |file| match len {
+            0 => Ok(Ok(())),
+            _ => {
+                work.unfilter(&place.applied(filters), len.into(), out, |it| file.read(offset, it))
             }
-            Self::Fetched => {
-                let room = if filters.is_empty() { &mut *out } else { &mut *work.stored };
-                let place = library::with_array(indexed, request, |array| {
-                    array.fetch(tiling, chunk, room)
-                })?;
-                storage.count(place.1 as usize);
-                place
-            }
-        };
-        if len == 0 {
-            return Ok(false);
-        }
-        let is_applied = |number: &usize| skipped >> number & 1 == 0;
-        let applied: SmallVec<[Filter; 8]> =
-            (0..filters.len()).filter(is_applied).map(|number| filters[number]).collect();
-        let decoded = match self {
-            Self::Fetched => {
-                if applied.is_empty() && !filters.is_empty() {
-                    out.copy_from_slice(&work.stored[..out.len()]);
-                }
-                work.unfilter(&applied, len.into(), out, |_| Ok(()))
-            }
-            _ => indexed.with_file(request, |file| {
-                work.unfilter(&applied, len.into(), out, |stored| file.read(offset, stored))
-            }),
-        };
-        decoded?.map(|()| true).map_err(|cause| request.damaged(cause))
+        });
+        decoded?.map(|()| len > 0).map_err(|cause| request.damaged(cause))
     }
 }

@@ -1,140 +1,196 @@
-//! From the address of an HDF5 array, or of a file or group that holds just one, to its headers.
+//! The groups and arrays of an HDF5 file, and how an array is stored.
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::sync::Arc;
 
-use hdf5_metno::dataset::Layout as DatasetLayout;
-use hdf5_metno::{File, LocationType};
+use hdf5_metno::dataset::Layout;
+use hdf5_metno::types::TypeDescriptor;
+use hdf5_metno::{File, LocationToken, LocationType};
 use serde_json::Value;
 
-use super::array::Hdf5Array;
-use super::attributes;
 use super::chunks::ChunkIndex;
 use super::encoding::{Hdf5Encoding, Stored};
-use super::library::{self, OpenArray, failed, locked};
+use super::file::{Hdf5File, own_filters};
+use super::library::{OpenArray, Outcome};
+use super::scales::Paths;
 use super::types::NumberType;
-use crate::error::{Error, Result, bail, error, suggestion};
-use crate::format::array::{ArrayDescription, Axes, Filter, Tiling, groups};
+use super::{attributes, coordinates};
+use crate::error::{Result, bail, error};
+use crate::format::array::{Axes, Tiling, Values, Variable};
+use crate::format::container::{self, Container, Contiguous, InnerArray, Node, Storing, named};
 use crate::format::description::ArrayPath;
-use crate::format::{Attributes, Description, Header, Hints};
-use crate::storage::{Address, FileVersion, Storage};
+use crate::format::{Attributes, Description, Hints};
+use crate::storage::{self, Address, FileVersion, Storage};
 
-/// The side of the blocks in which an array without chunks is read.
-const BLOCK_SIDE: u64 = 512;
-
-/// An error of the library's or of ours, which has yet to get the array's name.
-type Failure = Box<dyn std::error::Error>;
+/// How netCDF marks the scale of a dimension that has no coordinates.
+const NO_VARIABLE: &str = "This is a netCDF dimension but not a netCDF variable";
 
 pub(crate) fn version(path: &ArrayPath<'_>) -> Result<FileVersion> {
     path.outer.path().map_or(Ok(FileVersion::default()), FileVersion::of_path)
 }
 
-pub(crate) fn describe(_: &Storage, path: &ArrayPath<'_>, hints: &Hints) -> Result<Description> {
-    let ArrayPath { address, outer: file, inner } = path;
-    let Some(path) = file.path() else {
-        bail!(
-            Config,
-            "{address}: HDF5 is read from local files only; download it, or convert it to Zarr"
-        );
+pub(crate) fn describe(
+    storage: &Storage,
+    path: &ArrayPath<'_>,
+    hints: &Hints,
+) -> Result<Description> {
+    let describe = || {
+        let bytes = storage.open(&path.outer, None)?;
+        let version = bytes.version().clone();
+        let file = container(storage, &path.outer, bytes)?;
+        let header =
+            container::describe(&*file, path, container::find(&*file, &path.inner)?, hints)?;
+        Ok(Description { version, header })
     };
-    if !path.is_file() {
-        bail!(Read, "{file}: is not a regular file; check the path");
+    describe().map_err(|error| named(error, path.address))
+}
+
+pub(crate) fn open<'a>(storage: &'a Storage, address: &Address) -> Result<Box<dyn Container + 'a>> {
+    container(storage, address, storage.open(address, None)?)
+}
+
+/// `bytes` is the file at `address`.
+pub(crate) fn container<'a>(
+    storage: &'a Storage,
+    address: &Address,
+    bytes: storage::File<'a>,
+) -> Result<Box<dyn Container + 'a>> {
+    let file = Hdf5File::open(storage, address, bytes)?;
+    Ok(Box::new(Arrays { file, paths: RefCell::default(), groups: RefCell::default() }))
+}
+
+struct Arrays<'a> {
+    file: Hdf5File<'a>,
+    paths: RefCell<Paths>,
+    /// Each group that has been met: the file that it is in, and its token there.
+    groups: RefCell<Vec<(u64, LocationToken)>>,
+}
+
+/// Whether there is a link at `path`, and at each group on the way.
+fn has_link(file: &File, path: &str) -> bool {
+    let groups = path.match_indices('/').map(|(slash, _)| &path[..slash]);
+    path.is_empty() || groups.chain([path]).all(|path| file.link_exists(path))
+}
+
+impl Arrays<'_> {
+    /// `None` unless there is an array at `path`.
+    fn array(&self, file: &File, path: &str) -> Outcome<Option<OpenArray>> {
+        let kind = has_link(file, path).then(|| file.loc_type_by_name(&format!("/{path}")).ok());
+        let is_array = kind.flatten() == Some(LocationType::Dataset);
+        is_array.then(|| self.file.array(file, path)).transpose()
     }
-    let version = FileVersion::of_path(path)?;
-    let header = locked(|| {
-        header(file, inner, hints).map_err(|failure| match failure.downcast::<Error>() {
-            Ok(ours) => ours.at(address),
-            Err(cause) => failed(address, cause),
-        })
-    })?;
-    Ok(Description { version, header })
 }
 
-fn header(address: &Address, inner: &str, hints: &Hints) -> Result<Header, Failure> {
-    let file = library::open(address)?;
-    let path = find(&file, inner)?;
-    let array = OpenArray::new(file.dataset(&path)?);
-    let dataset = array.dataset();
-    let no_numbers =
-        || error!(Data, "holds text, records or other values than numbers; choose another array");
-    let kind = NumberType::of(&dataset.dtype()?)?.ok_or_else(no_numbers)?;
-    let attributes = attributes::read(dataset)?;
-    let shape: Vec<u64> = dataset.get_shape()?.into_iter().map(|side| side as u64).collect();
-    let axes = Axes::choose(hints.axes.as_deref(), &axis_names(&attributes), shape.len(), false)?;
-    let block = |(letter, &side): (char, &u64)| match letter {
-        'y' | 'x' => side.min(BLOCK_SIDE),
-        _ => 1,
-    };
-    let chunk = match dataset.chunk() {
-        Some(chunk) => chunk.into_iter().map(|side| side as u64).collect(),
-        None => axes.letters().zip(&shape).map(block).collect(),
-    };
-    let order = (0..shape.len()).collect();
-    let fill = array.fill(&kind)?;
-    let tiling = Tiling {
-        axes,
-        shape,
-        chunk,
-        order,
-        data_type: kind.data_type,
-        numbers: kind.numbers,
-        fill,
-    };
-    tiling.check()?;
-    // A link may lead to another file.
-    let is_ours = kind.is_plain && dataset.filename() == file.filename();
-    let stored = stored(&array, &tiling, is_ours)?;
-    let is_direct = matches!(stored, Stored::Contiguous(_));
-    let depth = inner.split_terminator('/').count();
-    let description = ArrayDescription { is_direct, ..tiling.describe(attributes) };
-    let encoding = Hdf5Encoding { array: Hdf5Array { path, depth, tiling }, stored };
-    Ok(description.header(Arc::new(encoding))?)
-}
-
-/// The path of the array that `inner` stands for.
-fn find(file: &File, inner: &str) -> Result<String, Failure> {
-    let inside =
-        |name: &str| if inner.is_empty() { name.to_owned() } else { format!("{inner}/{name}") };
-    match file.loc_type_by_name(&format!("/{inner}")) {
-        Ok(LocationType::Group) => Ok(inside(groups::only_one(&arrays(file, inner)?)?)),
-        Ok(_) => Ok(inner.into()),
-        Err(cause) if file.link_exists(inner) => Err(cause.into()),
-        Err(_) => {
-            let advice = match arrays(file, "") {
-                Ok(known) => suggestion(inner, known.iter().map(String::as_str)),
-                Err(_) => "check its path with h5ls".into(),
+impl Container for Arrays<'_> {
+    fn node(&self, path: &str) -> Result<Option<Node>> {
+        self.file.call(|file| {
+            if !has_link(file, path) {
+                return Ok(None);
+            }
+            // A link that dangles is reported if it is read.
+            let Ok(info) = file.loc_info_by_name(&format!("/{path}")) else {
+                return Ok(Some(Node::Other));
             };
-            Err(error!(NotFound, "no such array in the file; {advice}").into())
-        }
+            Ok(Some(match info.loc_type {
+                LocationType::Group => {
+                    let groups = &mut *self.groups.borrow_mut();
+                    let group = (info.fileno, info.token);
+                    Node::Group(groups.iter().position(|it| *it == group).unwrap_or_else(|| {
+                        groups.push(group);
+                        groups.len() - 1
+                    }))
+                }
+                LocationType::Dataset
+                    if NumberType::of(&file.dataset(path)?.dtype()?)?.is_some() =>
+                {
+                    Node::Numbers
+                }
+                _ => Node::Other,
+            }))
+        })
     }
-}
 
-/// The paths from `group` of the arrays in it that have two or more axes.
-fn arrays(file: &File, group: &str) -> Result<Vec<String>, Failure> {
-    let root = file.group(&format!("/{group}"))?;
-    let mut arrays = Vec::new();
-    let mut pending = root.member_names()?;
-    let mut seen = Vec::new();
-    seen.push(root.loc_info()?.token);
-    while let Some(path) = pending.pop() {
-        // Links may dangle, or lead in a circle.
-        let Some(info) =
-            root.loc_info_by_name(&path).ok().filter(|info| !seen.contains(&info.token))
-        else {
-            continue;
-        };
-        groups::check_members(seen.len() - 1)?;
-        seen.push(info.token);
-        match info.loc_type {
-            LocationType::Group => pending.extend(
-                root.group(&path)?.member_names()?.iter().map(|name| format!("{path}/{name}")),
-            ),
-            LocationType::Dataset if root.dataset(&path)?.ndim() >= 2 => arrays.push(path),
-            _ => {}
-        }
+    fn members(&self, group: &str) -> Result<Vec<String>> {
+        self.file.call(|file| Ok(file.group(&format!("/{group}"))?.member_names()?))
     }
-    arrays.sort();
-    Ok(arrays)
+
+    fn attributes(&self, group: &str) -> Result<Attributes> {
+        self.file.call(|file| {
+            let group = file.group(&format!("/{group}"))?;
+            Ok(attributes::read(&group, attributes::is_netcdf(file, &group)?)?)
+        })
+    }
+
+    fn variable(&self, path: &str) -> Result<Option<Variable>> {
+        self.file.call(|file| {
+            let Some(array) = self.array(file, path)? else { return Ok(None) };
+            let dataset = array.dataset();
+            let attributes = attributes::read(dataset, attributes::is_netcdf(file, dataset)?)?;
+            let text = |key| attributes.get(key).and_then(Value::as_str).unwrap_or_default();
+            if text("NAME").starts_with(NO_VARIABLE) {
+                return Ok(None);
+            }
+            let mut shape = Vec::from_iter(dataset.get_shape()?.iter().map(|&side| side as u64));
+            let mut scales = self.paths.borrow_mut().scales(file, dataset, path)?;
+            if let Some(first) = scales.first_mut().filter(|_| text("CLASS") == "DIMENSION_SCALE") {
+                *first = Some(path.into());
+            }
+            let mut dimensions = axis_names(&attributes);
+            if scales.iter().any(Option::is_some) {
+                dimensions.resize(shape.len(), String::new());
+            }
+            for (name, scale) in dimensions.iter_mut().zip(scales).filter(|it| it.0.is_empty()) {
+                *name = scale.unwrap_or_default().rsplit('/').next().unwrap_or_default().into();
+            }
+            // The last axis of characters runs along each text.
+            if let Ok(TypeDescriptor::FixedAscii(1) | TypeDescriptor::FixedUnicode(1)) =
+                dataset.dtype()?.to_descriptor()
+            {
+                shape.pop();
+                dimensions.truncate(shape.len());
+            }
+            Ok(Some(Variable { dimensions, shape, attributes }))
+        })
+    }
+
+    fn scales(&self, path: &str) -> Result<Vec<Option<String>>> {
+        self.file.call(|file| self.paths.borrow_mut().scales(file, &file.dataset(path)?, path))
+    }
+
+    fn may_lag(&self, path: &str) -> Result<bool> {
+        self.file.call(|file| Ok(file.dataset(path)?.space()?.maxdims().contains(&None)))
+    }
+
+    fn values(&self, path: &str) -> Result<Option<Values>> {
+        coordinates::read(&self.file, path)
+    }
+
+    fn tiling(&self, path: &str, axes: Axes) -> Result<Tiling> {
+        self.file.call(|file| {
+            let array = self.file.array(file, path)?;
+            let dataset = array.dataset();
+            let kind = NumberType::of(&dataset.dtype()?)?.ok_or_else(container::no_numbers)?;
+            let sides = |sides: Vec<usize>| Vec::from_iter(sides.iter().map(|&side| side as u64));
+            let shape = sides(dataset.get_shape()?);
+            Ok(Tiling {
+                chunk: dataset.chunk().map_or_else(|| Contiguous::block(&axes, &shape), sides),
+                order: (0..shape.len()).collect(),
+                axes,
+                shape,
+                data_type: kind.data_type,
+                numbers: kind.numbers,
+                fill: array.fill(&kind)?,
+            })
+        })
+    }
+
+    fn storing(&self, array: InnerArray) -> Result<Storing> {
+        let open = |file: &File| stored(file, &self.file.array(file, &array.path)?, &array.tiling);
+        let stored = self.file.call(open)?;
+        let is_direct = matches!(stored, Stored::Contiguous(_));
+        Ok(Storing { encoding: Arc::new(Hdf5Encoding { array, stored }), is_direct })
+    }
 }
 
 fn axis_names(attributes: &Attributes) -> Vec<String> {
@@ -147,36 +203,22 @@ fn axis_names(attributes: &Attributes) -> Vec<String> {
     }
 }
 
-fn stored(array: &OpenArray, tiling: &Tiling, is_ours: bool) -> Result<Stored, Failure> {
+fn stored(file: &File, array: &OpenArray, tiling: &Tiling) -> Outcome<Stored> {
     let dataset = array.dataset();
-    let named = array.filters()?;
-    let filter = |&(id, _): &(i32, String)| match id {
-        1 => Some(Filter::Zlib),
-        2 => Filter::shuffle(tiling.numbers.size(tiling.data_type) as u64),
-        3 => Some(Filter::Fletcher32),
-        32000 => Some(Filter::Lzf),
-        #[cfg(feature = "zarr")]
-        32001 => Some(Filter::Blosc),
-        32015 => Some(Filter::Zstd),
-        _ => None,
-    };
-    let settings = dataset.dcpl()?;
-    // With this option, chunks at the edges skip their filters and do not say so.
-    let is_ours = is_ours
-        && (named.is_empty() || settings.chunk_opts().is_none_or(|options| options.is_empty()));
-    let filters: Option<Vec<Filter>> = named.iter().map(filter).collect();
-    match (dataset.layout(), dataset.offset(), filters) {
-        (DatasetLayout::Contiguous, Some(offset), _)
-            if is_ours && dataset.storage_size() == tiling.stored_bytes() as u64 =>
+    let kind = NumberType::of(&dataset.dtype()?)?.ok_or_else(container::no_numbers)?;
+    match (dataset.layout(), dataset.offset(), own_filters(file, array, &kind)?) {
+        (Layout::Contiguous, Some(offset), Some(_))
+            if dataset.storage_size() == tiling.stored_bytes() as u64 =>
         {
-            return Ok(Stored::Contiguous(offset));
+            return Ok(Stored::Contiguous(Contiguous { offset, gap: 0 }));
         }
-        (DatasetLayout::Chunked, _, Some(filters)) if is_ours => {
+        (Layout::Chunked, _, Some(filters)) => {
             return Ok(Stored::Chunked { filters, index: ChunkIndex::choose(array, tiling)? });
         }
-        (DatasetLayout::Virtual, ..) => expect_sources(&dataset.filename(), &array.sources()?)?,
+        (Layout::Virtual, ..) => expect_sources(&dataset.filename(), &array.sources()?)?,
         _ => {}
     }
+    let (named, settings) = (array.filters()?, dataset.dcpl()?);
     let names =
         || named.iter().map(|(id, name)| format!("{name} ({id})")).collect::<Vec<_>>().join(", ");
     if !settings.all_filters_avail() {

@@ -2,26 +2,25 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::array::Hdf5Array;
 use super::chunks::ChunkIndex;
-use super::{attributes, contiguous, library};
+use super::{attributes, library};
 use crate::error::Result;
 use crate::format::array::Filter;
-use crate::format::{Decoder, Encoding, Header, Metadata, Pixels, Raster, Request};
+use crate::format::container::{Contiguous, InnerArray};
+use crate::format::{Decoder, Encoding, Extent, Header, Metadata, Pixels, Raster, Request};
 use crate::storage::Storage;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Hdf5Encoding {
     #[serde(flatten)]
-    pub(super) array: Hdf5Array,
+    pub(super) array: InnerArray,
     pub(super) stored: Stored,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Stored {
-    /// In one piece, from this offset.
-    Contiguous(u64),
+    Contiguous(Contiguous),
     Chunked {
         filters: Vec<Filter>,
         index: ChunkIndex,
@@ -38,10 +37,9 @@ impl Encoding for Hdf5Encoding {
     fn fits(&self, header: &Header, len: u64) -> bool {
         let tiling = &self.array.tiling;
         tiling.fits(header, matches!(self.stored, Stored::Contiguous(_)))
-            && tiling.order.is_sorted()
-            && self.array.depth <= self.array.path.split('/').count()
+            && self.array.fits()
             && match &self.stored {
-                Stored::Contiguous(_) => tiling.stored_bytes() as u64 <= len,
+                Stored::Contiguous(place) => place.fits(tiling, len),
                 Stored::Chunked { filters, index } => {
                     Filter::are_possible(filters) && index.fits(tiling)
                 }
@@ -51,7 +49,7 @@ impl Encoding for Hdf5Encoding {
 
     fn decode<'a>(&self, request: Request<'_>, decoder: &'a mut Decoder) -> Result<Pixels<'a>> {
         match &self.stored {
-            Stored::Contiguous(offset) => contiguous::read(&self.array, *offset, request, decoder),
+            Stored::Contiguous(place) => place.decode(&self.array, request, decoder),
             Stored::Chunked { filters, index } => {
                 self.array.tiling.decode(request, decoder, filters.len(), |chunk, work, out| {
                     index.load(&self.array, filters, request, chunk, work, out)
@@ -70,7 +68,9 @@ impl Encoding for Hdf5Encoding {
         let chunk = self.array.tiling.chunk_bytes();
         self.handle_bytes()
             + match &self.stored {
-                Stored::Contiguous(_) => contiguous::bytes(&self.array.tiling, pixels, bands),
+                Stored::Contiguous(_) => {
+                    Contiguous::decode_bytes(&self.array.tiling, pixels, bands)
+                }
                 Stored::Chunked { filters, .. } => {
                     self.array.tiling.decode_bytes(bands, filters.len())
                         + Filter::heap_bytes(filters, chunk)
@@ -78,6 +78,14 @@ impl Encoding for Hdf5Encoding {
                 // The library holds a chunk before and after each filter.
                 Stored::Library(_) => self.array.tiling.decode_bytes(bands, 0) + 3 * chunk,
             }
+    }
+
+    fn extents(&self, request: Request<'_>) -> Result<Vec<Extent>> {
+        match &self.stored {
+            Stored::Contiguous(place) => place.extents(&self.array, request),
+            Stored::Chunked { index, .. } => index.extents(&self.array, request),
+            Stored::Library(_) => Ok(Vec::new()),
+        }
     }
 
     fn handle_bytes(&self) -> usize {
@@ -97,12 +105,14 @@ impl Encoding for Hdf5Encoding {
     }
 
     /// The attributes of the array, over those of its file.
-    fn metadata(&self, _: &Storage, raster: &Raster) -> Result<Metadata> {
-        let attributes = library::once(&self.array, raster, |array| {
-            let mut all = attributes::read(&*array.dataset().file()?.group("/")?)?;
-            all.extend(attributes::read(array.dataset())?);
+    fn metadata(&self, storage: &Storage, raster: &Raster) -> Result<Metadata> {
+        let attributes = library::once(&self.array, storage, raster, |array| {
+            let root = array.dataset().file()?.group("/")?;
+            let is_netcdf = attributes::is_netcdf(&root, array.dataset())?;
+            let mut all = attributes::read(&root, is_netcdf)?;
+            all.extend(attributes::read(array.dataset(), is_netcdf)?);
             Ok(all)
         })?;
-        Ok(self.array.tiling.describe(attributes).metadata)
+        Ok(Metadata::of_attributes(attributes))
     }
 }

@@ -4,11 +4,13 @@
 //! through the same guard as GDAL's.
 #![allow(unsafe_code)]
 
-use std::mem::ManuallyDrop;
 use std::ptr::{null, null_mut};
 
+use hdf5_metno::dataset::Layout;
+use hdf5_metno::plist::FileAccess;
 use hdf5_metno::{Dataset, Dataspace, File, h5check};
-use hdf5_metno_sys::h5d::{H5Dget_chunk_info_by_coord, H5Dread, H5Dread_chunk1};
+use hdf5_metno_sys::h5d::{H5Dread, H5Dread_chunk1};
+use hdf5_metno_sys::h5f::{H5F_ACC_RDONLY, H5Fopen};
 use hdf5_metno_sys::h5p::{
     H5P_DEFAULT, H5Pget_fill_value, H5Pget_filter2, H5Pget_nfilters, H5Pget_virtual_count,
     H5Pget_virtual_filename,
@@ -16,13 +18,15 @@ use hdf5_metno_sys::h5p::{
 use hdf5_metno_sys::h5s::{H5S_seloper_t, H5Sselect_hyperslab};
 use serde::{Deserialize, Serialize};
 
-use super::array::Hdf5Array;
+use super::driver;
 use super::types::NumberType;
 use crate::error::{Error, Result, error};
 use crate::format::array::{Dims, Tiling};
+use crate::format::codec::max_stored;
+use crate::format::container::{InnerArray, named};
 use crate::format::{Raster, Request};
 use crate::runtime::with_gdal;
-use crate::storage::{Address, FileVersion};
+use crate::storage::{self, Address, FileVersion, Storage};
 
 /// What an open file holds: mostly its cache of metadata, which is kept at this size.
 pub(super) const HANDLE_BYTES: usize = 2 << 20;
@@ -38,14 +42,15 @@ unsafe extern "C" {
     ) -> std::ffi::c_int;
 }
 
-type Outcome<T> = hdf5_metno::Result<T>;
+/// An error of the library's or of ours.
+pub(super) type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
 /// A chunk's offset and length, and a bit for each filter that was left out. Without a length it
 /// was never written.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct ChunkRange(pub u64, pub u32, pub u32);
 
-pub(super) fn locked<T>(work: impl FnOnce() -> T) -> T {
+fn locked<T>(work: impl FnOnce() -> T) -> T {
     with_gdal(|| hdf5_metno::sync::sync(work))
 }
 
@@ -62,11 +67,23 @@ pub(crate) fn library_version() -> String {
     format!("{major}.{minor}.{release}")
 }
 
-pub(super) fn failed(name: &Address, cause: impl std::fmt::Display) -> Error {
-    error!(
-        Read,
-        "{name}: cannot be read as HDF5 ({cause}); check that it is whole, and not being written"
-    )
+/// Runs `work`, which calls the library on a file. If that is remote, `remote` serves it.
+pub(super) fn call<T>(
+    remote: Option<&mut storage::File<'_>>,
+    work: impl FnOnce() -> Outcome<T>,
+) -> Result<T> {
+    let explained = |failure: Box<dyn std::error::Error>| match failure.downcast::<Error>() {
+        Ok(ours) => *ours,
+        Err(cause) => error!(
+            Read,
+            "cannot be read as HDF5 ({cause}); check that it is whole, and not being written"
+        ),
+    };
+    let work = || locked(|| work().map_err(explained));
+    match remote {
+        Some(file) => driver::serve(file, work)?,
+        None => work(),
+    }
 }
 
 /// Opens a file without a cache of chunks, and with a small one of metadata.
@@ -78,63 +95,101 @@ pub(super) fn open(address: &Address) -> Outcome<File> {
         max_size: METADATA_CACHE_BYTES,
         ..Default::default()
     };
-    let path = address.path().ok_or("it is not a local file")?;
-    File::with_options()
-        .with_fapl(|access| access.chunk_cache(1, 0, 1.0).mdc_config(&cache))
-        .open(path)
+    let access = FileAccess::build().chunk_cache(1, 0, 1.0).mdc_config(&cache).finish()?;
+    driver::select(&access)?;
+    let name = match address.path() {
+        Some(path) => std::ffi::CString::new(path.as_os_str().as_encoded_bytes())?,
+        None => driver::REMOTE_NAME.into(),
+    };
+    // SAFETY: the name is a C string, and the new identifier gets one owner.
+    Ok(unsafe {
+        hdf5_metno::from_id(h5check(H5Fopen(name.as_ptr(), H5F_ACC_RDONLY, access.id()))?)
+    }?)
 }
 
-/// An open array, which keeps its file open.
-pub(super) struct OpenArray(ManuallyDrop<Dataset>);
+/// Something of the library's, which is closed inside the lock.
+pub(super) struct Handle<T>(pub Option<T>);
 
-impl Drop for OpenArray {
+impl<T> Drop for Handle<T> {
     fn drop(&mut self) {
-        // SAFETY: the dataset is not used again.
-        locked(|| unsafe { ManuallyDrop::drop(&mut self.0) });
+        if let Some(open) = self.0.take() {
+            locked(|| drop(open));
+        }
     }
 }
 
 /// Runs `work` on the array of a raster, which stays open among the handles.
 pub(super) fn with_array<T>(
-    indexed: &Hdf5Array,
+    indexed: &InnerArray,
     request: Request<'_>,
     work: impl FnOnce(&OpenArray) -> Outcome<T>,
 ) -> Result<T> {
     let Request { raster, storage, .. } = request;
-    let open = || verified(indexed, raster, || OpenArray::open(indexed, raster));
-    let array = storage.checkout(&raster.address, Some(&raster.version), HANDLE_BYTES, open)?;
-    verified(indexed, raster, || work(&array))
-}
-
-/// The same, but the array is closed again.
-pub(super) fn once<T>(
-    indexed: &Hdf5Array,
-    raster: &Raster,
-    work: impl FnOnce(&OpenArray) -> Outcome<T>,
-) -> Result<T> {
-    verified(indexed, raster, || work(&OpenArray::open(indexed, raster)?))
-}
-
-fn verified<T>(
-    indexed: &Hdf5Array,
-    raster: &Raster,
-    work: impl FnOnce() -> Outcome<T>,
-) -> Result<T> {
-    let result = locked(|| work().map_err(|cause| failed(&raster.address, cause)));
-    if let Some(path) = indexed.file(raster).path() {
-        raster.version.expect(&FileVersion::of_path(path)?, &raster.address)?;
+    let closed = || Ok(Handle::<OpenArray>(None));
+    let mut kept =
+        storage.checkout(&raster.address, Some(&raster.version), HANDLE_BYTES, closed)?;
+    let result = verified(indexed, storage, raster, || {
+        let array = kept.0.take().map_or_else(|| OpenArray::reopen(indexed, raster), Ok)?;
+        work(kept.0.insert(array))
+    });
+    if result.is_err() {
+        // After a failed read, the library may hold a part of a header and take it for the whole.
+        *kept = Handle(None);
     }
     result
 }
 
-/// Its methods are called inside `locked`.
+/// The same, but the array is closed again.
+pub(super) fn once<T>(
+    indexed: &InnerArray,
+    storage: &Storage,
+    raster: &Raster,
+    work: impl FnOnce(&OpenArray) -> Outcome<T>,
+) -> Result<T> {
+    verified(indexed, storage, raster, || work(&OpenArray::reopen(indexed, raster)?))
+}
+
+fn verified<T>(
+    indexed: &InnerArray,
+    storage: &Storage,
+    raster: &Raster,
+    work: impl FnOnce() -> Outcome<T>,
+) -> Result<T> {
+    let (address, version) = (indexed.file(raster), raster.file_version());
+    let result = match address.path() {
+        Some(path) => {
+            let result = call(None, work);
+            version.expect(&FileVersion::of_path(path)?, &raster.address).and(result)
+        }
+        None => call(Some(&mut storage.open(&address, Some(&version))?), work),
+    };
+    result.map_err(|error| named(error, &raster.address))
+}
+
+/// An open array, which keeps its file open. It is used inside `call`.
+pub(super) struct OpenArray(Dataset);
+
 impl OpenArray {
-    pub(super) fn new(dataset: Dataset) -> Self {
-        Self(ManuallyDrop::new(dataset))
+    /// The array at `path` in `file`, which is at `address`.
+    pub(super) fn open(file: &File, address: &Address, path: &str) -> Outcome<Self> {
+        let array = Self(file.dataset(path)?);
+        // The library would take these from local files, or fill in for them.
+        if address.is_remote() {
+            let settings = array.0.dcpl()?;
+            let is_virtual = settings.layout() == Layout::Virtual;
+            if !settings.get_external()?.is_empty()
+                || (is_virtual && array.sources()?.iter().any(|name| name != "."))
+            {
+                let advice = "which is followed only in a local file; download them";
+                return Err(error!(Data, "`{path}` draws on other files, {advice}").into());
+            }
+        }
+        Ok(array)
     }
 
-    fn open(indexed: &Hdf5Array, raster: &Raster) -> Outcome<Self> {
-        let array = Self::new(open(&indexed.file(raster))?.dataset(&indexed.path)?);
+    fn reopen(indexed: &InnerArray, raster: &Raster) -> Outcome<Self> {
+        let address = indexed.file(raster);
+        let array = Self::open(&open(&address)?, &address, &indexed.path)?;
         // The calls below rely on this for the sizes of their buffers.
         let tiling = &indexed.tiling;
         let kind = NumberType::of(&array.0.dtype()?)?;
@@ -147,71 +202,40 @@ impl OpenArray {
         &self.0
     }
 
-    /// Some versions leave a user block out of chunks' addresses, or mix up the axes of an array
-    /// that grows along another than its first.
-    pub(super) fn has_true_addresses(&self) -> Outcome<bool> {
-        let grows = self.0.space()?.maxdims().iter().skip(1).any(Option::is_none);
-        Ok(self.0.file()?.userblock() == 0 && !grows)
-    }
-
-    pub(super) fn place(&self, tiling: &Tiling, chunk: &[u64]) -> Outcome<ChunkRange> {
-        let start = start(tiling, chunk);
-        let mut skipped = 0;
-        let mut offset = 0;
-        let mut len = 0;
-        // SAFETY: `start` has a number for each axis, and the rest is valid for writing.
-        h5check(unsafe {
-            H5Dget_chunk_info_by_coord(
-                self.0.id(),
-                start.as_ptr(),
-                &raw mut skipped,
-                &raw mut offset,
-                &raw mut len,
-            )
-        })?;
-        Ok(ChunkRange(offset, len.try_into().unwrap_or(u32::MAX), skipped))
-    }
-
-    /// Puts the stored bytes of a chunk at the start of `out`.
-    pub(super) fn fetch(
-        &self,
-        tiling: &Tiling,
-        chunk: &[u64],
-        out: &mut [u8],
-    ) -> Outcome<ChunkRange> {
+    /// Where the chunk is that starts at `start`, which has a number for each axis. Decoded, it
+    /// takes `bytes`.
+    pub(super) fn place(&self, start: &[u64], bytes: usize) -> Outcome<ChunkRange> {
         let id = self.0.id();
-        let start = start(tiling, chunk);
         let mut len = 0;
         let mut skipped = 0;
         // SAFETY: `start` has a number for each axis, and `len` is valid for writing.
         let sized = h5check(unsafe { H5Dget_chunk_storage_size(id, start.as_ptr(), &raw mut len) });
         match sized {
             // Some versions take a chunk that was never written for an error.
-            Err(cause) if !cause.to_string().contains("not allocated") => return Err(cause),
+            Err(cause) if !cause.to_string().contains("not allocated") => return Err(cause.into()),
             _ if len == 0 => return Ok(ChunkRange(0, 0, 0)),
-            _ if len > out.len().min(u32::MAX as usize) as u64 => {
+            _ if len > max_stored(bytes).min(u32::MAX as usize) as u64 => {
                 return Err(format!("a chunk claims {len} bytes").into());
             }
             _ => {}
         }
-        // SAFETY: as above, and `out` has room for the chunk.
-        h5check(unsafe {
-            H5Dread_chunk1(
-                id,
-                H5P_DEFAULT,
-                start.as_ptr(),
-                &raw mut skipped,
-                out.as_mut_ptr().cast(),
-            )
-        })?;
-        Ok(ChunkRange(0, len as u32, skipped))
+        // The driver leaves it untouched, so it takes no memory.
+        let mut room = Vec::<u8>::new();
+        room.try_reserve_exact(len as usize)?;
+        let buffer = room.as_mut_ptr();
+        // SAFETY: as above, and the buffer has room for the chunk.
+        let (status, offset) = driver::probe(buffer, || unsafe {
+            H5Dread_chunk1(id, H5P_DEFAULT, start.as_ptr(), &raw mut skipped, buffer.cast())
+        });
+        h5check(status)?;
+        Ok(ChunkRange(offset.ok_or("a chunk has no address")?, len as u32, skipped))
     }
 
     /// Has the library decode a chunk's numbers into `out`.
     pub(super) fn read(&self, tiling: &Tiling, chunk: &[u64], out: &mut [u8]) -> Outcome<()> {
         let kind = NumberType::of(&self.0.dtype()?)?.ok_or("it holds no numbers")?;
         assert_eq!(out.len(), tiling.chunk_bytes());
-        let start = start(tiling, chunk);
+        let start = start(&tiling.chunk, chunk);
         let origin = [0; 5];
         let count: Dims = (0..start.len())
             .map(|dim| tiling.chunk[dim].min(tiling.shape[dim] - start[dim]))
@@ -311,6 +335,6 @@ impl OpenArray {
 }
 
 /// The first value of a chunk.
-fn start(tiling: &Tiling, chunk: &[u64]) -> Dims {
-    chunk.iter().zip(&tiling.chunk).map(|(number, side)| number * side).collect()
+pub(super) fn start(sides: &[u64], chunk: &[u64]) -> Dims {
+    chunk.iter().zip(sides).map(|(number, side)| number * side).collect()
 }

@@ -1,15 +1,17 @@
 //! HDF5 arrays. The library finds the bytes; we read and decode them outside its global lock.
 
-mod array;
 mod attributes;
 mod chunks;
-mod contiguous;
+mod coordinates;
 mod describe;
+mod driver;
 mod encoding;
+mod file;
 mod library;
+mod scales;
 mod types;
 
-pub(super) use describe::{describe, version};
+pub(super) use describe::{container, describe, open, version};
 pub(super) use encoding::Hdf5Encoding;
 #[cfg(feature = "cli")]
 pub(super) use library::library_version;

@@ -1,4 +1,4 @@
-//! The HDF5 types that hold numbers. All of it is called inside `library::locked`.
+//! The HDF5 types that hold numbers. All of it is called inside `library::call`.
 #![allow(unsafe_code)]
 
 use hdf5_metno::datatype::ByteOrder;

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::error::{ErrorKind, Result};
-use crate::storage::{Address, list};
+use crate::storage::{Address, Containers, find};
 
 /// A folder with wildcards in its own name.
 fn tree() -> tempfile::TempDir {
@@ -23,6 +23,7 @@ fn tree() -> tempfile::TempDir {
         "v/notes.txt",
         "z/p.zarr/raw/0",
         "z/q.zarr/raw/0",
+        "z/q.zarr/labels/0",
     ] {
         let path = root.path().join(file);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -32,10 +33,21 @@ fn tree() -> tempfile::TempDir {
     root
 }
 
+/// Files that hold whatever they are asked for.
+struct AnyArray;
+
+impl Containers for AnyArray {
+    fn is_leaf(&self, address: &Address) -> bool {
+        [".zarr", ".h5/"].iter().any(|ending| address.to_string().contains(ending))
+    }
+
+    fn matching(&self, files: &[Address], parts: &[String]) -> Result<Vec<Address>> {
+        Ok(files.iter().map(|file| file.join(&parts.join("/"))).collect())
+    }
+}
+
 fn names(text: &str, base: &Path) -> Result<String> {
-    let is_leaf =
-        |address: &Address| [".zarr", ".h5/"].iter().any(|s| address.to_string().contains(s));
-    let found = list(text, base, &Arc::default(), &is_leaf)?;
+    let found = find(text, base, &Arc::default(), Some(&AnyArray))?;
     let names = found.iter().map(|found| {
         let name = found.address.path().unwrap().strip_prefix(base).unwrap().display();
         format!("{name}{}", if found.named { "!" } else { "" })
@@ -59,7 +71,7 @@ fn paths_folders_and_globs_give_their_files_in_order() {
         ("[v]", "v/1.h5,v/2.h5,v/notes.txt"),
         ("z", "z/p.zarr,z/q.zarr"),
         ("**/p.zarr", "z/p.zarr"),
-        ("z/*.zarr/labels/0", "z/p.zarr/labels/0,z/q.zarr/labels/0"),
+        ("z/*.zarr/labels/0", "z/q.zarr/labels/0"),
         ("z/p.zarr/r*", "z/p.zarr/raw"),
         ("v/*/kspace", "v/1.h5/kspace,v/2.h5/kspace"),
         ("v/1.h5/kspace", "v/1.h5/kspace!"),
