@@ -12,6 +12,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use self::chip::Chip;
+use crate::dataset::Dataset;
 use crate::error::{Result, bail};
 use crate::loader::{Batch, Loader, Meta};
 use crate::output::Output;
@@ -63,19 +64,11 @@ impl Chips {
                 "TIFF chips have no z axis; use the format npy, or a size of y,x for slices"
             );
         }
-        // Replacing a folder deletes all that is in it.
-        if self.force
-            && fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some())
-            && !folder.join(WINDOWS).is_file()
-        {
-            bail!(
-                Write,
-                "{}: is not a folder of chips, so it is not replaced; choose another",
-                folder.display()
-            );
-        }
-        dataset.refuse_to_replace(folder)?;
-        let output = Output::begin(folder, self.force)?;
+        let arrays = array_names(dataset);
+        let chips = arrays.iter().map(|name| folder.join(name).join(format!("000000.{format}")));
+        dataset.keep_inputs_from(chips.chain([folder.into()]))?;
+        let is_own = move |folder: &Path, names: &[&str]| is_own(&arrays, folder, names);
+        let output = Output::folder(folder, self.force, is_own)?;
         fs::create_dir(output.path()).map_err(|cause| output.failed(cause))?;
         let failed = |cause| output.failed(cause);
         let mut table = csv::Writer::from_path(output.path().join(WINDOWS)).map_err(failed)?;
@@ -102,6 +95,29 @@ impl Chips {
         }
         table.flush().map_err(|cause| output.failed(cause))?;
         output.finish().map(|()| count)
+    }
+}
+
+/// The folders that a dataset's chips can have, and those of the command's own layers.
+fn array_names(dataset: &Dataset) -> Vec<String> {
+    let layers = dataset.layer_names().chain(["image", "mask"]);
+    let names = layers.flat_map(|name| [name.into(), format!("{name}_valid")]);
+    names.chain(["counted".into()]).collect()
+}
+
+/// Whether the file of these names in a folder of chips is the table, a preview or a chip. A folder
+/// that no array is named after may hold a model's outputs.
+fn is_own(arrays: &[String], folder: &Path, names: &[&str]) -> bool {
+    match *names {
+        [] => folder.join(WINDOWS).is_file(),
+        [name] => name == WINDOWS || name.to_lowercase().ends_with(".png"),
+        [array, name] if arrays.iter().any(|known| known == array) => {
+            name.split_once('.').is_some_and(|(number, extension)| {
+                number.parse::<u64>().is_ok()
+                    && ["tif", "npy", "csv", "tif.aux.xml"].contains(&extension)
+            })
+        }
+        _ => false,
     }
 }
 

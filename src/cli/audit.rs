@@ -77,7 +77,7 @@ impl Audit {
             .or(inside("image").and(inside("mask")))
             .map_or(config.clone(), |masks| config.layer("mask", Layer::mask([masks])));
         let dataset = config.open().map_err(|error| error.at(format_args!("part `{name}`")))?;
-        self.map.iter().try_for_each(|map| dataset.refuse_to_replace(map))?;
+        dataset.keep_inputs_from(&self.map)?;
         console::warn(dataset.warnings());
         Ok(dataset)
     }

@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::Outcome;
 use crate::error::Error;
-use crate::runtime::{Progress, watch};
+use crate::runtime::{Progress, system, watch};
 
 /// Work that is done sooner needs no bar.
 const BAR_DELAY: Duration = Duration::from_millis(300);
@@ -30,6 +30,10 @@ pub(super) fn with_progress<T>(work: impl FnOnce() -> T) -> T {
     for signal in [SIGINT, SIGTERM] {
         let _ = signal_hook::flag::register_conditional_default(signal, is_interrupted.clone());
         let _ = signal_hook::flag::register(signal, is_interrupted.clone());
+    }
+    // A terminal that closes may send two hang-ups, so a second changes nothing.
+    if !system::ignores(SIGHUP) {
+        let _ = signal_hook::flag::register(SIGHUP, is_interrupted.clone());
     }
     let start = Instant::now();
     let observer = move |progress: Progress| {

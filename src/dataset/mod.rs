@@ -11,7 +11,7 @@ pub use config::{Config, Kind, Layer, MaskHolds, Outside, Overlap, Preset, Quali
 pub use index::Dataset;
 pub(crate) use index::{
     AbsentFile, Asset, BandGroup, Content, FileLimit, Format, LabelFile, Limit, Marker, OpenLayer,
-    Opened, Placement, SavedIndex, Scene, Slab, Source, Translation,
+    Opened, Placement, SavedIndex, Scene, Slab, Source, Translation, paths_behind,
 };
 pub(crate) use open::{own_name, subject};
 pub(crate) use query::{SampleShape, SampleWindows, Stack, View};

@@ -2,10 +2,11 @@
 
 mod inputs;
 mod partial;
+mod sidecars;
+mod staging;
 
-pub(crate) use inputs::Inputs;
-#[cfg(feature = "cli")]
-pub(crate) use inputs::resolved;
+pub(crate) use inputs::{Inputs, resolved};
 pub(crate) use partial::Output;
 #[cfg(feature = "cli")]
 pub(crate) use partial::Outputs;
+pub(crate) use sidecars::placing_sidecar;

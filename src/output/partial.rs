@@ -1,46 +1,87 @@
 //! Outputs that appear whole or not at all.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result, bail};
+use super::sidecars;
+use super::staging::Staging;
+use crate::error::{Error, Result, bail, error};
+
+/// Whether a folder's kind of output has the file at these names below it. With no names, whether
+/// it is such an output at all.
+type IsOwn = Box<dyn Fn(&Path, &[&str]) -> bool + Send + Sync>;
+
+/// Tells a file or a folder from one that took its place.
+type Identity = (u64, i64, i64);
+
+/// What an output may take the place of.
+#[derive(Clone, Copy)]
+enum Replaces {
+    Nothing,
+    /// What was there when it began, and so not the work of another writer since.
+    Earlier(Identity),
+    Anything,
+}
 
 /// A file or folder that is made in a hidden folder beside its place, and moved there when done.
 /// Dropping it before then removes it.
 pub(crate) struct Output {
     target: PathBuf,
-    staging: tempfile::TempDir,
-    replace: bool,
+    staging: Staging,
+    replaces: Replaces,
+    /// `None` for a file.
+    is_own: Option<IsOwn>,
 }
 
 impl Output {
-    /// Fails at once if `target` exists and may not be replaced.
-    pub(crate) fn begin(target: &Path, replace: bool) -> Result<Self> {
-        Self::check(target, replace)?;
-        let failed = |cause| Error::writing(target.display(), cause);
+    /// Begins a file. It fails at once if `target` exists and may not be replaced.
+    pub(crate) fn file(target: &Path, force: bool) -> Result<Self> {
+        match target.symlink_metadata().map(|found| found.file_type()) {
+            Ok(kind) if kind.is_dir() => {
+                bail!(Write, "{}: already exists, as a folder; name a file", target.display())
+            }
+            Ok(kind) if !kind.is_file() && !kind.is_symlink() => {
+                bail!(Write, "{}: is a device or a pipe; name a file", target.display())
+            }
+            _ => Self::begin(target, force, None),
+        }
+    }
+
+    /// The same for a file that, with `force`, all ranks of a job may write at once, all alike.
+    pub(crate) fn shared_file(target: &Path, force: bool) -> Result<Self> {
+        let output = Self::file(target, force)?;
+        Ok(if force { Self { replaces: Replaces::Anything, ..output } } else { output })
+    }
+
+    /// The same for a folder. It replaces only one in which everything passes `is_own`.
+    pub(crate) fn folder(
+        target: &Path,
+        force: bool,
+        is_own: impl Fn(&Path, &[&str]) -> bool + Send + Sync + 'static,
+    ) -> Result<Self> {
+        Self::begin(target, force, Some(Box::new(is_own)))
+    }
+
+    fn begin(target: &Path, force: bool, is_own: Option<IsOwn>) -> Result<Self> {
+        let replaces = identity(target).map_or(Replaces::Nothing, Replaces::Earlier);
+        if let Replaces::Earlier(_) = replaces {
+            Self::check(target, force)?;
+            is_own.iter().try_for_each(|is_own| refuse_foreign(target, is_own))?;
+        }
         let Some(folder) = target.parent().filter(|_| target.file_name().is_some()) else {
             bail!(Config, "{}: cannot be an output; give it a name of its own", target.display());
         };
         let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
-        fs::create_dir_all(folder).map_err(failed)?;
         let staging =
-            tempfile::Builder::new().prefix(".quadrat-").suffix(".partial").tempdir_in(folder);
-        Ok(Self { target: target.into(), staging: staging.map_err(failed)?, replace })
-    }
-
-    /// The same for a file, which cannot take the place of a folder.
-    pub(crate) fn begin_file(target: &Path, replace: bool) -> Result<Self> {
-        if target.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            bail!(Write, "{}: already exists, as a folder; name a file", target.display());
-        }
-        Self::begin(target, replace)
+            Staging::new_in(folder).map_err(|cause| Error::writing(target.display(), cause))?;
+        Ok(Self { target: target.into(), staging, replaces, is_own })
     }
 
     /// Fails if `target` exists and may not be replaced.
-    pub(crate) fn check(target: &Path, replace: bool) -> Result<()> {
-        let is_empty_folder =
-            fs::read_dir(target).is_ok_and(|mut entries| entries.next().is_none());
-        if !replace && target.symlink_metadata().is_ok() && !is_empty_folder {
+    pub(crate) fn check(target: &Path, force: bool) -> Result<()> {
+        if !force && target.symlink_metadata().is_ok() && !is_empty_folder(target) {
             bail!(
                 Write,
                 "{}: already exists; choose another name, or replace it with `force`",
@@ -65,32 +106,107 @@ impl Output {
         Error::writing(self.target.display(), cause)
     }
 
+    /// Puts it in its place, unless another writer has got there first.
     pub(crate) fn finish(self) -> Result<()> {
-        Self::check(&self.target, self.replace)?;
-        let made = self.path();
-        let old = self.scratch("replaced");
-        if made.is_file() {
-            fs::File::open(&made)
-                .and_then(|file| file.sync_all())
-                .map_err(|cause| self.failed(cause))?;
-            return fs::rename(made, &self.target).map_err(|cause| self.failed(cause));
-        }
-        // A folder cannot be renamed over one that has contents.
-        let moved_aside = fs::rename(&self.target, &old).is_ok();
-        fs::rename(made, &self.target).map_err(|cause| {
-            if moved_aside {
-                let _ = fs::rename(&old, &self.target);
+        use io::ErrorKind::{AlreadyExists, DirectoryNotEmpty};
+        match &self.is_own {
+            Some(is_own) if matches!(self.replaces, Replaces::Earlier(_)) => {
+                refuse_foreign(&self.target, is_own)?;
             }
-            self.failed(cause)
+            Some(_) => {}
+            None => {
+                let synced = File::open(self.path()).and_then(|file| file.sync_all());
+                synced.map_err(|cause| self.failed(cause))?;
+            }
+        }
+        self.take_place().map_err(|cause| match cause.kind() {
+            AlreadyExists | DirectoryNotEmpty => error!(
+                Write,
+                "{}: already exists, as another job wrote it meanwhile; give each job its own name",
+                self.target.display()
+            ),
+            _ => self.failed(cause),
+        })?;
+        sidecars::remove_stale(&self.target).map_err(|cause| {
+            let target = self.target.display();
+            error!(
+                Write,
+                "{target}: is written, but its old sidecars remain ({cause}); delete them"
+            )
         })
     }
 
+    fn take_place(&self) -> io::Result<()> {
+        let (made, target) = (self.path(), &self.target);
+        match (self.replaces, identity(target)) {
+            (Replaces::Anything, _) => fs::rename(made, target),
+            (Replaces::Earlier(earlier), Some(_)) => {
+                // Of two that would replace it at once, the one that holds this does.
+                let held =
+                    target.is_symlink().then_some(None).unwrap_or_else(|| File::open(target).ok());
+                let is_busy =
+                    |file: &File| matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock));
+                if held.as_ref().is_some_and(is_busy) || identity(target) != Some(earlier) {
+                    return Err(io::ErrorKind::AlreadyExists.into());
+                }
+                if self.is_own.is_none() {
+                    return fs::rename(made, target);
+                }
+                // A folder cannot be renamed over one that has contents.
+                let old = self.scratch("replaced");
+                fs::rename(target, &old)?;
+                fs::rename(made, target).inspect_err(|_| _ = fs::rename(&old, target))
+            }
+            _ if self.is_own.is_some() => fs::rename(made, target),
+            _ => Ok(tempfile::TempPath::try_from_path(made)?.persist_noclobber(target)?),
+        }
+    }
+
     /// Writes a small file in one go.
-    pub(crate) fn write(target: &Path, replace: bool, bytes: &[u8]) -> Result<()> {
-        let output = Self::begin_file(target, replace)?;
+    pub(crate) fn write(target: &Path, force: bool, bytes: &[u8]) -> Result<()> {
+        let output = Self::shared_file(target, force)?;
         fs::write(output.path(), bytes).map_err(|cause| output.failed(cause))?;
         output.finish()
     }
+}
+
+fn identity(path: &Path) -> Option<Identity> {
+    path.symlink_metadata().ok().map(|found| (found.ino(), found.mtime(), found.mtime_nsec()))
+}
+
+fn is_empty_folder(path: &Path) -> bool {
+    fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none())
+}
+
+/// Replacing a folder deletes all that is in it.
+fn refuse_foreign(target: &Path, is_own: &IsOwn) -> Result<()> {
+    fn first_foreign(root: &Path, names: &[&str], is_own: &IsOwn) -> io::Result<Option<String>> {
+        for entry in fs::read_dir(root.join(names.join("/")))? {
+            let entry = entry?;
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let names = [names, &[name.as_str()]].concat();
+            let found = match entry.file_type()?.is_dir() {
+                true => first_foreign(root, &names, is_own)?,
+                false => (name != ".DS_Store" && !is_own(root, &names)).then(|| names.join("/")),
+            };
+            if found.is_some() {
+                return Ok(found);
+            }
+        }
+        Ok(None)
+    }
+    if !target.exists() || is_empty_folder(target) {
+        return Ok(());
+    }
+    let problem = match is_own(target, &[]) {
+        true => first_foreign(target, &[], is_own)
+            .map_err(|cause| Error::reading(target.display(), &cause))?
+            .map(|name| format!("holds {name}, which is no part of such an output")),
+        false => Some("is not an earlier output of this kind".into()),
+    };
+    let Some(problem) = problem else { return Ok(()) };
+    let target = target.display();
+    bail!(Write, "{target}: {problem}, so it is not replaced; choose another name, or delete it")
 }
 
 /// Small files that belong together: none appears before all are written.
@@ -107,9 +223,13 @@ impl<const N: usize> Outputs<N> {
                 let target = target.display();
                 bail!(Config, "{target}: is named for two outputs; give each its own name");
             }
-            outputs.0[place] = Some(Output::begin_file(target, replace)?);
+            outputs.0[place] = Some(Output::file(target, replace)?);
         }
         Ok(outputs)
+    }
+
+    pub(crate) fn get(&self, place: usize) -> Option<&Output> {
+        self.0[place].as_ref()
     }
 
     pub(crate) fn targets(&self) -> impl Iterator<Item = &Path> {

@@ -22,6 +22,17 @@ pub(crate) fn open_file_limit() -> usize {
     usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX)
 }
 
+/// Whether the process was started with a signal ignored, as `nohup` does.
+#[cfg(feature = "cli")]
+pub(crate) fn ignores(signal: libc::c_int) -> bool {
+    // SAFETY: `sigaction` is plain data, valid for writing, and no new action is given.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &raw mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// The most memory that this program has had resident, in bytes.
 #[cfg(feature = "cli")]
 pub(crate) fn peak_resident() -> u64 {

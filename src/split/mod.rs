@@ -89,6 +89,7 @@ impl Split {
 
     /// Writes the split file. It replaces an existing one only with `force`.
     pub fn save(&self, path: impl AsRef<Path>, force: bool) -> Result<()> {
+        self.dataset.keep_inputs_from([&path])?;
         Output::write(path.as_ref(), force, self.to_geojson()?.as_bytes())
     }
 

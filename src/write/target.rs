@@ -10,7 +10,7 @@ use super::blocks::{
     reduce,
 };
 use super::cog::Cog;
-use super::zarr::Zarr;
+use super::zarr::{self, Zarr};
 use crate::error::Result;
 use crate::geometry::Window;
 use crate::output::Output;
@@ -40,10 +40,10 @@ impl Target {
     ) -> Result<Self> {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let (output, store) = match layout.format {
-            FileFormat::Cog => {
-                (Output::begin_file(path, force)?, Store::Cog(Cog::begin(&layout, path)?))
+            FileFormat::Cog => (Output::file(path, force)?, Store::Cog(Cog::begin(&layout, path)?)),
+            FileFormat::Zarr => {
+                (Output::folder(path, force, zarr::is_own)?, Store::Zarr(Zarr::default()))
             }
-            FileFormat::Zarr => (Output::begin(path, force)?, Store::Zarr(Zarr::default())),
         };
         Ok(Self {
             number: NEXT.fetch_add(1, Relaxed),

@@ -12,6 +12,7 @@ from .._data.dataset import Dataset
 from .._data.stats import Stats
 from .._sampling.sampler import Sampler, core_of
 from .._settings import counter, describe, given, plain, to_json
+from .._signals import unwinding_on_signals
 from .._types import AnyPath, Batch, Bytes, Numbers, Sample, Transform
 from .._warn import warn
 from ..errors import ConfigError
@@ -206,7 +207,8 @@ class Loader:
         """
         if self.transform:
             raise ConfigError("chips cannot pass through a transform; use a loader without one")
-        return self._core.write_chips(output, to_json({"format": format, "force": force}))
+        with unwinding_on_signals():
+            return self._core.write_chips(output, to_json({"format": format, "force": force}))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_core": (self.state_dict(), self.epoch)}

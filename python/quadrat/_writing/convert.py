@@ -8,6 +8,7 @@ from .._budget import Budget
 from .._data.remote import Remote
 from .._record import Record
 from .._settings import to_json
+from .._signals import unwinding_on_signals
 from .._types import AnyPath, Bytes
 from .._warn import warn
 from .options import WriteOptions, with_write
@@ -57,6 +58,9 @@ def convert(
         force: Replaces an output that exists.
     """
     settings, budget = with_write(locals())
-    made = Converted._of(_core.convert(to_json(settings), getattr(remote, "sign", None), budget))
+    with unwinding_on_signals():
+        made = Converted._of(
+            _core.convert(to_json(settings), getattr(remote, "sign", None), budget)
+        )
     warn(made.warnings)
     return made

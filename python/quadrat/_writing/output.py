@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from contextlib import ExitStack
 from typing import TypeVar
 
 from .. import _core
+from .._signals import unwinding_on_signals
 
 Self = TypeVar("Self", bound="Output")
 
@@ -20,14 +22,15 @@ class Output(ABC):
     def finish(self) -> object: ...
 
     def __enter__(self: Self) -> Self:
+        self._ending = ExitStack()
+        self._ending.enter_context(unwinding_on_signals())
+        self._ending.callback(self._core.close)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        try:
+        with self._ending:
             if kind is None:
                 self.finish()
-        finally:
-            self._core.close()
 
     def __repr__(self) -> str:
         return self._repr

@@ -9,6 +9,7 @@ from .._budget import Budget
 from .._data.layers import Image
 from .._record import Record, each
 from .._settings import plain, to_json
+from .._signals import unwinding_on_signals
 from .._types import AnyPath, Blend, Bytes, Colours, Paths
 from .._warn import warn
 from .options import WriteOptions, with_write
@@ -50,6 +51,9 @@ def stitch(
     """
     settings, budget = with_write(locals(), "chips", "output", "crs")
     layer = chips if isinstance(chips, Image) else Image(chips)
-    made = Stitched._of(_core.stitch(to_json(layer), plain(crs), output, to_json(settings), budget))
+    with unwinding_on_signals():
+        made = Stitched._of(
+            _core.stitch(to_json(layer), plain(crs), output, to_json(settings), budget)
+        )
     warn(made.warnings)
     return made

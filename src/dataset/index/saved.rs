@@ -65,7 +65,7 @@ impl SavedIndex {
     }
 
     pub(crate) fn store(&self, name: &str, content: &impl Serialize) -> Result<()> {
-        let output = Output::begin(&self.path(name), true)?;
+        let output = Output::shared_file(&self.path(name), true)?;
         let write = || {
             let mut compressed = zstd::Encoder::new(File::create(output.path())?, 1)?;
             compressed.include_checksum(true)?;

@@ -20,8 +20,8 @@ use crate::format::tiff::encode::{Directory, Tag, encode};
 use crate::format::tiff::tag;
 pub(super) use tags::holds_colours;
 
-use crate::error::Result;
-use crate::output::Output;
+use crate::error::{Result, bail};
+use crate::output::{Output, placing_sidecar};
 use crate::runtime::{lock, report};
 use crate::write::blocks::{BlockId, BlockLayout, Compression, EncodeBuffers};
 
@@ -29,11 +29,8 @@ use crate::write::blocks::{BlockId, BlockLayout, Compression, EncodeBuffers};
 const FRAME_BYTES: usize = 8;
 /// The most that is copied between two chances to stop.
 const COPY_BYTES: u64 = 32 << 20;
-/// Files beside a GeoTIFF that GDAL believes over the file itself.
-const SIDECARS: [&str; 3] = [".aux.xml", ".ovr", ".msk"];
 
 pub(super) struct Cog {
-    path: PathBuf,
     geokeys: Vec<Tag>,
     spooled: AtomicU64,
     tiles: Mutex<Vec<Tile>>,
@@ -57,11 +54,21 @@ impl Tile {
 
 impl Cog {
     pub(super) fn begin(layout: &BlockLayout, path: &Path) -> Result<Self> {
+        if let Some(sidecar) =
+            layout.contents.grid.is_none().then(|| placing_sidecar(path)).flatten()
+        {
+            bail!(
+                Write,
+                "{}: would take its place from {}; choose another name, or remove that",
+                path.display(),
+                sidecar.display()
+            );
+        }
         let geokeys = tags::check(&layout.contents)
             .and_then(|()| layout.contents.grid.as_ref().map_or(Ok(Vec::new()), geokeys::tags))
             .map_err(|error| error.at(path.display()))?;
         let tiles = Mutex::new(vec![Tile::default(); layout.block_count()]);
-        Ok(Self { path: path.into(), geokeys, spooled: AtomicU64::new(0), tiles })
+        Ok(Self { geokeys, spooled: AtomicU64::new(0), tiles })
     }
 
     pub(super) fn store(
@@ -124,14 +131,7 @@ impl Cog {
         drop(spooled);
         std::fs::remove_file(spool(&output)).map_err(failed)?;
         report("assembling", total, total)?;
-        let replaces = self.path.exists();
-        output.finish()?;
-        for suffix in SIDECARS.iter().filter(|_| replaces) {
-            let mut sidecar = self.path.clone().into_os_string();
-            sidecar.push(suffix);
-            let _ = std::fs::remove_file(sidecar);
-        }
-        Ok(())
+        output.finish()
     }
 
     /// All that comes before `tile_bytes` of tiles. It is a BigTIFF only if it must be.

@@ -17,6 +17,7 @@ use source::Source;
 
 use super::target::Target;
 use super::{WriteOptions, cog};
+use crate::dataset::paths_behind;
 use crate::error::Result;
 use crate::geometry::{Index, Window};
 use crate::output::Inputs;
@@ -78,7 +79,7 @@ impl Convert {
         let resources = budget.resources();
         let source =
             Source::open(&resources.storage, &self.input, &self.remote, self.axes.clone())?;
-        Inputs::new(source.address.path()).keep_from(path)?;
+        Inputs::new(paths_behind(&source.address)).keep_from(path)?;
         let mut contents = source.contents(&resources.storage, format)?;
         let mut warnings = Vec::new();
         if format == FileFormat::Cog && !cog::holds_colours(&contents) {

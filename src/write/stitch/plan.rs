@@ -9,7 +9,6 @@ use crate::dataset::{Asset, Dataset, Scene};
 use crate::error::{Result, bail};
 use crate::format::is_container_path;
 use crate::geometry::{Affine, Grid, Index, Window};
-use crate::output::Inputs;
 use crate::storage::Address;
 use crate::write::blocks::FileFormat;
 
@@ -40,9 +39,8 @@ pub(super) fn outputs(
     for label in labels {
         groups.entry(path_of(output, &label, dataset.is_volume())).or_default().push(label);
     }
-    let inputs = inputs_of(dataset);
+    dataset.keep_inputs_from(groups.keys())?;
     let map = |(path, scenes): (PathBuf, Vec<Label>)| {
-        inputs.keep_from(&path)?;
         let format = FileFormat::of(&path).map_err(|error| error.at(path.display()))?;
         if format == FileFormat::Cog && dataset.is_volume() {
             bail!(Config, "{}: a GeoTIFF has no z axis; end the name in .zarr", path.display());
@@ -100,14 +98,6 @@ fn path_of(output: &Path, Label { name, date, .. }: &Label, is_volume: bool) -> 
     }
     let date = date.map_or(String::new(), |date| format!("_{date}"));
     path.join(format!("{name}{date}.{}", if is_volume { "zarr" } else { "tif" }))
-}
-
-/// The files, and the folders that a later run would search.
-fn inputs_of(dataset: &Dataset) -> Inputs {
-    let config = dataset.config();
-    let named =
-        config.layers.values().flat_map(|layer| &layer.paths).map(|path| config.base.join(path));
-    Inputs::new(named.chain(dataset.files().filter_map(Address::path).map(PathBuf::from)))
 }
 
 fn join(dataset: &Dataset, path: PathBuf, labels: &[Label]) -> Result<OutputPlan> {

@@ -2,6 +2,7 @@
 
 mod keys;
 mod metadata;
+mod own;
 
 use std::collections::HashMap;
 use std::io;
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use keys::{Plane, key, write_at};
+pub(super) use own::is_own;
 
 use super::Codec;
 use crate::error::Result;
