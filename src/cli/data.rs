@@ -113,7 +113,7 @@ impl Data {
         let named = Inputs::new(inputs.iter().copied().chain([&self.config]).flatten());
         for output in outputs {
             named.keep_from(output)?;
-            dataset.refuse_to_replace(output)?;
+            dataset.keep_inputs_from([output])?;
         }
         Ok(dataset)
     }

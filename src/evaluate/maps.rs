@@ -116,7 +116,7 @@ impl<'a> Maps<'a> {
     }
 
     pub(super) fn refuse_to_replace(&self, output: &Path) -> Result<()> {
-        self.joint.refuse_to_replace(output)
+        self.joint.keep_inputs_from([output])
     }
 
     /// What a reader needs for windows of this shape.

@@ -269,19 +269,6 @@ impl Dataset {
         self.layers().iter().flat_map(|layer| layer.addresses())
     }
 
-    /// Fails if writing `output` would replace any of its files.
-    pub(crate) fn refuse_to_replace(&self, output: &std::path::Path) -> Result<()> {
-        if !output.exists() {
-            return Ok(());
-        }
-        let Config { base, manifest, region, layers, .. } = self.config();
-        let areas = layers.values().flat_map(|layer| &layer.labelled).chain(region);
-        let tables =
-            areas.map(|path| base.join(path)).chain(manifest.iter().map(|path| base.join(path)));
-        let files = self.files().filter_map(Address::path).map(Into::into);
-        crate::output::Inputs::new(tables.chain(files)).keep_from(output)
-    }
-
     /// Tells this arrangement of files from another, wherever their folder is.
     pub(crate) fn layout_fingerprint(&self) -> String {
         let mut digest = Digest::new();
