@@ -23,19 +23,21 @@ from contenders import CORES
 from job import BENCH_DIR, BENCHES
 from quadrat_cli import QUADRAT, SCRATCH
 from referee import Referee, Settings
-from suites import memory, pooled, remote, scale, speed, volumes, write
+from suites import climate, growth, memory, pooled, remote, scale, speed, volumes, write
 
 SUITES = {
     "speed": speed.run,
     "memory": memory.run,
     "scale": scale.run,
+    "growth": growth.run,
+    "climate": climate.run,
     "remote": remote.run,
     "volumes": volumes.run,
     "write": write.run,
     "pooled": pooled.run,
 }
 RESULTS = BENCH_DIR / "results"
-PACKAGES = ("h5py", "numpy", "rasterio", "tensorstore", "torch", "torchgeo", "zarr")
+PACKAGES = ("h5py", "numpy", "rasterio", "tensorstore", "torch", "torchgeo", "xarray", "zarr")
 
 
 def parse_arguments() -> tuple[list[str], Settings]:

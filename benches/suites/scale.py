@@ -69,7 +69,7 @@ def file_tables(referee: Referee) -> Iterator[str]:
 def rate_tables(referee: Referee) -> Iterator[str]:
     images, polygons = ensure_workload("cog") / "image", ensure_workload("polygons")
     measurements = {}
-    for count in POLYGON_COUNTS:
+    for count in (POLYGON_COUNTS[0], POLYGON_COUNTS[-1]):
         labels = polygons / f"{count}.gpkg"
         keys = {**layers(image=images, mask=labels), "layers.mask.class_field": "class"}
         job, warm = Job(write_config(f"polygons-{count}", keys)), page_cache.warm

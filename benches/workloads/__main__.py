@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from job import BENCH_DIR, FINISHED
-from workloads import crowds, rasters, volumes
+from workloads import climate, crowds, rasters, volumes
 
 WORKLOADS: dict[str, Callable[[Path], None]] = {
     "strips": partial(rasters.write_rasters, rasters.strips(height=3000)),
@@ -20,6 +20,11 @@ WORKLOADS: dict[str, Callable[[Path], None]] = {
     "files-10000": partial(crowds.write_tiny_files, 100, 100),
     "files-100000": partial(crowds.write_tiny_files, 400, 250),
     "polygons": crowds.write_polygons,
+    "dates": crowds.write_dates,
+    "rows": crowds.write_rows,
+    "overlaps": crowds.write_overlaps,
+    "climate": climate.write_months,
+    "hours": climate.write_hours,
     "crops": volumes.write_crops,
     "slices": volumes.write_slices,
     "array": volumes.write_array,

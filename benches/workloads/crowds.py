@@ -1,6 +1,7 @@
-"""Workloads that are large by their count of files or features."""
+"""Workloads that are large by their count of files, dates, rows or features."""
 
 import struct
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,19 +10,19 @@ import shapely
 from rasterio.io import MemoryFile
 from rasterio.transform import from_origin
 
-from job import POLYGON_COUNTS
+from job import DATE_COUNTS, OVERLAP_COUNTS, POLYGON_COUNTS, ROW_COUNTS
 from workloads.rasters import SCENE, Grid
 
 TINY = Grid("EPSG:32615", 300_000, 4_600_000, 1, 256, 256)
 
 
-def write_tiny_files(across: int, down: int, folder: Path) -> None:
-    """Adjacent copies of one small GeoTIFF, which differ only in their tie points."""
+def tile_writer(side: int) -> Callable[[Path, float, float], None]:
+    """It writes copies of one small GeoTIFF, which differ only in their left and top."""
     with MemoryFile() as memory:
         with memory.open(
             driver="GTiff",
-            width=TINY.width,
-            height=TINY.height,
+            width=side,
+            height=side,
             count=1,
             dtype="uint8",
             crs=TINY.crs,
@@ -30,12 +31,52 @@ def write_tiny_files(across: int, down: int, folder: Path) -> None:
             compress="deflate",
             endianness="little",
         ) as file:
-            file.write(np.ones((1, TINY.height, TINY.width), np.uint8))
+            file.write(np.ones((1, side, side), np.uint8))
         before, after = memory.read().split(struct.pack("<2d", TINY.left, TINY.top))
-    (folder / "image").mkdir()
+
+    def write(path: Path, left: float, top: float) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(before + struct.pack("<2d", left, top) + after)
+
+    return write
+
+
+def write_tiny_files(across: int, down: int, folder: Path) -> None:
+    write = tile_writer(TINY.width)
     for number, grid in enumerate(TINY.repeated(across, down)):
-        corner = struct.pack("<2d", grid.left, grid.top)
-        (folder / "image" / f"{number:06}.tif").write_bytes(before + corner + after)
+        write(folder / "image" / f"{number:06}.tif", grid.left, grid.top)
+
+
+def write_dates(folder: Path) -> None:
+    """Four adjacent tiles on every day."""
+    write = tile_writer(TINY.width)
+    for count in DATE_COUNTS:
+        for day in np.datetime64("2010-01-01") + np.arange(count):
+            for number, grid in enumerate(TINY.repeated(2, 2)):
+                name = f"{number}_{str(day).replace('-', '')}.tif"
+                write(folder / str(count) / name, grid.left, grid.top)
+
+
+def write_rows(folder: Path) -> None:
+    """Manifests of small masks, side by side on one image."""
+    across, pitch = 200, 16
+    tile_writer(across * pitch)(folder / "image.tif", TINY.left, TINY.top)
+    write = tile_writer(pitch // 2)
+    for row in range(max(ROW_COUNTS)):
+        down, right = divmod(row, across)
+        write(folder / f"{row}.tif", TINY.left + right * pitch, TINY.top - down * pitch)
+    for count in ROW_COUNTS:
+        rows = "".join(f"image.tif,{row}.tif\n" for row in range(count))
+        (folder / f"{count}.csv").write_text("image,mask\n" + rows)
+
+
+def write_overlaps(folder: Path) -> None:
+    """Images with masks of their own, all on the same ground."""
+    write = tile_writer(TINY.width)
+    for count in OVERLAP_COUNTS:
+        for layer in ("image", "mask"):
+            for number in range(count):
+                write(folder / str(count) / layer / f"{number}.tif", TINY.left, TINY.top)
 
 
 def write_polygons(folder: Path) -> None:

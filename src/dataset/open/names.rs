@@ -26,6 +26,8 @@ pub(super) struct Seeker<'a> {
 pub(super) enum Match {
     None,
     Image(u32),
+    /// An image has the name, but its folders say that it is another.
+    Elsewhere,
     /// The name suits both of these images.
     TwoImages([u32; 2]),
     /// This other file has as good a claim to the image.
@@ -230,8 +232,9 @@ impl Pairs<'_> {
                     .for_each(|&it| self.matches[it] = Match::TwoImages([a, b].map(number)));
             }
         };
-        let mut files = files.clone();
-        files.retain(|&file| !self.are_apart(&self.files[file], &self.images[image]));
+        let (apart, mut files): (Vec<_>, Vec<_>) =
+            files.iter().partition(|&&file| self.are_apart(&self.files[file], &self.images[image]));
+        apart.into_iter().for_each(|file: usize| self.matches[file] = Match::Elsewhere);
         // An image may have a file for each date.
         let time = |file: usize| self.seekers[self.files[file].number as usize].time;
         files.sort_by_key(|&file| time(file));
@@ -287,7 +290,7 @@ fn distinct_words(names: &[Name]) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::Match::{Image, None, Rival, TwoImages};
+    use super::Match::{Elsewhere, Image, None, Rival, TwoImages};
     use super::*;
 
     fn pair(files: &str, images: &str, is_exact: bool) -> Vec<Match> {
@@ -313,7 +316,7 @@ mod tests {
             ("m/3.png m/4.png", "i/1.png i/2.png", &[None, None]),
             ("m/train/1.png m/val/1.png", "i/train/1.png", &[Image(0), None]),
             ("m/val/1.png", "i/train/1.png i/val/1.png", &[Image(1)]),
-            ("m/val/1.png", "i/train/1.png", &[None]),
+            ("m/val/1.png", "i/train/1.png", &[Elsewhere]),
             ("val_m/1.png train_m/1.png", "train_i/1.png val_i/1.png", &[Image(1), Image(0)]),
             ("m/2/1/5.png m/1/2/5.png", "i/1/2/5.png i/2/1/5.png", &[Image(1), Image(0)]),
             ("v2/a.png v2/b.png", "batch1/a.png batch2/b.png", &[Image(0), Image(1)]),
@@ -327,7 +330,7 @@ mod tests {
     #[test]
     fn a_table_names_its_images_exactly() {
         for (files, images, expected) in [
-            ("a/2.png b/1.png", "/data/a/1.png /data/a/2.png", &[Image(1), None][..]),
+            ("a/2.png b/1.png", "/data/a/1.png /data/a/2.png", &[Image(1), Elsewhere][..]),
             ("b_1.png b_2.png", "a_1.png a_2.png", &[None, None]),
             ("1.jpg 2.tif", "i/1.png i/1.jpg i/2.png", &[Image(1), Image(2)]),
             (r"C:\work\b\1.png", "/data/a/1.png /data/b/1.png", &[Image(1)]),

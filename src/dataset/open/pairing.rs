@@ -103,7 +103,10 @@ pub(super) fn partners<'a>(
     let partner = |((file, row), named): ((&Seeker, Option<u32>), Match)| {
         let in_row = row.and_then(|_| by_row.get(&row).copied());
         let by_name = named.image().map(|place| &candidates[place as usize]);
-        match (in_row.or(by_name).or(only.filter(|_| !file.is_exact)), named) {
+        match (
+            in_row.or(by_name).or(only.filter(|_| !file.is_exact && named != Match::Elsewhere)),
+            named,
+        ) {
             (None, Match::TwoImages([a, b])) => Err(error!(
                 Data,
                 "{} suits both {} and {} by name; {remedy}",
