@@ -1,12 +1,17 @@
 //! The crate's one error type.
 
+mod redact;
+
 use std::fmt::{self, Display};
 use std::io;
+
+pub use redact::redact;
 
 /// A result whose error is quadrat's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong, in words that name the file or value, the cause and the remedy.
+/// What went wrong, in words that name the file or value, the cause and the remedy. It cannot hold
+/// a URL's query or password.
 #[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
@@ -38,7 +43,7 @@ pub enum ErrorKind {
 impl Error {
     /// An error with the given message, for a transform to return.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: redact(&message.into()) }
     }
 
     /// The kind of error.
@@ -56,7 +61,12 @@ impl Error {
     }
 
     pub(crate) fn reading(file: impl Display, cause: &io::Error) -> Self {
+        let is_url = |name: String| ["http:/", "https:/", "://"].iter().any(|it| name.contains(it));
         match cause.kind() {
+            io::ErrorKind::NotFound if is_url(file.to_string()) => error!(
+                NotFound,
+                "{file}: no such file; a URL cannot be given here, so download it and give its path"
+            ),
             io::ErrorKind::NotFound => error!(NotFound, "{file}: no such file; check the path"),
             _ => error!(Read, "{file}: cannot be read: {cause}"),
         }

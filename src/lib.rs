@@ -60,7 +60,7 @@ pub use dataset::{
     Config, Dataset, Kind, Layer, LayerSummary, MaskHolds, Outside, Overlap, Pair, Preset, Quality,
     Resampling, Summary,
 };
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Result, redact};
 pub use evaluate::{ClassScores, Evaluate, Evaluation, Holds, Missing, Score};
 #[cfg(all(any(fuzzing, test), feature = "hdf5", feature = "zarr"))]
 pub use format::fuzzing;
@@ -83,7 +83,7 @@ pub use split::{
     Audit, AuditPair, AuditPart, Fractions, PartSummary, Split, SplitBy, SplitSummary, Splitter,
 };
 pub use stac::Stac;
-pub use storage::Remote;
+pub use storage::{Remote, Service, WithSecrets};
 pub use suggest::{Dependence, Lag, Suggest, Suggestion, Variogram};
 pub use survey::{BandStats, LayerStats, Stats};
 pub use write::{

@@ -4,10 +4,10 @@ import json
 import math
 import operator
 import os
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ._core import redact
 from .errors import ConfigError
 
 
@@ -39,7 +39,8 @@ def plain(value: Any) -> Any:
         return value.to_wkt()
     if isinstance(value, Iterable):
         return [plain(item) for item in value]
-    raise ConfigError(f"{value!r} cannot be a setting; give text, a number, a path or a list")
+    shown = redact(repr(value))
+    raise ConfigError(f"{shown} cannot be a setting; give text, a number, a path or a list")
 
 
 def to_json(value: Any) -> str:
@@ -49,8 +50,7 @@ def to_json(value: Any) -> str:
 def describe(owner: object, *leading: object, **settings: Any) -> str:
     """A `repr` in the form of a call, without the passwords and signatures of URLs."""
     named = (f"{name}={value!r}" for name, value in settings.items() if value is not False)
-    text = ", ".join([*map(repr, leading), *named])
-    text = re.sub(r"(://)(?:[^/'\"]*@)?([^?'\"]*)(?:\?[^'\"]*)?", r"\1\2", text)
+    text = ", ".join(map(redact, [*map(repr, leading), *named]))
     return f"{type(owner).__name__}({text})"
 
 

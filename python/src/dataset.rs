@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use quadrat::{Config, Size};
+use quadrat::{Config, Size, WithSecrets};
 
 use crate::budget::{Budget, sharing};
 use crate::call::call;
@@ -12,7 +12,7 @@ use crate::remote;
 
 #[pyfunction]
 pub(crate) fn load_config(py: Python<'_>, path: PathBuf) -> PyResult<String> {
-    call(py, || json::print(&Config::load(path)?))
+    call(py, || json::print(&WithSecrets(Config::load(path)?)))
 }
 
 #[pyclass(frozen, module = "quadrat._core")]

@@ -34,6 +34,8 @@ mod _core {
     #[pymodule_export]
     use crate::loader::{Batches, Loader};
     #[pymodule_export]
+    use crate::remote::redact;
+    #[pymodule_export]
     use crate::sampler::Sampler;
     #[pymodule_export]
     use crate::split::{Audit, Split, folds, fractions};

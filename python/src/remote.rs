@@ -1,4 +1,4 @@
-//! Remote options with a Python callable as their sign hook.
+//! Remote options with a Python callable as their sign hook, and text without secrets.
 
 use pyo3::prelude::*;
 use quadrat::{Error, ErrorKind, Remote, Result};
@@ -11,6 +11,11 @@ use crate::json;
 struct Settings {
     #[serde(default)]
     remote: Remote,
+}
+
+#[pyfunction]
+pub(crate) fn redact(text: &str) -> String {
+    quadrat::redact(text)
 }
 
 /// The `remote` of any settings that have one.

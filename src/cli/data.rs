@@ -11,6 +11,7 @@ use crate::output::{Inputs, Outputs};
 use crate::parse::table::Table;
 use crate::runtime::Bytes;
 use crate::split::Split;
+use crate::storage::Service;
 
 /// What people call the column that the tool knows as `mask`.
 const MASK_COLUMNS: [&str; 5] = ["masks", "label", "labels", "segmentation", "annotation"];
@@ -69,6 +70,9 @@ pub(super) struct Data {
     /// Leave out files whose headers cannot be read, with a warning
     #[arg(long)]
     skip_unreadable: bool,
+    /// Sign in to `planetary-computer`, or to `earthdata` with the token in EARTHDATA_TOKEN
+    #[arg(long, value_name = "SERVICE", value_delimiter = ',')]
+    sign_in: Vec<Service>,
     /// The memory budget [default: 512MiB, or a quarter of a container's limit]
     #[arg(long, value_name = "SIZE")]
     memory: Option<Bytes>,
@@ -84,7 +88,11 @@ impl Data {
         let is_elsewhere = config.base != Path::new("");
         let here = |path: &Option<PathBuf>| {
             path.as_ref().map(|path| {
-                std::path::absolute(path).ok().filter(|_| is_elsewhere).unwrap_or(path.clone())
+                let is_url = path.to_string_lossy().contains("://");
+                std::path::absolute(path)
+                    .ok()
+                    .filter(|_| is_elsewhere && !is_url)
+                    .unwrap_or(path.clone())
             })
         };
         config.manifest = here(&self.manifest).or(config.manifest);
@@ -94,6 +102,7 @@ impl Data {
         config.crs = self.crs.clone().or(config.crs);
         config.overlap = self.overlap.or(config.overlap);
         config.memory = self.memory.unwrap_or(config.memory);
+        config.remote.sign_in.extend(&self.sign_in);
         config.skip_unreadable |= self.skip_unreadable;
         config.resolution = self.resolution.clone().unwrap_or(config.resolution);
         let is_from_file = self.config.is_some() || self.manifest.is_some();

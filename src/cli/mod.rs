@@ -18,11 +18,12 @@ mod suggest;
 mod values;
 
 use std::ffi::OsString;
+use std::io::Write;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::failure::{Failure, Outcome};
-use crate::error::ErrorKind;
+use crate::error::{ErrorKind, redact};
 
 /// Split large rasters into train, validation and test regions, and stream windows from them in
 /// fixed memory.
@@ -68,7 +69,12 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let command = match Arguments::try_parse_from(arguments) {
         Ok(arguments) => arguments.command,
         Err(error) => {
-            let _ = error.print();
+            // clap repeats an argument that it does not expect, which may be a signed URL.
+            let message = error.to_string();
+            let _ = match redact(&message) {
+                clean if clean == message => error.print(),
+                clean => std::io::stderr().write_all(clean.as_bytes()),
+            };
             return error.exit_code() as u8;
         }
     };

@@ -1,17 +1,19 @@
 //! Follows a source's links to its items.
 
+use std::cell::OnceCell;
 use std::collections::{HashSet, VecDeque};
 use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::filter::Filter;
 use super::item::hrefs;
-use super::{Item, Stac, geoparquet};
+use super::link::{Link, as_href, as_text, is_post, links};
+use super::{Item, Stac, alternate, geoparquet};
 use crate::error::{Result, bail, error};
 use crate::runtime::report;
-use crate::storage::{self, Address, Documents, Remote};
+use crate::storage::{self, Address, Document, Documents, Remote, Secret};
 
 const TASK: &str = "reading the catalogue";
 const MAX_ITEMS: usize = 2_000_000;
@@ -33,15 +35,20 @@ pub(super) fn items(
         extra_assets,
         remote,
         filter: Filter::new(stac)?,
+        origin: OnceCell::new(),
+        is_local: true,
         queue: VecDeque::new(),
         visited: HashSet::new(),
         seen: HashSet::new(),
         items: Vec::new(),
     };
-    for file in storage::list(&stac.source, base, remote, &|_| false)? {
+    for file in storage::find(&stac.source, base, remote, None)? {
+        if let Some(origin) = file.address.origin() {
+            (crawl.origin, crawl.is_local) = (origin.to_owned().into(), false);
+        }
         let is_search = file.address.name().eq_ignore_ascii_case("search");
         if file.named && file.address.is_remote() && is_search {
-            crawl.search(file.address, false)?;
+            crawl.search(Link::to(file.address, 1))?;
         } else if file.named || file.address.has_extension(EXTENSIONS) {
             crawl.follow(Link::to(file.address, 0))?;
         }
@@ -51,11 +58,9 @@ pub(super) fn items(
         // What a catalogue links to is small, but a source may be a large table.
         let count = if first.depth == 0 && !first.address.is_remote() { 1 } else { LINKS_AT_ONCE };
         let links: Vec<Link> = crawl.queue.drain(..count.min(crawl.queue.len())).collect();
-        let wanted = links.iter().map(|link| {
-            (link.address.clone(), link.body.clone().map(|body| Value::from(body).to_string()))
-        });
-        for (link, bytes) in links.iter().zip(documents.read(&wanted.collect::<Vec<_>>())?) {
-            crawl.read(link, bytes).map_err(|error| error.at(&link.address))?;
+        let wanted: Vec<_> = links.iter().map(Link::request).collect();
+        for (link, document) in links.iter().zip(documents.read(&wanted)?) {
+            crawl.read(link, document).map_err(|error| error.at(&link.address))?;
         }
     }
     if crawl.items.is_empty() {
@@ -69,29 +74,19 @@ pub(super) fn items(
     Ok(crawl.items)
 }
 
-/// A document that is still to be read.
-struct Link {
-    address: Address,
-    /// What to post.
-    body: Option<Map<String, Value>>,
-    depth: usize,
-    idle_pages: usize,
-}
-
-impl Link {
-    fn to(address: Address, depth: usize) -> Self {
-        Self { address, body: None, depth, idle_pages: 0 }
-    }
-}
+/// An address with its query, headers and body.
+type Visit = (Address, Option<Secret>, Vec<(String, Secret)>, Option<String>);
 
 struct Crawl<'a> {
     stac: &'a Stac,
     extra_assets: &'a [String],
     remote: &'a Arc<Remote>,
     filter: Filter<'a>,
+    /// The host that the user named: the source's, or the one that a local source links to.
+    origin: OnceCell<String>,
+    is_local: bool,
     queue: VecDeque<Link>,
-    /// Addresses with their query and body.
-    visited: HashSet<(Address, String)>,
+    visited: HashSet<Visit>,
     /// Collections and ids.
     seen: HashSet<[String; 2]>,
     items: Vec<Item>,
@@ -113,28 +108,40 @@ impl Crawl<'_> {
         // `..` and links give one local file many names.
         let file =
             link.address.path().and_then(|path| path.canonicalize().ok()).map(Address::local);
-        let request = format!("{} {:?}", link.address.query(), link.body);
-        if self.visited.insert((file.unwrap_or_else(|| link.address.clone()), request)) {
+        let request = link.request();
+        let address = file.unwrap_or(request.address);
+        if self.visited.insert((address, link.address.query(), request.headers, request.json)) {
             self.queue.push_back(link);
         }
         Ok(())
     }
 
-    fn search(&mut self, address: Address, by_post: bool) -> Result<()> {
-        let parameters = self.filter.parameters();
-        self.follow(match by_post {
-            true => Link { body: Some(parameters), ..Link::to(address, 1) },
-            false => {
-                let pairs = parameters.iter().map(|(name, value)| (name.as_str(), as_text(value)));
-                Link::to(address.with_parameters(pairs), 1)
-            }
-        })
+    /// Where `href` leads from `base`. The `sign` hook is not for every host that a catalogue names.
+    fn locate(&self, base: &Address, href: &str) -> Result<Address> {
+        let target = base.link(href, self.remote)?;
+        let is_implied = self.remote.sign.is_some() && self.remote.sign_hosts.is_empty();
+        let Some(origin) = target.origin().filter(|_| is_implied) else { return Ok(target) };
+        match self.origin.get_or_init(|| origin.into()) {
+            named if named == origin => Ok(target),
+            first if self.is_local => bail!(
+                Config,
+                "links to both {first} and {origin}; name the hosts that the `sign` hook is meant \
+                 for in `sign_hosts`"
+            ),
+            _ => Ok(target.foreign()),
+        }
     }
 
-    fn read(&mut self, link: &Link, bytes: Vec<u8>) -> Result<()> {
+    fn search(&mut self, link: Link) -> Result<()> {
+        self.follow(link.with_fields(self.filter.parameters()))
+    }
+
+    fn read(&mut self, link: &Link, document: Document) -> Result<()> {
+        let base = &document.base.clone();
+        let bytes = document.into_bytes()?;
         if bytes.starts_with(geoparquet::MAGIC) {
             for item in geoparquet::items(bytes)? {
-                self.listed_item(&link.address, &item?)?;
+                self.listed_item(base, &item?)?;
                 if self.has_enough() {
                     break;
                 }
@@ -148,28 +155,28 @@ impl Crawl<'_> {
         let mut documents = documents.map(|document| document.map_err(not_json)).peekable();
         let Some(first) = documents.next() else { bail!(Read, "is empty; copy or write it again") };
         if first.is_err() || documents.peek().is_none() {
-            return self.document(link, &first?);
+            return self.document(link, base, &first?);
         }
         // The file holds an item a line.
-        [first]
-            .into_iter()
-            .chain(documents)
-            .try_for_each(|item| self.listed_item(&link.address, &item?))
+        [first].into_iter().chain(documents).try_for_each(|item| self.listed_item(base, &item?))
     }
 
-    fn document(&mut self, link: &Link, document: &Value) -> Result<()> {
+    fn document(&mut self, link: &Link, base: &Address, document: &Value) -> Result<()> {
         if let Some(features) = document["features"].as_array() {
             let before = self.seen.len();
-            features.iter().try_for_each(|item| self.listed_item(&link.address, item))?;
-            return self.next_page(link, document, self.seen.len() > before);
+            features.iter().try_for_each(|item| self.listed_item(base, item))?;
+            return self.next_page(link, base, document, self.seen.len() > before);
         }
         if document["type"] == "Feature" {
-            return self.item(&link.address, document);
+            return self.item(base, document);
         }
         if !document["links"].is_array() {
             bail!(Read, "is not a STAC item, collection or catalogue; check the source");
         }
-        let locate = |target: &Value| link.address.link(as_href(target), self.remote);
+        let locate = |target: &Value| -> Result<Link> {
+            let address = self.locate(base, as_href(target))?;
+            Ok(Link::described(target, address, link.depth + 1))
+        };
         let is_wanted =
             document["type"] != "Collection" || self.filter.wants_collection(&document["id"]);
         let is_json =
@@ -178,27 +185,28 @@ impl Crawl<'_> {
             let searches = links(document, "search").filter(|_| document["type"] != "Collection");
             let search = searches.filter(is_json).max_by_key(|search| is_post(search));
             if let Some(search) = search.or_else(|| links(document, "items").find(is_json)) {
-                return self.search(locate(search)?, is_post(search));
+                return self.search(locate(search)?);
             }
         }
         let targets = links(document, "child").chain(links(document, "item").filter(|_| is_wanted));
         let targets = targets.filter(is_json).map(locate).collect::<Result<Vec<_>>>()?;
-        targets.into_iter().try_for_each(|target| self.follow(Link::to(target, link.depth + 1)))
+        targets.into_iter().try_for_each(|target| self.follow(target))
     }
 
-    fn next_page(&mut self, page: &Link, document: &Value, had_news: bool) -> Result<()> {
+    fn next_page(
+        &mut self,
+        page: &Link,
+        base: &Address,
+        document: &Value,
+        had_news: bool,
+    ) -> Result<()> {
         let Some(next) = links(document, "next").next() else { return Ok(()) };
         let idle_pages = if had_news { 0 } else { page.idle_pages + 1 };
         if idle_pages > MAX_IDLE_PAGES {
             bail!(Read, "its pages go on without new items; check the server, or set `max_items`");
         }
-        let body = is_post(next).then(|| {
-            let own = next["body"].as_object().cloned();
-            let earlier = page.body.clone().filter(|_| next["merge"] == true || own.is_none());
-            earlier.into_iter().chain(own).flatten().collect()
-        });
-        let address = page.address.link(as_href(next), self.remote)?;
-        self.follow(Link { address, body, depth: page.depth, idle_pages })
+        let address = self.locate(base, as_href(next))?;
+        self.follow(Link { idle_pages, ..page.next(next, address, || self.filter.parameters()) })
     }
 
     /// An item that was copied into a list keeps the links of the place that it came from.
@@ -228,30 +236,12 @@ impl Crawl<'_> {
             report(TASK, self.seen.len() as u64, 0)?;
         }
         if self.filter.passes(item) {
-            let locate = |href: &str| home.link(href, self.remote);
-            self.items.push(Item::read(item, &self.stac.assets, self.extra_assets, locate)?);
+            let locate = |href: &str| {
+                self.locate(home, alternate::href(item, href, self.stac.alternate.as_deref())?)
+            };
+            let item = Item::read(item, &self.stac.assets, self.extra_assets, locate)?;
+            self.items.push(item);
         }
         Ok(())
-    }
-}
-
-fn links<'a>(document: &'a Value, relation: &'a str) -> impl Iterator<Item = &'a Value> {
-    document["links"].as_array().into_iter().flatten().filter(move |link| link["rel"] == relation)
-}
-
-fn as_href(link: &Value) -> &str {
-    link["href"].as_str().unwrap_or_default()
-}
-
-fn is_post(link: &Value) -> bool {
-    link["method"].as_str().is_some_and(|method| method.eq_ignore_ascii_case("POST"))
-}
-
-/// A value as a query spells it.
-fn as_text(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Array(values) => values.iter().map(as_text).collect::<Vec<_>>().join(","),
-        other => other.to_string(),
     }
 }

@@ -2,11 +2,15 @@
 #![cfg_attr(not(feature = "remote"), allow(dead_code))]
 
 #[cfg(feature = "remote")]
+mod alternate;
+#[cfg(feature = "remote")]
 mod crawl;
 mod filter;
 #[cfg(feature = "remote")]
 mod geoparquet;
 mod item;
+#[cfg(feature = "remote")]
+mod link;
 mod search;
 #[cfg(all(test, feature = "remote"))]
 mod tests;

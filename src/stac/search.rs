@@ -4,8 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::redact;
 use crate::parse::setting::options;
-use crate::storage::{debug_redacted, redact};
+use crate::storage::{debug_redacted, hide_queries};
 
 options! {
     /// The items of a STAC catalogue, and the assets of each that make a layer's bands.
@@ -21,10 +22,13 @@ options! {
     #[derive(Clone, PartialEq, Serialize, Deserialize)]
     #[serde(deny_unknown_fields)]
     pub struct Stac {
+        #[serde(serialize_with = "hide_queries")]
         source: String,
         /// The assets to read, in band order, each by its key or its band's common name.
         #[serde(default)]
         assets: Vec<String> => texts(),
+        /// Reads each asset from the copy of this name among its `alternate` links, such as `s3`.
+        alternate: Option<String> => into(String),
         #[serde(default, rename = "where")]
         conditions: Vec<String>,
         /// Keeps only items of these collections.

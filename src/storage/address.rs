@@ -104,8 +104,8 @@ impl Address {
     /// Whether its name ends in one of `extensions`, which are in lower case and parted by spaces.
     pub(crate) fn has_extension(&self, extensions: &str) -> bool {
         let name = self.name().to_lowercase();
-        let own = name.rsplit_once('.').filter(|_| !self.is_supplied());
-        own.is_some_and(|(_, own)| extensions.split_whitespace().any(|known| known == own))
+        let has = |known| name.strip_suffix(known).is_some_and(|rest| rest.ends_with('.'));
+        !self.is_supplied() && extensions.split_whitespace().any(has)
     }
 
     pub(super) fn no_file(&self) -> Error {

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use super::endpoint::gdal_settings;
+use super::object::Scheme;
 use super::options::variable;
 use super::remote::gdal_name;
 use super::{Address, FileVersion, Storage};
@@ -21,6 +23,12 @@ impl Storage {
             Address::Remote(object) if object.remote.instance_credentials => Vec::new(),
             _ => unsigned_unless_keyed(),
         };
+        settings.extend(gdal_settings(match address {
+            Address::Remote(object) if object.scheme == Scheme::S3 => {
+                object.remote.endpoint.as_deref()
+            }
+            _ => None,
+        }));
         // Otherwise two handles on a VRT share its sources, across threads.
         settings.push(("VRT_SHARED_SOURCE".into(), "0".into()));
         with_gdal(|| {

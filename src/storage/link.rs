@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::object::{Object, Scheme, split_scheme};
 use super::url_text::{VALUE, encode};
-use super::{Address, Remote};
+use super::{Address, Remote, Secret};
 use crate::error::{Result, bail};
 
 impl Address {
@@ -30,12 +30,27 @@ impl Address {
         Ok(target)
     }
 
-    /// Its query, which must not be shown.
-    pub(crate) fn query(&self) -> &str {
+    /// The scheme with the host or bucket, if it is remote.
+    pub(crate) fn origin(&self) -> Option<&str> {
         match self {
-            Self::Remote(object) => object.query.as_deref().unwrap_or_default(),
-            _ => "",
+            Self::Remote(object) => Some(object.root()),
+            _ => None,
         }
+    }
+
+    pub(crate) fn query(&self) -> Option<Secret> {
+        match self {
+            Self::Remote(object) => object.query.clone(),
+            _ => None,
+        }
+    }
+
+    /// The same address, marked as being on a host that the user did not name.
+    pub(crate) fn foreign(&self) -> Self {
+        let Self::Remote(object) = self else { return self.clone() };
+        let mut object = object.with_path(object.path());
+        object.is_foreign = true;
+        object.into()
     }
 
     /// Adds to its query each parameter that it lacks.
@@ -43,16 +58,27 @@ impl Address {
         &self,
         added: impl Iterator<Item = (&'a str, String)>,
     ) -> Self {
-        let Self::Remote(object) = self else { return self.clone() };
-        let mut pairs: Vec<String> = self.query().split_terminator('&').map(String::from).collect();
-        for (name, value) in added {
-            if !pairs.iter().any(|pair| pair.split('=').next() == Some(name)) {
-                pairs.push(format!("{name}={}", encode(&value, VALUE)));
+        let pair = |(name, value): (&str, String)| {
+            format!("{}={}", encode(name, VALUE), encode(&value, VALUE))
+        };
+        self.with_pairs(added.map(pair).collect::<Vec<_>>().iter().map(String::as_str))
+    }
+
+    /// Adds each parameter of `other` that it lacks, if both have one origin.
+    pub(crate) fn with_parameters_of(&self, other: &Self) -> Self {
+        match other {
+            Self::Remote(object) if other.origin() == self.origin() => {
+                self.with_pairs(object.parameters())
             }
+            _ => self.clone(),
         }
-        let mut object = object.with_path(object.path());
-        object.query = Some(pairs.join("&").into());
-        object.into()
+    }
+
+    fn with_pairs<'a>(&'a self, added: impl Iterator<Item = &'a str>) -> Self {
+        let Self::Remote(object) = self else { return self.clone() };
+        let name = |pair: &'a str| pair.split('=').next();
+        let added = added.filter(|pair| !object.parameters().any(|own| name(own) == name(pair)));
+        object.with_parameters(object.parameters().chain(added)).into()
     }
 }
 
@@ -71,5 +97,17 @@ impl Object {
         let mut target = Self::parse(&url, &self.remote)?;
         target.query = target.query.or_else(|| self.query.clone());
         Ok(target)
+    }
+
+    /// Where this document lies, given that a request for it was redirected to `url`. `None` if it
+    /// keeps its place, because `url` only serves its bytes and leads to nothing beside it.
+    pub(super) fn moved_to(&self, url: &Secret, was_signed: bool) -> Option<Self> {
+        let mut moved = Self::parse(url.expose(), &self.remote).ok()?;
+        if moved.root() != self.root() {
+            return (self.scheme == Scheme::Web && !moved.is_presigned()).then_some(moved);
+        }
+        // Each link gets a signature of its own.
+        moved.query = moved.query.filter(|_| !was_signed).or_else(|| self.query.clone());
+        Some(moved)
     }
 }

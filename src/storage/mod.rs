@@ -2,8 +2,11 @@
 
 mod address;
 pub(crate) mod archive;
+mod endpoint;
 mod gdal;
 mod handles;
+#[cfg_attr(not(feature = "remote"), allow(dead_code))]
+mod hosts;
 #[cfg(feature = "remote")]
 mod link;
 mod list;
@@ -11,9 +14,11 @@ mod local;
 #[cfg_attr(not(feature = "remote"), allow(dead_code))]
 mod object;
 mod options;
+mod query;
 #[cfg_attr(not(feature = "remote"), path = "no_remote.rs")]
 mod remote;
 mod ring;
+mod secret;
 #[cfg(test)]
 pub(crate) mod tests;
 mod url_text;
@@ -29,15 +34,18 @@ pub(crate) use address::{Address, FileVersion};
 use handles::{Checkout, Handles};
 pub(crate) use list::{Containers, Found, NamePattern, files_below, find, list};
 pub(crate) use options::HEAD_BYTES;
-pub use options::Remote;
 #[cfg(any(feature = "remote", feature = "zarr"))]
 pub(crate) use options::TRUST;
-#[cfg(feature = "remote")]
-pub(crate) use remote::Documents;
+pub use options::{Remote, Service};
+pub(crate) use query::DistinctUrls;
 use remote::Fetcher;
+#[cfg(feature = "remote")]
+pub(crate) use remote::{Document, DocumentRequest, Documents};
 use ring::Rings;
-pub(crate) use url_text::{debug_redacted, redact};
+pub use secret::WithSecrets;
+pub(crate) use secret::{Secret, debug_redacted, hide_queries, shown};
 
+pub(crate) use crate::error::redact;
 use crate::error::{ErrorKind, Result};
 use crate::runtime::{PerProcess, lock};
 
@@ -178,6 +186,15 @@ impl File<'_> {
         match &self.backend {
             Backend::Local(file) => &file.version,
             Backend::Remote(file) => &file.version,
+        }
+    }
+
+    /// When it was last changed, in nanoseconds since 1970. Of a remote file this is known only if
+    /// it was opened without a version, and the server said so then.
+    pub(crate) fn modified(&self) -> Option<i64> {
+        match &self.backend {
+            Backend::Local(file) => Some(file.version.modified),
+            Backend::Remote(file) => file.modified,
         }
     }
 

@@ -15,6 +15,7 @@ pub(crate) enum HeldRanges {}
 
 pub(super) struct File {
     pub version: FileVersion,
+    pub modified: Option<i64>,
 }
 
 #[derive(Default)]

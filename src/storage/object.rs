@@ -5,8 +5,11 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::Remote;
-use super::url_text::{PATH, TYPED, decode, encode, redact};
+use super::hosts::is_among;
+use super::options::Hook;
+use super::secret::HIDDEN;
+use super::url_text::{PATH, TYPED, decode, encode};
+use super::{Remote, Secret};
 use crate::error::{Result, bail, suggestion};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,7 +35,9 @@ pub(crate) struct Object {
     url: String,
     /// Where the host or bucket ends in `url`.
     root: usize,
-    pub(super) query: Option<Arc<str>>,
+    pub(super) query: Option<Secret>,
+    /// Whether only a catalogue names its host, and not the user.
+    pub(super) is_foreign: bool,
     pub(super) remote: Arc<Remote>,
 }
 
@@ -45,9 +50,8 @@ pub(super) fn split_scheme(text: &str) -> Option<(&str, &str)> {
 
 impl Object {
     pub(super) fn parse(text: &str, remote: &Arc<Remote>) -> Result<Self> {
-        let shown = || redact(text);
         let Some((name, rest)) = split_scheme(text) else {
-            bail!(Config, "`{}` is not a URL; write it like https://host/file.tif", shown());
+            bail!(Config, "`{text}` is not a URL; write it like https://host/file.tif");
         };
         let name = name.to_ascii_lowercase();
         let Some(&(_, scheme)) = SCHEMES.iter().find(|(known, _)| *known == name) else {
@@ -55,7 +59,7 @@ impl Object {
             bail!(Config, "`{name}://` is not a kind of URL that can be read; {advice}");
         };
         if cfg!(not(feature = "remote")) {
-            bail!(Config, "{}: reading a URL needs the cargo feature `remote`", shown());
+            bail!(Config, "{text}: reading a URL needs the cargo feature `remote`");
         }
         remote.check()?;
         let (rest, query) = match scheme {
@@ -66,8 +70,7 @@ impl Object {
             _ if rest.split_once('?').is_some_and(|(_, query)| query.contains('=')) => {
                 bail!(
                     Config,
-                    "{}: a bucket's URL takes no query; sign its https:// URL instead",
-                    shown()
+                    "{text}: a bucket's URL takes no query; sign its https:// URL instead"
                 )
             }
             _ => (rest, ""),
@@ -76,22 +79,27 @@ impl Object {
         if host.contains('@') {
             bail!(
                 Config,
-                "{}: a name or password in a URL is not supported; give keys in the environment, \
-                 or a signed URL",
-                shown()
+                "{text}: a name or password in a URL is not supported; give keys in the \
+                 environment, or a signed URL"
             );
         }
         let also = if scheme == Scheme::Web { "-._:[]" } else { "-._" };
         if host.is_empty() || !host.chars().all(|c| c.is_ascii_alphanumeric() || also.contains(c)) {
-            bail!(Config, "{}: names no valid host or bucket; check the URL", shown());
+            bail!(Config, "{text}: names no valid host or bucket; check the URL");
+        }
+        if query == HIDDEN {
+            bail!(
+                Config,
+                "{text}: its query was left out when the settings were saved; put it back"
+            );
         }
         let mut url = format!("{name}://{host}");
         let root = url.len();
         if scheme == Scheme::Web {
             url.make_ascii_lowercase();
         }
-        let query = (!query.is_empty()).then(|| encode(query, TYPED).into());
-        let top = Self { scheme, url, root, query, remote: remote.clone() };
+        let query = (!query.is_empty()).then(|| Secret::new(encode(query, TYPED)));
+        let top = Self { scheme, url, root, query, is_foreign: false, remote: remote.clone() };
         Ok(top.with_path(&match scheme {
             Scheme::Web => encode(path, TYPED),
             _ => path.into(),
@@ -120,9 +128,34 @@ impl Object {
         &self.url
     }
 
-    /// The URL with its query, for a request and never for a message.
-    pub(super) fn secret_url(&self) -> String {
-        self.query.as_ref().map_or(self.url.clone(), |query| format!("{}?{query}", self.url))
+    /// The URL with its query.
+    pub(super) fn secret_url(&self) -> Secret {
+        let whole = |query: &Secret| format!("{}?{}", self.url, query.expose());
+        Secret::new(self.query.as_ref().map_or_else(|| self.url.clone(), whole))
+    }
+
+    /// Each `name=value` of its query, which must not be shown.
+    pub(super) fn parameters(&self) -> impl Iterator<Item = &str> {
+        self.query.iter().flat_map(|query| query.expose().split_terminator('&'))
+    }
+
+    /// The same place under another query.
+    pub(super) fn with_parameters<'a>(&self, pairs: impl Iterator<Item = &'a str>) -> Self {
+        let query = Some(pairs.collect::<Vec<_>>().join("&")).filter(|query| !query.is_empty());
+        Self { query: query.map(Secret::new), ..self.with_path(self.path()) }
+    }
+
+    /// The user's hook, if it is meant for this host.
+    pub(super) fn hook(&self) -> Option<&Hook> {
+        self.remote.sign.as_ref().filter(|_| match &self.remote.sign_hosts[..] {
+            [] => !self.is_foreign,
+            hosts => is_among(self.root(), hosts),
+        })
+    }
+
+    /// The host with its port, or the bucket.
+    pub(super) fn host(&self) -> &str {
+        self.root().rsplit('/').next().unwrap_or_default()
     }
 
     /// The scheme with the host or bucket.
@@ -207,7 +240,7 @@ mod tests {
     fn names_stay_text_and_the_query_follows_unseen() {
         let parse = |text| Object::parse(text, &Arc::default()).unwrap();
         let file = parse("HTTPS://Host/a b/?sig=x%2F#top").join("50% é?.tif");
-        assert_eq!(file.secret_url(), "https://host/a%20b/50%25%20%C3%A9%3F.tif?sig=x%2F");
+        assert_eq!(file.secret_url().expose(), "https://host/a%20b/50%25%20%C3%A9%3F.tif?sig=x%2F");
         assert_eq!(file.name(), "50% é?.tif");
         assert_eq!(file.parent(), Some(parse("https://host/a%20b?other")));
         assert!(!format!("{file} {file:?}").contains("sig"));

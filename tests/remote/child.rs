@@ -5,7 +5,7 @@ use std::io::Read;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use quadrat::{Config, Result};
+use quadrat::{Config, Result, WithSecrets};
 
 use crate::data::{digest, digest_of, loader};
 
@@ -21,7 +21,7 @@ pub fn start(job: &str, config: &Config, variables: &[(&str, &str)]) -> Child {
         }
     }
     command.env("HOME", "/nonexistent").envs(variables.iter().copied());
-    command.env("QUADRAT_TEST_JOB", serde_json::to_string(&(job, config)).unwrap());
+    command.env("QUADRAT_TEST_JOB", serde_json::to_string(&(job, WithSecrets(config))).unwrap());
     command.args(["child::work", "--exact", "--ignored", "--nocapture"]);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap()
 }

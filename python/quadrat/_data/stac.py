@@ -13,6 +13,7 @@ class Stac(Settings):
         source: The path or URL of an item, an item collection, a static catalogue, a
             stac-geoparquet file or an API, or a glob of such files.
         assets: The assets to read, in band order, each by its key or its band's common name.
+        alternate: Reads each asset from the copy of this name among its `alternate` links.
         collections: Keeps only items of these collections.
         bbox: Keeps only items that meet west, south, east and north, in degrees.
         datetime: Keeps only items from a time such as `2023-06` or `2023-06-01/2023-08-31`.
@@ -25,6 +26,7 @@ class Stac(Settings):
         source: AnyPath,
         *,
         assets: Names | None = None,
+        alternate: str | None = None,
         collections: Names | None = None,
         bbox: Sequence[float] | None = None,
         datetime: str | None = None,

@@ -87,6 +87,7 @@ options! {
     pub struct Layer {
         kind: Option<Kind>,
         #[serde(deserialize_with = "setting::texts")]
+        #[serde(serialize_with = "crate::storage::hide_queries")]
         paths: Vec<String>,
         #[serde(skip)]
         sources: Sources,
@@ -156,6 +157,7 @@ options! {
         /// and names are numbered from 1 in alphabetical order.
         classes: IndexMap<String, i64> => named(i64),
         /// The table of a vector file that has several.
+        #[serde(serialize_with = "crate::storage::hide_queries")]
         table: Option<String> => into(String),
         /// The encoding of text in vector files that do not say, such as `cp1251` or `gbk`.
         encoding: Option<String> => into(String),
@@ -171,6 +173,7 @@ options! {
         /// The class of the background. The default is 0.
         background: i64 => set(i64),
         /// A vector file of the areas that were labelled. All else is unlabelled.
+        #[serde(serialize_with = "crate::storage::hide_queries")]
         labelled: Option<String> => into(String),
 
         /// The columns of the manifest that make a target. The default is the layer's name.

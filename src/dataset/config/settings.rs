@@ -54,6 +54,7 @@ options! {
         /// What to do where files overlap. The default is a mosaic, unless that hides a file.
         overlap: Option<Overlap> => set(Overlap),
         /// Keeps windows inside the polygons of this vector file.
+        #[serde(serialize_with = "crate::storage::hide_queries")]
         region: Option<String> => into(String),
         /// A CSV file with a row for each crop and a column of paths for each layer.
         manifest: Option<PathBuf> => into(PathBuf),

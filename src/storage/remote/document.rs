@@ -1,20 +1,56 @@
 //! Whole documents, such as the pages of a catalogue.
 
+use std::io::Read;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use futures::StreamExt;
+use flate2::read::MultiGzDecoder;
 
-use super::http::errors::explain;
-use super::http::{Method, Network, RetriedRequest, Session};
-use crate::error::{Error, Result, bail};
+use super::http::{Method, Network, Redirected, RetriedRequest, Session, body, header};
+use crate::error::{Error, Result, bail, error};
 use crate::runtime::go_on;
-use crate::storage::Address;
 use crate::storage::object::Object;
+use crate::storage::{Address, Secret};
 
-const MAX_BYTES: usize = 1 << 30;
+const MAX_MEBIBYTES: usize = 1 << 10;
+const MAX_BYTES: u64 = (MAX_MEBIBYTES as u64) << 20;
 const AT_ONCE: usize = 64;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+/// How to ask for a document.
+#[derive(Clone)]
+pub(crate) struct DocumentRequest {
+    pub address: Address,
+    pub headers: Vec<(String, Secret)>,
+    /// What to post.
+    pub json: Option<String>,
+}
+
+pub(crate) struct Document {
+    /// Where its relative links start, which redirects may have changed.
+    pub base: Address,
+    stored: Vec<u8>,
+}
+
+impl Document {
+    /// Its bytes. They are inflated only now, so that one document at a time takes its full size.
+    pub(crate) fn into_bytes(self) -> Result<Vec<u8>> {
+        if !self.stored.starts_with(&GZIP_MAGIC) {
+            return Ok(self.stored);
+        }
+        let damaged = |cause| error!(Read, "its gzip is damaged ({cause}); copy or write it again");
+        let inflated = || MultiGzDecoder::new(&self.stored[..]).take(MAX_BYTES + 1);
+        // Counting first refuses one that is too large without taking the memory.
+        let len = std::io::copy(&mut inflated(), &mut std::io::sink()).map_err(damaged)?;
+        if len > MAX_BYTES {
+            bail!(Read, "inflates to over 1 GiB, the limit for a document; split it");
+        }
+        let mut bytes = Vec::with_capacity(len as usize);
+        inflated().read_to_end(&mut bytes).map_err(damaged)?;
+        Ok(bytes)
+    }
+}
 
 /// Reads documents, local or remote, and keeps its connections from one call to the next.
 pub(crate) struct Documents {
@@ -28,27 +64,28 @@ impl Documents {
         Self { task, session: Session::default() }
     }
 
-    /// Reads each address, or posts the JSON beside it and reads the answer.
-    pub(crate) fn read(&mut self, wanted: &[(Address, Option<String>)]) -> Result<Vec<Vec<u8>>> {
+    pub(crate) fn read(&mut self, wanted: &[DocumentRequest]) -> Result<Vec<Document>> {
         let mut requests = Vec::new();
-        for (address, json) in wanted {
+        for DocumentRequest { address, headers, json } in wanted.iter().cloned() {
             if let Address::Remote(object) = address {
-                requests.push((object.clone(), json.clone().map_or(Method::Whole, Method::Post)));
+                requests.push((object, Method::Whole { headers, json }));
             }
         }
         let mut fetched = Vec::new().into_iter();
         if !requests.is_empty() {
             fetched = self.session.run(self.task, AT_ONCE, requests, download)?.into_iter();
         }
-        let read = |(address, _): &(Address, _)| {
-            let Some(path) = address.path() else { return Ok(fetched.next().unwrap_or_default()) };
+        let read = |DocumentRequest { address, .. }: &DocumentRequest| {
+            let Some(path) = address.path() else {
+                return fetched.next().ok_or_else(|| address.no_file());
+            };
             go_on(self.task, self.session.done.fetch_add(1, Relaxed))?;
             let failed = |cause| Error::reading(address, &cause);
             let metadata = path.metadata().map_err(failed)?;
-            if !metadata.is_file() || metadata.len() > MAX_BYTES as u64 {
+            if !metadata.is_file() || metadata.len() > MAX_BYTES {
                 bail!(Read, "{address}: is not a file of at most 1 GiB; check the path");
             }
-            std::fs::read(path).map_err(failed)
+            Ok(Document { base: address.clone(), stored: std::fs::read(path).map_err(failed)? })
         };
         wanted.iter().map(read).collect()
     }
@@ -58,25 +95,27 @@ async fn download(
     network: Arc<Network>,
     (object, method): (Arc<Object>, Method),
     done: Arc<AtomicU64>,
-) -> Result<Vec<u8>> {
+) -> Result<Document> {
     let client = network.client(&object.remote)?;
     let _slot = client.in_flight.take(0).await;
     let mut request = RetriedRequest::new(&client, &object);
-    'tries: loop {
-        let mut parts = request.send(&method).await?.into_body().bytes_stream();
-        let mut body = Vec::new();
-        while let Some(part) = parts.next().await {
-            match part {
-                Ok(part) if body.len() + part.len() <= MAX_BYTES => body.extend_from_slice(&part),
-                Ok(_) => bail!(Read, "{object}: is larger than 1 GiB, the limit for a document"),
-                Err(cause) => {
-                    let cause = format!("the body broke off: {}", explain(&cause));
-                    request.pause(&cause, None).await?;
-                    continue 'tries;
-                }
-            }
+    loop {
+        let response = request.send(&method).await?;
+        let coding = header(&response, "content-encoding").unwrap_or_default().to_lowercase();
+        if ["br", "compress", "deflate", "zstd"].contains(&&*coding) {
+            bail!(Read, "{object}: is sent in the encoding `{coding}`; store it plain, or as gzip");
         }
-        done.fetch_add(1, Relaxed);
-        return Ok(body);
+        let base = match response.extensions().get() {
+            Some(Redirected(url)) => object.moved_to(url, request.was_signed()),
+            None => None,
+        };
+        match body(response, MAX_MEBIBYTES).await {
+            Ok(stored) => {
+                done.fetch_add(1, Relaxed);
+                let base = Address::Remote(base.map_or_else(|| object.clone(), Arc::new));
+                return Ok(Document { base, stored });
+            }
+            Err(failure) => request.pause(&failure).await?,
+        }
     }
 }

@@ -4,13 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use object_store::list::{PaginatedListOptions, PaginatedListResult};
+use object_store::list::PaginatedListResult;
 
-use super::http::errors::{explain, refusal};
-use super::http::{Client, Method, RetriedRequest, Session};
-use crate::error::{Result, bail, error};
+use super::http::{Client, RetriedRequest, Session};
+use crate::error::{Result, bail};
 use crate::storage::address::{FileVersion, ListEntry};
-use crate::storage::object::{Object, Scheme};
+use crate::storage::object::Object;
 
 const FOLDERS_AT_ONCE: usize = 32;
 /// A hundred million keys, at the usual thousand a page.
@@ -40,13 +39,16 @@ async fn entries(
     lead: &str,
     seen: &AtomicU64,
 ) -> Result<Vec<ListEntry>> {
-    let prefix =
+    let prefix: String =
         if folder.path().is_empty() { lead.into() } else { format!("{}/{lead}", folder.path()) };
+    let prefix = Some(prefix.as_str()).filter(|prefix| !prefix.is_empty());
     let mut entries = Vec::new();
     let mut token = None;
     for _ in 0..MAX_PAGES {
-        let PaginatedListResult { result, page_token } =
-            page(client, folder, &prefix, &token).await?;
+        let PaginatedListResult { result, page_token } = {
+            let _slot = client.in_flight.take(0).await;
+            RetriedRequest::new(client, folder).list(prefix, token.clone()).await?
+        };
         seen.fetch_add((result.objects.len() + result.common_prefixes.len()) as u64, Relaxed);
         let folders = result.common_prefixes.into_iter().map(|path| (path, None, true));
         let files = result.objects.into_iter().map(|file| {
@@ -66,40 +68,4 @@ async fn entries(
         }
     }
     bail!(Read, "{folder}: the listing does not end; check the server, or name the files")
-}
-
-async fn page(
-    client: &Client,
-    folder: &Arc<Object>,
-    prefix: &str,
-    token: &Option<String>,
-) -> Result<PaginatedListResult> {
-    let options = PaginatedListOptions {
-        delimiter: Some("/".into()),
-        page_token: token.clone(),
-        ..Default::default()
-    };
-    let prefix = Some(prefix).filter(|prefix| !prefix.is_empty());
-    let bucket = client.bucket(folder)?;
-    let mut page = {
-        let _slot = client.in_flight.take(0).await;
-        bucket.store.list_paginated(prefix, options.clone()).await
-    };
-    if page.is_err() && folder.scheme == Scheme::S3 && folder.remote.sign.is_none() {
-        // The library hides the header with the bucket's region, which any request of ours finds.
-        let probe = Arc::new(folder.with_path("-"));
-        let _ = RetriedRequest::once(client, &probe).send(&Method::Range(0..1)).await;
-        let moved = client.bucket(folder)?;
-        if moved.region != bucket.region {
-            page = moved.store.list_paginated(prefix, options).await;
-        }
-    }
-    page.map_err(|cause| {
-        let cause = format!("cannot be listed: {}", explain(&cause));
-        match [401, 403, 404].into_iter().find(|status| cause.contains(&format!("code: {status}")))
-        {
-            Some(status) => refusal(folder, status, &cause),
-            None => error!(Read, "{folder}: {cause}; check the URL and the remote options"),
-        }
-    })
 }

@@ -7,7 +7,7 @@ mod http;
 mod listing;
 mod vsi;
 
-pub(crate) use document::Documents;
+pub(crate) use document::{Document, DocumentRequest, Documents};
 pub(super) use fetch::{Fetcher, File, HeldRanges};
 pub(super) use listing::Lister;
 pub(super) use vsi::gdal_name;

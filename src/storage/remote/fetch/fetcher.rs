@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use super::ranges::{ByteRange, RangeTable, Urgency};
+use super::ranges::{Arrived, ByteRange, RangeTable, Urgency};
 use super::transfer::Transfer;
 use crate::error::Result;
 use crate::storage::object::Object;
@@ -69,16 +69,18 @@ impl Fetcher {
         self.holding(object, pieces)
     }
 
-    /// Holds bytes that tell the object's version: any that are held already, or else its start.
+    /// Holds bytes that tell the object's version and when it was modified: any that are held
+    /// already, or else its start.
     pub(super) fn hold_any(
         self: &Arc<Self>,
         object: &Arc<Object>,
-    ) -> Result<(FileVersion, HeldRanges)> {
+    ) -> Result<(FileVersion, Option<i64>, HeldRanges)> {
         let hold = match self.pieces.hold_first(object) {
             Some(piece) => self.holding(object, vec![piece]),
             None => self.hold(object, None, Some(0..HEAD_BYTES), Urgency::Now),
         };
-        Ok((hold.pieces[0].wait()?.0.clone(), hold))
+        let first = hold.pieces[0].wait()?;
+        Ok((first.version.clone(), first.modified, hold))
     }
 
     fn holding(self: &Arc<Self>, object: &Arc<Object>, pieces: Vec<Arc<ByteRange>>) -> HeldRanges {
@@ -101,7 +103,7 @@ impl HeldRanges {
             if out.is_empty() {
                 break;
             }
-            let (seen, buffer) = piece.wait()?;
+            let Arrived { version: seen, buffer, .. } = piece.wait()?;
             version.expect(seen, &self.object)?;
             let part;
             (part, out) =

@@ -16,6 +16,7 @@ pub(crate) struct File {
     fetcher: Arc<Fetcher>,
     object: Arc<Object>,
     pub version: FileVersion,
+    pub modified: Option<i64>,
     /// The bytes that came with the version.
     _head: Option<HeldRanges>,
 }
@@ -26,11 +27,14 @@ impl File {
         object: &Arc<Object>,
         version: Option<&FileVersion>,
     ) -> Result<Self> {
-        let (version, head) = match version {
-            Some(version) => (version.clone(), None),
-            None => fetcher.hold_any(object).map(|(version, head)| (version, Some(head)))?,
+        let (version, modified, head) = match version {
+            Some(version) => (version.clone(), None, None),
+            None => {
+                let (version, modified, head) = fetcher.hold_any(object)?;
+                (version, modified, Some(head))
+            }
         };
-        Ok(Self { fetcher, object: object.clone(), version, _head: head })
+        Ok(Self { fetcher, object: object.clone(), version, modified, _head: head })
     }
 
     pub(crate) fn read_rows(&self, offsets: &[u64], out: &mut [u8]) -> Result<()> {

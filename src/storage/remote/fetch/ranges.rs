@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, Weak};
 
-use super::transfer::Transfer;
+use super::transfer::{Fetched, Transfer};
 use crate::error::{Result, error};
 use crate::runtime::{go_on, lock, wait};
 use crate::storage::FileVersion;
@@ -24,15 +24,21 @@ const ROW_GAP: u64 = 32 << 10;
 /// A range of an object, on its way or there.
 pub(crate) struct ByteRange {
     pub range: Range<u64>,
-    result: OnceLock<Result<(FileVersion, Buffer)>>,
+    result: OnceLock<Result<Arrived>>,
     arrival: (Mutex<()>, Condvar),
     /// Shared with the pieces that are fetched with it. The last to go stops the request.
     _task: Arc<OnceLock<Task>>,
 }
 
+/// The bytes of a range up to the object's end, and what [`Fetched`] says of them.
+pub(crate) struct Arrived {
+    pub version: FileVersion,
+    pub modified: Option<i64>,
+    pub buffer: Buffer,
+}
+
 impl ByteRange {
-    /// The bytes up to the object's end, and the version that they are of.
-    pub(crate) fn wait(&self) -> Result<&(FileVersion, Buffer)> {
+    pub(crate) fn wait(&self) -> Result<&Arrived> {
         loop {
             let guard = lock(&self.arrival.0);
             if self.result.get().is_none() {
@@ -45,7 +51,7 @@ impl ByteRange {
         }
     }
 
-    fn finish(piece: &Weak<Self>, result: impl FnOnce() -> Result<(FileVersion, Buffer)>) {
+    fn finish(piece: &Weak<Self>, result: impl FnOnce() -> Result<Arrived>) {
         if let Some(piece) = piece.upgrade() {
             piece.result.get_or_init(result);
             let _guard = lock(&piece.arrival.0);
@@ -203,15 +209,20 @@ impl FetchJob {
             let mut buffers = buffers.into_iter();
             self.pieces.retain(|(_, piece)| {
                 let Some(buffer) = buffers.next().flatten() else { return true };
-                ByteRange::finish(piece, || Ok((version.clone(), buffer)));
+                ByteRange::finish(piece, || {
+                    Ok(Arrived { version: version.clone(), modified: None, buffer })
+                });
                 false
             });
         }
         let ranges = self.still_wanted();
         for run in runs(&ranges, self.gap) {
-            let (version, buffers) = transfer.fetch(&client, &ranges[run.clone()]).await?;
+            let Fetched { version, modified, buffers } =
+                transfer.fetch(&client, &ranges[run.clone()]).await?;
             for ((_, piece), buffer) in self.pieces[run].iter().zip(buffers) {
-                ByteRange::finish(piece, || Ok((version.clone(), buffer)));
+                ByteRange::finish(piece, || {
+                    Ok(Arrived { version: version.clone(), modified, buffer })
+                });
             }
         }
         Ok(())

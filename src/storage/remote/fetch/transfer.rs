@@ -12,8 +12,8 @@ use crate::error::{Result, bail};
 use crate::storage::FileVersion;
 use crate::storage::object::Object;
 use crate::storage::remote::cache::Buffer;
-use crate::storage::remote::http::errors::explain;
-use crate::storage::remote::http::{Client, Method, Network, RetriedRequest, header};
+use crate::storage::remote::http::errors::{Failure, explain};
+use crate::storage::remote::http::{Client, Method, Network, RetriedRequest, date, header};
 
 /// The most bytes that are dropped to reach a range, when a server sends more than was asked.
 const MAX_SKIP: u64 = 1 << 20;
@@ -26,8 +26,14 @@ pub(crate) struct Transfer {
     pub bytes_read: Arc<AtomicU64>,
 }
 
-/// A buffer for each range, cut at the object's end, and the version that they are all of.
-pub(crate) type Fetched = (FileVersion, Vec<Buffer>);
+pub(crate) struct Fetched {
+    /// The version that all the bytes are of.
+    pub version: FileVersion,
+    /// `Last-Modified`, in nanoseconds since 1970.
+    pub modified: Option<i64>,
+    /// One for each range, cut at the object's end.
+    pub buffers: Vec<Buffer>,
+}
 
 impl Transfer {
     /// What the disk cache holds of each range, if it is of the version that the server has.
@@ -54,9 +60,13 @@ impl Transfer {
 
     /// Fetches ascending ranges with one request, and drops what lies between them.
     pub(crate) async fn fetch(&self, client: &Client, ranges: &[Range<u64>]) -> Result<Fetched> {
-        let (version, buffers) = match self.download(client, ranges).await? {
+        let Fetched { version, modified, buffers } = match self.download(client, ranges).await? {
             Some(fetched) => fetched,
-            None => (self.version(client).await?, Vec::new()),
+            None => Fetched {
+                version: self.version(client).await?,
+                modified: None,
+                buffers: Vec::new(),
+            },
         };
         let mut buffers = match &client.disk {
             Some(disk) if version.has_etag() => {
@@ -68,13 +78,13 @@ impl Transfer {
             bail!(Read, "{}: the server refuses a range inside the file; check it", self.object);
         }
         buffers.resize_with(ranges.len(), Buffer::default);
-        Ok((version, buffers))
+        Ok(Fetched { version, modified, buffers })
     }
 
     /// Asks for a byte, since a URL that is signed for GET refuses HEAD.
     async fn version(&self, client: &Client) -> Result<FileVersion> {
         let fetched = self.download(client, std::slice::from_ref(&(0..1))).await?;
-        Ok(fetched.map(|(version, _)| version).unwrap_or_default())
+        Ok(fetched.map(|fetched| fetched.version).unwrap_or_default())
     }
 
     /// Two servers may have buckets of one name.
@@ -105,13 +115,15 @@ impl Transfer {
                     "the server answered {status} without the range asked for (it must support \
                      range requests)"
                 );
-                request.pause(&cause, None).await?;
+                request.pause(&Failure::Broken(cause)).await?;
                 continue;
             };
             self.network.record_version(&self.object, &version);
             first_seen.get_or_insert_with(|| version.clone()).expect(&version, &self.object)?;
             end = end.min(version.len);
 
+            let modified = header(&response, "last-modified").and_then(date);
+            let modified = modified.and_then(|time| time.as_nanosecond().try_into().ok());
             let mut body = response.into_body().bytes_stream();
             let mut offset = sent.start;
             let before = at;
@@ -135,13 +147,13 @@ impl Transfer {
                 }
             }
             if at >= end {
-                return Ok(Some((version, buffers)));
+                return Ok(Some(Fetched { version, modified, buffers }));
             }
             if at > before {
                 request.made_progress();
             }
             if at < sent.end {
-                request.pause(&cause, None).await?;
+                request.pause(&Failure::Broken(cause)).await?;
             }
         }
     }

@@ -7,12 +7,14 @@ use object_store::aws::AwsCredential;
 
 use crate::error::{Result, bail};
 use crate::storage::Remote;
+use crate::storage::endpoint::{Endpoint, flag};
 use crate::storage::options::variable;
 
-pub(crate) struct Settings {
+pub(super) struct Settings {
     pub keys: Option<AwsCredential>,
     pub region: Option<String>,
-    pub endpoint: Option<String>,
+    pub endpoint: Option<Endpoint>,
+    pub requester_pays: bool,
 }
 
 impl Settings {
@@ -22,12 +24,13 @@ impl Settings {
             Some(_) => None,
             None => keys_from(|name| variable(&[&name.to_uppercase()]))?,
         };
-        let is_unsigned = remote.profile.is_none()
-            && variable(&["AWS_NO_SIGN_REQUEST"])
-                .is_some_and(|flag| ["yes", "true", "on", "1"].contains(&&*flag.to_lowercase()));
+        let is_unsigned = remote.profile.is_none() && flag("AWS_NO_SIGN_REQUEST") == Some(true);
         let mut profile = HashMap::new();
         if let Some(name) = remote.profile.clone().or_else(|| variable(&["AWS_PROFILE"])) {
-            profile = read_profile(&name)?;
+            profile = read_section("profile ", &name)?;
+            if let Some(services) = profile.remove("services") {
+                profile.extend(read_section("services ", &services)?);
+            }
             if keys.is_none() {
                 keys = keys_from(|name| profile.get(name).cloned())?;
             }
@@ -39,15 +42,19 @@ impl Settings {
                 );
             }
         }
-        let endpoint = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
+        let keys = keys.filter(|_| !is_unsigned);
+        // The variable is set for a whole session, whose public buckets need no keys.
+        let pays = variable(&["AWS_REQUEST_PAYER"])
+            .is_some_and(|it| it.trim().eq_ignore_ascii_case("requester"))
+            && (keys.is_some() || remote.instance_credentials);
+        let endpoint = profile.remove("s3.endpoint_url").or(profile.remove("endpoint_url"));
         Ok(Self {
-            keys: keys.filter(|_| !is_unsigned),
+            keys,
             region: (remote.region.clone())
                 .or_else(|| variable(&["AWS_REGION", "AWS_DEFAULT_REGION"]))
                 .or(profile.remove("region")),
-            endpoint: (remote.endpoint.clone())
-                .or_else(|| variable(&endpoint))
-                .or(profile.remove("endpoint_url")),
+            endpoint: Endpoint::find(remote, endpoint)?,
+            requester_pays: remote.requester_pays || pays,
         })
     }
 }
@@ -66,7 +73,8 @@ fn keys_from(find: impl Fn(&str) -> Option<String>) -> Result<Option<AwsCredenti
     }
 }
 
-fn read_profile(name: &str) -> Result<HashMap<String, String>> {
+/// The settings in a section of the AWS files. One that is nested under `s3` is called `s3.name`.
+fn read_section(kind: &str, name: &str) -> Result<HashMap<String, String>> {
     let mut settings = HashMap::new();
     for (moved_to, file) in
         [("AWS_CONFIG_FILE", ".aws/config"), ("AWS_SHARED_CREDENTIALS_FILE", ".aws/credentials")]
@@ -75,12 +83,23 @@ fn read_profile(name: &str) -> Result<HashMap<String, String>> {
         let path = path.or_else(|| Some(std::env::home_dir()?.join(file)));
         let Some(path) = path.filter(|path| path.is_file()) else { continue };
         let mut is_inside = false;
-        for line in crate::parse::text::read(&path)?.lines().map(str::trim) {
+        let mut parent = None;
+        for line in crate::parse::text::read(&path)?.lines() {
+            let is_indented = line.starts_with(char::is_whitespace);
+            let line = line.trim();
             if let Some((section, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']'))
             {
-                is_inside = section.strip_prefix("profile ").unwrap_or(section).trim() == name;
+                is_inside = section.strip_prefix(kind).unwrap_or(section).trim() == name;
+                parent = None;
             } else if let Some((key, value)) = line.split_once('=').filter(|_| is_inside) {
-                settings.insert(key.trim().to_lowercase(), value.trim().into());
+                let (key, value) = (key.trim().to_lowercase(), value.trim());
+                match parent.as_ref().filter(|_| is_indented) {
+                    Some(parent) => settings.insert(format!("{parent}.{key}"), value.into()),
+                    None => {
+                        parent = value.is_empty().then(|| key.clone());
+                        settings.insert(key, value.into())
+                    }
+                };
             }
         }
     }

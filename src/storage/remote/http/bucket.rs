@@ -13,19 +13,22 @@ use object_store::{HeaderMap, HeaderValue, RetryConfig, StaticCredentialProvider
 
 use super::aws;
 use super::errors::explain;
+use super::library::Connector;
 use super::options::http_options;
 use crate::error::{Error, Result, bail, error};
-use crate::storage::Remote;
+use crate::storage::endpoint::Endpoint;
 use crate::storage::object::{Object, Scheme};
 use crate::storage::options::variable;
 use crate::storage::url_text::{PATH, encode};
+use crate::storage::{Remote, Secret};
 
 pub(crate) struct Bucket {
     /// The URL to which a key is added.
     base: String,
     /// Empty but for S3.
     pub region: String,
-    headers: HeaderMap,
+    /// What each request carries.
+    pub headers: HeaderMap,
     signer: Option<Signer>,
     pub store: Box<dyn PaginatedListStore>,
 }
@@ -38,7 +41,7 @@ enum Signer {
 
 impl Bucket {
     pub(crate) fn new(object: &Object, region: Option<&str>) -> Result<Self> {
-        let name = object.root().rsplit('/').next().unwrap_or_default();
+        let name = object.host();
         match object.scheme {
             Scheme::Google => Self::google(name, &object.remote),
             Scheme::Azure => Self::azure(name, &object.remote),
@@ -48,18 +51,15 @@ impl Bucket {
 
     fn s3(name: &str, remote: &Remote, region: Option<&str>) -> Result<Self> {
         let settings = aws::Settings::find(remote)?;
+        let has_moved = region.is_some();
         let region = region.or(settings.region.as_deref()).unwrap_or("us-east-1").to_owned();
         if !region.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
             bail!(Config, "`{region}` is not a region; write it like us-west-2");
         }
-        let base = match settings.endpoint {
-            Some(endpoint) => format!("{}/{name}", checked(&endpoint)?),
-            // The certificate of a bucket's own host name does not cover names with dots.
-            None if name.contains('.') => format!("https://s3.{region}.amazonaws.com/{name}"),
-            None => format!("https://{name}.s3.{region}.amazonaws.com"),
-        };
+        let endpoint = settings.endpoint.filter(|endpoint| !(has_moved && endpoint.is_amazon()));
+        let base = endpoint.unwrap_or_else(|| Endpoint::amazon(&region)).of_bucket(name);
         let is_signed = settings.keys.is_some() || remote.instance_credentials;
-        if remote.requester_pays && !is_signed {
+        if settings.requester_pays && !is_signed {
             bail!(Config, "`requester_pays` needs keys; set them, or name a `profile`");
         }
         let mut builder = match settings.keys {
@@ -81,14 +81,15 @@ impl Bucket {
             .with_config(AmazonS3ConfigKey::S3Endpoint, checked(&base)?)
             .with_virtual_hosted_style_request(true)
             .with_skip_signature(!is_signed)
-            .with_request_payer(remote.requester_pays)
+            .with_request_payer(settings.requester_pays)
             .with_client_options(http_options(remote))
+            .with_http_connector(Connector)
             .with_retry(retries(remote))
             .build()
             .map_err(unusable)?;
         let signer = is_signed.then(|| Signer::Aws {
             keys: store.credentials().clone(),
-            pays: remote.requester_pays,
+            pays: settings.requester_pays,
         });
         Ok(Self { base, region, headers: HeaderMap::new(), signer, store: Box::new(store) })
     }
@@ -124,7 +125,8 @@ impl Bucket {
             .with_bucket_name(name)
             .with_base_url(endpoint)
             .with_skip_signature(!is_signed)
-            .with_client_options(http_options(remote).with_default_headers(headers.clone()))
+            .with_client_options(http_options(remote))
+            .with_http_connector(Connector)
             .with_retry(retries(remote))
             .build()
             .map_err(unusable)?;
@@ -167,6 +169,7 @@ impl Bucket {
             .with_endpoint(endpoint.into())
             .with_skip_signature(!is_signed)
             .with_client_options(http_options(remote))
+            .with_http_connector(Connector)
             .with_retry(retries(remote))
             .build()
             .map_err(unusable)?;
@@ -179,8 +182,8 @@ impl Bucket {
         Ok(Self { base, region: String::new(), headers, signer, store: Box::new(store) })
     }
 
-    pub(crate) fn url(&self, object: &Object) -> String {
-        format!("{}/{}", self.base, encode(object.path(), PATH))
+    pub(crate) fn url(&self, object: &Object) -> Secret {
+        Secret::new(format!("{}/{}", self.base, encode(object.path(), PATH)))
     }
 
     pub(crate) async fn authorize(&self, request: &mut HttpRequest) -> Result<()> {
@@ -220,8 +223,7 @@ fn checked(endpoint: &str) -> Result<&str> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._~:/[]".contains(c);
     let is_web = endpoint.starts_with("http://") || endpoint.starts_with("https://");
     if !(is_web && endpoint.chars().all(is_plain) && url::Url::parse(endpoint).is_ok()) {
-        let shown = crate::storage::redact(endpoint);
-        bail!(Config, "`{shown}` is not an endpoint; write it like https://host:9000");
+        bail!(Config, "`{endpoint}` is not an endpoint; write it like https://host:9000");
     }
     Ok(endpoint.trim_end_matches('/'))
 }

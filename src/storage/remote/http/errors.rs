@@ -1,20 +1,78 @@
 //! Failures of servers and libraries, in words that hold no secret.
 
 use std::error::Error as Cause;
+use std::fmt;
+use std::time::Duration;
 
-use crate::error::{Error, ErrorKind, error};
-use crate::storage::object::{Object, Scheme};
-use crate::storage::redact;
+use crate::error::{Error, ErrorKind};
 
 /// What comes before a status in a message.
 pub(crate) const ANSWERED: &str = "the server answered";
 
-/// A library's error with its root cause. A server's body is left out, as it may echo keys.
+/// Why one try brought no answer that can be used.
+#[derive(Clone, Debug)]
+pub(crate) enum Failure {
+    /// There was no connection, and no server has answered yet.
+    Unreached(String),
+    /// The server hung up, stalled, or sent something else than was asked.
+    Broken(String),
+    /// Another try would end the same way.
+    Lasting(String),
+    Status {
+        status: u16,
+        cause: String,
+        /// What `Retry-After` asks for.
+        wait: Option<Duration>,
+        /// Where S3 says that the bucket is.
+        region: Option<String>,
+    },
+}
+
+impl Failure {
+    pub(super) fn invalid() -> Self {
+        Self::Lasting("the request leads to a URL that is not valid".into())
+    }
+
+    /// The status, if it is one that waiting does not mend.
+    pub(super) fn refusal(&self) -> Option<u16> {
+        match *self {
+            Self::Status { status: 408 | 429 | 500 | 502..=599, .. } => None,
+            Self::Status { status, .. } => Some(status),
+            _ => None,
+        }
+    }
+
+    /// The one that a library's error comes from.
+    pub(super) fn behind(error: &(dyn Cause + 'static)) -> Option<Self> {
+        causes(error).find_map(|cause| cause.downcast_ref()).cloned()
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Unreached(cause)
+        | Self::Broken(cause)
+        | Self::Lasting(cause)
+        | Self::Status { cause, .. }) = self;
+        f.write_str(cause)
+    }
+}
+
+impl Cause for Failure {}
+
+fn causes<'a>(error: &'a (dyn Cause + 'static)) -> impl Iterator<Item = &'a (dyn Cause + 'static)> {
+    std::iter::successors(Some(error), |&error| error.source())
+}
+
+/// A library's error by its root cause. What it quotes is left out, as that may be a key, or the
+/// body of a server that repeats one.
 pub(crate) fn explain(error: &(dyn Cause + 'static)) -> String {
-    let root = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
-    let text = root.to_string();
-    let words = text.split(['<', '{']).next().unwrap_or_default();
-    redact(words.trim_end_matches([' ', ':', '\n'])) + &code(&text)
+    let text = causes(error).last().unwrap_or(error).to_string();
+    let words = match text.split_once("status code: ") {
+        Some((_, rest)) => format!("{ANSWERED} {}", rest.split(':').next().unwrap_or_default()),
+        None => text.split(['<', '{', '"']).next().unwrap_or_default().into(),
+    };
+    words.trim_end_matches([' ', ':', '\n']).to_owned() + &code(&text)
 }
 
 /// The code in an object store's error body, such as ` (AccessDenied)`, or nothing.
@@ -29,21 +87,4 @@ pub(crate) fn is_refusal(error: &Error) -> bool {
     let message = error.to_string();
     let says = |status: &u16| message.contains(&format!("{ANSWERED} {status} "));
     error.kind() == ErrorKind::NotFound || [400, 401, 403].iter().any(says)
-}
-
-/// The error for a status that another try will not mend. `cause` says what the server answered.
-pub(crate) fn refusal(object: &Object, status: u16, cause: &str) -> Error {
-    match (status, object.scheme) {
-        (404 | 410, _) => error!(NotFound, "{object}: no such file: {cause}; check the URL"),
-        (401 | 403, Scheme::Web) => {
-            error!(Read, "{object}: {cause}; check the URL, or sign it with the `sign` hook")
-        }
-        (401 | 403, _) => error!(
-            Read,
-            "{object}: {cause}; check the URL and the keys. Requests are unsigned unless the \
-             environment holds keys, or `profile` or `instance_credentials` is set; some buckets \
-             also need `requester_pays`"
-        ),
-        _ => error!(Read, "{object}: {cause}; check the URL and the remote options"),
-    }
 }

@@ -7,8 +7,10 @@ use object_store::{ClientOptions, HeaderValue};
 use crate::runtime::system;
 use crate::storage::Remote;
 
+pub(super) const AGENT: &str = concat!("quadrat/", env!("CARGO_PKG_VERSION"));
+
+/// For the requests with which `object_store` gets keys.
 pub(super) fn http_options(remote: &Remote) -> ClientOptions {
-    const AGENT: &str = concat!("quadrat/", env!("CARGO_PKG_VERSION"));
     let timeout = Duration::from_secs_f64(remote.timeout);
     ClientOptions::new()
         .with_allow_http(true)
@@ -16,7 +18,6 @@ pub(super) fn http_options(remote: &Remote) -> ClientOptions {
         .with_timeout_disabled()
         .with_connect_timeout(timeout)
         .with_read_timeout(timeout)
-        .with_pool_max_idle_per_host(max_requests(remote))
 }
 
 /// Each request in flight takes a file descriptor.
