@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::error::Result;
-use crate::format::Attributes;
+use crate::format::{Attributes, Number};
 
 /// The most values that are read of a variable beside an array.
 pub(crate) const MAX_VALUES: u64 = 20_000_000;
@@ -43,7 +43,44 @@ pub(crate) trait Group {
 }
 
 impl Variable {
-    pub(super) fn attribute(&self, key: &str) -> &Value {
-        self.attributes.get(key).unwrap_or(&Value::Null)
+    /// The items of an attribute, of which one that is no list is its only one.
+    pub(super) fn items(&self, key: &str) -> &[Value] {
+        match self.attributes.get(key) {
+            Some(Value::Array(items)) => items,
+            None | Some(Value::Null) => &[],
+            Some(item) => std::slice::from_ref(item),
+        }
+    }
+
+    /// It is empty if there is none.
+    pub(super) fn text(&self, key: &str) -> &str {
+        match self.items(key) {
+            [Value::String(text)] => text.trim(),
+            _ => "",
+        }
+    }
+
+    /// There are none unless all items are numbers, which may be spelt as text.
+    pub(super) fn numbers(&self, key: &str) -> Vec<Number> {
+        let spelt = self.text(key).split([' ', ',']).filter(|word| !word.is_empty());
+        let number = |item: &Value| match item {
+            Value::Number(number) => {
+                number.as_i128().map(Number::from).or(number.as_f64().map(Number::from))
+            }
+            _ => item.as_str()?.parse().ok(),
+        };
+        let numbers: Option<_> = match self.text(key) {
+            "" => self.items(key).iter().map(number).collect(),
+            _ => spelt.map(|word| word.parse().ok()).collect(),
+        };
+        numbers.unwrap_or_default()
+    }
+
+    pub(super) fn number(&self, key: &str) -> Option<f64> {
+        self.numbers(key).first().map(|number| number.to_f64())
+    }
+
+    pub(super) fn count(&self) -> u64 {
+        self.shape.iter().fold(1, |count, &side| count.saturating_mul(side))
     }
 }
