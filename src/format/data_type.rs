@@ -5,6 +5,9 @@ use num_complex::Complex;
 use super::Number;
 use crate::parse::setting::keywords;
 
+/// The relative error of the largest floats when they are written like `-3.4e38`.
+const ROUNDING: f64 = 1e-3;
+
 keywords! {
     /// The type of a layer's values, named as in NumPy.
     DataType {
@@ -87,6 +90,31 @@ impl DataType {
             Number::Signed(value) => self == Self::I64 || (self == Self::U64 && value > 0),
             Number::Unsigned(_) => self == Self::U64,
         }
+    }
+
+    /// The value of this type that `number` stands for as nodata, if there is one.
+    pub(crate) fn nodata(self, number: Number) -> Option<Number> {
+        match (self, number.to_f64()) {
+            (Self::F32 | Self::C64, value) if value.is_finite() => {
+                // With a few digits only, the largest float may be rounded past itself.
+                let largest = f64::from(f32::MAX);
+                (value.abs() < largest * (1.0 + ROUNDING))
+                    .then(|| f64::from(value.clamp(-largest, largest) as f32).into())
+            }
+            (Self::F64 | Self::C128, value) => Some(value.into()),
+            _ => self.holds(number).then_some(number),
+        }
+    }
+
+    /// Another value that pixels may have where text gave `nodata`: the extreme float of which it
+    /// has the first digits, or the single float that became a double.
+    pub(crate) fn unrounded(self, nodata: Number) -> Option<Number> {
+        let value = nodata.to_f64();
+        let extremes = [f64::from(f32::MAX), f64::MAX].map(|largest| largest.copysign(value));
+        let extreme = extremes.into_iter().find(|it| (value / it - 1.0).abs() < ROUNDING);
+        let single = Some(f64::from(value as f32)).filter(|single| single.is_normal());
+        let other = extreme.or(single).filter(|&other| other != value);
+        other.filter(|_| matches!(self, Self::F32 | Self::F64)).map(Number::from)
     }
 
     /// Fills `bytes`, which must be aligned for this type, with `value`.

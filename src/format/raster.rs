@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::SystemTime;
 
 use serde::ser::Error as _;
 use serde::{Deserialize, Serialize, Serializer};
@@ -181,27 +182,21 @@ impl Header {
 
     /// Takes each band's nodata value.
     pub(super) fn set_band_nodata(&mut self, values: impl Iterator<Item = Option<Number>>) {
-        let mut fitted = |value| {
-            self.set_nodata(value);
-            self.nodata
-        };
-        let own: Box<[_]> = values.map(&mut fitted).collect();
-        if own.iter().any(|value| !are_same(value, &own[0])) {
-            (self.nodata, self.band_nodata) = (None, own);
+        let own: Box<[_]> = values.map(|value| self.data_type.nodata(value?)).collect();
+        match own.iter().any(|value| !are_same(value, &own[0])) {
+            true => (self.nodata, self.band_nodata) = (None, own),
+            false => self.set_nodata(own.first().copied().flatten()),
         }
     }
 
-    /// Takes `value` as nodata, if the data type has such a value.
+    /// Takes `value` as nodata, if the data type has such a value. It adds to the meaning.
     pub(super) fn set_nodata(&mut self, value: Option<Number>) {
-        self.nodata = value.and_then(|number| match (self.data_type, number.to_f64()) {
-            (DataType::F32 | DataType::C64, value) if value.is_finite() => {
-                // The largest float is often written with a few digits only.
-                let largest = f64::from(f32::MAX).copysign(value);
-                let value = if (value / largest - 1.0).abs() < 1e-10 { largest } else { value };
-                Some(f64::from(value as f32)).filter(|value| value.is_finite()).map(Number::from)
-            }
-            (data_type, _) => data_type.holds(number).then_some(number),
-        });
+        self.nodata = value.and_then(|number| self.data_type.nodata(number));
+        if let Some(other) = self.nodata.and_then(|nodata| self.data_type.unrounded(nodata))
+            && !self.meaning.missing.contains(&other)
+        {
+            Arc::make_mut(&mut self.meaning).missing.push(other);
+        }
     }
 
     /// Marks the last band as alpha, for those rasters in which GDAL would heed it.
@@ -219,6 +214,7 @@ impl Header {
                 |grid: Grid| Grid { affine: grid.affine.after(&Affine::scaling(ratio)), ..grid };
             overview.grid = self.grid.clone().map(coarser);
             (overview.nodata, overview.alpha) = (self.nodata, self.alpha);
+            overview.meaning = self.meaning.clone();
             if let Some(mask) = &mut overview.mask {
                 mask.grid.clone_from(&overview.grid);
             }
@@ -277,6 +273,8 @@ pub(crate) struct Raster {
     /// That of its description.
     pub version: FileVersion,
     pub header: Header,
+    #[cfg_attr(not(feature = "zarr"), allow(dead_code))]
+    pub opened: SystemTime,
 }
 
 /// A stretch of stored bytes.
@@ -299,7 +297,7 @@ pub(crate) struct Request<'a> {
 impl Raster {
     pub(crate) fn new(address: Address, version: FileVersion, header: Header) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self { id: NEXT.fetch_add(1, Relaxed), address, version, header }
+        Self { id: NEXT.fetch_add(1, Relaxed), address, version, header, opened: SystemTime::now() }
     }
 
     /// Decodes `bands`, counted from 0, of `window`: a block cut to the raster's shape, or any
@@ -360,6 +358,12 @@ impl Raster {
             metadata.unit = Some("nanometer".into());
         }
         Ok(metadata)
+    }
+
+    /// A key for handles that no other raster may use, even one of the same files.
+    #[cfg(feature = "zarr")]
+    pub(super) fn own_key(&self) -> FileVersion {
+        FileVersion { len: self.id, ..FileVersion::default() }
     }
 
     /// The version of the file alone, as storage knows it.

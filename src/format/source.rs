@@ -6,12 +6,13 @@ use indexmap::IndexMap;
 use ndarray::ArrayViewMut4;
 use serde::Serialize;
 
-use super::array::{ArrayDescription, Axes, voxels};
+use super::array::{ArrayDescription, voxels};
 use super::{
     ArraySpec, DataType, Decoder, Description, Element, Encoding, Header, Hints, Metadata, Pixels,
     Raster, Request, describe, product, split_buffers,
 };
 use crate::error::{ErrorKind, Result, bail, error};
+use crate::geometry::nanometres;
 use crate::runtime::catch_panic;
 use crate::storage::{Address, FileVersion, Storage};
 
@@ -127,27 +128,21 @@ fn describe_source(source: &Arc<dyn PixelSource>) -> Result<Description> {
     if shape.contains(&0) || block.is_some_and(|block| block.contains(&0)) {
         bail!(Config, "its shape or its block has a side of 0; make each at least 1");
     }
-    let letters = if is_volume { "czyx" } else { "cyx" };
-    let with_bands = |sides: [usize; 3]| {
-        let spatial = sides.into_iter().skip(usize::from(!is_volume));
-        [bands].into_iter().chain(spatial).map(|side| side as u64).collect()
-    };
-    let mut array = ArrayDescription::new(
-        Axes::choose(Some(letters), &[], letters.len(), false)?,
-        with_bands(shape.map(|side| side as usize)),
-        with_bands(block.unwrap_or([1, BLOCK_SIDE, BLOCK_SIDE])),
-        spec.data_type,
-    );
+    let sides =
+        block.unwrap_or([1, BLOCK_SIDE, BLOCK_SIDE]).map(|side| side.min(i64::MAX as usize) as i64);
+    let mut array = ArrayDescription::of_bands(shape, is_volume, bands, spec.data_type, sides);
     array.is_direct = block.is_none();
     array.fill = spec.nodata;
     array.shares_plane = !is_volume;
     array.grid = spec.grid()?;
-    array.metadata = spec.metadata();
-    array.metadata.check(bands, spec.data_type, spec.nodata)?;
+    let metadata = spec.metadata();
+    metadata.check(bands, spec.data_type, spec.nodata)?;
+    array.meaning.band_names.clone_from(&metadata.band_names);
+    array.meaning.scaling = metadata.scaling.clone().unwrap_or_default();
     if let Some(grid) = array.grid.as_mut().filter(|_| is_volume) {
-        voxels::to_nanometres(grid, &mut array.metadata.unit);
+        array.grid_unit = spec.unit.as_deref().and_then(nanometres);
+        voxels::to_nanometres(grid, array.grid_unit.unwrap_or(1.0));
     }
-    let metadata = array.metadata.clone();
     let header = array.header(Arc::new(SourceEncoding { source: source.clone(), metadata }))?;
     header.check()?;
     Ok(Description { version: FileVersion::default(), header })

@@ -91,16 +91,20 @@ fn are_valid(letters: &str, rank: usize) -> bool {
     letters.len() == rank && known == rank && letters.contains('y') && letters.contains('x')
 }
 
-fn from_names(names: &[String], is_map: bool) -> Option<String> {
-    let letter = |name: &String| match name.to_lowercase().as_str() {
-        "t" | "time" | "date" => Some('t'),
+/// The axis that a common word stands for.
+pub(super) fn letter_of(name: &str) -> Option<char> {
+    match name.to_lowercase().as_str() {
+        "t" | "time" | "date" | "valid_time" => Some('t'),
         "c" | "c^" | "channel" | "channels" | "band" | "bands" | "coil" | "coils" => Some('c'),
         "z" | "depth" | "slice" | "slices" => Some('z'),
         "y" | "lat" | "latitude" | "northing" | "row" => Some('y'),
         "x" | "lon" | "longitude" | "easting" | "col" | "column" => Some('x'),
         _ => None,
-    };
-    let known: Vec<Option<char>> = names.iter().map(letter).collect();
+    }
+}
+
+fn from_names(names: &[String], is_map: bool) -> Option<String> {
+    let known: Vec<Option<char>> = names.iter().map(|name| letter_of(name)).collect();
     let spare = if is_map { "xyctz" } else { "xyzct" };
     let mut spare = spare.chars().filter(|&letter| !known.contains(&Some(letter)));
     let reversed: String =

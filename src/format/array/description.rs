@@ -1,27 +1,24 @@
-//! What an array says of itself in any format, and the one step from that to its headers.
+//! What an array says of itself in any format, and the one step from that to its header.
 
 use std::sync::Arc;
 
-use super::{Axes, Coordinates, voxels};
+use super::Axes;
 use crate::error::{Result, bail};
 use crate::format::steps::MAX_STEPS;
-use crate::format::{DataType, Encoding, Header, Meaning, Metadata, Number, Steps};
-use crate::geometry::{Affine, Crs, Grid, Index};
+use crate::format::{DataType, Encoding, Header, Meaning, Number, Steps};
+use crate::geometry::{Grid, Index};
+use crate::parse::calendar::Calendar;
 use crate::parse::period::Period;
 
-/// A format fills in what it finds. What that means is decided here.
+/// A format fills in what it finds, or leaves that to `Cf` if it has attributes and coordinates.
 pub(crate) struct ArrayDescription {
     pub axes: Axes,
-    /// These three have an item for each axis.
+    /// These two have an item for each axis.
     pub shape: Vec<u64>,
     pub chunk: Vec<u64>,
-    pub coordinates: Vec<Option<Coordinates>>,
     pub data_type: DataType,
     /// Whether any window can be read alone, at the cost of its own bytes.
     pub is_direct: bool,
-    /// The CRS of the coordinates.
-    pub crs: Option<Crs>,
-    /// The grid that it states outright, which may be rotated and have a CRS of its own.
     pub grid: Option<Grid>,
     /// The value of missing pixels.
     pub fill: Option<Number>,
@@ -34,11 +31,11 @@ pub(crate) struct ArrayDescription {
     pub times: Vec<Period>,
     /// As in a [`Header`].
     pub date: Option<String>,
+    pub calendar: Calendar,
+    pub irregular: Option<String>,
     pub time: Option<Period>,
     pub shares_plane: bool,
     pub grid_unit: Option<f64>,
-    /// Its packing, the names of its bands, and its attributes.
-    pub metadata: Metadata,
 }
 
 impl ArrayDescription {
@@ -46,12 +43,12 @@ impl ArrayDescription {
     pub(crate) fn new(axes: Axes, shape: Vec<u64>, chunk: Vec<u64>, data_type: DataType) -> Self {
         Self {
             axes,
-            coordinates: vec![None; shape.len()],
             shape,
             chunk,
             data_type,
             is_direct: false,
-            crs: None,
+            calendar: Calendar::default(),
+            irregular: None,
             grid: None,
             fill: None,
             band_fill: Vec::new(),
@@ -62,7 +59,6 @@ impl ArrayDescription {
             times: Vec::new(),
             shares_plane: false,
             grid_unit: None,
-            metadata: Metadata::default(),
         }
     }
 
@@ -87,41 +83,23 @@ impl ArrayDescription {
         let mut header = Header {
             is_volume: self.axes.find('z').is_some(),
             is_direct: self.is_direct,
-            grid: self.placed()?,
             shares_plane: self.shares_plane,
             grid_unit: self.grid_unit,
             steps: self.steps()?,
             time: self.time.or(self.times.first().copied().filter(|_| self.times.len() == 1)),
             date: self.date,
+            calendar: self.calendar,
+            grid: self.grid,
+            irregular: self.irregular,
             alpha: self.alpha,
             meaning: Arc::new(self.meaning),
             ..Header::new(shape, bands, self.data_type, block, encoding)
         };
         header.set_nodata(self.fill);
-        header.set_band_nodata(self.band_fill.into_iter());
+        if !self.band_fill.is_empty() {
+            header.set_band_nodata(self.band_fill.into_iter());
+        }
         Ok(header)
-    }
-
-    /// Coordinates win over a stated transform, which tools leave stale when they cut an array.
-    fn placed(&self) -> Result<Option<Grid>> {
-        if self.crs.is_none() {
-            let of_attributes = || voxels::from_attributes(&self.metadata.attributes, &self.axes);
-            return self.grid.clone().map_or_else(of_attributes, |grid| Ok(Some(grid)));
-        }
-        let [x, y] = ['x', 'y'].map(|letter| self.coordinates[self.axes.find(letter)?]);
-        let affine = match (x.zip(y), self.grid.as_ref().map(|grid| grid.affine)) {
-            (Some((x, y)), Some(stated @ Affine([a, _, c, _, e, f])))
-                if x.fit(c, a) && y.fit(f, e) =>
-            {
-                Some(stated)
-            }
-            (Some((x, y)), _) => Some(Affine([x.step, 0.0, x.edge, 0.0, y.step, y.edge])),
-            (None, stated) => stated,
-        };
-        match affine.filter(Affine::is_invertible) {
-            Some(affine) => Ok(Some(Grid::new(affine, self.crs.clone()))),
-            None => bail!(Data, "has a CRS, but neither coordinates nor a transform; add them"),
-        }
     }
 
     fn steps(&self) -> Result<Option<Steps>> {

@@ -3,13 +3,11 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::{ArrayDescription, Axes, FilterBuffers, attributes};
+use super::{ArrayDescription, Axes, FilterBuffers};
 use crate::error::{Result, bail};
-use crate::format::limits::{MAX_BANDS, MAX_BLOCK_BYTES, oversized};
+use crate::format::limits::{MAX_BLOCK_BYTES, oversized};
 use crate::format::values::{NumberFormat, repeat};
-use crate::format::{
-    Attributes, DataType, Decoder, Header, Pixels, Request, codec, product, split_buffers,
-};
+use crate::format::{DataType, Decoder, Header, Pixels, Request, codec, product, split_buffers};
 
 /// A number for each of an array's own axes.
 pub(crate) type Dims = SmallVec<[u64; 5]>;
@@ -45,13 +43,10 @@ impl Tiling {
         Ok(())
     }
 
-    /// The array that it stores, with what `attributes` say of its values.
-    pub(crate) fn describe(&self, attributes: Attributes) -> ArrayDescription {
+    /// The array that it stores.
+    pub(crate) fn array(&self) -> ArrayDescription {
         let Self { axes, shape, chunk, data_type, .. } = self.clone();
-        // More bands are refused later.
-        let bands = (axes.side('c', &shape) as usize).min(MAX_BANDS);
-        let metadata = attributes::metadata(attributes, bands);
-        ArrayDescription { metadata, ..ArrayDescription::new(axes, shape, chunk, data_type) }
+        ArrayDescription::new(axes, shape, chunk, data_type)
     }
 
     /// Whether it is whole, and `header` was made from it.

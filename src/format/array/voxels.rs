@@ -2,48 +2,42 @@
 
 use serde_json::Value;
 
-use super::Axes;
+use super::{Axes, Variable};
 use crate::error::{Result, bail};
-use crate::format::Attributes;
-use crate::geometry::{Affine, Depth, Grid, X, Y, Z};
+use crate::geometry::{self, Affine, Depth, Grid, X, Y, Z};
 
-/// The nanometres in a unit, or 1 for one that is not known.
+/// The nanometres in a unit, if it is known.
+pub(crate) fn known_unit(unit: &Value) -> Option<f64> {
+    geometry::nanometres(unit.as_str()?)
+}
+
+/// The same, or 1 for one that is not.
 pub(crate) fn nanometres(unit: &Value) -> f64 {
-    let unit = unit.as_str().unwrap_or_default().to_lowercase().replace("metre", "meter");
-    match unit.trim_end_matches('s') {
-        "pm" | "picometer" => 1e-3,
-        "å" | "angstrom" => 0.1,
-        "um" | "µm" | "μm" | "micron" | "micrometer" => 1e3,
-        "mm" | "millimeter" => 1e6,
-        "cm" | "centimeter" => 1e7,
-        "m" | "meter" => 1e9,
-        "km" | "kilometer" => 1e12,
-        _ => 1.0,
-    }
+    known_unit(unit).unwrap_or(1.0)
 }
 
-/// Brings a grid to nanometres, in which files' grids are, if its unit is known.
-pub(crate) fn to_nanometres(grid: &mut Grid, unit: &mut Option<String>) {
-    let scale = nanometres(&unit.as_deref().into());
-    if scale != 1.0 {
-        grid.affine = Affine::scaling([scale; 2]).after(&grid.affine);
-        grid.depth = Depth { origin: grid.depth.origin * scale, step: grid.depth.step * scale };
-        *unit = Some("nanometer".into());
-    }
+/// Brings a grid to nanometres, in which files' grids are, from a unit of `scale` of them.
+pub(crate) fn to_nanometres(grid: &mut Grid, scale: f64) {
+    grid.affine = Affine::scaling([scale; 2]).after(&grid.affine);
+    grid.depth = Depth { origin: grid.depth.origin * scale, step: grid.depth.step * scale };
 }
 
-/// Whether the attributes name a unit that is known, so that the grid is in nanometres.
-pub(super) fn has_unit(attributes: &Attributes) -> bool {
-    let get = |key| attributes.get(key).unwrap_or(&Value::Null);
-    let images = get("ome").get("multiscales").unwrap_or(get("multiscales"));
-    let of_axes = images[0]["axes"].as_array().into_iter().flatten().map(|axis| &axis["unit"]);
-    let own = [get("units"), get("unit")]
-        .map(|units| units.as_array().map_or(std::slice::from_ref(units), Vec::as_slice));
-    let is_nanometre = |unit: &str| unit == "nm" || unit.starts_with("nanomet");
-    let is_known =
-        |unit: &Value| nanometres(unit) != 1.0 || unit.as_str().is_some_and(is_nanometre);
-    attributes.contains_key("element_size_um")
-        || of_axes.chain(own.into_iter().flatten()).any(is_known)
+/// A list with a number for each axis. A single number, or an offset beside a scale, is no place.
+fn list<'a>(array: &'a Variable, key: &str) -> Option<&'a Value> {
+    let is_of_values = key == "offset" && array.attributes.contains_key("scale_factor");
+    array.attributes.get(key).filter(|_| array.items(key).len() > 1 && !is_of_values)
+}
+
+/// Whether an array's `units` are those of its voxels, rather than of its values.
+pub(super) fn measures_voxels(array: &Variable) -> bool {
+    let has_size =
+        ["voxel_size", "resolution", "offset"].iter().any(|key| list(array, key).is_some());
+    let is_quantity = ["standard_name", "long_name"].iter().any(|key| !array.text(key).is_empty())
+        || ["scale_factor", "add_offset"].iter().any(|key| array.number(key).is_some());
+    match array.items("units") {
+        [unit] => has_size && !is_quantity && known_unit(unit).is_some(),
+        _ => has_size,
+    }
 }
 
 /// The grid of voxels of `size` whose first has its corner at `corner`, both as z, y and x.
@@ -78,12 +72,14 @@ pub(crate) fn numbers(list: &Value, axes: &Axes, default: f64) -> Option<[f64; 3
     Some([z?, y?, x?])
 }
 
-/// The grid that `voxel_size`, `resolution` or `element_size_um`, and `offset`, give.
-pub(crate) fn from_attributes(attributes: &Attributes, axes: &Axes) -> Result<Option<Grid>> {
+/// The grid that `voxel_size`, `resolution` or `element_size_um`, and `offset`, give, and the
+/// nanometres in its unit.
+pub(super) fn from_attributes(
+    array: &Variable,
+    axes: &Axes,
+) -> Result<(Option<Grid>, Option<f64>)> {
     let list = |key: &str, default| {
-        let Some(list) = attributes.get(key).filter(|list| list.is_array()) else {
-            return Ok(None);
-        };
+        let Some(list) = list(array, key) else { return Ok(None) };
         match numbers(list, axes, default) {
             None => bail!(
                 Data,
@@ -93,10 +89,12 @@ pub(crate) fn from_attributes(attributes: &Attributes, axes: &Axes) -> Result<Op
             numbers => Ok(numbers),
         }
     };
-    let units = attributes.get("units").or(attributes.get("unit")).unwrap_or(&Value::Null);
-    let mut units = match spatial(units, axes) {
-        Some(units) => units.map(|unit| unit.map_or(1.0, nanometres)),
-        None => [nanometres(units); 3],
+    let key =
+        if array.items("units").is_empty() || !measures_voxels(array) { "unit" } else { "units" };
+    let mut units = match array.items(key) {
+        [] => [None; 3],
+        [unit] => [known_unit(unit); 3],
+        _ => spatial(&array.attributes[key], axes).unwrap_or_default().map(|it| known_unit(it?)),
     };
     let mut size = list("voxel_size", 1.0)?;
     if size.is_none() {
@@ -105,16 +103,18 @@ pub(crate) fn from_attributes(attributes: &Attributes, axes: &Axes) -> Result<Op
     if size.is_none()
         && let Some(micrometres) = list("element_size_um", 1.0)?
     {
-        (size, units) = (Some(micrometres), [1e3; 3]);
+        (size, units) = (Some(micrometres), [Some(1e3); 3]);
     }
     if axes.find('z').is_none() {
-        units[Z] = 1.0;
+        units[Z] = None;
     }
-    let scaled = |numbers: [f64; 3]| [Z, Y, X].map(|axis| numbers[axis] * units[axis]);
+    let scaled =
+        |numbers: [f64; 3]| [Z, Y, X].map(|axis| numbers[axis] * units[axis].unwrap_or(1.0));
     match (size, list("offset", 0.0)?) {
-        (None, None) => Ok(None),
+        (None, None) => Ok((None, None)),
         (size, offset) => {
-            grid(scaled(size.unwrap_or([1.0; 3])), scaled(offset.unwrap_or_default())).map(Some)
+            let grid = grid(scaled(size.unwrap_or([1.0; 3])), scaled(offset.unwrap_or_default()))?;
+            Ok((Some(grid), units[X]))
         }
     }
 }

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use super::changes::Document;
+use super::encoding::ZarrEncoding;
 use super::multiscale::{MAX_LEVELS, Multiscale};
 use super::node::{Node, joined};
 use super::parse::parse;
-use super::{geo, version};
+use super::siblings::{self, Siblings};
+use super::version;
 use crate::error::{Result, bail};
-use crate::format::array::{Axes, groups};
+use crate::format::array::{Axes, Cf, groups, names_a_crs};
 use crate::format::description::ArrayPath;
 use crate::format::{Attributes, DataType, Description, Header, Hints};
-use crate::geometry::Grid;
 use crate::storage::Storage;
 
 pub(crate) fn describe(
@@ -70,7 +72,12 @@ impl Describer<'_> {
         let paths = image.paths().map_err(|error| error.at(&group.address))?;
         let level = |number: usize| {
             let node = Node::expect(self.storage, &group.address.join(paths[number]))?;
-            self.array(&node, &joined(path, paths[number]), Some(group), Some((image, number)))
+            self.array(
+                &node,
+                &joined(path, paths[number]),
+                group.attributes.clone(),
+                Some((image, number)),
+            )
         };
         let mut header = level(0)?;
         for number in 1..if self.hints.overviews { paths.len().min(MAX_LEVELS) } else { 0 } {
@@ -92,38 +99,41 @@ impl Describer<'_> {
             Some((image, number))
         });
         let level = level.as_ref().map(|(image, number)| (image, *number));
-        self.array(node, path, ancestors.first().map(|nearest| &nearest.0), level)
+        let outer = ancestors.iter().rev().flat_map(|(group, _)| group.attributes.clone());
+        self.array(node, path, outer.collect(), level)
     }
 
     fn array(
         &self,
         node: &Node,
         path: &str,
-        group: Option<&Node>,
+        attributes: Attributes,
         level: Option<(&Multiscale<'_>, usize)>,
     ) -> Result<Header> {
         let named = |error: crate::Error| error.at(&node.address);
-        let place = geo::crs_and_transform(self.storage, node, group)?;
+        let variable = siblings::variable(node);
+        // An image says all else itself.
+        let is_map = names_a_crs(&node.attributes) || names_a_crs(&attributes);
+        let only = (level.is_some() && !is_map).then_some(&["t", "time"][..]);
+        let group = Siblings { storage: self.storage, array: node, attributes, only };
         let names = level.map(|(image, _)| image.axis_names()).filter(|names| !names.is_empty());
-        let names = names.unwrap_or_else(|| node.axis_names());
-        let axes = Axes::choose(self.hints.axes.as_deref(), &names, node.rank(), place.is_some());
-        let encoding = axes.and_then(|axes| parse(&node.document, path, axes)).map_err(named)?;
-        let mut array = encoding.tiling.describe(node.attributes.clone());
-        if let Some((crs, transform)) = place {
-            array.crs = Some(crs);
-            array.grid = transform.map(|affine| Grid::new(affine, None));
-            array.fill = geo::nodata(node).map(Into::into);
-            let names = node.axis_names();
-            for dim in ['x', 'y'].into_iter().filter_map(|letter| array.axes.find(letter)) {
-                let name = names.get(dim).map_or("", String::as_str);
-                array.coordinates[dim] =
-                    geo::coordinates(self.storage, node, name, array.shape[dim])?;
-            }
-        } else if let Some((image, number)) = level {
-            array.grid = image.grid(number, &array.axes).map_err(named)?;
-            array.fill = geo::nodata(node)
-                .filter(|_| node.attributes.contains_key("nodata"))
-                .map(Into::into);
+        let of_image = names.map(|names| Axes::choose(None, &names, node.rank(), is_map));
+        let of_image =
+            of_image.transpose().map_err(named)?.map(|it| String::from_iter(it.letters()));
+        let hint = self.hints.axes.as_deref().or(of_image.as_deref());
+        let cf = Cf::new(&variable, &group, hint).map_err(named)?;
+        let mut encoding = encoding(node, path, cf.axes.clone())?;
+        let mut array = cf.describe(&mut encoding.tiling).map_err(named)?;
+        let has_crs = array.grid.as_ref().is_some_and(|grid| grid.crs.is_some());
+        if let Some((image, number)) = level.filter(|_| !has_crs)
+            && let Some(grid) = image.grid(number, &array.axes).map_err(named)?
+        {
+            (array.grid, array.grid_unit) = (Some(grid), image.unit(&array.axes));
+            (array.shares_plane, array.irregular) = (false, None);
+        }
+        // Volumes of labels have a fill of 0 that nobody chose, and it is their background.
+        if array.fill.is_none() && (has_crs || array.shares_plane) {
+            array.fill = siblings::masking_fill(node).and_then(|it| it.as_f64()).map(Into::into);
         }
         let mut header = array.header(Arc::new(encoding)).map_err(named)?;
         header.mask = self.mask(node, path, &header)?.map(Box::new);
@@ -133,7 +143,7 @@ impl Describer<'_> {
     /// The ancillary array that marks the valid pixels of another, as in a converted copy.
     fn mask(&self, node: &Node, path: &str, of: &Header) -> Result<Option<Header>> {
         let name = node.attribute("ancillary_variables").as_str().unwrap_or_default();
-        let mask = geo::sibling(self.storage, node, name)?;
+        let mask = node.sibling(self.storage, name)?;
         let Some(mask) = mask.filter(|mask| mask.attribute("flag_meanings") == "invalid valid")
         else {
             return Ok(None);
@@ -144,9 +154,9 @@ impl Describer<'_> {
             path.rsplit_once('/').map_or("", |(folder, _)| folder)
         };
         let axes = Axes::choose(None, &mask.axis_names(), mask.rank(), true);
-        let encoding = axes.and_then(|axes| parse(&mask.document, &joined(folder, name), axes));
-        let encoding = encoding.map_err(|error| error.at(&mask.address))?;
-        let header = encoding.tiling.describe(Attributes::new()).header(Arc::new(encoding))?;
+        let axes = axes.map_err(|error| error.at(&mask.address))?;
+        let encoding = encoding(&mask, &joined(folder, name), axes)?;
+        let header = encoding.tiling.array().header(Arc::new(encoding))?;
         if (header.shape, header.bands, header.data_type) != (of.shape, 1, DataType::U8) {
             bail!(
                 Data,
@@ -157,4 +167,11 @@ impl Describer<'_> {
         }
         Ok(Some(Header { grid: of.grid.clone(), ..header }))
     }
+}
+
+fn encoding(array: &Node, path: &str, axes: Axes) -> Result<ZarrEncoding> {
+    let encoding = parse(&array.document, path, axes).map_err(|error| error.at(&array.address))?;
+    let document =
+        Document { path: joined(path, array.file), version: array.version.clone(), is_fresh: true };
+    Ok(ZarrEncoding { document: Some(document), ..encoding })
 }

@@ -1,12 +1,14 @@
 //! Zarr arrays, of version 2 or 3, local or remote.
 
+mod changes;
 mod describe;
 mod encoding;
-mod geo;
 mod multiscale;
 mod node;
 mod parse;
 mod shard;
+mod siblings;
+mod values;
 mod version;
 
 pub(super) use describe::describe;

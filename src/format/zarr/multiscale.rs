@@ -57,6 +57,20 @@ impl<'a> Multiscale<'a> {
             .is_some_and(|method| ["nearest", "mode"].contains(&&*method.to_lowercase()))
     }
 
+    /// The time from one step to the next, and its unit.
+    pub(super) fn time_step(&self) -> Option<(f64, Option<String>)> {
+        let axes = self.image["axes"].as_array()?;
+        let dim = axes.iter().position(|axis| axis["type"] == "time")?;
+        let steps = transformations(&self.levels[0]).iter().chain(transformations(self.image));
+        let step = steps.filter_map(|step| step["scale"][dim].as_f64()).product();
+        Some((step, axes[dim]["unit"].as_str().map(String::from)))
+    }
+
+    /// The nanometres in the unit of x, if it names one.
+    pub(super) fn unit(&self, axes: &Axes) -> Option<f64> {
+        voxels::known_unit(&voxels::spatial(&self.image["axes"], axes)?[X]?["unit"])
+    }
+
     /// The grid of a level, unless the image is of a version that has none.
     pub(super) fn grid(&self, level: usize, axes: &Axes) -> Result<Option<Grid>> {
         if transformations(&self.levels[level]).is_empty() {

@@ -1,5 +1,6 @@
 //! The metadata documents of Zarr arrays and groups.
 
+use std::collections::BTreeSet;
 use std::mem::replace;
 
 use serde_json::{Value, json};
@@ -16,7 +17,8 @@ pub(super) const MAX_ANCESTORS: usize = 2;
 /// An array or a group.
 pub(super) struct Node {
     pub address: Address,
-    /// That of `document`.
+    /// The name and the version of the file that holds `document`.
+    pub file: &'static str,
     pub version: FileVersion,
     pub document: Value,
     pub attributes: Attributes,
@@ -24,7 +26,15 @@ pub(super) struct Node {
 
 impl Node {
     pub(super) fn read(storage: &Storage, address: &Address) -> Result<Option<Self>> {
-        for name in ["zarr.json", ".zarray", ".zgroup"] {
+        Self::read_any(storage, address, &["zarr.json", ".zarray", ".zgroup"])
+    }
+
+    fn read_any(
+        storage: &Storage,
+        address: &Address,
+        names: &[&'static str],
+    ) -> Result<Option<Self>> {
+        for &name in names {
             let Some((version, mut document)) = json(storage, &address.join(name))? else {
                 continue;
             };
@@ -34,7 +44,13 @@ impl Node {
             };
             let attributes =
                 attributes.and_then(|it| serde_json::from_value(it).ok()).unwrap_or_default();
-            return Ok(Some(Self { address: address.clone(), version, document, attributes }));
+            return Ok(Some(Self {
+                address: address.clone(),
+                file: name,
+                version,
+                document,
+                attributes,
+            }));
         }
         Ok(None)
     }
@@ -73,18 +89,25 @@ impl Node {
         names.map(|name| name.as_str().unwrap_or_default().to_owned()).collect()
     }
 
-    /// Where a node called `name` beside it would be.
-    pub(super) fn beside(&self, name: &str) -> Option<Address> {
-        let is_plain = !matches!(name, "" | "." | "..") && !name.contains('/');
-        self.address.parent().filter(|_| is_plain).map(|group| group.join(name))
+    /// The array called `name` beside it, in the same version of Zarr.
+    pub(super) fn sibling(&self, storage: &Storage, name: &str) -> Result<Option<Self>> {
+        let is_plain =
+            !matches!(name, "" | "." | "..") && !name.contains(['/', '\0']) && name.len() < 256;
+        let group =
+            self.address.parent().filter(|_| is_plain && !self.address.has_extension("zarr"));
+        let Some(address) = group.map(|group| group.join(name)) else { return Ok(None) };
+        if address.path().is_some_and(|path| !path.is_dir()) {
+            return Ok(None);
+        }
+        Ok(Self::read_any(storage, &address, &[self.file])?.filter(Self::is_array))
     }
 
-    /// Where the arrays would be that hold its coordinates, its CRS and its mask.
-    pub(super) fn companions(&self) -> impl Iterator<Item = Address> {
+    /// The names of the arrays that may hold its coordinates, its CRS and its mask.
+    pub(super) fn companions(&self) -> BTreeSet<String> {
         let lists = ["grid_mapping", "coordinates", "ancillary_variables"]
             .map(|key| self.attribute(key).as_str().unwrap_or_default());
-        let listed = lists.into_iter().flat_map(|list| list.split([' ', ':'])).map(String::from);
-        listed.chain(self.axis_names()).filter_map(|name| self.beside(&name))
+        let listed = lists.into_iter().flat_map(|list| list.split([' ', ':']));
+        listed.chain(["spatial_ref", "crs"]).map(String::from).chain(self.axis_names()).collect()
     }
 
     /// The groups around it, from the nearest, each with the path from there to here.

@@ -60,8 +60,14 @@ pub(super) fn parse(document: &Value, path: &str, axes: Axes) -> Result<ZarrEnco
         numbers: NumberFormat { big_endian: false, narrow },
         fill,
     };
-    let mut encoding =
-        ZarrEncoding { path: path.into(), key, tiling, filters: Vec::new(), sharding: None };
+    let mut encoding = ZarrEncoding {
+        path: path.into(),
+        document: None,
+        key,
+        tiling,
+        filters: Vec::new(),
+        sharding: None,
+    };
     match list(&document["codecs"]) {
         [shards] if name(shards) == "sharding_indexed" => encoding.add_shards(shards)?,
         codecs => encoding.add_codecs(codecs)?,

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::changes::expect_older;
 use crate::error::{Result, error};
-use crate::format::{Extent, Request, product};
+use crate::format::{Extent, Raster, product};
 use crate::storage::{Address, FileVersion, Storage, if_found};
 
 /// The most chunks in a shard.
@@ -37,13 +38,14 @@ impl Sharding {
     /// Where `chunk` lies in the shard at `address`, unless it was never written.
     pub(super) fn find(
         &self,
-        request: Request<'_>,
+        storage: &Storage,
+        raster: Option<&Raster>,
         address: Address,
         chunk: &[u64],
     ) -> Result<Option<Extent>> {
-        let Request { storage, raster, .. } = request;
-        let load = || self.load(storage, &address);
-        let index = storage.checkout(&address, Some(&raster.version), self.index_bytes(), load)?;
+        let load = || self.load(storage, raster, &address);
+        let key = raster.map(Raster::own_key);
+        let index = storage.checkout(&address, key.as_ref(), self.index_bytes(), load)?;
         let Some((version, entries)) = &index.0 else { return Ok(None) };
         let entry = chunk
             .iter()
@@ -61,10 +63,16 @@ impl Sharding {
         }
     }
 
-    fn load(&self, storage: &Storage, address: &Address) -> Result<ShardIndex> {
+    fn load(
+        &self,
+        storage: &Storage,
+        raster: Option<&Raster>,
+        address: &Address,
+    ) -> Result<ShardIndex> {
         let Some(mut file) = if_found(storage.open(address, None))? else {
             return Ok(ShardIndex(None));
         };
+        raster.map_or(Ok(()), |raster| expect_older(raster, address, &file))?;
         let last = file.version().len.checked_sub(self.index_bytes() as u64);
         let last = last.ok_or_else(|| damaged(address, "the file is too short for it"))?;
         let mut entries = vec![0; self.index_bytes()];

@@ -161,7 +161,8 @@ impl Coordinate {
 
     /// The variable that has the two ends of each of its cells, with this one's units by default.
     pub(super) fn bounds(&self, group: &dyn Group) -> Result<Option<Self>> {
-        let fits = |bounds: &Self| bounds.variable.count() == self.variable.count().saturating_mul(2);
+        let fits =
+            |bounds: &Self| bounds.variable.count() == self.variable.count().saturating_mul(2);
         let mut bounds = Self::find(group, self.variable.text("bounds"))?.filter(fits);
         for key in ["units", "calendar"] {
             if let Some((bounds, own)) = bounds.as_mut().zip(self.variable.attributes.get(key)) {

@@ -184,7 +184,11 @@ fn recipe(mapping: &Variable, unit: f64) -> Option<String> {
     }
     text += &figure(mapping);
     if let shifts @ ([_, _, _] | [_, _, _, _, _, _, _]) = &mapping.numbers("towgs84")[..] {
-        let _ = write!(text, " +towgs84={}", Vec::from_iter(shifts.iter().map(|it| it.to_string())).join(","));
+        let _ = write!(
+            text,
+            " +towgs84={}",
+            Vec::from_iter(shifts.iter().map(|it| it.to_string())).join(",")
+        );
     }
     Some(if text == "+proj=longlat +datum=WGS84" { "EPSG:4326".into() } else { text })
 }
@@ -196,7 +200,9 @@ fn figure(mapping: &Variable) -> String {
     let major = length("semi_major_axis").or(length("earth_radius"));
     let flattening = mapping.number("inverse_flattening").filter(|&inverse| inverse > 0.0);
     match (major, flattening, length("semi_minor_axis")) {
-        (None, ..) | (Some(6_378_137.0), Some(298.257_223..298.257_224), _) => " +datum=WGS84".into(),
+        (None, ..) | (Some(6_378_137.0), Some(298.257_223..298.257_224), _) => {
+            " +datum=WGS84".into()
+        }
         (Some(major), Some(inverse), _) => format!(" +a={major} +rf={inverse}"),
         (Some(major), None, Some(minor)) => format!(" +a={major} +b={minor}"),
         (Some(radius), None, None) => format!(" +R={radius}"),

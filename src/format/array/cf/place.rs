@@ -188,7 +188,10 @@ fn spacing(coordinate: &Coordinate, Numbers { mut values, precision }: Numbers) 
 
 fn uneven(coordinate: &Coordinate) -> Place {
     Place::Irregular(match coordinate.variable.count() {
-        1 => format!("`{}` has one coordinate and no bounds, so its pixels have no size", coordinate.name),
+        1 => format!(
+            "`{}` has one coordinate and no bounds, so its pixels have no size",
+            coordinate.name
+        ),
         _ => format!("its coordinates `{}` are not evenly spaced", coordinate.name),
     })
 }

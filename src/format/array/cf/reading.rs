@@ -49,21 +49,34 @@ impl<'a> Cf<'a> {
             *slot = Coordinate::find(group, name)?.filter(fits);
         }
         let has_map_axes = ['x', 'y'].into_iter().all(|letter| {
-            names.iter().zip(&coordinates).any(|(name, own)| letter_for(name, own.as_ref()) == Some(letter))
+            names
+                .iter()
+                .zip(&coordinates)
+                .any(|(name, own)| letter_for(name, own.as_ref()) == Some(letter))
         });
         let mapping = Mapping::find(variable, group, has_map_axes)?;
         let along_x = coordinates.iter().flatten().find(|it| it.role == Some(Role::X));
-        let unit = along_x.and_then(|x| x.metres().or(Some(x.radians()? * mapping.satellite_height()?)));
+        let unit =
+            along_x.and_then(|x| x.metres().or(Some(x.radians()? * mapping.satellite_height()?)));
         let crs = mapping.crs(unit.unwrap_or(1.0))?;
         for ((slot, name), &len) in coordinates.iter_mut().zip(names).zip(&variable.shape) {
-            let along = listed.iter().filter(|it| it.variable.dimensions == [name.as_str()] && it.variable.shape == [len]);
+            let along = listed.iter().filter(|it| {
+                it.variable.dimensions == [name.as_str()] && it.variable.shape == [len]
+            });
             if let Some(better) = better(name, slot.as_ref(), along, crs.is_some()) {
                 *slot = Some(better.clone());
             }
         }
-        let all = || coordinates.iter().flatten().chain(listed.iter().filter(|it| it.variable.shape.len() > 1));
+        let all = || {
+            coordinates
+                .iter()
+                .flatten()
+                .chain(listed.iter().filter(|it| it.variable.shape.len() > 1))
+        };
         let is_map = crs.is_some()
-            || [Role::Latitude, Role::Longitude].iter().all(|&role| all().any(|it| it.role == Some(role)));
+            || [Role::Latitude, Role::Longitude]
+                .iter()
+                .all(|&role| all().any(|it| it.role == Some(role)));
         let names = match hint {
             Some(_) => Vec::new(),
             None => plain_names(names, &coordinates, &variable.shape, is_map, group)?,
@@ -76,7 +89,7 @@ impl<'a> Cf<'a> {
     pub(crate) fn describe(&self, tiling: &mut Tiling) -> Result<ArrayDescription> {
         let stored = tiling.data_type;
         tiling.data_type = values::data_type(self.variable, stored);
-        let mut array = tiling.describe();
+        let mut array = tiling.array();
         // More bands are refused later.
         let bands = (self.axes.side('c', &array.shape) as usize).min(MAX_BANDS);
         (array.fill, array.meaning) =
@@ -101,7 +114,9 @@ impl<'a> Cf<'a> {
             Some(Values::Texts(texts)) => Some(texts.iter().map(|it| it.trim().into()).collect()),
             Some(values) if matches!(coordinate.role, Some(Role::Level | Role::Member)) => {
                 let spelt = |value: &f64| named((*value as f32).to_string());
-                coordinate.unpacked(values).map(|numbers| numbers.values.iter().map(spelt).collect())
+                coordinate
+                    .unpacked(values)
+                    .map(|numbers| numbers.values.iter().map(spelt).collect())
             }
             _ => None,
         })
@@ -116,7 +131,8 @@ impl<'a> Cf<'a> {
             group: self.group,
             mapping: &self.mapping,
             crs: self.crs.as_ref(),
-            axes: ['z', 'y', 'x'].map(|it| self.along(it).filter(|it| it.variable.shape.len() == 1)),
+            axes: ['z', 'y', 'x']
+                .map(|it| self.along(it).filter(|it| it.variable.shape.len() == 1)),
             tables: tables.or(table(Role::Y).zip(table(Role::X))).map(Into::into),
             shape: ['y', 'x'].map(|letter| self.axes.side(letter, &array.shape) as u64),
         };
@@ -206,7 +222,9 @@ fn plain_names(
         let role = coordinate.as_ref().and_then(|it| it.role).or(Role::of_name(name));
         let mut letter = letter_for(name, coordinate.as_ref());
         let is_bands = match (role, coordinate) {
-            (Some(Role::Level), _) => is_map,
+            (Some(Role::Level), _) => {
+                is_map || (letter.is_none() && Role::of_name(name) == role && coordinate.is_some())
+            }
             (Some(Role::Member), _) => is_map || coordinate.is_some(),
             (None, Some(it)) if letter.is_none() && shape[dim] <= MAX_BANDS as u64 => {
                 matches!(it.values(group)?, Some(Values::Texts(_)))

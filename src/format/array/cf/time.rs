@@ -196,14 +196,19 @@ impl Scale {
         let time = ((hour * 60 + minute - zone) * 60 + second) * NANOSECONDS;
         let time = time + (fraction * 1e9).round() as i64;
         let exists = calendar.date(calendar.day(origin)) == origin;
-        (exists && hour <= 24 && minute < 60 && second <= 60)
-            .then_some(Self { calendar, unit, origin, time })
+        (exists && hour <= 24 && minute < 60 && second <= 60).then_some(Self {
+            calendar,
+            unit,
+            origin,
+            time,
+        })
     }
 
     /// The nanoseconds from 1970 to each value. `None` if any is missing, as NumPy's NaT is.
     fn instants(&self, coordinate: &Coordinate, group: &dyn Group) -> Result<Option<Vec<i128>>> {
         let variable = &coordinate.variable;
-        let is_packed = ["scale_factor", "add_offset"].iter().any(|key| variable.number(key).is_some());
+        let is_packed =
+            ["scale_factor", "add_offset"].iter().any(|key| variable.number(key).is_some());
         let start = self.start_of_month(0);
         Ok(match (coordinate.values(group)?, self.unit) {
             (Some(Values::Integers(counts)), Unit::Nanoseconds(unit)) if !is_packed => {

@@ -59,7 +59,9 @@ pub(super) fn meaning(
         band_names: band_names(variable, group, bands),
         units: units(variable, bands),
         valid_range: unpacked.or_else(|| valid_range(ends, data_type)).unwrap_or_default(),
-        missing_colour: Some(numbers("NODATA_VALUES")).filter(|it| it.len() == bands).unwrap_or_default(),
+        missing_colour: Some(numbers("NODATA_VALUES"))
+            .filter(|it| it.len() == bands)
+            .unwrap_or_default(),
         scaling,
         missing,
         ..Meaning::default()
@@ -81,7 +83,8 @@ fn reinterpreted(number: Number, stored: DataType, data_type: DataType) -> Numbe
 
 fn scaling(variable: &Variable, bands: usize) -> Result<Vec<[f64; 2]>> {
     let terms = |one: &str, each: &str, default: f64| {
-        let has_lists = ["scales", "offsets"].iter().all(|key| variable.numbers(key).len() == bands);
+        let has_lists =
+            ["scales", "offsets"].iter().all(|key| variable.numbers(key).len() == bands);
         let key = if variable.items(one).is_empty() && has_lists { each } else { one };
         let terms = Vec::from_iter(variable.numbers(key).iter().map(|term| term.to_f64()));
         match terms[..] {
