@@ -4,7 +4,7 @@ mod coordinate;
 mod mapping;
 mod place;
 mod reading;
-mod spacing;
+mod regular;
 mod time;
 mod values;
 

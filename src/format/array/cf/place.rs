@@ -2,7 +2,7 @@
 
 use super::coordinate::{Coordinate, Numbers, Role};
 use super::mapping::Mapping;
-use super::spacing::Spacing;
+use super::regular::Regular;
 use crate::error::{Result, bail};
 use crate::format::array::Group;
 use crate::geometry::{Affine, Crs, Depth, Grid};
@@ -32,7 +32,7 @@ pub(super) struct Placing<'a> {
 }
 
 /// Coordinates along an axis, and their spacing if it is even.
-type Line<'a> = (&'a Coordinate, Option<Spacing>);
+type Line<'a> = (&'a Coordinate, Option<Regular>);
 
 impl<'a> Placing<'a> {
     /// Coordinates win over a stated transform, which tools leave stale when they cut an array.
@@ -72,7 +72,7 @@ impl<'a> Placing<'a> {
         let bounds = coordinate.bounds(self.group)?.map(|bounds| bounds.numbers(self.group));
         let width = bounds.transpose()?.flatten().map(|ends| ends.values[1] - ends.values[0]);
         let step = width.or(step).filter(|step| step.is_normal());
-        Ok(Some((coordinate, step.map(|step| Spacing::around(centre, step)))))
+        Ok(Some((coordinate, step.map(|step| Regular::around(centre, step)))))
     }
 
     fn on_lines(
@@ -127,7 +127,7 @@ impl<'a> Placing<'a> {
     }
 
     /// The grid's units in one of a coordinate's. `None` if they measure different things.
-    fn unit(&self, coordinate: &Coordinate, spacing: Spacing, crs: Option<&Crs>) -> Option<f64> {
+    fn unit(&self, coordinate: &Coordinate, spacing: Regular, crs: Option<&Crs>) -> Option<f64> {
         let Some(crs) = crs else { return Some(coordinate.metres().map_or(1.0, |it| it * 1e9)) };
         // Users who multiply angles by the satellite's height leave the unit as it was.
         let radians = coordinate.radians().filter(|unit| spacing.reach() * unit < 7.0);
@@ -174,8 +174,8 @@ impl<'a> Placing<'a> {
     }
 }
 
-fn spacing(coordinate: &Coordinate, Numbers { mut values, precision }: Numbers) -> Option<Spacing> {
-    let plain = Spacing::of(&values, precision);
+fn spacing(coordinate: &Coordinate, Numbers { mut values, precision }: Numbers) -> Option<Regular> {
+    let plain = Regular::of(&values, precision);
     if plain.is_some() || coordinate.role != Some(Role::Longitude) {
         return plain;
     }
@@ -183,7 +183,7 @@ fn spacing(coordinate: &Coordinate, Numbers { mut values, precision }: Numbers) 
     for at in 1..values.len() {
         values[at] -= ((values[at] - values[at - 1]) / 360.0).round() * 360.0;
     }
-    Spacing::of(&values, precision)
+    Regular::of(&values, precision)
 }
 
 fn uneven(coordinate: &Coordinate) -> Place {

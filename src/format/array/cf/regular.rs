@@ -6,7 +6,7 @@ const STRAY: f64 = 0.05;
 
 /// Evenly spaced coordinates, known to within `slack`.
 #[derive(Clone, Copy)]
-pub(super) struct Spacing {
+pub(super) struct Regular {
     /// Where the first pixel starts.
     pub edge: f64,
     pub step: f64,
@@ -14,7 +14,7 @@ pub(super) struct Spacing {
     slack: f64,
 }
 
-impl Spacing {
+impl Regular {
     /// That of two or more centres, whose relative error is up to `precision`. `None` if they are
     /// not evenly spaced.
     pub(super) fn of(centres: &[f64], precision: f64) -> Option<Self> {
