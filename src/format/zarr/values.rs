@@ -118,7 +118,7 @@ impl Reader<'_> {
         let tiling = &self.encoding.tiling;
         let (data_type, format, len) = (tiling.data_type, tiling.numbers, tiling.chunk_bytes());
         let fill = &bytemuck::bytes_of(&tiling.fill)[..format.size(data_type)];
-        let native = |stored: Option<&[u8]>| {
+        let native = |stored: Option<&[u8]>| -> Result<_, &'static str> {
             let count = len / fill.len();
             let [mut out, mut extra] =
                 [data_type.size(), fill.len()].map(|size| vec![0u64; (count * size).div_ceil(8)]);
