@@ -87,7 +87,9 @@ class Files(BaseHTTPRequestHandler):
         whole, (first, last) = path.read_bytes(), re.findall(r"\d+", self.headers["Range"])
         body = whole[int(first) : int(last) + 1]
         self.send_response(206)
-        self.send_header("Content-Range", f"bytes {first}-{int(first) + len(body) - 1}/{len(whole)}")
+        self.send_header(
+            "Content-Range", f"bytes {first}-{int(first) + len(body) - 1}/{len(whole)}"
+        )
         self.send_header("Content-Length", str(len(body)))
         self.send_header("ETag", f'"{path.stat().st_mtime_ns}"')
         self.send_header("Last-Modified", formatdate(path.stat().st_mtime, usegmt=True))

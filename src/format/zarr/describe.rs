@@ -52,9 +52,12 @@ fn only_member(storage: &Storage, group: &Node) -> Result<(Node, String)> {
         );
     }
     let mut paths: Vec<String> = Vec::new();
-    for (member, path) in group.members(storage)? {
+    let members = group.members(storage)?;
+    let variables = members.iter().map(|(member, path)| (path.clone(), siblings::variable(member)));
+    let data = groups::data_variables(&Vec::from_iter(variables));
+    for (member, path) in members {
         let is_level = paths.iter().any(|image| path.starts_with(&format!("{image}/")));
-        if !is_level && (member.rank() >= 2 || Multiscale::of(&member).is_some()) {
+        if !is_level && (data.contains(&path) || Multiscale::of(&member).is_some()) {
             paths.push(path);
         }
     }
