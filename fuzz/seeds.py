@@ -238,6 +238,10 @@ def main() -> None:
     tabs = "image\tweight\tpart\na.tif\t1,5\ttrain\n".encode("utf-16")
     seed("manifest", [tabs, *(text.encode() for text in [MANIFEST, *others])])
     seed("metadata", metadata())
+    offset = '<BOA_ADD_OFFSET band_id="3">-1000</BOA_ADD_OFFSET>'
+    unit = '<BOA_QUANTIFICATION_VALUE unit="none">10000</BOA_QUANTIFICATION_VALUE>'
+    product = f"<n1:P><PROCESSING_BASELINE>99.99</PROCESSING_BASELINE>{unit}{offset}</n1:P>"
+    seed("product", [product.encode()])
     seed("index", indexes(Path(sys.argv[1]).resolve()))
 
 

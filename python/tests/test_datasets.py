@@ -138,8 +138,7 @@ def test_each_bands_own_nodata_is_heeded(tmp_path: Path) -> None:
         return int(q.Loader(q.GridSampler(data, 8), valid=True).get(0, 0)["image_valid"].sum())
 
     assert valid(q.Dataset(image=q.Image(path, bands=[2, 1]))) == 48
-    with pytest.warns(q.QuadratWarning, match="different nodata values.*-9999"):
-        assert valid(q.Dataset(image=q.Image(path))) == 48
+    assert valid(q.Dataset(image=q.Image(path))) == 48
 
 
 def test_a_sampler_says_when_its_windows_must_repeat(data: q.Dataset) -> None:

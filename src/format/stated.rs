@@ -73,6 +73,7 @@ impl Header {
                 own[1] == 0.0 && offset != 0.0 && (own[0] / scale - 1.0).abs() < 1e-6;
             let (scaling, doubt) = match own == UNSCALED {
                 true => ([scale, offset], band.doubt),
+                false if band.doubt.is_some() => (own, None),
                 false => (own, lacks_offset.then_some("its tags have a scale but not the offset")),
             };
             match doubt.filter(|_| !has_offset) {

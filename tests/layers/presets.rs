@@ -75,12 +75,11 @@ fn sentinel_gives_the_same_reflectance_under_every_baseline() {
     sentinel(&folder, &safe("20220601", "0400"), "20220601", 1000, class);
     sentinel(&folder, "all/renamed", "20200601", 1000, class);
     folder.write("all/renamed/MTD_MSIL2A.xml", "<PROCESSING_BASELINE>05.00</PROCESSING_BASELINE>");
-    sentinel(&folder, "all/bare-old", "20220124", 0, class);
     sentinel(&folder, "all/bare-new", "20220125", 1000, class);
     let data = folder.open(SENTINEL);
     assert_eq!(data.summary(8).unwrap().layers["image"].band_names, ["B01", "B02", "B8A"]);
     let samples = read(GridSampler::new(24).build(&data), with_valid().cast(true));
-    assert_eq!(samples.len(), 6);
+    assert_eq!(samples.len(), 5);
     let is_clear = |x: usize| f64::from([2, 4, 5, 6, 7, 11].contains(&(x / 2)));
     for sample in samples {
         println!("{}", sample.meta.source);

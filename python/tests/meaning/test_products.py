@@ -86,6 +86,8 @@ def test_an_offset_that_nothing_gives_must_be_set(tmp_path):
     assert_allclose(pixels(q.Image(path, preset=SENTINEL, offset=0)), [[0.15]], atol=1e-6)
     write(path, [1500], scales=[1e-4], offsets=[-0.1])
     assert_allclose(pixels(q.Image(path, preset=SENTINEL)), [[0.05]], atol=1e-6)
+    write(path, [500], scales=[1e-4])
+    assert_allclose(pixels(q.Image(path, preset=SENTINEL)), [[0.05]], atol=1e-6)
 
 
 LISTED = {"raster:bands": [{"nodata": 0, "scale": 1e-4, "offset": -0.1}]}
