@@ -47,6 +47,8 @@ b.tif,b.tif,,2,val,"south, east"
 c.tif,c.tif,3,0.5,train,west
 """
 CONFIGS = [
+    "[layers.image]\npaths = 'a.tif'\n[layers.mask]\npaths = 'a.tif'\nbands = [1, 1, 1]\n"
+    "holds = 'classes'\ncolours = { '#0000ff' = 1, '0,0,0' = 0, transparent = -1 }",
     'crs = "EPSG:32632"\nresolution = [2.0, 2.0]\noverlap = "separate"\nmemory = "64MiB"\n'
     '[layers.image]\npaths = ["*.tif"]\nfilter = "^[ab]"\nbands = [1]\nnodata = 0\nsize = 12\n'
     'resampling = "cubic"\nscale = [0.5]\noffset = 1\nquality = { band = 1, bits = [7] }',

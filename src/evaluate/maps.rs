@@ -8,11 +8,10 @@ use super::decoder::Decoder;
 use crate::dataset::{
     Asset, Dataset, Format, Kind, Layer, Marker, Opened, Placement, Resampling, View, own_name,
 };
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, redact};
 use crate::geometry::{Index, Region, Window, footprint};
 use crate::parse::period::Period;
 use crate::read::{MemoryEstimate, Mosaic, Reader};
-use crate::storage::redact;
 
 /// What stands for a pixel that no map has predicted yet.
 const UNCLAIMED: u8 = u8::MAX;

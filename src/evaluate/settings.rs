@@ -50,6 +50,7 @@ options! {
     pub struct Evaluate {
         /// The predicted maps: files, folders, globs or URLs
         #[serde(deserialize_with = "setting::texts")]
+        #[serde(serialize_with = "crate::storage::hide_queries")]
         #[arg(long, value_name = "PATH", num_args = 1.., required = true)]
         prediction: Vec<String>,
         /// The layer that holds the labels. By default it is the only mask or target.

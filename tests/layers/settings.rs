@@ -79,7 +79,10 @@ fn wrong_settings_of_the_dataset_are_refused() {
         ("[layers.boxes]\npaths = 'a_2020.tif'", "a_2020.tif"),
         ("[layers.other]\nkind = 'image'\npaths = 'a.geojson'", "a.geojson"),
         ("[layers.other]\nkind = 'mask'\npaths = ['a.geojson', 'a_2020.tif']", "two layers"),
-        ("[layers.other]\nkind = 'mask'\npaths = 'a_2020.tif'\nscale = 2", "`scale`"),
+        (
+            "[layers.other]\nkind = 'mask'\npaths = 'a_2020.tif'\nholds = 'classes'\nscale = 2",
+            "`scale`",
+        ),
         ("[layers.other]\nkind = 'mask'\npaths = 'a.geojson'\nclass_field = 'clas'", "`class`?"),
         (
             "[layers.other]\nkind = 'mask'\npaths = 'a.geojson'\nclasses = { oak = 2 }",

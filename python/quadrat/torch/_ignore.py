@@ -32,12 +32,12 @@ def ignore_of(task: torch.nn.Module | None) -> int | None:
 
 
 def no_label_of(task: torch.nn.Module | None) -> int | None:
-    """The value that the task or its losses leave out, if they name just one."""
+    """The value that its losses leave out, or else the task itself, if there is just one."""
     if task is None:
         return None
     losses = (module for module in task.modules() if isinstance(module, _Loss))
-    of_losses = {getattr(loss, "ignore_index", None) for loss in losses}
-    values = (of_losses - {None, NO_LABEL}) or (_declared(task) - {None}) or (of_losses - {None})
+    values = {getattr(loss, "ignore_index", None) for loss in losses} - {None}
+    values = values or _declared(task) - {None}
     return values.pop() if len(values) == 1 else None
 
 

@@ -119,6 +119,18 @@ def test_missing_values_and_valid_ranges(tmp_path: Path) -> None:
         assert data.stats().layers["image"].bands[0].mean == pytest.approx(values[wanted].mean())
 
 
+def test_each_band_keeps_its_own_nodata(tmp_path: Path) -> None:
+    path = write_raster(tmp_path / "a.tif", np.array([[[-9, 7, 1, 1]], [[1, 1, -9, 7]]], "int16"))
+    bands = (
+        f'<PAMRasterBand band="{band}"><NoDataValue>{nodata}</NoDataValue></PAMRasterBand>'
+        for band, nodata in [(1, -9), (2, 7)]
+    )
+    Path(f"{path}.aux.xml").write_text(f"<PAMDataset>{''.join(bands)}</PAMDataset>")
+    assert whole(q.Dataset(image=q.Image(path)), valid=True)["image_valid"].tolist() == [
+        [0, 1, 1, 0]
+    ]
+
+
 def test_zero_in_one_band_is_missing_only_in_a_packed_product(tmp_path: Path) -> None:
     values = np.array([[[5, 0, 0]], [[5, 5, 0]]], "uint16")
     picture = write_raster(tmp_path / "picture.tif", values, nodata=0)
