@@ -28,7 +28,6 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
 pub(crate) use address::{Address, FileVersion};
 use handles::{Checkout, Handles};
@@ -88,27 +87,6 @@ impl Storage {
             Address::Supplied(_) => return Err(address.no_file()),
         };
         Ok(File { storage: self, backend })
-    }
-
-    /// Whether one of `files` exists. A server's yes holds for `trust`, to save requests.
-    #[cfg_attr(not(feature = "zarr"), allow(dead_code))]
-    pub(crate) fn has_any(&self, files: &[Address], trust: Duration) -> Result<bool> {
-        struct LastSeen(Option<Instant>);
-        let Some(first) = files.first().filter(|first| first.is_remote()) else {
-            return Ok(files.iter().filter_map(Address::path).any(|path| path.is_file()));
-        };
-        let mut seen =
-            self.checkout(first, Some(&FileVersion::default()), 0, || Ok(LastSeen(None)))?;
-        if seen.0.is_some_and(|then| then.elapsed() < trust) {
-            return Ok(true);
-        }
-        for file in files {
-            if if_found(self.open(file, None))?.is_some() {
-                seen.0 = Some(Instant::now());
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
 
     fn fetcher(&self) -> Result<Arc<Fetcher>> {

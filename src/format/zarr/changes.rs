@@ -122,13 +122,3 @@ impl Document {
         self.version.expect(&if_found(now)?.ok_or_else(gone)?, address)
     }
 }
-
-trait Modified {
-    fn modified(&self) -> Option<i64>;
-}
-
-impl Modified for File<'_> {
-    fn modified(&self) -> Option<i64> {
-        Some(self.version().modified).filter(|&modified| modified != 0)
-    }
-}

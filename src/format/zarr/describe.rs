@@ -117,7 +117,7 @@ impl Describer<'_> {
         let variable = siblings::variable(node);
         // An image says all else itself.
         let is_map = names_a_crs(&node.attributes) || names_a_crs(&attributes);
-        let only = (level.is_some() && !is_map).then_some(&["t", "time"][..]);
+        let only = (level.is_some() && !is_map).then_some(&["t", "time", "time_bounds"][..]);
         let group = Siblings { storage: self.storage, array: node, attributes, only };
         let names = level.map(|(image, _)| image.axis_names()).filter(|names| !names.is_empty());
         let of_image = names.map(|names| Axes::choose(None, &names, node.rank(), is_map));

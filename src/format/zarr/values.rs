@@ -15,6 +15,7 @@ use crate::storage::{Storage, if_found};
 
 /// The most that a chunk may take, and all of an array's text.
 const MAX_BYTES: usize = 64 << 20;
+const MAX_CHUNKS: usize = 1_000_000;
 /// The room for each text in a chunk whose texts have no fixed length.
 const TEXT_BYTES: usize = 1024;
 /// The remote chunks that are asked for at once. A time axis often has one for each step.
@@ -206,6 +207,14 @@ impl Reader<'_> {
         }
         let sides = || tiling.shape.iter().zip(&tiling.chunk);
         let counts: Dims = sides().map(|(side, chunk)| side.div_ceil(*chunk)).collect();
+        let count = product(counts.iter().map(|&count| count as usize));
+        if count > MAX_CHUNKS || product([count, tiling.chunk_bytes()]) > 16 * MAX_BYTES {
+            bail!(
+                Data,
+                "{address}: has over {MAX_CHUNKS} chunks or 1 GiB of them, the limit for \
+                 coordinates; write it again in a few chunks that fit it"
+            );
+        }
         let strides = tiling.strides(&tiling.chunk);
         let mut all = vec![T::default(); tiling.shape.iter().product::<u64>() as usize];
         let mut chunks = indices(counts);

@@ -245,16 +245,3 @@ fn one_refusal_for_many_requests_signs_again_once() {
     wanted.into_iter().for_each(|range| data.read(&address, None, range).unwrap());
     assert_eq!(calls.load(SeqCst), 2);
 }
-
-#[test]
-fn a_servers_word_that_a_file_exists_runs_out() {
-    let data = Fixture::new();
-    let mock = Mock::files(data.path());
-    let files = ["missing", "a"].map(|name| at(&mock, name, Remote::new()));
-    assert!(data.storage.has_any(&files, Duration::MAX).unwrap());
-    std::fs::remove_file(data.path().join("a")).unwrap();
-    mock.take_log();
-    assert!(data.storage.has_any(&files, Duration::MAX).unwrap());
-    assert_eq!(mock.take_log().len(), 0);
-    assert!(!data.storage.has_any(&files, Duration::ZERO).unwrap());
-}
