@@ -108,6 +108,7 @@ def test_a_file_stands_for_its_only_data(tmp_path: Path, form: Any) -> None:
         data["lat_bnds"] = (("lat", "nv"), data.lat.values[:, None] + [-0.25, 0.25])
         data.lat.attrs["bounds"] = "lat_bnds"
         data.coords["area"] = (("lat", "lon"), np.ones((9, 15)))
+        data.coords["stray"] = (("a", "b"), np.ones((2, 2)))
         data["label"] = ("time", np.array(list("abcde"), "S3"))
         data.to_netcdf(tmp_path / f"{year}.nc", format=form)
     expected = np.concatenate([cube(2020).t2m, cube(2021).t2m])
