@@ -3,7 +3,6 @@
 
 mod array;
 mod contiguous;
-mod data;
 mod describe;
 mod file;
 mod search;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::file::{Container, Node, joined};
 use crate::error::{Result, bail, suggestion};
-use crate::format::array::groups;
+use crate::format::array::{Variable, groups};
 use crate::runtime::check_cancel;
 use crate::storage::NamePattern;
 
@@ -25,7 +25,9 @@ pub(crate) fn find(file: &dyn Container, inner: &str) -> Result<String> {
 
 /// The paths from `group` of the arrays in it that hold data of two or more axes.
 fn data(file: &dyn Container, group: &str) -> Result<Vec<String>> {
-    let mut variables = Vec::new();
+    // xarray lists there the coordinates that no variable has.
+    let own = Variable { attributes: file.attributes(group)?, ..Variable::default() };
+    let mut variables = vec![(String::new(), own)];
     let mut count = 0;
     walk(file, group, &mut |path, node| {
         groups::check_members(count)?;
@@ -36,7 +38,7 @@ fn data(file: &dyn Container, group: &str) -> Result<Vec<String>> {
         }
         Ok(())
     })?;
-    let mut data = super::data::data_variables(&variables);
+    let mut data = groups::data_variables(&variables);
     data.sort();
     Ok(data)
 }
