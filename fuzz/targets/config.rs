@@ -8,6 +8,7 @@ use serde_json::Value;
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| drop(open(bytes)));
 
 fn open(bytes: &[u8]) -> Result<()> {
+    quadrat::redact(&String::from_utf8_lossy(bytes));
     let config = Config::load(put("input.toml", bytes))?;
     let mut settings = serde_json::to_value(&config).unwrap();
     let is_harmless = |layer: &Value| {

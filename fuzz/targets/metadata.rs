@@ -30,6 +30,9 @@ fn open(documents: &Value) -> Result<()> {
         }
     }
     let layer = match documents.get("stac.json") {
+        Some(document) if document["assets"]["B4"]["alternate"].is_object() => {
+            Layer::image([""; 0]).stac(Stac::new("stac.json").assets(["red"]).alternate("copy"))
+        }
         Some(_) => Layer::image([""; 0]).stac(Stac::new("stac.json").assets(["red"])),
         None if documents.get("geo.zarr/1/zarr.json").is_some() => Layer::image(["geo.zarr"]),
         None => Layer::image(["geo.zarr/0"]),

@@ -149,6 +149,9 @@ impl Remote {
         if !(1..=MAX_REQUESTS).contains(&self.max_requests) {
             bail!(Config, "max_requests is {}; give 1 to {MAX_REQUESTS}", self.max_requests);
         }
+        if self.cache_dir.as_ref().is_some_and(|it| it.to_string_lossy().contains("://")) {
+            bail!(Config, "cache_dir is a URL; give a folder on a local disk");
+        }
         hosts::check("sign_hosts", &self.sign_hosts)?;
         hosts::check("earthdata_hosts", &self.earthdata_hosts)?;
         hosts::check("planetary_computer_hosts", &self.planetary_computer_hosts)

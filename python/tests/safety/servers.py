@@ -4,6 +4,8 @@ import json
 import os
 import re
 import ssl
+import subprocess
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -18,7 +20,7 @@ import numpy as np
 import pytest
 
 import quadrat as q
-from support import coordinates, write_raster
+from support import PATIENCE, coordinates, write_raster
 
 SECRET = "DUMMYSECRET"
 PIXELS = coordinates(256)
@@ -70,6 +72,9 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
+
+    def log_message(self, *_: Any) -> None:
+        pass
 
     do_POST = do_GET  # noqa: N815
 
@@ -140,6 +145,13 @@ def listing(*keys: str) -> Answer:
     rest = "<Size>1</Size><LastModified>2020-01-01T00:00:00Z</LastModified>"
     entries = "".join(f"<Contents><Key>{key}</Key>{rest}</Contents>" for key in keys)
     return 200, {}, f"<ListBucketResult>{entries}</ListBucketResult>".encode()
+
+
+def command(*arguments: object) -> tuple[int, str]:
+    """The command's status, and all that it printed."""
+    words = [sys.executable, "-m", "quadrat", *map(str, arguments)]
+    ended = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE)
+    return ended.returncode, ended.stdout + ended.stderr
 
 
 def opened(source: str | list[str] | q.Stac, **remote: Any) -> q.Dataset:

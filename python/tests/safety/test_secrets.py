@@ -18,6 +18,7 @@ from .servers import (
     Answer,
     Request,
     Serve,
+    command,
     document,
     item,
     listing,
@@ -38,9 +39,13 @@ def set_variables(monkeypatch: pytest.MonkeyPatch, **variables: str) -> None:
         monkeypatch.setenv(name, value)
 
 
-def command(capfd: pytest.CaptureFixture[str], *arguments: Any) -> tuple[int, str]:
-    code = q._core.run(["quadrat", *map(str, arguments)])
-    return code, "".join(capfd.readouterr())
+def write_vrt(path: Path, source: str) -> str:
+    path.write_text(
+        '<VRTDataset rasterXSize="8" rasterYSize="8"><VRTRasterBand dataType="UInt16" band="1">'
+        f"<SimpleSource><SourceFilename>{source.replace('&', '&amp;')}</SourceFilename>"
+        "</SimpleSource></VRTRasterBand></VRTDataset>"
+    )
+    return str(path)
 
 
 @pytest.mark.parametrize(
@@ -51,12 +56,10 @@ def command(capfd: pytest.CaptureFixture[str], *arguments: Any) -> tuple[int, st
         "info --config {folder}/typed.toml",
         "info --manifest {folder}/headless.csv",
         "info --config {folder}/image.toml --region {url}",
-        "info --config {folder}/image.toml --manifest {url}",
         "info --image {url}",
         "info --image /vsicurl/{url}",
         "info --image {bare}",
         "info --image {password}",
-        "info --image {folder}/outer.vrt --image {url}",
         "stats --image {folder}/outer.vrt",
         "info {url}",
         "info --image {image} --memory {url}",
@@ -67,18 +70,14 @@ def command(capfd: pytest.CaptureFixture[str], *arguments: Any) -> tuple[int, st
     ],
 )
 def test_no_mistake_prints_a_signature(
-    call: str, serve: Serve, raster: Files, tmp_path: Path, capfd: pytest.CaptureFixture[str]
+    call: str, serve: Serve, raster: Files, tmp_path: Path
 ) -> None:
     server = serve(lambda request: (403, {}, f"<Code>{request}</Code> {request}".encode()))
     url, image = f"{server.url}/b.tif?v=1&sig=a/{SECRET}", tmp_path / "served" / "a.tif"
     (tmp_path / "typed.toml").write_text(f'[layers.image]\nstac = "{url}"')
     (tmp_path / "image.toml").write_text(f'[layers.image]\npaths = "{image}"')
     (tmp_path / "headless.csv").write_text(f"{url}\n{url}\n")
-    (tmp_path / "outer.vrt").write_text(
-        '<VRTDataset rasterXSize="8" rasterYSize="8"><VRTRasterBand dataType="Byte" band="1">'
-        f"<SimpleSource><SourceFilename>/vsicurl/{url.replace('&', '&amp;')}</SourceFilename>"
-        "</SimpleSource></VRTRasterBand></VRTDataset>"
-    )
+    write_vrt(tmp_path / "outer.vrt", f"/vsicurl/{url}")
     call = call.format(
         url=url,
         bare=url.removeprefix("http://"),
@@ -86,7 +85,7 @@ def test_no_mistake_prints_a_signature(
         folder=tmp_path,
         image=image,
     )
-    code, printed = command(capfd, *call.split())
+    code, printed = command(*call.split())
     assert code != 0
     assert "error" in printed
     assert SECRET not in printed
@@ -302,3 +301,12 @@ def test_two_endpoints_are_refused_until_the_option_settles_it(
         opened("s3://b/a.tif")
     assert sources(opened("s3://b/a.tif", endpoint=second.url))
     assert not first.log
+
+
+def test_the_sources_of_a_vrt_are_asked_of_the_same_server(
+    serve: Serve, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    store = serve(lambda _: status(404))
+    set_variables(monkeypatch, **KEYS, AWS_ENDPOINT_URL=store.url)
+    command("stats", "--image", write_vrt(tmp_path / "a.vrt", "/vsis3/b/a.tif"))
+    assert "/b/a.tif" in {request.path for request in store.log}

@@ -18,6 +18,7 @@ from .servers import (
     Answer,
     Request,
     Serve,
+    command,
     document,
     item,
     listing,
@@ -97,15 +98,14 @@ def test_links_start_where_a_redirect_ends(serve: Serve, raster: Files) -> None:
     assert SECRET not in str(other.log)
 
 
-def test_gzip_is_inflated_within_a_limit(serve: Serve, raster: Files) -> None:
+def test_gzip_is_inflated(serve: Serve, raster: Files) -> None:
     whole = gzip.compress(json.dumps(item(1, "a.tif")).encode())
-    bodies = {"/whole": whole, "/cut": whole[:-9], "/huge": gzip.compress(b" " * 2**20) * 1025}
+    bodies = {"/whole": whole, "/cut": whole[:-9]}
     gzipped = {"Content-Encoding": "gzip"}
     server = serve(lambda it: (200, gzipped, bodies[it.path]) if it.path in bodies else raster(it))
     assert sources(opened(q.Stac(f"{server.url}/whole")))
-    for path, cause in [("cut", "gzip is damaged"), ("huge", "over 1 GiB")]:
-        with pytest.raises(q.ReadError, match=f"{path}: .*{cause}"):
-            opened(q.Stac(f"{server.url}/{path}"))
+    with pytest.raises(q.ReadError, match="cut: its gzip is damaged"):
+        opened(q.Stac(f"{server.url}/cut"))
 
 
 def test_an_alternate_is_chosen_by_its_name(serve: Serve, raster: Files, tmp_path: Path) -> None:
@@ -287,14 +287,38 @@ def test_the_command_signs_in_with_a_token_from_the_environment(
     raster: Files,
     tmp_path: Path,
     monkeypatch: pytest.MonkeyPatch,
-    capfd: pytest.CaptureFixture[str],
 ) -> None:
     url = Earthdata(serve, raster).archive.url
     config = tmp_path / "quadrat.toml"
     config.write_text(f'[remote]\nearthdata_hosts = "{url}"\n[layers.image]\npaths = "{url}/a.tif"')
-    stats = ["quadrat", "stats", "--config", str(config), "--sign-in", "earthdata"]
-    assert q._core.run(stats) != 0
-    assert "set EARTHDATA_TOKEN" in capfd.readouterr().err
+    stats = ["stats", "--config", config]
+    assert "set EARTHDATA_TOKEN" in command(*stats, "--sign-in", "earthdata")[1]
     monkeypatch.setenv("EARTHDATA_TOKEN", f"{SECRET}\n")
-    assert q._core.run(stats) == 0
-    assert q._core.run(stats[:-2]) != 0
+    assert command(*stats, "--sign-in", "earthdata")[0] == 0
+    assert "set `sign_in`" in command(*stats)[1]
+
+
+def test_an_azure_container_is_listed_and_read_with_its_token(
+    serve: Serve, raster: Files, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    def answer(request: Request) -> Answer:
+        if request.query.get("sig") != SECRET or "x-ms-version" not in request.headers:
+            return 403, {}, str(request).encode()
+        if request.query.get("comp") != "list":
+            return raster(request)
+        blob = (
+            "<Name>a.tif</Name><Properties><Last-Modified>Sat, 01 Jan 2000 00:00:00 GMT"
+            "</Last-Modified><Content-Length>1</Content-Length><Content-Type>image/tiff"
+            "</Content-Type></Properties>"
+        )
+        page = f"<EnumerationResults><Blobs><Blob>{blob}</Blob></Blobs></EnumerationResults>"
+        return 200, {}, page.encode()
+
+    url = serve(answer).url
+    monkeypatch.setenv("AZURE_STORAGE_ACCOUNT_NAME", "account")
+    monkeypatch.setenv("AZURE_STORAGE_SAS_TOKEN", f"sig={SECRET}")
+    assert sources(opened("az://c/*.tif", endpoint=url)) == ["az://c/a.tif"]
+    monkeypatch.setenv("AZURE_STORAGE_SAS_TOKEN", f"sig=old{SECRET}")
+    with pytest.raises(q.ReadError, match="403 Forbidden; check the URL and the keys") as raised:
+        opened("az://c/*.tif", endpoint=url)
+    assert SECRET not in str(raised.value)

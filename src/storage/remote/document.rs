@@ -36,20 +36,25 @@ pub(crate) struct Document {
 impl Document {
     /// Its bytes. They are inflated only now, so that one document at a time takes its full size.
     pub(crate) fn into_bytes(self) -> Result<Vec<u8>> {
-        if !self.stored.starts_with(&GZIP_MAGIC) {
-            return Ok(self.stored);
+        match self.stored.starts_with(&GZIP_MAGIC) {
+            true => inflate(&self.stored, MAX_MEBIBYTES),
+            false => Ok(self.stored),
         }
-        let damaged = |cause| error!(Read, "its gzip is damaged ({cause}); copy or write it again");
-        let inflated = || MultiGzDecoder::new(&self.stored[..]).take(MAX_BYTES + 1);
-        // Counting first refuses one that is too large without taking the memory.
-        let len = std::io::copy(&mut inflated(), &mut std::io::sink()).map_err(damaged)?;
-        if len > MAX_BYTES {
-            bail!(Read, "inflates to over 1 GiB, the limit for a document; split it");
-        }
-        let mut bytes = Vec::with_capacity(len as usize);
-        inflated().read_to_end(&mut bytes).map_err(damaged)?;
-        Ok(bytes)
     }
+}
+
+fn inflate(gzip: &[u8], mebibytes: usize) -> Result<Vec<u8>> {
+    let most = (mebibytes as u64) << 20;
+    let damaged = |cause| error!(Read, "its gzip is damaged ({cause}); copy or write it again");
+    let inflated = || MultiGzDecoder::new(gzip).take(most + 1);
+    // Counting first refuses one that is too large without taking the memory.
+    let len = std::io::copy(&mut inflated(), &mut std::io::sink()).map_err(damaged)?;
+    if len > most {
+        bail!(Read, "inflates to over {mebibytes} MiB, the limit for a document; split it");
+    }
+    let mut bytes = Vec::with_capacity(len as usize);
+    inflated().read_to_end(&mut bytes).map_err(damaged)?;
+    Ok(bytes)
 }
 
 /// Reads documents, local or remote, and keeps its connections from one call to the next.
@@ -117,5 +122,21 @@ async fn download(
             }
             Err(failure) => request.pause(&failure).await?,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use flate2::Compression;
+    use flate2::read::GzEncoder;
+
+    use super::*;
+
+    #[test]
+    fn all_members_of_a_gzip_count_towards_the_limit() {
+        let (plain, mut member) = (vec![b' '; 1 << 19], Vec::new());
+        GzEncoder::new(&plain[..], Compression::fast()).read_to_end(&mut member).unwrap();
+        assert_eq!(inflate(&member.repeat(2), 1).unwrap(), plain.repeat(2));
+        assert!(inflate(&member.repeat(3), 1).unwrap_err().to_string().contains("over 1 MiB"));
     }
 }
