@@ -18,7 +18,7 @@ pub(crate) struct StatedBand {
     pub scaling: Option<[f64; 2]>,
     /// Whether `scaling` is only assumed, so that floats are taken to have had it applied.
     pub scales_only_integers: bool,
-    /// Why the offset may be another, if it may.
+    /// Why the offset may be another, if it may, and what settles it.
     pub doubt: Option<&'static str>,
 }
 
@@ -74,12 +74,16 @@ impl Header {
             let (scaling, doubt) = match own == UNSCALED {
                 true => ([scale, offset], band.doubt),
                 false if band.doubt.is_some() => (own, None),
-                false => (own, lacks_offset.then_some("its tags have a scale but not the offset")),
+                false => (
+                    own,
+                    lacks_offset
+                        .then_some("its tags have a scale but not the offset; correct them"),
+                ),
             };
             match doubt.filter(|_| !has_offset) {
                 Some(doubt) => bail!(
                     Data,
-                    "its offset may be 0 or {offset}, as {doubt}; set `offset` to the right one"
+                    "its offset may be 0 or {offset}, as {doubt}, or set `offset` for all files"
                 ),
                 None => Ok(scaling),
             }

@@ -42,6 +42,8 @@ class Layer(Settings):
         filter: Keeps only files whose names match this regular expression.
         pattern: A regular expression for file names, with the groups `band`, `date` and `scene`.
         preset: Knows a product's file names, scale, offset, nodata and clouds.
+        assume_baseline: The processing baseline of Sentinel-2 files for which nothing else gives
+            one.
         date_format: The `strftime` format of the pattern's date, if not year, month, day.
         date_tags: Takes each file's date from its tags.
         undated: Its files hold for all dates, whatever date they state.
@@ -102,6 +104,7 @@ class Image(Layer):
         filter: str | None = None,
         pattern: str | None = None,
         preset: Preset | None = None,
+        assume_baseline: float | None = None,
         date_format: str | None = None,
         date_tags: bool = False,
         undated: bool = False,

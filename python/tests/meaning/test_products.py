@@ -84,6 +84,10 @@ def test_an_offset_that_nothing_gives_must_be_set(tmp_path):
     with pytest.raises(q.DataError, match="set `offset`"):
         q.Dataset(image=q.Image(path, preset=SENTINEL))
     assert_allclose(pixels(q.Image(path, preset=SENTINEL, offset=0)), [[0.15]], atol=1e-6)
+    write(tmp_path / "T33TWL_20230601T103031_B04_10m.tif", [1500])
+    for baseline, value in [(2.12, 0.15), (5, 0.05)]:
+        image = q.Image(tmp_path, preset=SENTINEL, assume_baseline=baseline)
+        assert_allclose(pixels(image), [[value], [0.05]], atol=1e-6)
     write(path, [1500], scales=[1e-4], offsets=[-0.1])
     assert_allclose(pixels(q.Image(path, preset=SENTINEL)), [[0.05]], atol=1e-6)
     write(path, [500], scales=[1e-4])

@@ -1,6 +1,6 @@
 //! Refuses the settings that cannot be meant.
 
-use super::{ColourTable, Config, Kind, Layer, MaskHolds, Outside, Quality};
+use super::{ColourTable, Config, Kind, Layer, MaskHolds, Outside, Preset, Quality};
 use crate::error::{Result, bail};
 use crate::geometry::{Crs, Length};
 use crate::parse::stored::changed;
@@ -11,7 +11,7 @@ const RESERVED: [&str; 2] = ["meta", "counted"];
 const MAX_BUFFER: f64 = 1e6;
 const FOR_VECTORS: &str =
     "class_field classes table encoding where buffer all_touched outside background labelled";
-const FOR_RASTERS: &str = "bands alpha quality resampling preset dates own_dates undated date_tags scale offset holds colours axes voxel_size origin";
+const FOR_RASTERS: &str = "assume_baseline bands alpha quality resampling preset dates own_dates undated date_tags scale offset holds colours axes voxel_size origin";
 
 /// The first of `keys` whose setting is not the default.
 fn first_set(layer: &Layer, keys: &'static str) -> Option<&'static str> {
@@ -50,6 +50,13 @@ pub(in crate::dataset) fn check_options(
         (has_colours && layer.holds == Some(MaskHolds::Values), "colours", "a mask of classes"),
         (layer.own_dates && layer.dates.is_none(), "own_dates", "`dates`"),
         (layer.undated && layer.date_tags, "date_tags", "`undated` left unset"),
+        (
+            layer.assume_baseline.is_some()
+                && layer.preset != Some(Preset::Sentinel2L2a)
+                && layer.stac.is_none(),
+            "assume_baseline",
+            "the preset `sentinel2-l2a`",
+        ),
         (layer.date_format.is_some() && layer.pattern.is_none(), "date_format", "a `pattern`"),
         (layer.labelled.is_some() && layer.outside.is_some(), "labelled", "`outside` left unset"),
         (
@@ -91,6 +98,9 @@ pub(in crate::dataset) fn check_values(layer: &Layer) -> Result<()> {
     ];
     if let Some((key, _)) = lists.iter().find(|(_, list)| !list.iter().all(|it| it.is_finite())) {
         bail!(Config, "`{key}` must be finite numbers");
+    }
+    if layer.assume_baseline.is_some_and(|baseline| !(0.0..99.0).contains(&baseline)) {
+        bail!(Config, "`assume_baseline` must be a processing baseline, such as 2.12 or 5.0");
     }
     if let Some(Length::Metres(width) | Length::Pixels(width)) = layer.buffer
         && !(0.0..=MAX_BUFFER).contains(&width)

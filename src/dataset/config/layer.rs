@@ -102,6 +102,8 @@ options! {
         borrowed_pattern: Option<String>,
         /// Knows a product's file names, scale, offset, nodata and clouds.
         preset: Option<Preset> => set(Preset),
+        /// The processing baseline of Sentinel-2 files for which nothing else gives one.
+        assume_baseline: Option<f64> => set(f64),
         /// The `strftime` format of the pattern's date, where it is not year, month, day.
         date_format: Option<String> => into(String),
         /// Takes each file's date from its tags.

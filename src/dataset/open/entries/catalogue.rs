@@ -182,7 +182,8 @@ fn state_sentinel(layer: &Layer, item: &mut Item) {
         let band = &mut asset.bands[0];
         // Without a preset, a user who sets an offset has scaled the stored values on their own.
         if band.scaling.is_none() && (has_preset || layer.offset.is_empty()) {
-            let StatedBand { scaling, doubt, .. } = Product::of_baseline(baseline).band(code, date);
+            let StatedBand { scaling, doubt, .. } =
+                Product::of_baseline(baseline).band(code, date, layer.assume_baseline);
             let own = layer.scale.get(place).or(layer.scale.first()).filter(|_| !has_preset);
             band.scaling = scaling.map(|[scale, offset]| match own {
                 Some(&own) => [scale, offset / scale * own],

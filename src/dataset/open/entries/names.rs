@@ -133,7 +133,10 @@ fn scenes(storage: &Storage, layer: &Layer, files: Vec<(Name, Found)>) -> Result
         if let (Some(band), Some(Sensor::Msi)) = (&mut stated, scene.sensor)
             && code.starts_with('B')
         {
-            *band = StatedBand { nodata: band.nodata, ..products.of(&address)?.band(&code, time) };
+            *band = StatedBand {
+                nodata: band.nodata,
+                ..products.of(&address)?.band(&code, time, layer.assume_baseline)
+            };
         }
         let listed = Listed { stated: Vec::from_iter(stated), ..Listed::new(address, version) };
         scene.files.push(BandFile { code, key: None, listed });

@@ -82,24 +82,31 @@ impl Product {
     }
 
     /// The scale and offset that give the reflectance of a band such as `B04`.
-    pub(super) fn band(&self, band: &str, date: Option<Period>) -> StatedBand {
+    pub(super) fn band(
+        &self,
+        band: &str,
+        date: Option<Period>,
+        assumed: Option<f64>,
+    ) -> StatedBand {
         let listed = self.offsets.as_ref().and_then(|offsets| {
             let own = Sensor::Msi.bands().position(|(_, code)| code == band);
             own.and_then(|own| offsets.get(&own)).copied()
         });
         let by_baseline = self.baseline.filter(|&baseline| baseline < SEN2COR);
+        let of_baseline = |baseline: f64| if baseline >= 4.0 { -ADDED } else { 0.0 };
         let added = match (listed, by_baseline, &self.offsets) {
             (Some(offset), ..) => Some(offset),
-            (_, Some(baseline), _) => Some(if baseline >= 4.0 { -ADDED } else { 0.0 }),
+            (_, Some(baseline), _) => Some(of_baseline(baseline)),
             (.., Some(offsets)) if offsets.is_empty() => Some(0.0),
-            _ => date.filter(|date| date.start >= BASELINE_4_BEGAN).map(|_| -ADDED),
+            _ if date.is_some_and(|date| date.start >= BASELINE_4_BEGAN) => Some(-ADDED),
+            _ => assumed.map(of_baseline),
         };
         let unit = self.quantification.unwrap_or(1e4);
         StatedBand {
             scaling: Some([1.0 / unit, added.unwrap_or(-ADDED) / unit]),
             doubt: added.is_none().then_some(
-                "nothing gives its processing baseline (a product's name, MTD_MSIL2A.xml or a \
-                 STAC item), and only those from 04.00 on have the offset",
+                "nothing gives its processing baseline, and only those from 04.00 on have the \
+                 offset; set `assume_baseline` for such files",
             ),
             ..StatedBand::default()
         }
