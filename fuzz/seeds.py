@@ -16,8 +16,10 @@ from typing import Any
 
 import h5py
 import netCDF4
+import nibabel
 import numcodecs
 import numpy as np
+import tifffile
 import zarr
 
 CORPUS = Path(__file__).resolve().parent / "corpus"
@@ -225,12 +227,38 @@ def classic_files() -> list[bytes]:
     return files
 
 
+def stacks() -> list[bytes]:
+    values = np.arange(2 * 3 * 5 * 6, dtype="u1").reshape(2, 3, 5, 6)
+    layouts: list[dict[str, Any]] = [
+        {"ome": True, "metadata": {"axes": "TZYX", "PhysicalSizeX": 0.5}},
+        {"imagej": True, "truncate": True, "metadata": {"axes": "ZCYX", "unit": "um"}},
+        {"compression": "zlib", "rowsperstrip": 2},
+        {"metadata": None},
+    ]
+    files = []
+    for layout in layouts:
+        tifffile.imwrite(DATA / "seed.tif", values, photometric="minisblack", **layout)
+        files.append((DATA / "seed.tif").read_bytes())
+    return files
+
+
+def scans() -> list[bytes]:
+    library: Any = nibabel
+    values = np.arange(2 * 3 * 4 * 2, dtype="i2").reshape(2, 3, 4, 2)
+    affine = np.diag([-0.5, 2, 1, 1])[[2, 0, 1, 3]]
+    files = [library.Nifti1Image(values, affine), library.Nifti2Image(values[..., 0], affine)]
+    plain = [file.to_bytes() for file in files]
+    return [*plain, *(gzip.compress(content, level) for content in plain for level in (0, 6))]
+
+
 def main() -> None:
     CORPUS.mkdir(exist_ok=True)
     write_data()
     # Keys that are no plain EPSG code go to GDAL, so most seeds have none.
     tiffs = [translate(f"{options} -co PROFILE=BASELINE", "seed.tif") for options in TIFFS[:-1]]
-    seed("tiff", [*tiffs, *(translate(options, "seed.tif") for options in TIFFS[3:])])
+    seed("tiff", [*tiffs, *(translate(options, "seed.tif") for options in TIFFS[3:]), *stacks()])
+    seed("nifti", scans())
+    seed("vrt", [translate("-of VRT -srcwin 1 1 8 8", "seed.vrt")])
     seed("chunks", chunks())
     seed("netcdf", classic_files())
     seed("split", [path.read_bytes() for path in sorted(STORED.glob("*.*json"))])

@@ -1,4 +1,4 @@
-//! TIFF directories, geokeys, block tables and blocks.
+//! TIFF directories, geokeys, descriptions of stacks, block tables and blocks.
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -10,6 +10,8 @@ pub(crate) struct Decoder {
     /// One buffer for all uses, so that it never outgrows the largest single need.
     pub(super) scratch: Scratch,
     pub(super) codecs: Codecs,
+    /// For the rasters that a raster is made of. Its memory counts as that of a handle.
+    pub(super) inner: Option<Box<Decoder>>,
 }
 
 /// `N` buffers of the given lengths, each aligned for any value.

@@ -19,13 +19,37 @@ pub fn tiff(folder: &Path, bytes: &[u8]) {
         out.copy_from_slice(&bytes[at as usize..][..out.len()]);
         Ok(())
     };
-    let hints = Hints { overviews: true, ..Hints::default() };
-    let Ok(Some(own)) = tiff::describe(&"input", bytes.len() as u64, fetch, &hints) else { return };
-    let header = own.header.with_overviews_placed();
+    let hints = Hints { axes: axes_for(bytes), overviews: true, ..Hints::default() };
+    let Ok(Some(mut file)) = tiff::Tiff::open(&"input", bytes.len() as u64, fetch) else { return };
+    let Ok(Some(own)) = file.first_image(&hints) else { return };
+    let by_gdal = |_| Err(crate::Error::cancelled());
+    let Ok(header) = file.all_pages(own.header, &hints, &by_gdal) else { return };
+    let header = header.with_overviews_placed();
     if header.check().is_ok() {
         let path = folder.join("input.tif");
         read(&path, put(&path, bytes), header);
     }
+}
+
+/// The same for a NIfTI file, plain or in gzip.
+pub fn nifti(folder: &Path, bytes: &[u8]) {
+    let path = folder.join("input.nii");
+    let version = put(&path, bytes);
+    let hints = Hints { axes: axes_for(bytes), ..Hints::default() };
+    if let Ok(own) = super::describe(&Storage::new(4, BUDGET), &Address::local(&path), &hints) {
+        read(&path, version, own.header);
+    }
+}
+
+/// Lists the sources of a VRT, without looking for them.
+pub fn vrt(bytes: &[u8]) {
+    super::fallback::named_in(&String::from_utf8_lossy(bytes));
+}
+
+/// What a user might say of its axes, chosen by its length.
+fn axes_for(bytes: &[u8]) -> Option<String> {
+    let choices = ["zyx", "tyx", "yxc", "czyx", "tzyx", "tcyx", "xzy", "tzcyx"];
+    choices.get(bytes.len() % 16).map(|&axes| axes.into())
 }
 
 /// Decodes an HDF5 chunk, a Zarr chunk or a shard of four chunks, and says whether that worked.

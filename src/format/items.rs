@@ -1,6 +1,7 @@
 //! What GDAL's metadata items say of a raster, whoever has read them.
 
-use super::{Meaning, Number, UNSCALED};
+use super::array::ArrayDescription;
+use super::{DataType, Header, Meaning, Number, UNSCALED};
 
 /// The items that may hold the date, best first. The last is often the day of processing.
 const DATES: [&str; 10] = [
@@ -35,7 +36,7 @@ impl Default for Band {
 }
 
 impl Band {
-    pub(super) fn is_alpha(&self) -> bool {
+    fn is_alpha(&self) -> bool {
         self.colour.eq_ignore_ascii_case("alpha")
     }
 
@@ -69,13 +70,28 @@ impl Items {
         self.0.iter().find(|item| item.0.eq_ignore_ascii_case(name)).map(|item| item.1.trim())
     }
 
-    pub(super) fn date(&self) -> Option<String> {
+    fn date(&self) -> Option<String> {
         let mut dates = DATES.iter().filter_map(|name| self.get(name));
         dates.find(|date| (1..=MAX_DATE_BYTES).contains(&date.len())).map(str::to_owned)
     }
 
-    /// What the values of a raster with these items and `bands` stand for.
-    pub(super) fn meaning(&self, bands: &[Band]) -> Meaning {
+    /// The array of a raster with these items and `bands`, whose pixels are stored as `layout` says.
+    pub(super) fn array(&self, layout: &Header, bands: &[Band]) -> ArrayDescription {
+        let Header { shape, data_type, block, is_direct, .. } = *layout;
+        // The rasters in which GDAL heeds alpha.
+        let may_have_alpha =
+            matches!((bands.len(), data_type), (2 | 4, DataType::U8 | DataType::U16));
+        ArrayDescription {
+            is_direct,
+            shares_plane: true,
+            alpha: (may_have_alpha && bands[bands.len() - 1].is_alpha()).then(|| bands.len() - 1),
+            date: self.date(),
+            meaning: self.meaning(bands),
+            ..ArrayDescription::of_bands(shape, false, layout.bands, data_type, block)
+        }
+    }
+
+    fn meaning(&self, bands: &[Band]) -> Meaning {
         let numbers = self.get("NODATA_VALUES").unwrap_or_default().split_whitespace();
         let numbers: Option<Vec<Number>> = numbers.map(|number| number.parse().ok()).collect();
         Meaning {

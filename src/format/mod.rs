@@ -21,7 +21,9 @@ mod lzw;
 mod meaning;
 mod metadata;
 mod netcdf;
+pub(crate) mod nifti;
 mod number;
+mod pieces;
 mod pixels;
 mod raster;
 mod registry;
@@ -37,7 +39,10 @@ pub(crate) mod support;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tiff;
+mod unknown;
 mod values;
+mod warp;
+mod xml;
 #[cfg(feature = "zarr")]
 mod zarr;
 
@@ -46,6 +51,7 @@ pub(crate) use data_type::{Value, for_type};
 pub(crate) use decoder::Decoder;
 use decoder::split_buffers;
 pub(crate) use description::{Description, Hints};
+pub(crate) use fallback::{holds_raster, vrt_sources};
 use limits::product;
 pub(crate) use limits::{MAX_BANDS, MAX_SIDE};
 pub(crate) use listing::ArrayFiles;

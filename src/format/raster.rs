@@ -199,12 +199,6 @@ impl Header {
         }
     }
 
-    /// Marks the last band as alpha, for those rasters in which GDAL would heed it.
-    pub(super) fn set_alpha(&mut self, last_is_alpha: bool) {
-        let heeded = matches!((self.bands, self.data_type), (2 | 4, DataType::U8 | DataType::U16));
-        self.alpha = (last_is_alpha && heeded).then(|| self.bands - 1);
-    }
-
     /// Sorts overviews that cover the same ground, and hands down what they share with this.
     pub(super) fn with_overviews_placed(mut self) -> Self {
         self.overviews.sort_by_key(|overview| -overview.shape[X]);

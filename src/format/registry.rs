@@ -8,16 +8,17 @@ use super::description::ArrayPath;
 use super::hdf5;
 #[cfg(feature = "zarr")]
 use super::zarr;
-use super::{Description, Encoding, Hints, fallback, netcdf, single_file, tiff};
+use super::{Description, Encoding, Hints, fallback, netcdf, nifti, single_file, tiff, warp};
 use crate::error::{Result, error};
 use crate::storage::{Address, FileVersion, Storage};
 
 /// The files that are taken for rasters when a folder is searched.
 pub(crate) const RASTER_EXTENSIONS: &str = "tif tiff gtif gtiff geotiff cog jp2 j2k png jpg jpeg \
-    webp vrt img nc nc3 nc4 hgt asc bil bip bsq dem grb grib grib2 kea h5 hdf5 hdf zarr";
+    webp vrt img nc nc3 nc4 hgt asc bil bip bsq dem grb grib grib2 kea h5 hdf5 hdf zarr nii \
+    nii.gz";
 
 /// Whatever none of these claims goes to `single_file`.
-static FORMATS: [FileFormat; 3] = [
+static FORMATS: [FileFormat; 4] = [
     FileFormat {
         feature: "zarr",
         extensions: "zarr",
@@ -43,6 +44,17 @@ static FORMATS: [FileFormat; 3] = [
         reader: None,
     },
     NETCDF,
+    FileFormat {
+        feature: "",
+        extensions: "nii nii.gz",
+        shared_extensions: "",
+        markers: &[],
+        reader: Some(FormatReader {
+            describe: nifti::describe,
+            version: nifti::version,
+            open: None,
+        }),
+    },
 ];
 
 const NETCDF: FileFormat = FileFormat {
@@ -77,8 +89,11 @@ macro_rules! saved_encodings {
 
 saved_encodings! {
     Tiff(tiff::TiffEncoding),
+    Stack(tiff::StackEncoding),
     Gdal(fallback::GdalEncoding),
     Netcdf(netcdf::NetcdfEncoding),
+    Warp(warp::WarpEncoding),
+    Nifti(nifti::NiftiEncoding),
     #[cfg(feature = "zarr")]
     Zarr(zarr::ZarrEncoding),
     #[cfg(feature = "hdf5")]

@@ -1,13 +1,18 @@
 //! Has GDAL decode a block.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::handle::{Part, with_handle};
 use super::metadata::metadata;
+use super::source_files::{self, SourceFile};
 use crate::error::{Result, error};
 use crate::format::{
     Decoder, Encoding, Header, Metadata, Pixels, Raster, Request, product, split_buffers,
 };
+use crate::geometry::{Affine, Bounds, X, Y};
+use crate::runtime::Digest;
 use crate::storage::Storage;
 
 /// What an open dataset holds apart from its buffers: a rough figure for all drivers.
@@ -21,6 +26,11 @@ pub(crate) struct GdalEncoding {
     pub(super) together: usize,
     /// One of GDAL's own blocks of those bands, and the tables that list them all.
     pub(super) buffer_bytes: usize,
+    /// What the driver holds if it decodes the whole image.
+    pub(super) whole_bytes: usize,
+    /// The offset of its directory, if it is a page of a TIFF stack.
+    pub(super) page: Option<u64>,
+    pub(super) sources: Arc<[SourceFile]>,
 }
 
 impl Encoding for GdalEncoding {
@@ -36,7 +46,7 @@ impl Encoding for GdalEncoding {
         !header.is_volume
             && !header.is_direct
             && self.together <= header.bands
-            && self.buffer_bytes <= usize::MAX >> 5
+            && self.buffer_bytes.max(self.whole_bytes) <= usize::MAX >> 5
     }
 
     fn decode<'a>(&self, request: Request<'_>, decoder: &'a mut Decoder) -> Result<Pixels<'a>> {
@@ -46,8 +56,15 @@ impl Encoding for GdalEncoding {
             &mut decoder.scratch,
             [product([window.volume(), bands.len(), data_type.size()])],
         )?;
-        with_handle(storage, &raster.address, &raster.version, self.handle_bytes(), |handle| {
-            handle.read(self.part, window, bands, data_type, out).map_err(|cause| {
+        let weight = self.handle_bytes() + self.whole_bytes;
+        let read = with_handle(
+            storage,
+            &raster.address,
+            &raster.version,
+            self.page,
+            weight,
+            |handle| {
+                handle.read(self.part, window, bands, data_type, out).map_err(|cause| {
                 let [_, y, x] = window.start;
                 error!(
                     Read,
@@ -55,7 +72,19 @@ impl Encoding for GdalEncoding {
                     raster.address
                 )
             })
-        })?;
+            },
+        );
+        // A source that has changed explains any damage.
+        if let Some(path) = raster.address.path() {
+            let fractions =
+                Affine::scaling([X, Y].map(|axis| 1.0 / raster.header.shape[axis] as f64));
+            source_files::verify(
+                &self.sources,
+                path,
+                &Bounds::of_window(window).mapped(&fractions),
+            )?;
+        }
+        read?;
         // GDAL does not tell how much it read.
         storage.count(out.len());
         Ok(Pixels::planar(out, window, data_type.size()))
@@ -66,11 +95,20 @@ impl Encoding for GdalEncoding {
         let planes = bands.len() + bands.len().max(self.together);
         product([header.block_pixels(), planes, header.data_type.size()])
             + self.buffer_bytes
+            + self.whole_bytes
             + self.handle_bytes()
     }
 
     fn metadata(&self, storage: &Storage, raster: &Raster) -> Result<Metadata> {
         metadata(storage, raster)
+    }
+
+    fn contents_version(&self, _: &Storage, _: &Raster) -> Result<Option<String>> {
+        let mut digest = Digest::new();
+        for version in self.sources.iter().filter_map(|source| source.version.as_ref()) {
+            digest.add(version.len).add(version.modified);
+        }
+        Ok(Some(if self.sources.is_empty() { String::new() } else { digest.finish() }))
     }
 
     fn handle_bytes(&self) -> usize {

@@ -1,9 +1,9 @@
 //! An open GDAL dataset, and the calls that the `gdal` crate does not offer.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, OsString, c_int};
 use std::mem::ManuallyDrop;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use gdal::raster::RasterBand;
 use gdal::{Dataset, DatasetOptions, GdalOpenFlags, Metadata};
@@ -16,7 +16,10 @@ use crate::format::items::Band;
 use crate::format::{DataType, Number};
 use crate::geometry::{Window, X, Y};
 use crate::runtime::{gdal_message, with_gdal};
-use crate::storage::{Address, FileVersion, Storage, redact};
+use crate::storage::{Address, FileVersion, Storage};
+
+/// GDAL's words for a file that no driver claims.
+pub(super) const UNKNOWN_FORMAT: &str = "not recognized as";
 
 /// One array of a dataset: its bands or their mask, in full or in an overview.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,33 +38,39 @@ impl Drop for Handle {
 }
 
 /// Runs `work` on the dataset at `address`, which holds about `weight` bytes while it is idle.
+/// `page` is the offset of a TIFF directory, to open that in place of the first.
 pub(super) fn with_handle<T>(
     storage: &Storage,
     address: &Address,
     version: &FileVersion,
+    page: Option<u64>,
     weight: usize,
     work: impl FnOnce(&Handle) -> Result<T>,
 ) -> Result<T> {
     let inner = address.path().and_then(subdataset);
-    let refused = |cause| {
-        error!(
-            Read,
-            "{address}: cannot be opened as a raster ({cause}); check that it is one, and whole"
-        )
+    let refused = |cause: String| match cause.contains(UNKNOWN_FORMAT) {
+        true => error!(Read, "{address}: is {UNKNOWN_FORMAT} a raster; check that it is one"),
+        false => error!(Read, "{address}: cannot be opened ({cause}); check that it is whole"),
     };
     let result = storage.with_gdal(address, Some(version), |name| {
         #[cfg(feature = "hdf5")]
         crate::format::hdf5::silence();
         let name = inner.as_ref().map_or(name, |inner| &inner.name);
+        let of_page = page.map(|offset| {
+            let mut prefixed = OsString::from(format!("GTIFF_DIR:off:{offset}:"));
+            prefixed.push(name);
+            let tag = format!("{:?} {offset}", version.tag);
+            (PathBuf::from(prefixed), FileVersion { tag: Some(tag.into()), ..*version })
+        });
+        let (name, key) = of_page.as_ref().map_or((name, version), |(name, key)| (name, key));
         // A handle of unknown weight is not kept.
-        let kept = Some(version).filter(|_| weight > 0);
+        let kept = Some(key).filter(|_| weight > 0);
         work(&*storage.checkout(address, kept, weight, || Handle::open(name).map_err(refused))?)
     });
     if let Some(path) = inner.as_ref().map(|inner| &*inner.file).or(address.path()) {
         FileVersion { tag: None, ..*version }.expect(&FileVersion::of_path(path)?, address)?;
     }
-    // GDAL's words may repeat a URL, with a signature in it.
-    result.map_err(|error| crate::Error::new(error.kind(), redact(&error.to_string())))
+    result
 }
 
 impl Handle {
@@ -73,6 +82,18 @@ impl Handle {
 
     pub(super) fn dataset(&self) -> &Dataset {
         &self.0
+    }
+
+    /// The files that make up the dataset, with its own first.
+    pub(super) fn files(&self) -> Vec<String> {
+        // SAFETY: the list is null or ends in null, and is ours to free.
+        unsafe {
+            let list = gdal_sys::GDALGetFileList(self.0.c_dataset());
+            let name = |at| CStr::from_ptr(*list.add(at)).to_string_lossy().into_owned();
+            let names = (0..gdal_sys::CSLCount(list) as usize).map(name).collect();
+            gdal_sys::CSLDestroy(list);
+            names
+        }
     }
 
     /// A band of `part`, counted from 0.
@@ -192,6 +213,15 @@ pub(super) fn data_type(band: &RasterBand<'_>) -> Option<DataType> {
     match TYPES.iter().find(|pair| pair.0 == code)?.1 {
         DataType::U8 if is_signed() => Some(DataType::I8),
         other => Some(other),
+    }
+}
+
+/// The bytes in one of its values, as GDAL has them.
+pub(super) fn stored_size(band: &RasterBand<'_>) -> usize {
+    // SAFETY: the band is alive.
+    unsafe {
+        gdal_sys::GDALGetDataTypeSizeBytes(gdal_sys::GDALGetRasterDataType(band.c_rasterband()))
+            as usize
     }
 }
 

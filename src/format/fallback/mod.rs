@@ -3,10 +3,18 @@
 mod describe;
 mod encoding;
 mod handle;
+mod memory;
 mod metadata;
+mod source_files;
 mod subdataset;
+mod truncation;
+mod vsi;
 
-pub(super) use describe::{crs_of_tiff, describe};
+pub(crate) use describe::holds_raster;
+pub(super) use describe::{Described, crs_of_tiff, describe, page};
 pub(super) use encoding::GdalEncoding;
 pub(super) use metadata::metadata;
+#[cfg(all(any(fuzzing, test), feature = "hdf5", feature = "zarr"))]
+pub(super) use source_files::named_in;
+pub(crate) use source_files::vrt_sources;
 pub(super) use subdataset::subdataset;

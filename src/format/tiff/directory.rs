@@ -1,5 +1,6 @@
 //! The directories of a TIFF, and the values of their tags. It trusts nothing in the file.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 
 use super::encode::Tag;
@@ -7,7 +8,8 @@ use crate::error::{Error, Result, error};
 use crate::storage::HEAD_BYTES;
 
 const MAX_ENTRIES: u64 = 4096;
-const MAX_DIRECTORIES: usize = 256;
+/// The most pages, overviews and masks together.
+const MAX_DIRECTORIES: usize = 100_000;
 /// The longest value that is read whole. Block tables never are.
 const MAX_VALUE_BYTES: u64 = 16 << 20;
 /// The most that is read of all values together, as many tags may point at the same bytes.
@@ -47,11 +49,14 @@ impl TagEntry {
     }
 }
 
-pub(super) struct Directory(Vec<TagEntry>);
+pub(super) struct Directory {
+    pub offset: u64,
+    entries: Vec<TagEntry>,
+}
 
 impl Directory {
     pub(super) fn get(&self, tag: u16) -> Option<TagEntry> {
-        self.0.iter().find(|entry| entry.tag == tag).copied()
+        self.entries.iter().find(|entry| entry.tag == tag).copied()
     }
 }
 
@@ -63,7 +68,7 @@ pub(super) fn integer(bytes: &[u8], big_endian: bool) -> u64 {
 
 pub(super) struct Parser<'a> {
     pub name: &'a dyn Display,
-    len: u64,
+    pub len: u64,
     fetch: Fetch<'a>,
     /// The bytes fetched last, and their offset.
     held: (u64, Vec<u8>),
@@ -71,7 +76,7 @@ pub(super) struct Parser<'a> {
     /// The bytes in an offset: 4, or 8 in a BigTIFF.
     word: usize,
     next: u64,
-    seen: Vec<u64>,
+    seen: HashSet<u64>,
     /// The bytes of the values that were read.
     spent: u64,
 }
@@ -128,19 +133,28 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn next_directory(&mut self) -> Result<Option<Directory>> {
-        let start = self.next;
-        let word = self.word;
-        let big_endian = self.big_endian;
-        if start == 0 {
+        if self.next == 0 {
             return Ok(None);
         }
-        if self.seen.contains(&start) {
+        let (directory, next) = self.directory_at(self.next)?;
+        self.next = next;
+        Ok(Some(directory))
+    }
+
+    /// Also the offset of the one that follows it.
+    pub(super) fn directory_at(&mut self, start: u64) -> Result<(Directory, u64)> {
+        let word = self.word;
+        let big_endian = self.big_endian;
+        if !self.seen.insert(start) {
             return Err(self.damaged("its directories form a loop"));
         }
-        if self.seen.len() == MAX_DIRECTORIES {
-            return Err(self.damaged(format!("it has over {MAX_DIRECTORIES} overviews and masks")));
+        if self.seen.len() > MAX_DIRECTORIES {
+            return Err(error!(
+                Data,
+                "{}: has over {MAX_DIRECTORIES} pages, overviews and masks; convert it to Zarr",
+                self.name
+            ));
         }
-        self.seen.push(start);
         let (count_size, entry_size) = if word == 4 { (2, 12) } else { (8, 20) };
         let count = self.integer_at(start, count_size)?;
         if count > MAX_ENTRIES {
@@ -150,6 +164,7 @@ impl<'a> Parser<'a> {
         }
         let first = start + count_size as u64;
         let len = count * entry_size as u64;
+        self.spend(len)?;
         let places = (first..).step_by(entry_size);
         let entries = self.bytes(first, len)?.chunks(entry_size).zip(places).map(|(bytes, at)| {
             let field = |from: usize, size| integer(&bytes[from..][..size], big_endian);
@@ -163,18 +178,27 @@ impl<'a> Parser<'a> {
             entry
         });
         let entries = entries.filter(|entry| matches!(entry.kind, 1..=13 | 16..=18)).collect();
-        self.next = self.integer_at(first + len, word)?;
-        Ok(Some(Directory(entries)))
+        Ok((Directory { offset: start, entries }, self.integer_at(first + len, word)?))
+    }
+
+    /// Whether it has read the directory at this offset.
+    pub(super) fn has_seen(&self, offset: u64) -> bool {
+        self.seen.contains(&offset)
+    }
+
+    fn spend(&mut self, bytes: u64) -> Result<()> {
+        self.spent += bytes;
+        match self.spent > MAX_TOTAL_BYTES {
+            true => Err(self.damaged("its tags together are over the limit of 64 MiB")),
+            false => Ok(()),
+        }
     }
 
     fn value(&mut self, entry: TagEntry) -> Result<&[u8]> {
         if entry.len() > MAX_VALUE_BYTES {
             return Err(self.damaged(format!("its tag {} is over the limit of 16 MiB", entry.tag)));
         }
-        self.spent += entry.len();
-        if self.spent > MAX_TOTAL_BYTES {
-            return Err(self.damaged("its tags together are over the limit of 64 MiB"));
-        }
+        self.spend(entry.len())?;
         self.bytes(entry.offset, entry.len())
     }
 
@@ -200,6 +224,14 @@ impl<'a> Parser<'a> {
         let doubles =
             self.value(entry)?.chunks(8).map(|bytes| f64::from_bits(integer(bytes, big_endian)));
         Ok((entry.kind == 12).then(|| doubles.collect()))
+    }
+
+    /// The first fraction of a tag.
+    pub(super) fn rational(&mut self, directory: &Directory, tag: u16) -> Result<Option<f64>> {
+        let Some(entry) = directory.get(tag).filter(|it| it.kind == 5) else { return Ok(None) };
+        let big_endian = self.big_endian;
+        let mut terms = self.value(entry)?.chunks(4).map(|bytes| integer(bytes, big_endian) as f64);
+        Ok(terms.next().zip(terms.next()).map(|(above, below)| above / below))
     }
 
     pub(super) fn raw(&mut self, directory: &Directory, tag: u16) -> Result<&[u8]> {

@@ -1,13 +1,10 @@
 //! What a TIFF says of its bands, and the metadata that GDAL keeps in it.
 
-use std::borrow::Cow;
-
-use quick_xml::escape::unescape;
-
 use super::directory::{Directory, Parser};
 use super::tag;
 use crate::error::Result;
 use crate::format::items::{Band, Items};
+use crate::format::xml;
 
 /// The most metadata items that are heeded, beside those that describe a band.
 const MAX_ITEMS: usize = 1 << 16;
@@ -28,22 +25,20 @@ pub(super) fn read(
         bands.iter_mut().zip(["red", "green", "blue"]).for_each(|(it, c)| it.colour = c.into());
     }
     let mut items = Vec::new();
-    // The tag is XML of one fixed form.
-    for element in parser.text(directory, tag::GDAL_METADATA)?.split("<Item").skip(1) {
-        let Some((attributes, rest)) = element.split_once('>') else { continue };
-        let attribute = |key| attribute(attributes, key);
+    xml::for_each_element(&parser.text(directory, tag::GDAL_METADATA)?, |element| {
+        let attribute = |key| element.attribute(key);
         // GDAL escapes a value twice.
-        let value = unescaped(&unescaped(rest.split('<').next().unwrap_or_default())).into_owned();
-        let sample = attribute("sample").and_then(|number| number.parse::<usize>().ok());
+        let value = xml::unescaped(&element.text()).into_owned();
+        let band = element.number("sample").and_then(|sample: usize| bands.get_mut(sample));
         let number = |unset| value.trim().parse().unwrap_or(unset);
-        match (sample.and_then(|sample| bands.get_mut(sample)), attribute("role")) {
+        match (band, attribute("role").as_deref()) {
             (Some(band), Some("scale")) => band.scaling[0] = number(1.0),
             (Some(band), Some("offset")) => band.scaling[1] = number(0.0),
             (Some(band), Some("description")) => band.name = value,
             (Some(band), Some("unittype")) => band.unit = value,
             (Some(band), Some("colorinterp")) => band.colour = value,
             _ if items.len() == MAX_ITEMS => {}
-            _ => match (attribute("name"), attribute("domain")) {
+            _ => match (attribute("name").as_deref(), attribute("domain").as_deref()) {
                 // Where rasterio notes it.
                 (Some("resampling"), Some("rio_overview")) => {
                     items.push(("OVERVIEW_RESAMPLING".into(), value));
@@ -51,24 +46,7 @@ pub(super) fn read(
                 (name, _) => items.extend(name.map(|name| (name.into(), value))),
             },
         }
-    }
+    });
     items.push(("TIFFTAG_DATETIME".into(), parser.text(directory, tag::DATE_TIME)?));
     Ok((Items(items), bands))
-}
-
-fn attribute<'a>(mut attributes: &'a str, wanted: &str) -> Option<&'a str> {
-    loop {
-        let (key, rest) = attributes.split_once('=')?;
-        let rest = rest.trim_start();
-        let quote = rest.chars().next().filter(|mark| ['"', '\''].contains(mark))?;
-        let (value, rest) = rest[1..].split_once(quote)?;
-        if key.trim() == wanted {
-            return Some(value);
-        }
-        attributes = rest;
-    }
-}
-
-fn unescaped(text: &str) -> Cow<'_, str> {
-    unescape(text).unwrap_or(text.into())
 }

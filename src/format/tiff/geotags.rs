@@ -49,6 +49,7 @@ pub(super) fn grid(parser: &mut Parser<'_>, directory: &Directory) -> Result<Opt
             [width, 0.0, x - column * width, 0.0, height, y - row * height]
         }
         (_, _, m) if m.len() == 16 => [m[0], m[1], m[3], m[4], m[5], m[7]],
+        _ if !ties.is_empty() || directory.get(tag::RPC).is_some() => return Ok(None),
         _ => return Ok(Some(None)),
     };
     let keys = Keys {

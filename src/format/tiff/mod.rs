@@ -9,10 +9,13 @@ pub(crate) mod encode;
 mod gdal_tags;
 mod geotags;
 mod layout;
+mod pages;
 mod parse;
+mod stack;
 mod table;
 pub(crate) mod tag;
 
-pub(super) use describe::describe;
+pub(super) use describe::Tiff;
 pub(crate) use directory::read_tags;
 pub(super) use layout::TiffEncoding;
+pub(super) use stack::StackEncoding;

@@ -1,5 +1,6 @@
 //! From the tags of a TIFF directory to the layout of its pixels.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use super::directory::{Directory, Parser};
@@ -12,6 +13,7 @@ use crate::format::codec::Codec;
 use crate::format::limits::{MAX_BANDS, MAX_SIDE, oversized};
 use crate::format::values::{Narrow, NumberFormat};
 use crate::format::{Header, Number, product};
+use crate::geometry::{X, Y};
 
 /// The pixels of a directory, or `None` if they are for GDAL to decode.
 pub(super) fn header(
@@ -108,6 +110,35 @@ pub(super) fn header(
     let block = [1, block[0] as i64, block[1] as i64];
     let header = Header::new(shape, bands as usize, data_type, block, Arc::new(encoding));
     Ok(Some(Header { is_direct, ..header }))
+}
+
+/// An image of `count` pages like this one, each below the last, if they can lie so in the file.
+pub(super) fn repeated(
+    parser: &mut Parser<'_>,
+    directory: &Directory,
+    page: &Header,
+    count: usize,
+) -> Result<Option<Header>> {
+    let encoding: &dyn Any = &*page.encoding;
+    let Some(encoding) = encoding.downcast_ref::<TiffEncoding>() else { return Ok(None) };
+    let offsets = parser.integers(directory, tag::STRIP_OFFSETS)?;
+    let [height, width] = [Y, X].map(|axis| page.shape[axis] as usize);
+    let row = product([width, page.bands, encoding.numbers.size(page.data_type)]);
+    let strip = product([row, page.block[Y] as usize]) as u64;
+    let rows = product([height, count]);
+    let bytes = product([row, rows]) as u64;
+    let is_one_run = page.is_direct
+        && encoding.samples == page.bands
+        && offsets.windows(2).all(|pair| pair[0].checked_add(strip) == Some(pair[1]));
+    let is_there = |start: &&u64| start.saturating_add(bytes) <= parser.len;
+    let start =
+        offsets.first().filter(is_there).filter(|_| is_one_run && rows <= MAX_SIDE as usize);
+    Ok(start.map(|&start| {
+        let table = BlockTable::Inline([[start, bytes]].into());
+        let shape = [1, rows as i64, width as i64];
+        let encoding = Arc::new(TiffEncoding { table, ..encoding.clone() });
+        Header { shape, block: shape, encoding, ..page.clone() }
+    }))
 }
 
 fn data_type(format: u64, bits: u64) -> Option<(DataType, Option<Narrow>)> {
