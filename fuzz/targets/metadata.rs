@@ -5,7 +5,7 @@ use quadrat::{Bytes, Config, Layer, Result, Stac};
 use quadrat_fuzz::{folder, leads_outside, put, sample};
 use serde_json::Value;
 
-const DOCUMENTS: [&str; 8] = [
+const DOCUMENTS: [&str; 12] = [
     "stac.json",
     "geo.zarr/zarr.json",
     "geo.zarr/0/zarr.json",
@@ -14,7 +14,13 @@ const DOCUMENTS: [&str; 8] = [
     "geo.zarr/1/zarr.json",
     "geo.zarr/x/zarr.json",
     "geo.zarr/y/zarr.json",
+    "geo.zarr/crs/zarr.json",
+    "geo.zarr/time/zarr.json",
+    "geo.zarr/ends/zarr.json",
+    "geo.zarr/band/zarr.json",
 ];
+/// Each is given as text.
+const CHUNKS: [&str; 3] = ["geo.zarr/time/c.0", "geo.zarr/ends/c.0.0", "geo.zarr/band/c.0"];
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Some(documents) = serde_json::from_slice(bytes).ok().filter(stays_inside) {
@@ -26,6 +32,12 @@ fn open(documents: &Value) -> Result<()> {
     for name in DOCUMENTS {
         match documents.get(name) {
             Some(document) => drop(put(name, document.to_string().as_bytes())),
+            None => drop(std::fs::remove_file(folder().join(name))),
+        }
+    }
+    for name in CHUNKS {
+        match documents[name].as_str() {
+            Some(chunk) => drop(put(name, chunk.as_bytes())),
             None => drop(std::fs::remove_file(folder().join(name))),
         }
     }

@@ -125,14 +125,14 @@ def test_times_that_cannot_be_told_are_refused(tmp_path: Path, data: Any, cause:
 
 def test_a_saved_index_keeps_even_steps_short_and_sees_a_change(tmp_path: Path) -> None:
     path = store(
-        cube(np.arange(3000), "hours since 2001-01-01"), tmp_path, when={"chunks": (1000,)}
+        cube(np.arange(300), "hours since 2001-01-01"), tmp_path, when={"chunks": (100,)}
     )
 
     def last() -> Any:
         data = q.Dataset(image=q.Image(path), index=tmp_path / "index")
-        return q.Loader(q.GridSampler(data, 2)).get(0, 2999)["meta"].time
+        return q.Loader(q.GridSampler(data, 2)).get(0, 299)["meta"].time
 
-    assert [last(), last()] == 2 * judged([2999], "hours since 2001-01-01")
-    assert sum(file.stat().st_size for file in (tmp_path / "index").iterdir()) < 4000
+    assert [last(), last()] == 2 * judged([299], "hours since 2001-01-01")
+    assert sum(file.stat().st_size for file in (tmp_path / "index").iterdir()) < 2000
     zarr.open_array(path.parent / "when")[-1] = 5000
     assert [last()] == judged([5000], "hours since 2001-01-01")

@@ -45,7 +45,8 @@ impl<'a> Cf<'a> {
         let mut coordinates = vec![None; rank];
         for ((slot, name), len) in coordinates.iter_mut().zip(names).zip(&variable.shape) {
             // Text may have an axis for its characters.
-            let fits = |it: &Coordinate| it.variable.shape.first() == Some(len);
+            let fits =
+                |it: &Coordinate| matches!(&it.variable.shape[..], [own] | [own, _] if own == len);
             *slot = Coordinate::find(group, name)?.filter(fits);
         }
         let has_map_axes = ['x', 'y'].into_iter().all(|letter| {
