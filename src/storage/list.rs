@@ -232,10 +232,9 @@ impl<'a> Walk<'a> {
             let files = current.extract_if(.., |entry| !entry.is_folder).map(|file| file.address);
             let mut files: Vec<Address> = files.collect();
             if let Some(containers) = self.containers {
-                // What follows a file is a path inside it.
-                files.retain(|file| {
-                    containers.is_leaf(&file.join("-")) && !containers.is_leaf(file)
-                });
+                // What follows a file is a path inside it, unless the file is a part of a store.
+                let is_leaf = |address: Address| containers.is_leaf(&address);
+                files.retain(|file| is_leaf(file.join("-")) && !file.parent().is_some_and(is_leaf));
                 let array = |address| ListEntry { address, version: None, is_folder: false };
                 inside.extend(containers.matching(&files, &parts[depth..])?.into_iter().map(array));
             }
