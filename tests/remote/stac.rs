@@ -1,5 +1,6 @@
 //! A catalogue as the source of a layer.
 
+use gdal::{Dataset, DatasetOptions, GdalOpenFlags};
 use quadrat::{Config, Kind, Layer, Splitter, Stac};
 use serde_json::json;
 
@@ -15,6 +16,10 @@ fn catalogue(data: &Data) {
         let asset = |band: &str, shift| {
             let name = format!("{number}/{band}.tif");
             write_scene(&data.file(&name), SIDE, SIDE * number + shift);
+            let open_flags = GdalOpenFlags::GDAL_OF_UPDATE;
+            let options = DatasetOptions { open_flags, ..Default::default() };
+            let mut file = Dataset::open_ex(data.file(&name), options).unwrap();
+            file.set_geo_transform(&[west as f64, 10.0, 0.0, 4e6, 0.0, -10.0]).unwrap();
             json!({"href": name, "eo:bands": [{"common_name": band}]})
         };
         let properties = json!({

@@ -13,7 +13,7 @@ use crate::dataset::index::{Dataset, DatasetIndex, Limit, Manifest, OpenLayer};
 use crate::error::{Result, bail};
 use crate::geometry::{Zone, overlay};
 use crate::runtime::system;
-use crate::storage;
+use crate::storage::DistinctUrls;
 use crate::vector::Features;
 
 impl Config {
@@ -26,6 +26,7 @@ impl Config {
         let mut opening = Opening {
             config: &config,
             remote: Arc::new(config.remote.starting_from(&config.base)),
+            urls: DistinctUrls::default(),
             headers: Headers::load(&config)?,
             manifest: manifest.as_deref().map(Manifest::read).transpose()?,
             warnings: Vec::new(),
@@ -99,6 +100,6 @@ fn within(dataset: &Dataset, region: &Features) -> Result<Dataset> {
     if inside.has_ground()? {
         return Ok(inside);
     }
-    let region = storage::redact(dataset.config().region.as_deref().unwrap_or_default());
+    let region = dataset.config().region.as_deref().unwrap_or_default();
     bail!(Data, "{region}: the region covers none of the data; check its CRS and its place")
 }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use super::headers::Headers;
 use crate::dataset::config::Config;
 use crate::dataset::index::Manifest;
-use crate::storage::Remote;
+use crate::storage::{DistinctUrls, Remote};
 
 pub(super) struct Opening<'a> {
     pub config: &'a Config,
     pub remote: Arc<Remote>,
+    pub urls: DistinctUrls,
     pub headers: Headers,
     pub manifest: Option<Manifest>,
     pub warnings: Vec<String>,
