@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from lightning.pytorch import LightningDataModule
 
+from . import _core
 from ._budget import Budget
 from ._loading.loader import SampleOptions
 from ._sampling.sampler import Sampler
@@ -76,6 +77,7 @@ class DataModule(LightningDataModule):
         self.samplers = {stage: sampler for stage, sampler in stages.items() if sampler is not None}
         if not self.samplers or not all(isinstance(s, Sampler) for s in self.samplers.values()):
             raise ConfigError("give a RandomSampler or a GridSampler for each stage that is to run")
+        _core.check_classes([(stage, own.dataset._core) for stage, own in self.samplers.items()])
         if memory is None:
             memory = next(iter(self.samplers.values())).dataset._memory
         if not isinstance(memory, Budget):

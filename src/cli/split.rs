@@ -105,10 +105,8 @@ impl Split {
             Some(path) => split::Split::load(path, &dataset).map_err(Failure::InFile)?.extend()?,
             None => self.settings.splitter(&dataset)?.split(&dataset)?,
         };
-        outputs.finish([
-            Some(split.to_geojson()?.into_bytes()),
-            self.map.as_ref().map(|_| split.to_png()).transpose()?,
-        ])?;
+        outputs.get(0).into_iter().try_for_each(|output| split.write_to(output))?;
+        outputs.finish([None, self.map.as_ref().map(|_| split.to_png()).transpose()?])?;
         console::warn(&split.summary().warnings);
         console::report(split.summary(), self.json)
     }

@@ -14,6 +14,7 @@ mod report;
 mod spacing;
 mod splitter;
 
+use std::io::BufWriter;
 use std::path::Path;
 
 use audit::Detail;
@@ -31,7 +32,7 @@ pub use report::{PartSummary, SplitSummary};
 pub use splitter::Splitter;
 
 use crate::dataset::Dataset;
-use crate::error::{Result, bail, error, suggestion};
+use crate::error::{Error, Result, bail, error, suggestion};
 use crate::output::Output;
 
 /// The share of the buffer that parts must be found to keep, for the audit measures in its own way.
@@ -56,25 +57,32 @@ impl Split {
     }
 
     /// Applies a split file to a dataset. Any vector file of polygons with a `part` column is one.
+    /// Named classes get the numbers that they had when the split was made.
     pub fn load(path: impl AsRef<Path>, dataset: &Dataset) -> Result<Self> {
         let path = path.as_ref();
         let record = match file::read(path, dataset)? {
             Contents::Exact(record) => *record,
-            Contents::Drawn { buffer } => polygons::read(dataset, path, "part", buffer)?,
+            Contents::Drawn { buffer, classes } => {
+                Record { classes, ..polygons::read(dataset, path, "part", buffer)? }
+            }
         };
         Self::checked(dataset, record).map_err(|error| error.at(path.display()))
     }
 
     /// Applies the text that [`to_geojson`](Self::to_geojson) gave to a dataset.
     pub fn from_geojson(text: &str, dataset: &Dataset) -> Result<Self> {
-        let Contents::Exact(record) = file::parse(text, dataset)? else {
+        let Contents::Exact(record) = file::parse(|| Ok(text.as_bytes()), dataset)? else {
             bail!(Config, "the text is not a split as quadrat writes it; load it from a file")
         };
         Self::checked(dataset, *record)
     }
 
-    fn checked(dataset: &Dataset, record: Record) -> Result<Self> {
+    fn checked(dataset: &Dataset, mut record: Record) -> Result<Self> {
         methods::check(dataset, &record)?;
+        let dataset = &dataset.numbered_by(&record.classes)?;
+        for (layer, table) in dataset.class_tables() {
+            record.classes.entry(layer).or_default().extend(table);
+        }
         let split = Self::new(dataset, record, false)?;
         if split.summary.parts.values().all(|part| part.files == 0) {
             bail!(Data, "the split covers none of the data; use the one that was made for it");
@@ -84,16 +92,26 @@ impl Split {
 
     /// The split file's text.
     pub fn to_geojson(&self) -> Result<String> {
-        file::write(&self.dataset, &self.record)
+        let mut text = Vec::new();
+        file::write(&self.dataset, &self.record, &mut text, &|it| Error::writing("the split", it))?;
+        Ok(String::from_utf8(text).expect("JSON is UTF-8"))
     }
 
     /// Writes the split file. It replaces an existing one only with `force`.
     pub fn save(&self, path: impl AsRef<Path>, force: bool) -> Result<()> {
         self.dataset.keep_inputs_from([&path])?;
-        Output::write(path.as_ref(), force, self.to_geojson()?.as_bytes())
+        let output = Output::shared_file(path.as_ref(), force)?;
+        self.write_to(&output)?;
+        output.finish()
     }
 
-    /// The dataset that was split.
+    pub(crate) fn write_to(&self, output: &Output) -> Result<()> {
+        let failed = |cause| output.failed(cause);
+        let file = std::fs::File::create(output.path()).map_err(failed)?;
+        file::write(&self.dataset, &self.record, &mut BufWriter::new(file), &failed)
+    }
+
+    /// The dataset that was split, with the split's numbers for its classes.
     pub fn dataset(&self) -> &Dataset {
         &self.dataset
     }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::file_ground::FileGround;
 use super::frame::{self, Frame};
-use crate::dataset::Dataset;
+use crate::dataset::{ClassTables, Dataset};
 use crate::geometry::{CellGrid, Grid, Index, Ring};
 use crate::parse::setting::keywords;
 use crate::runtime::Digest;
@@ -54,6 +54,8 @@ pub(crate) struct Record {
     pub west: Option<f64>,
     /// For files with no place on Earth, the arrangement that coordinates refer to.
     pub layout: Option<String>,
+    /// The numbers of named classes, which all data that the split is applied to then has.
+    pub classes: ClassTables,
     pub assignments: Assignments,
 }
 
@@ -105,7 +107,8 @@ impl Record {
         let layout = has_layout.then(|| frame::layout(dataset));
         let Frame { plane: frame, west } = frame;
         let (parts, rules) = Default::default();
-        Self { by, parts, rules, buffer, frame, west, layout, assignments }
+        let classes = dataset.class_tables();
+        Self { by, parts, rules, buffer, frame, west, layout, classes, assignments }
     }
 
     pub(crate) fn frame(&self) -> Frame {

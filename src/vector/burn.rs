@@ -64,6 +64,12 @@ impl Features {
         Ok(())
     }
 
+    /// Whether any feature meets `window` of `grid`.
+    pub(crate) fn meets(&self, grid: &Grid, window: &Window) -> Result<bool> {
+        let drawing = Drawing::new(self, grid, window, &Style::default())?;
+        Ok(drawing.boxes(window).next().is_some())
+    }
+
     /// For each feature that meets `window`, in file order, the bounds of its part inside, in the
     /// pixel coordinates of `grid`.
     pub(crate) fn boxes(
@@ -72,38 +78,7 @@ impl Features {
         window: &Window,
         style: &Style,
     ) -> Result<Vec<(usize, Bounds)>> {
-        let drawing = Drawing::new(self, grid, window, style)?;
-        let outer = Bounds::of_window(window);
-        let inner = outer.grown(-SLIVER);
-        // Like a pixel, a window owns the lines and points on its upper and left borders.
-        let owned = Bounds { min: outer.min, max: inner.max };
-        let snap = |point: Point| -> Point {
-            from_fn(|axis| {
-                let mut sides = [outer.min[axis], outer.max[axis]].into_iter();
-                sides.find(|side| (side - point[axis]).abs() < 2.0 * SLIVER).unwrap_or(point[axis])
-            })
-        };
-        let boxes = drawing.features().filter_map(|paths| {
-            let mut inside = Vec::new();
-            drawing.primitives(paths, |primitive| match primitive {
-                Primitive::Point(at) => inside.extend(owned.clip_segment(at, at).iter().flatten()),
-                Primitive::Segment(a, b) => {
-                    inside.extend(owned.clip_segment(a, b).iter().flatten())
-                }
-                Primitive::Polygon(sides) => {
-                    let clipped = sides.iter().filter_map(|&[a, b]| inner.clip_segment(a, b));
-                    inside.extend(clipped.flatten());
-                    inside.extend(
-                        inner
-                            .corners()
-                            .into_iter()
-                            .filter(|&at| encloses(sides.iter().copied(), at)),
-                    );
-                }
-            });
-            Some((paths[0].feature, Bounds::around(inside.into_iter().map(snap))?))
-        });
-        Ok(boxes.collect())
+        Ok(Drawing::new(self, grid, window, style)?.boxes(window).collect())
     }
 }
 
@@ -129,6 +104,39 @@ impl<'a> Drawing<'a> {
             view: View::new(features, grid, &area, style.all_touched)?,
             area,
             pen,
+        })
+    }
+
+    fn boxes(&self, window: &Window) -> impl Iterator<Item = (usize, Bounds)> {
+        let outer = Bounds::of_window(window);
+        let inner = outer.grown(-SLIVER);
+        // Like a pixel, a window owns the lines and points on its upper and left borders.
+        let owned = Bounds { min: outer.min, max: inner.max };
+        let snap = move |point: Point| -> Point {
+            from_fn(|axis| {
+                let mut sides = [outer.min[axis], outer.max[axis]].into_iter();
+                sides.find(|side| (side - point[axis]).abs() < 2.0 * SLIVER).unwrap_or(point[axis])
+            })
+        };
+        self.features().filter_map(move |paths| {
+            let mut inside = Vec::new();
+            self.primitives(paths, |primitive| match primitive {
+                Primitive::Point(at) => inside.extend(owned.clip_segment(at, at).iter().flatten()),
+                Primitive::Segment(a, b) => {
+                    inside.extend(owned.clip_segment(a, b).iter().flatten())
+                }
+                Primitive::Polygon(sides) => {
+                    let clipped = sides.iter().filter_map(|&[a, b]| inner.clip_segment(a, b));
+                    inside.extend(clipped.flatten());
+                    inside.extend(
+                        inner
+                            .corners()
+                            .into_iter()
+                            .filter(|&at| encloses(sides.iter().copied(), at)),
+                    );
+                }
+            });
+            Some((paths[0].feature, Bounds::around(inside.into_iter().map(snap))?))
         })
     }
 

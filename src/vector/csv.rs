@@ -10,6 +10,7 @@ use super::{FeatureQuery, Features, Label};
 use crate::error::{Result, bail, error, listing};
 use crate::geometry::{Bounds, Crs};
 use crate::parse::table::{Row, Table};
+use crate::parse::{numbers, text};
 use crate::runtime::{report, with_gdal};
 use crate::storage::Address;
 
@@ -43,7 +44,7 @@ pub(super) fn read(
     if query.filter.or(query.layer).is_some() {
         bail!(Config, "{address}: a CSV file takes no filter or layer; remove that setting");
     }
-    let table = Table::read(path)?;
+    let table = Table::parse(address.to_string(), &text::read_as(path, query.encoding)?)?;
     let Some((kind, columns)) = GEOMETRY_COLUMNS.iter().find_map(|(kind, names)| {
         Some((*kind, names.iter().map(|name| table.column(name)).collect::<Option<Vec<_>>>()?))
     }) else {
@@ -57,7 +58,7 @@ pub(super) fn read(
     let image = IMAGE_COLUMNS.iter().find_map(|name| table.column(name));
     let image = image.filter(|_| kind != Columns::LonLat);
     let field = query.field.map(|name| table.require(name)).transpose()?;
-    let numeric = field.is_some_and(|field| table.rows().all(|row| row.number(field).is_ok()));
+    let numeric = field.is_some_and(|field| table.is_numeric(field));
 
     let mut builders: IndexMap<Option<&str>, Builder> = IndexMap::new();
     let total = table.rows().count() as u64;
@@ -69,7 +70,9 @@ pub(super) fn read(
         let builder = builders.entry(image).or_default();
         add(builder, &row, kind, &columns)?;
         builder.end_feature(match field {
-            Some(field) if numeric => Label::of_number(row.number(field)?),
+            Some(field) if numeric && !numbers::is_empty_number(row.text(field)) => {
+                Label::of_number(row.number(field)?)
+            }
             Some(field) => Label::of_text(row.text(field)),
             None => Label::Missing,
         });
@@ -92,7 +95,7 @@ pub(super) fn read(
 }
 
 fn add(builder: &mut Builder, row: &Row, kind: Columns, columns: &[usize]) -> Result<()> {
-    if columns.iter().all(|&column| row.text(column).is_empty()) {
+    if columns.iter().all(|&column| numbers::is_empty(row.text(column))) {
         return Ok(());
     }
     let number = |at: usize| {

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::Label;
 use super::paths::{Path, PathKind, Paths};
 use crate::error::{Result, bail};
-use crate::geometry::{Bounds, Crs, Grid, Point, Ring, between, crossing, distance, edges};
+use crate::geometry::{
+    Bounds, Crs, Grid, Index, Point, Ring, X, Y, between, crossing, distance, edges,
+};
 use crate::runtime::Digest;
 
 /// The largest coordinate that is taken. It leaves arithmetic far from overflow.
@@ -16,7 +18,22 @@ const MAX_COORDINATE: f64 = 1e15;
 #[derive(Clone)]
 pub(crate) struct Features {
     grid: Grid,
+    states_crs: bool,
     content: Arc<Content>,
+}
+
+/// The name of each class id.
+pub(crate) type Categories = BTreeMap<i64, String>;
+
+/// What COCO, YOLO and VOC say beside shapes.
+#[derive(Clone)]
+pub(super) struct Annotated {
+    /// The image's height and width.
+    pub size: Option<[i64; 2]>,
+    /// Whether coordinates are fractions of the image, and not yet its pixels.
+    pub in_fractions: bool,
+    /// If labels are ids: their names, as far as they have any.
+    pub categories: Option<Arc<Categories>>,
 }
 
 struct Content {
@@ -26,6 +43,7 @@ struct Content {
     bounds: Option<Bounds>,
     empty: usize,
     fields: Vec<String>,
+    annotated: Option<Annotated>,
 }
 
 impl Features {
@@ -36,7 +54,60 @@ impl Features {
 
     /// The same features, with their coordinates taken as pixels of `grid`.
     pub(crate) fn placed_on(&self, grid: Grid) -> Self {
-        Self { grid, content: self.content.clone() }
+        Self { grid, ..self.clone() }
+    }
+
+    /// The same features in the pixels of an image, which has that grid and shape.
+    pub(crate) fn on_image(&self, grid: Grid, shape: Index) -> Result<Self> {
+        let Content { paths, labels, label_of, empty, annotated, .. } = &*self.content;
+        let size = [shape[Y], shape[X]];
+        match annotated {
+            Some(Annotated { size: Some([height, width]), .. }) if [*height, *width] != size => {
+                bail!(
+                    Data,
+                    "is for an image of {height} x {width} pixels, but that has {} x {}; use the \
+                     images that were labelled, or correct the size",
+                    size[0],
+                    size[1]
+                )
+            }
+            Some(annotated @ Annotated { in_fractions: true, .. }) => {
+                let scale = |[x, y]: Point| [x * size[1] as f64, y * size[0] as f64];
+                let content = Content {
+                    paths: paths.mapped(scale),
+                    bounds: self
+                        .bounds()
+                        .map(|it| Bounds { min: scale(it.min), max: scale(it.max) }),
+                    labels: labels.clone(),
+                    label_of: label_of.clone(),
+                    empty: *empty,
+                    fields: Vec::new(),
+                    annotated: Some(Annotated { in_fractions: false, ..annotated.clone() }),
+                };
+                Ok(Self { grid, states_crs: false, content: Arc::new(content) })
+            }
+            _ => Ok(self.placed_on(grid)),
+        }
+    }
+
+    /// Whether their file or the user named their CRS. GeoJSON that names none may be in pixels.
+    pub(crate) fn states_crs(&self) -> bool {
+        self.states_crs
+    }
+
+    /// The same features in a CRS that their file only implies, or in none.
+    pub(super) fn in_crs(self, crs: Option<Crs>, is_stated: bool) -> Self {
+        Self { states_crs: is_stated && crs.is_some(), grid: Grid::of_crs(crs), ..self }
+    }
+
+    /// Whether their format gives each a class, with no field to choose.
+    pub(crate) fn have_classes(&self) -> bool {
+        self.content.annotated.is_some()
+    }
+
+    /// If their labels are ids: the names of those, as far as they have any.
+    pub(crate) fn categories(&self) -> Option<&Arc<Categories>> {
+        self.content.annotated.as_ref()?.categories.as_ref()
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -153,9 +224,34 @@ pub(super) struct Builder {
     label_of: Vec<u32>,
     empty: usize,
     pub fields: Vec<String>,
+    pub annotated: Option<Annotated>,
 }
 
 impl Builder {
+    pub(super) fn len(&self) -> usize {
+        self.label_of.len()
+    }
+
+    /// Puts some features, whose numbers ascend, before all others and so beneath them.
+    pub(super) fn lower(&mut self, features: &[usize]) {
+        if features.is_empty() {
+            return;
+        }
+        let is_above = |feature: u32| features.binary_search(&(feature as usize)).is_err();
+        self.paths.sort_by_key(|path| is_above(path.feature));
+        let labels = std::mem::take(&mut self.label_of);
+        let mut done = 0;
+        for feature in self.paths.chunk_by_mut(|a, b| a.feature == b.feature) {
+            let number = self.label_of.len() as u32;
+            self.label_of.push(labels[feature[0].feature as usize]);
+            let first = feature[0].part;
+            for path in &mut *feature {
+                (path.feature, path.part) = (number, path.part - first + done);
+            }
+            done += feature.len() as u32;
+        }
+    }
+
     /// Adds a point, a line, or the rings of one polygon.
     pub(super) fn part(
         &mut self,
@@ -207,8 +303,9 @@ impl Builder {
             label_of: self.label_of.iter().map(|&number| ranks[number as usize]).collect(),
             empty: self.empty,
             fields: self.fields,
+            annotated: self.annotated,
         };
-        Features { grid: Grid::of_crs(crs), content: Arc::new(content) }
+        Features { states_crs: crs.is_some(), grid: Grid::of_crs(crs), content: Arc::new(content) }
     }
 }
 

@@ -3,6 +3,8 @@
 use std::cmp::Ordering;
 use std::fmt;
 
+use unicode_normalization::UnicodeNormalization;
+
 /// Labels sort with the missing one first, then numbers, then text.
 #[derive(Clone, Debug)]
 pub(crate) enum Label {
@@ -12,15 +14,15 @@ pub(crate) enum Label {
 }
 
 impl Label {
-    pub(super) fn of_number(number: Option<f64>) -> Self {
+    pub(crate) fn of_number(number: Option<f64>) -> Self {
         // Adding zero turns -0 into 0.
         number.filter(|number| !number.is_nan()).map_or(Self::Missing, |n| Self::Number(n + 0.0))
     }
 
-    pub(super) fn of_text(text: &str) -> Self {
+    pub(crate) fn of_text(text: &str) -> Self {
         match text.trim() {
             "" => Self::Missing,
-            text => Self::Text(text.into()),
+            text => Self::Text(text.nfc().collect()),
         }
     }
 }

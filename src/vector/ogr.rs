@@ -2,64 +2,75 @@
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::ptr;
 
+use gdal::Dataset;
 use gdal::vector::{Feature, Geometry, Layer, LayerAccess, OGRFieldType};
-use gdal::{Dataset, DatasetOptions, GdalOpenFlags};
 use gdal_sys::{OGRGeometryH, OGRwkbGeometryType as Type};
 
+use super::decoder::Decoder;
 use super::features::Builder;
 use super::paths::PathKind;
-use super::{Features, Label};
+use super::{FeatureQuery, Features, Label, contents, open};
 use crate::error::{Result, bail, error, listing, suggestion};
-use crate::geometry::{Crs, Grid, Point};
+use crate::geometry::{Crs, Point};
 use crate::runtime::{gdal_message, report};
-use crate::storage::{Address, FileVersion, Storage};
+use crate::storage::Address;
 
 /// The features between two reports of progress.
 pub(super) const REPORT_EVERY: usize = 4096;
 
-/// What to take from a file.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct FeatureQuery<'a> {
-    pub layer: Option<&'a str>,
-    /// The field that holds the labels. Without one, all are [`Label::Missing`].
-    pub field: Option<&'a str>,
-    /// An SQL `WHERE` clause.
-    pub filter: Option<&'a str>,
-    /// The CRS of a file that has none, or only a local one.
-    pub crs: Option<&'a Crs>,
+pub(super) fn read(address: &Address, query: &FeatureQuery) -> Result<Features> {
+    let read = |path: &Path| -> Result<_> {
+        let (path, table) = match address.has_extension("zip") {
+            true => choose_member(path, query.layer)?,
+            false => (path.into(), query.layer),
+        };
+        // Told of no encoding, the driver of shapefiles hands over their bytes as they are.
+        let dataset = open::dataset(&path, query.encoding.map_or(&[], |_| &["ENCODING="]))?;
+        let Some(mut layer) = choose_layer(&dataset, table)? else {
+            return Ok((Builder::default(), None, false, false));
+        };
+        let driver = dataset.driver().short_name();
+        let crs = crs_of(&layer)?;
+        // GDAL takes GeoJSON that names no CRS for degrees.
+        let is_geojson = driver.starts_with("GeoJSON");
+        let is_implied = is_geojson
+            && crs.as_ref().is_some_and(|crs| crs.full_turn().is_some())
+            && contents::first_key(&path, &["crs"]).is_none();
+        Ok((read_layer(&mut layer, query)?, crs, is_geojson, is_implied))
+    };
+    let (builder, crs, is_geojson, is_implied) = open::with_path(address, read)?;
+    let crs = crs.filter(|crs| !(crs.is_local() && query.crs.is_some()));
+    let features = builder.finish(None);
+    let turn = crs.as_ref().and_then(Crs::full_turn);
+    let off_the_globe = turn.zip(features.bounds()).is_some_and(|(turn, bounds)| {
+        bounds.corners().iter().any(|[_, y]| y.abs() > turn / 4.0 + 1.0)
+    });
+    if off_the_globe && !is_geojson {
+        bail!(Data, "{address}: has latitudes beyond the poles; correct its CRS");
+    }
+    let crs = crs.filter(|_| !off_the_globe).or(query.crs.cloned());
+    Ok(features.in_crs(crs, !is_implied || query.crs.is_some()))
 }
 
-pub(super) fn read(address: &Address, query: &FeatureQuery) -> Result<Features> {
-    address.path().map(FileVersion::of_path).transpose()?;
-    let read = |path: &Path| -> Result<_> {
-        let open_flags = GdalOpenFlags::GDAL_OF_VECTOR | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR;
-        let dataset = Dataset::open_ex(path, DatasetOptions { open_flags, ..Default::default() });
-        let dataset = dataset.map_err(|cause| {
-            let cause = gdal_message(cause).replace(&*path.to_string_lossy(), &address.name());
-            error!(Read, "cannot be read as vectors ({cause}); check it with ogrinfo")
-        })?;
-        let Some(mut layer) = choose_layer(&dataset, query.layer)? else {
-            return Ok((Builder::default(), None, false));
-        };
-        let is_geojson = dataset.driver().short_name().starts_with("GeoJSON");
-        Ok((read_layer(&mut layer, query)?, crs_of(&layer)?, is_geojson))
-    };
-    let named = |path: &Path| read(path).map_err(|error| error.at(address));
-    let (builder, crs, is_geojson) = Storage::new(0, 0).with_gdal(address, None, named)?;
-    let crs = crs.filter(|crs| !(crs.is_local() && query.crs.is_some()));
-    let features = builder.finish(crs.clone().or(query.crs.cloned()));
-    // GeoJSON that names no CRS is taken for degrees, even when it plainly is not.
-    let off_the_globe =
-        crs.and_then(|crs| crs.full_turn()).zip(features.bounds()).is_some_and(|(turn, bounds)| {
-            bounds.corners().iter().any(|[_, y]| y.abs() > turn / 4.0 + 1.0)
-        });
-    match off_the_globe {
-        false => Ok(features),
-        true if is_geojson => Ok(features.placed_on(Grid::of_crs(query.crs.cloned()))),
-        true => bail!(Data, "{address}: has latitudes beyond the poles; correct its CRS"),
+/// The file to read in an archive, and the table to read in that. Of several files, `table`
+/// chooses one.
+fn choose_member<'a>(archive: &Path, table: Option<&'a str>) -> Result<(PathBuf, Option<&'a str>)> {
+    let mut members = open::zipped(archive);
+    let stem = |member: &PathBuf| member.file_stem().unwrap_or_default().to_string_lossy().into();
+    let mut names: Vec<String> = members.iter().map(stem).collect();
+    if names.iter().collect::<std::collections::HashSet<_>>().len() < names.len() {
+        let root = format!("{}}}/", archive.display());
+        let inner = |it: &PathBuf| Some(it.to_string_lossy().split_once(&root)?.1.to_owned());
+        names = members.iter().filter_map(inner).collect();
+    }
+    match (members.len(), table) {
+        (0, _) => bail!(Read, "holds no vector file, or is no whole ZIP archive; unpack it"),
+        (1, _) => Ok((members.swap_remove(0), table)),
+        (_, Some(name)) => Ok((members.swap_remove(find("layer", name, &names)?), None)),
+        _ => bail!(Config, "has several layers; set `table` to one of {}", listing(&names, 20)),
     }
 }
 
@@ -104,8 +115,9 @@ fn crs_of(layer: &Layer) -> Result<Option<Crs>> {
 fn read_layer(layer: &mut Layer, query: &FeatureQuery) -> Result<Builder> {
     let mut builder = Builder::default();
     let total = layer.try_feature_count();
-    let (names, types): (Vec<_>, Vec<_>) =
-        layer.defn().fields().map(|field| (field.name(), field.field_type())).unzip();
+    let decoder = Decoder::new(layer, query.encoding);
+    let names = decoder.field_names(layer);
+    let types = Vec::from_iter(layer.defn().fields().map(|field| field.field_type()));
     // SAFETY: touches only this thread's error state.
     unsafe { gdal_sys::CPLErrorReset() };
     // An empty GeoJSON file has no fields to name.
@@ -115,8 +127,9 @@ fn read_layer(layer: &mut Layer, query: &FeatureQuery) -> Result<Builder> {
     let field = query.field.map(|name| find("field", name, &names)).transpose()?;
     if let Some(filter) = query.filter {
         // A database finds fault with a filter only when it first runs.
-        let tried = layer.set_attribute_filter(filter).map(|()| drop(layer.features().next()));
-        if tried.is_err() || last_failure().is_err() {
+        let is_set = decoder.set_filter(layer, filter)?;
+        drop(layer.features().next());
+        if !is_set || last_failure().is_err() {
             let fields = listing(&names, 20);
             bail!(Config, "cannot be filtered by `{filter}`; write an SQL condition on {fields}");
         }
@@ -125,11 +138,13 @@ fn read_layer(layer: &mut Layer, query: &FeatureQuery) -> Result<Builder> {
     layer.reset_feature_reading();
     for (done, feature) in layer.features().enumerate() {
         last_failure()?;
+        let number = feature.fid().unwrap_or(done as u64);
+        let place = |error: crate::Error| error.at(format_args!("feature {number}"));
         if let Some(geometry) = feature.geometry() {
-            let number = feature.fid().unwrap_or(done as u64);
-            add(&mut builder, geometry).map_err(|error| error.at(format!("feature {number}")))?;
+            add(&mut builder, geometry).map_err(place)?;
         }
-        builder.end_feature(field.map_or(Label::Missing, |at| label(&feature, at, types[at])));
+        let label = field.map(|at| label(&feature, at, types[at], &decoder));
+        builder.end_feature(label.transpose().map_err(place)?.unwrap_or(Label::Missing));
         if done % REPORT_EVERY == 0 {
             report("reading features", done as u64, total.unwrap_or(0))?;
         }
@@ -149,16 +164,21 @@ fn last_failure() -> Result<()> {
     Ok(())
 }
 
-fn label(feature: &Feature, field: usize, kind: OGRFieldType::Type) -> Label {
+fn label(
+    feature: &Feature,
+    field: usize,
+    kind: OGRFieldType::Type,
+    decoder: &Decoder,
+) -> Result<Label> {
     // SAFETY: the feature is live, and the field is one of its layer's.
     let is_set = unsafe { gdal_sys::OGR_F_IsFieldSetAndNotNull(feature.c_feature(), field as i32) };
-    match kind {
+    Ok(match kind {
         _ if is_set == 0 => Label::Missing,
         OGRFieldType::OFTInteger | OGRFieldType::OFTInteger64 | OGRFieldType::OFTReal => {
             Label::of_number(feature.field_as_double(field).ok().flatten())
         }
-        _ => Label::of_text(&feature.field_as_string(field).ok().flatten().unwrap_or_default()),
-    }
+        _ => Label::of_text(&decoder.field(feature, field)?),
+    })
 }
 
 /// Adds the parts of a geometry to the current feature, with curves as short straight lines.

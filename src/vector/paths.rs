@@ -18,6 +18,7 @@ pub(super) enum PathKind {
 }
 
 /// A point, a line, or a ring whose last point repeats its first.
+#[derive(Clone)]
 pub(super) struct Path {
     pub kind: PathKind,
     pub feature: u32,
@@ -58,6 +59,10 @@ impl Paths {
             (runs.len() > 1).then(|| runs.as_chunks().0.iter().map(|[a, b]| a.hull(b)).collect())
         });
         Self { runs: runs.collect(), tree, paths, points }
+    }
+
+    pub(super) fn mapped(&self, map: impl Fn(Point) -> Point) -> Self {
+        Self::new(self.paths.clone(), self.points.iter().copied().map(map).collect())
     }
 
     pub(super) fn get(&self, number: u32) -> &Path {

@@ -227,8 +227,9 @@ fn the_corpus_burns_as_in_gdal() {
         assert_file_burns_as_gdal(&scenes.join(scene).join(labels), &grid, &whole);
     }
     let crowns = Address::local(scenes.join("neon-tree-crowns/OSBS_029.csv"));
-    let sets =
-        read(&crowns, &FeatureQuery { field: Some("label"), ..FeatureQuery::default() }).unwrap();
+    let sets = Reader::new(FeatureQuery { field: Some("label"), ..FeatureQuery::default() })
+        .read(&crowns)
+        .unwrap();
     let [(image, features)] = &sets[..] else { panic!("one image") };
     assert_eq!(image.as_deref(), Some("OSBS_029.tif"));
     assert_eq!(features.labels(), [Label::Text("Tree".into())]);
@@ -338,7 +339,7 @@ fn pixel_boxes_stay_whole_on_their_image() {
                 a.tif;64;0;70;5;1\r\n";
     let (_folder, path) = save("boxes.CSV", text);
     let query = FeatureQuery { field: Some("class"), ..FeatureQuery::default() };
-    let sets = read(&Address::local(path), &query).unwrap();
+    let sets = Reader::new(query).read(&Address::local(path)).unwrap();
     let counts: Vec<_> =
         sets.iter().map(|(at, set)| (at.as_deref(), set.len(), set.empty())).collect();
     assert_eq!(counts, [(Some("a.tif"), 2, 0), (Some("b.tif"), 0, 1)]);

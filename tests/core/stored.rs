@@ -66,7 +66,7 @@ fn split_files_open_whole() {
             [folder.text(&name), split.to_geojson().unwrap()].map(|text| text.parse().unwrap());
         // GDAL spells a CRS in its own way.
         stored["quadrat"].as_object_mut().unwrap().remove("crs");
-        stored["quadrat"]["version"] = 2.into();
+        stored["quadrat"]["version"] = 3.into();
         assert!(holds(&again, &stored), "{kind}: {again}");
     }
 }
@@ -90,6 +90,7 @@ fn split_files_of_version_2_open_as_they_were_written() {
         let [mut stored, again]: [Value; 2] =
             [std::fs::read_to_string(&path).unwrap(), split.to_geojson().unwrap()]
                 .map(|text| text.parse().unwrap());
+        stored["quadrat"]["version"] = 3.into();
         if name == "globe" {
             // Versions of PROJ draw cells differently at a pole. Rows and columns define them.
             for cell in stored["features"].as_array_mut().unwrap() {

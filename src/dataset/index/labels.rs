@@ -5,11 +5,25 @@ use crate::runtime::Digest;
 use crate::storage::Address;
 use crate::vector::Features;
 
+/// Where the numbers of a layer's classes come from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Numbering {
+    /// Its labels are numbers, and stand for themselves.
+    Codes,
+    /// The ids of COCO or YOLO.
+    Ids,
+    /// Its names, in order, after those of a split's table.
+    Sorted,
+    /// The setting `classes`.
+    Given,
+}
+
 #[derive(Clone)]
 pub(crate) struct Labels {
     pub files: Vec<LabelFile>,
     /// Each class by name, in ascending order of number.
     pub classes: Vec<(String, i64)>,
+    pub numbering: Numbering,
     /// The areas that were labelled, if the user gave them.
     pub labelled: Option<Features>,
 }

@@ -20,7 +20,7 @@ pub(super) use dataset::DatasetIndex;
 pub(super) use footprints::{Footprints, Membership};
 pub(crate) use format::{Format, Translation};
 pub(crate) use inputs::paths_behind;
-pub(crate) use labels::{LabelFile, Labels};
+pub(crate) use labels::{LabelFile, Labels, Numbering};
 pub(crate) use layer::{Content, Dates, OpenLayer};
 pub(crate) use limit::{AbsentFile, FileLimit, Limit, Slab};
 pub(crate) use manifest::Manifest;

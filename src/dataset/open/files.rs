@@ -5,22 +5,14 @@ use std::os::unix::fs::MetadataExt;
 
 use regex::Regex;
 
+use super::file_types::{self, TEXTS};
 use super::opening::Opening;
 use crate::dataset::config::{Kind, Layer};
 use crate::error::{Result, bail, listing};
-use crate::format::{RASTER_EXTENSIONS, is_container_path};
+use crate::format::is_container_path;
 use crate::parse::setting;
 use crate::parse::text::counted;
 use crate::storage::{self, Address, Found};
-
-const VECTORS: &str = "geojson geojsonl geojsons gpkg shp fgb kml gml sqlite parquet csv json";
-/// What lies beside data without being data.
-const SIDECARS: &str = "ovr msk aux xml rrd tfw tifw jgw pgw j2w wld prj hdr dbf shx cpg qix sbn \
-                        sbx qml qmd gpkg-wal gpkg-shm txt md pdf html toml yaml yml log md5 safe";
-
-pub(super) fn is_vector(address: &Address) -> bool {
-    address.has_extension(VECTORS)
-}
 
 /// A file's name, or an array's path from its container's name on: `scan.h5/kspace`.
 pub(crate) fn own_name(address: &Address) -> String {
@@ -52,36 +44,29 @@ pub(super) fn find(opening: &mut Opening, name: &str, layer: &Layer) -> Result<V
     };
     let sources = layer.sources.keys().map(|name| Found::named(Address::Supplied(name.clone())));
     let mut files: Vec<Found> = sources.filter(passes).collect();
+    let mut texts = Vec::new();
+    let mut unknown = Vec::new();
+    // A geodatabase is a folder.
+    let is_leaf = |file: &Address| file.has_extension("gdb") || is_container_path(file);
     for path in &layer.paths {
-        let mut found =
-            storage::list(path, &opening.config.base, &opening.remote, &is_container_path)?;
+        let mut found = storage::list(path, &opening.config.base, &opening.remote, &is_leaf)?;
         // A shell's `*` names sidecars too.
-        found.retain(|file| !file.address.has_extension(SIDECARS));
-        found.retain(passes);
-        let is_raster = |file: &Found| {
-            file.address.has_extension(RASTER_EXTENSIONS) || is_container_path(&file.address)
-        };
-        let wants_rasters =
-            matches!(layer.kind, Some(Kind::Image | Kind::Mask)) && found.iter().any(is_raster);
-        let wants_vectors = !wants_rasters
-            && layer.kind != Some(Kind::Image)
-            && found.iter().any(|file| is_vector(&file.address));
-        let (kept, others): (Vec<_>, Vec<_>) = found.into_iter().partition(|file| match () {
-            () if file.named => true,
-            () if wants_rasters => is_raster(file),
-            () => is_vector(&file.address) == wants_vectors,
-        });
-        let mut unknown = Vec::from_iter(others.iter().map(|file| &file.address));
-        unknown.retain(|file| !is_vector(file) && !file.has_extension(RASTER_EXTENSIONS));
-        if !unknown.is_empty() && layer.preset.is_none() {
-            let count = counted(unknown.len(), "file");
-            let names = listing(&unknown, 3);
-            opening.warn(format!(
-                "layer `{name}`: {count} of unknown type left out ({names}); name them one by one \
-                 to read them"
-            ));
-        }
+        found.retain(|file| !file_types::is_sidecar(&file.address) && passes(file));
+        texts.extend(found.extract_if(.., |file| file.address.has_extension(TEXTS)));
+        let (kept, others) = file_types::choose(layer, found);
         files.extend(kept);
+        unknown.extend(others);
+    }
+    if layer.kind != Some(Kind::Image) && layer.preset.is_none() {
+        files.extend(file_types::annotations(texts, &files)?);
+    }
+    if !unknown.is_empty() && layer.preset.is_none() {
+        let count = counted(unknown.len(), "file");
+        let names = listing(&unknown, 3);
+        opening.warn(format!(
+            "layer `{name}`: {count} of unknown type left out ({names}); name them one by one to \
+             read them"
+        ));
     }
     if files.is_empty() {
         let filter = layer
@@ -97,11 +82,12 @@ pub(super) fn find(opening: &mut Opening, name: &str, layer: &Layer) -> Result<V
     if let Some((url, _)) = urls.find(|(url, query)| {
         queries.insert(*url, *query).is_some_and(|other| other != *query) && url.starts_with("http")
     }) {
-        opening.warn(format!(
-            "layer `{name}`: URLs that differ only in their query count as one file, so only one \
-             of {} is read",
+        bail!(
+            Config,
+            "{}: is given with different queries, which count as one file; list it once, or \
+             download the files",
             storage::redact(url)
-        ));
+        );
     }
     Ok(without_repeats(files))
 }

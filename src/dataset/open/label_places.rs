@@ -41,7 +41,7 @@ impl Labels {
                     alone.push(file.image.unwrap_or(file.address));
                     continue;
                 };
-                let placed = Ok::<_, crate::Error>(file.features.placed_on(partner.grid.clone()));
+                let placed = file.features.on_image(partner.grid.clone(), partner.shape);
                 let pair = format_args!("{}, on {}", file.address, partner.address);
                 file.features = placed.map_err(|error| error.at(pair))?;
                 file.row = file.row.or(partner.row);
@@ -74,7 +74,7 @@ fn refuse_map_coordinates(file: &LabelFile, image: &Partner) -> Result<()> {
     let features = &file.features;
     let is_tiny =
         features.bounds().is_some_and(|all| (f64::MIN_POSITIVE..1.0).contains(&all.longest_side()));
-    if features.len() > 0 && (features.grid().crs.is_some() && is_tiny) {
+    if features.len() > 0 && (features.states_crs() || (features.grid().crs.is_some() && is_tiny)) {
         bail!(
             Data,
             "{}: has map coordinates, but images such as {} have no place on Earth; georeference \
@@ -101,11 +101,7 @@ impl Dataset {
 
     fn has_features(&self, layer: usize, placement: &Placement) -> Result<bool> {
         for file in self.view(placement).label_files(layer, &placement.window)? {
-            if !file
-                .features
-                .boxes(self.grid(placement), &placement.window, &Default::default())?
-                .is_empty()
-            {
+            if file.features.meets(self.grid(placement), &placement.window)? {
                 return Ok(true);
             }
         }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::entries::Entries;
+use super::file_types::are_vectors;
 use super::files;
 use super::opening::Opening;
 use super::source::Settings;
@@ -61,16 +62,7 @@ impl OpenLayer {
             }
         };
         let Entries { entries, band_names, quality } = found;
-        let (vectors, rasters): (Vec<_>, Vec<_>) = entries
-            .iter()
-            .map(|entry| &entry.files[0].address)
-            .partition(|file| files::is_vector(file));
-        // A GeoPackage may hold rasters, and only rasters make an image.
-        let is_vector = !matches!(kind, Kind::Image | Kind::Mask)
-            || (kind == Kind::Mask && !vectors.is_empty());
-        if let (Kind::Mask, Some(vector), Some(raster)) = (kind, vectors.first(), rasters.first()) {
-            bail!(Config, "mixes vectors ({vector}) with rasters ({raster}); make them two layers");
-        }
+        let is_vector = are_vectors(layer, entries.iter().map(|entry| &entry.files[0].address))?;
         check_options(layer, is_vector, quality.as_ref())?;
         check_values(layer)?;
         (open.band_names, open.quality) = (band_names, quality);

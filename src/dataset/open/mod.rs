@@ -1,9 +1,12 @@
 //! Finds files, reads their headers, pairs them and places them. `dataset.rs` has the order.
 
 mod band_order;
+mod class_tables;
+mod classes;
 mod dataset;
 mod dates;
 mod entries;
+mod file_types;
 mod files;
 mod formats;
 mod ground;
@@ -22,4 +25,5 @@ mod scenes;
 mod source;
 mod sources;
 
+pub(crate) use class_tables::ClassTables;
 pub(crate) use files::{own_name, subject};

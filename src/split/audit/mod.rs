@@ -61,6 +61,7 @@ impl Audit {
         if named.len() < 2 || named.len() < parts.len() {
             bail!(Config, "an audit needs at least two parts, each with a name of its own");
         }
+        Dataset::check_classes(named.iter().map(|(name, dataset)| (name.as_str(), dataset)))?;
         let crs = |dataset: &Dataset| dataset.scenes()[0].grid.crs.clone();
         let is_lost = |dataset: &Dataset| {
             crs(dataset).is_none_or(|own| {
@@ -135,15 +136,19 @@ impl Audit {
             Ok((shared, depth))
         })?;
 
-        let paths = |a, b| [files::path(ours.dataset, a), files::path(theirs.dataset, b)];
+        // The steps of an array are many placements, but one file.
+        let paths = |part: &ComparedPart, shown: &Shown| {
+            BTreeSet::from_iter(shown.placements.iter().map(|&it| files::path(part.dataset, it)))
+        };
         let mut offenders = BTreeSet::new();
         let mut shared = Vec::new();
         let mut least = f64::INFINITY;
         for (own, (others, depth)) in ours.shown.iter().zip(found) {
             least = least.min(depth);
             for (other, _) in &others {
-                for &placement in &own.placements {
-                    offenders.extend(other.placements.iter().map(|&it| paths(placement, it)));
+                let others = paths(theirs, other);
+                for path in paths(ours, own) {
+                    offenders.extend(others.iter().map(|other| [path.clone(), other.clone()]));
                 }
             }
             let pixels = Region::union_of(others.into_iter().map(|(_, pixels)| pixels));

@@ -8,6 +8,7 @@ use crate::dataset::Dataset;
 use crate::error::Result;
 use crate::geometry::{Bounds, Crs, Grid, Point, Region, Window};
 use crate::runtime::parallel_map;
+use crate::split::ground_area::last_repeats;
 
 /// Shapes that overlap by less than this many pixels only touch.
 pub(super) const TOUCHING: f64 = 0.01;
@@ -87,7 +88,14 @@ pub(super) fn envelope(grid: &Grid, window: &Window) -> Result<AABB<Position>> {
 
 /// All that a part's windows can show. `depth_per_length` makes depths comparable with lengths.
 pub(super) fn of_part(part: &Dataset, depth_per_length: f64) -> Result<Vec<Shown>> {
-    let of_placement = |number: usize| {
+    let mut repeats = vec![Vec::new(); part.placements().len()];
+    for (number, last) in last_repeats(part, Dataset::shown)?.into_iter().enumerate() {
+        repeats[last].push(number);
+    }
+    repeats.retain(|repeats| !repeats.is_empty());
+    repeats.sort_unstable();
+    let of_placement = |set: usize| {
+        let number = repeats[set][0];
         let placement = &part.placements()[number];
         let grid = part.grid(placement);
         let mut all = Vec::new();
@@ -98,13 +106,20 @@ pub(super) fn of_part(part: &Dataset, depth_per_length: f64) -> Result<Vec<Shown
             let hull = pixels.hull();
             let envelope = envelope(grid, &hull)?;
             let grid = Grid::new(grid.affine, grid.crs.clone());
-            all.push(Shown { grid, pixels, hull, depths, placements: vec![number], envelope });
+            all.push(Shown {
+                grid,
+                pixels,
+                hull,
+                depths,
+                placements: repeats[set].clone(),
+                envelope,
+            });
         }
         Ok(all)
     };
     let mut distinct = Vec::<Shown>::new();
     let mut places = HashMap::<_, usize>::new();
-    let all = parallel_map("outlining parts", part.placements().len(), of_placement)?;
+    let all = parallel_map("outlining parts", repeats.len(), of_placement)?;
     for shown in all.into_iter().flatten() {
         let key =
             (shown.grid.affine.0.map(f64::to_bits), shown.depths.map(f64::to_bits), shown.hull);

@@ -10,10 +10,11 @@ use serde_json::Value;
 pub(super) use write::write;
 
 use super::record::{Rules, SplitBy};
+use crate::dataset::ClassTables;
 use crate::error::Result;
 use crate::geometry::{Crs, Grid, Index};
 
-const VERSION: u64 = 2;
+const VERSION: u64 = 3;
 
 /// The foreign member `quadrat`.
 #[derive(Serialize, Deserialize)]
@@ -29,6 +30,8 @@ struct Member {
     depth: [f64; 2],
     west: Option<f64>,
     layout: Option<String>,
+    #[serde(default)]
+    classes: ClassTables,
 }
 
 /// Those that are `None` are not written.

@@ -1,5 +1,6 @@
 //! Reads a split file, and notices what was edited by hand.
 
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
@@ -9,13 +10,13 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::{Member, Properties, VERSION, degrees};
-use crate::dataset::Dataset;
+use crate::dataset::{ClassTables, Dataset};
 use crate::error::{Result, bail, error};
 use crate::geometry::{Affine, Bounds, Depth, Grid, Index, Point, Projection, Ring, Window};
-use crate::parse::{stored, text};
+use crate::parse::{json, stored, text};
 use crate::split::file_ground::FileGround;
 use crate::split::fractions::MAX_PARTS;
-use crate::split::methods::{cell_areas, files};
+use crate::split::methods::{cell_areas, files, periods};
 use crate::split::record::{AssignedFile, AssignedPeriod, Assignments, FileKey, Record};
 use crate::split::{SplitBy, names};
 
@@ -28,9 +29,10 @@ const MAX_LENGTH: f64 = 1e15;
 /// What a file turns out to be.
 pub(crate) enum Contents {
     Exact(Box<Record>),
-    /// Its shapes are to be taken as drawn polygons, with the buffer of its member if it has one.
+    /// Its shapes are to be taken as drawn polygons, with what its member says if it has one.
     Drawn {
         buffer: Option<f64>,
+        classes: ClassTables,
     },
 }
 
@@ -54,35 +56,38 @@ enum Geometry {
 
 pub(crate) fn read(path: &Path, dataset: &Dataset) -> Result<Contents> {
     let mut start = Vec::new();
-    let opened = std::fs::File::open(path).and_then(|file| file.take(4096).read_to_end(&mut start));
+    let opened = File::open(path).and_then(|file| file.take(4096).read_to_end(&mut start));
     opened.map_err(|cause| crate::Error::reading(path.display(), &cause))?;
     let is_padding = |byte: &&u8| {
         byte.is_ascii_whitespace() || matches!(byte, 0 | 0xbb | 0xbf | 0xef | 0xfe | 0xff)
     };
     if start.iter().find(|byte| !is_padding(byte)) != Some(&b'{') {
-        return Ok(Contents::Drawn { buffer: None });
+        return Ok(Contents::Drawn { buffer: None, classes: ClassTables::new() });
     }
-    parse(&text::read(path)?, dataset).map_err(|error| error.at(path.display()))
+    let open =
+        || text::stream(File::open(path).map_err(|it| error!(Read, "cannot be read: {it}"))?);
+    parse(open, dataset).map_err(|error| error.at(path.display()))
 }
 
-pub(crate) fn parse(text: &str, dataset: &Dataset) -> Result<Contents> {
+/// Reads the text that `open` gives twice, so that only one feature at a time is in memory.
+pub(crate) fn parse<R: Read>(open: impl Fn() -> Result<R>, dataset: &Dataset) -> Result<Contents> {
     #[derive(Deserialize)]
     struct Head {
         quadrat: Option<Value>,
         /// Counted here, where they take no memory.
         features: Option<Vec<IgnoredAny>>,
     }
-    #[derive(Deserialize)]
-    struct Body {
-        features: Vec<Feature>,
-    }
     let damaged =
         |cause| error!(Config, "is not a whole {WHAT} ({cause}); split again, or restore it");
-    let head: Head = serde_json::from_str(text).map_err(damaged)?;
-    let is_few = head.features.map_or(0, |features| features.len()) <= cell_areas::MAX_CELLS;
-    let Some(member) = head.quadrat else { return Ok(Contents::Drawn { buffer: None }) };
+    let head: Head = serde_json::from_reader(open()?).map_err(damaged)?;
+    let count = head.features.map(|features| features.len());
+    let is_few = count.is_some_and(|count| count <= cell_areas::MAX_CELLS);
+    let Some(member) = head.quadrat else {
+        return Ok(Contents::Drawn { buffer: None, classes: ClassTables::new() });
+    };
     let member: Member = stored::from_json(member.to_string().as_bytes(), VERSION, WHAT)?;
-    let Member { version, by, parts, buffer, rules, crs, transform, depth, west, layout } = member;
+    let Member { version, by, parts, buffer, rules, crs, transform, depth, west, layout, classes } =
+        member;
     let [origin, step] = depth;
     let frame = Grid { affine: Affine(transform), crs, depth: Depth { origin, step } };
     let is_near = |number: &f64| number.abs() < MAX_LENGTH;
@@ -92,24 +97,30 @@ pub(crate) fn parse(text: &str, dataset: &Dataset) -> Result<Contents> {
         && (0.0..MAX_LENGTH).contains(&buffer)
         && parts.len() <= MAX_PARTS
         && parts.values().flatten().all(|share| *share > 0.0 && is_near(share));
-    if !is_sound || !is_few {
+    let is_class = |number: &i64| i32::try_from(*number).is_ok();
+    if !is_sound || !is_few || !classes.values().flat_map(IndexMap::values).all(is_class) {
         bail!(
             Config,
-            "has an impossible grid, buffer, share, or number of parts or features; split again, \
+            "has an impossible grid, buffer, share, class, or number of parts or features; split again, \
              or restore it"
         );
     }
     let parts = parts.into_iter().map(|(name, share)| Ok((names::checked(&name)?, share)));
     let mut parts: IndexMap<String, Option<f64>> = parts.collect::<Result<_>>()?;
     let listed = parts.len();
-    let features = serde_json::from_str::<Body>(text).map_err(damaged)?.features;
 
     let mut cells = Vec::new();
     let mut keys = Vec::new();
     let mut polygons = Vec::new();
     let mut spans = Vec::new();
     let degrees = degrees(&frame)?;
-    for (Feature { properties, geometry, rings, ground }, number) in features.into_iter().zip(1..) {
+    let (mut number, mut is_drawn) = (0, false);
+    json::each_item(open()?, "features", damaged, |feature| {
+        let Feature { properties, geometry, rings, ground } = feature;
+        number += 1;
+        if is_drawn {
+            return Ok(());
+        }
         let Properties { part, slice, row, column, source, crop, period, .. } =
             properties.unwrap_or_default();
         let name = part.ok_or_else(|| {
@@ -145,9 +156,7 @@ pub(crate) fn parse(text: &str, dataset: &Dataset) -> Result<Contents> {
                 polygons.push((rings, part))
             }
             // A shape was drawn or moved by hand, so the shapes are what the user means.
-            (SplitBy::Cells | SplitBy::Polygons, ..) => {
-                return Ok(Contents::Drawn { buffer: Some(buffer) });
-            }
+            (SplitBy::Cells | SplitBy::Polygons, ..) => is_drawn = true,
             (SplitBy::Time, .., Some(text)) => spans.push(AssignedPeriod { part, text }),
             (SplitBy::File | SplitBy::Group | SplitBy::Manifest, .., Some(source), _) => {
                 let ground = match version {
@@ -161,6 +170,13 @@ pub(crate) fn parse(text: &str, dataset: &Dataset) -> Result<Contents> {
                 "feature {number} has lost its `source` or `period`; split again, or restore it"
             ),
         }
+        Ok(())
+    })?;
+    if is_drawn {
+        return Ok(Contents::Drawn { buffer: Some(buffer), classes });
+    }
+    if version < 3 && !spans.is_empty() {
+        periods::in_dates(dataset, &mut spans)?;
     }
     for name in parts.keys().skip(listed) {
         names::refuse_stray(name, parts.keys())?;
@@ -184,7 +200,7 @@ pub(crate) fn parse(text: &str, dataset: &Dataset) -> Result<Contents> {
         SplitBy::Time => Assignments::Periods(spans),
         SplitBy::File | SplitBy::Group | SplitBy::Manifest => Assignments::Files(keys),
     };
-    let record = Record { by, parts, rules, buffer, frame, west, layout, assignments };
+    let record = Record { by, parts, rules, buffer, frame, west, layout, classes, assignments };
     Ok(Contents::Exact(Box::new(record)))
 }
 

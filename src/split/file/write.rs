@@ -1,21 +1,44 @@
 //! Writes a split file.
 
+use std::io::Write;
+
 use serde_json::{Value, json};
 
 use super::{Member, Properties, VERSION, degrees};
 use crate::dataset::Dataset;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::geometry::{Bounds, Grid, Projection, Ring, Window, edges};
 use crate::split::lengths;
 use crate::split::methods::files;
 use crate::split::record::{AssignedFile, Assignments, FileKey, Record};
 
-pub(crate) fn write(dataset: &Dataset, record: &Record) -> Result<String> {
-    let Record { by, parts, rules, buffer, frame, west, layout, assignments } = record.clone();
+/// Only one feature at a time is in memory. `failed` words the errors of `out`.
+pub(crate) fn write(
+    dataset: &Dataset,
+    record: &Record,
+    out: &mut dyn Write,
+    failed: &dyn Fn(std::io::Error) -> Error,
+) -> Result<()> {
+    let Record { parts, buffer, frame, assignments, .. } = record;
+    let member = json!(Member {
+        version: VERSION,
+        by: record.by,
+        parts: parts.clone(),
+        buffer: *buffer,
+        rules: record.rules.clone(),
+        transform: frame.affine.0,
+        depth: [frame.depth.origin, frame.depth.step],
+        crs: frame.crs.clone(),
+        west: record.west,
+        layout: record.layout.clone(),
+        classes: record.classes.clone(),
+    });
+    write!(out, "{{\"type\":\"FeatureCollection\",\n\"quadrat\":{member},\n\"features\":[")
+        .map_err(failed)?;
     let plane = frame.plane();
-    let degrees = degrees(&frame)?;
+    let degrees = degrees(frame)?;
     let in_pixels = buffer / lengths::coarsest_pixel(dataset);
-    let mut features = Vec::new();
+    let mut separator = "\n";
     let mut add = |part: usize, own: Properties, geometry: Value, exact: Option<(&str, Value)>| {
         let mut own = json!(Properties {
             part: parts.get_index(part).map(|(name, _)| name.clone()),
@@ -26,12 +49,12 @@ pub(crate) fn write(dataset: &Dataset, record: &Record) -> Result<String> {
         own.as_object_mut().into_iter().for_each(|own| own.retain(|_, value| !value.is_null()));
         let mut feature = json!({ "type": "Feature", "properties": own, "geometry": geometry });
         exact.into_iter().for_each(|(key, value)| feature[key] = value);
-        features.push(feature.to_string());
+        write!(out, "{}{feature}", std::mem::replace(&mut separator, ",\n")).map_err(failed)
     };
     let of_window = |grid: &Grid, window: &Window| {
         geometry(grid, &[Bounds::of_window(window).corners().to_vec()], None, &degrees)
     };
-    match &assignments {
+    match assignments {
         Assignments::Cells(cells) => {
             let grid = record.cells();
             // One tolerance gives neighbours the same points along the side that they share.
@@ -40,7 +63,7 @@ pub(crate) fn write(dataset: &Dataset, record: &Record) -> Result<String> {
                 let slice = dataset.is_volume().then_some(z);
                 let own = Properties { slice, row: Some(y), column: Some(x), ..Default::default() };
                 let geometry = geometry(&plane, &[grid.outline(cell)], Some(side), &degrees)?;
-                add(part, own, geometry, None);
+                add(part, own, geometry, None)?;
             }
         }
         Assignments::Files(all) => {
@@ -55,39 +78,24 @@ pub(crate) fn write(dataset: &Dataset, record: &Record) -> Result<String> {
                 };
                 let source = Some(source.clone());
                 let own = Properties { source, crop: *crop, ..Default::default() };
-                add(*part, own, geometry, ground.as_ref().map(|ground| ("ground", json!(ground))));
+                add(*part, own, geometry, ground.as_ref().map(|ground| ("ground", json!(ground))))?;
             }
         }
         Assignments::Polygons(polygons) => {
             for (rings, part) in polygons {
                 let geometry = geometry(&plane, rings, None, &degrees)?;
-                add(*part, Properties::default(), geometry, Some(("rings", json!(rings))));
+                add(*part, Properties::default(), geometry, Some(("rings", json!(rings))))?;
             }
         }
         Assignments::Periods(spans) => {
             let all = [record.frame().extent(dataset)?.0.corners().to_vec()];
             for span in spans {
                 let own = Properties { period: Some(span.text.clone()), ..Default::default() };
-                add(span.part, own, geometry(&plane, &all, None, &degrees)?, None);
+                add(span.part, own, geometry(&plane, &all, None, &degrees)?, None)?;
             }
         }
     }
-    let member = json!(Member {
-        version: VERSION,
-        by,
-        parts,
-        buffer,
-        rules,
-        transform: frame.affine.0,
-        depth: [frame.depth.origin, frame.depth.step],
-        crs: frame.crs,
-        west,
-        layout
-    });
-    Ok(format!(
-        "{{\"type\":\"FeatureCollection\",\n\"quadrat\":{member},\n\"features\":[\n{}\n]}}\n",
-        features.join(",\n")
-    ))
+    out.write_all(b"\n]}\n").and_then(|()| out.flush()).map_err(failed)
 }
 
 /// A polygon as RFC 7946 wants it: closed, anticlockwise, and cut at 180°. It follows its curves to

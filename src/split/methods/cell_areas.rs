@@ -1,7 +1,5 @@
 //! How much ground each file has in each cell.
 
-use std::collections::BTreeMap;
-
 use crate::dataset::Dataset;
 use crate::error::{Result, bail};
 use crate::geometry::{Bounds, CellGrid, Grid, Index, Projection, Region, Window, footprint};
@@ -24,14 +22,28 @@ pub(crate) struct Area {
     pub distinct: f64,
 }
 
-/// For each placement, the cells that it has ground in.
-pub(crate) type Areas = Vec<BTreeMap<Index, Area>>;
+pub(crate) struct Areas {
+    /// For each placement, the cells that it has ground in; none if a later one repeats it.
+    pub measured: Vec<Vec<(Index, Area)>>,
+    /// For each placement, the one that was measured for it.
+    pub last_repeats: Vec<usize>,
+}
+
+impl Areas {
+    pub(crate) fn all(&self) -> impl Iterator<Item = &(Index, Area)> {
+        self.measured.iter().flatten()
+    }
+}
 
 pub(crate) fn areas(dataset: &Dataset, cells: &CellGrid) -> Result<Areas> {
     let weights = Weights::of(dataset)?;
     let cell =
         cells.grid.affine.determinant().abs() / lengths::units_per_metre(&cells.grid).powi(2);
+    let last_repeats = ground_area::last_repeats(dataset, |data, it| data.usable(it, &it.ground))?;
     let measure = |number: usize| {
+        if last_repeats[number] != number {
+            return Ok(Vec::new());
+        }
         let placement = &dataset.placements()[number];
         let scene = dataset.scene(placement);
         let usable = dataset.usable(placement, &placement.ground)?;
@@ -41,19 +53,20 @@ pub(crate) fn areas(dataset: &Dataset, cells: &CellGrid) -> Result<Areas> {
             return too_many();
         }
         let distinct = dataset.distinct_ground(number, usable.clone())?;
-        let mut areas = BTreeMap::<Index, Area>::new();
+        let mut areas = Vec::new();
         let mut add = |cell, inside: Region| {
             let around = inside.hull();
             let own = usable.clipped(&around).intersection(&inside);
             if !own.is_empty() {
-                let empty = Area { pixels: 0, hull: own.hull(), distinct: 0.0 };
-                let area = areas.entry(cell).or_insert(empty);
-                area.pixels += own.volume();
-                area.hull = area.hull.hull(&empty.hull);
-                area.distinct +=
+                let distinct =
                     weights.area(scene, &distinct.clipped(&around).intersection(&own))?;
+                if areas.len() == areas.capacity() {
+                    join(&mut areas)?;
+                    areas.reserve_exact(areas.len() / 2 + 16);
+                }
+                areas.push((cell, Area { pixels: own.volume(), hull: own.hull(), distinct }));
             }
-            if areas.len() > MAX_CELLS { too_many() } else { Ok(()) }
+            Ok(())
         };
         if weights.is_uneven
             || dataset.is_volume()
@@ -61,14 +74,32 @@ pub(crate) fn areas(dataset: &Dataset, cells: &CellGrid) -> Result<Areas> {
         {
             cells.visit(&scene.grid, &hull, add)?;
         }
-        for (cell, area) in areas.clone().into_iter().filter(|_| weights.is_uneven) {
+        join(&mut areas)?;
+        for (_, area) in areas.iter_mut().filter(|_| weights.is_uneven) {
             if area.distinct == 0.0 && !ground_area::has_ground(&scene.grid, &area.hull)? {
-                areas.remove(&cell);
+                area.pixels = 0;
             }
         }
+        areas.retain(|(_, area)| area.pixels > 0);
+        areas.shrink_to_fit();
         Ok(areas)
     };
-    parallel_map("measuring cells", dataset.placements().len(), measure)
+    let measured = parallel_map("measuring cells", dataset.placements().len(), measure)?;
+    Ok(Areas { measured, last_repeats })
+}
+
+/// Sorts pieces by their cell, and adds up those of one in the order in which they came.
+fn join(areas: &mut Vec<(Index, Area)>) -> Result<()> {
+    areas.sort_by_cached_key(|(cell, _)| *cell);
+    areas.dedup_by(|(cell, piece), (known, area)| {
+        if cell == known {
+            area.pixels += piece.pixels;
+            area.hull = area.hull.hull(&piece.hull);
+            area.distinct += piece.distinct;
+        }
+        cell == known
+    });
+    if areas.len() > MAX_CELLS { too_many() } else { Ok(()) }
 }
 
 /// Visits the pixels inside each cell's outline, if the window's CRS is another and nearly flat.

@@ -36,7 +36,7 @@ pub(crate) fn assign(
     let cells = record.cells();
     let mut parts: BTreeMap<Index, Option<usize>> =
         known.iter().map(|&(cell, part)| (cell, Some(part))).collect();
-    areas.iter().flatten().for_each(|(cell, _)| _ = parts.entry(*cell).or_default());
+    areas.all().for_each(|(cell, _)| _ = parts.entry(*cell).or_default());
     if parts.len() > MAX_CELLS {
         return too_many();
     }
@@ -48,7 +48,7 @@ pub(crate) fn assign(
         let unit = |square: Index| numbers[joined.get(&square).unwrap_or(&square)];
         let mut units = vec![Unit::default(); numbers.len()];
         parts.iter().for_each(|(&cell, &part)| units[unit(square(cell))].part = part);
-        for (&cell, area) in areas.iter().flatten() {
+        for &(cell, area) in areas.all() {
             units[unit(square(cell))].area += area.distinct;
         }
         assign::survey(dataset, record, &mut units, |placement, window| {
@@ -74,12 +74,10 @@ pub(crate) fn assign(
 
 /// The cells that more than one part claims, as a hand-edited file may have them.
 pub(crate) fn contested(cells: &[(Index, usize)]) -> BTreeSet<Index> {
-    let mut first = BTreeMap::new();
-    cells
-        .iter()
-        .filter(|(cell, part)| first.entry(*cell).or_insert(*part) != part)
-        .map(|(cell, _)| *cell)
-        .collect()
+    let mut sorted = cells.to_vec();
+    sorted.sort_unstable();
+    let is_contested = |pair: &&[(Index, usize)]| pair[0].0 == pair[1].0 && pair[0].1 != pair[1].1;
+    sorted.windows(2).filter(is_contested).map(|pair| pair[0].0).collect()
 }
 
 pub(crate) fn limit(

@@ -1,6 +1,6 @@
 //! Joins cells that are too thin for a window to a neighbour, so that both go to one part.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::cell_areas::Areas;
 use super::cell_grid::CellSize;
@@ -31,11 +31,19 @@ pub(super) fn find(
 ) -> Result<Slivers> {
     let mut in_scenes = BTreeMap::<(Index, u32), (u64, Window)>::new();
     let mut ground = BTreeMap::<Index, f64>::new();
-    for (placement, areas) in dataset.placements().iter().zip(areas) {
-        for (cell, area) in areas {
-            let known = in_scenes.entry((group(*cell), placement.scene)).or_insert((0, area.hull));
-            *known = (known.0 + area.pixels, known.1.hull(&area.hull));
-            *ground.entry(group(*cell)).or_default() += area.distinct;
+    areas.all().for_each(|(cell, area)| *ground.entry(group(*cell)).or_default() += area.distinct);
+    let mut seen = HashSet::new();
+    let mut rest = &areas.last_repeats[..];
+    for placements in dataset.placements().chunk_by(|a, b| a.scene == b.scene) {
+        let own;
+        (own, rest) = rest.split_at(placements.len());
+        // A scene that repeats another has the same thin cells.
+        if seen.insert((own, dataset.scene(&placements[0]).hull)) {
+            for (cell, area) in own.iter().flat_map(|&number| &areas.measured[number]) {
+                let key = (group(*cell), placements[0].scene);
+                let known = in_scenes.entry(key).or_insert((0, area.hull));
+                *known = (known.0 + area.pixels, known.1.hull(&area.hull));
+            }
         }
     }
     let unit = cells.grid.unit();

@@ -208,10 +208,17 @@ fn coverage(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Cove
     match &record.assignments {
         Assignments::Cells(cells) => {
             parts_of_cells.extend(cells.iter().copied());
-            for (placement, areas) in cell_areas::areas(dataset, &grid)?.iter().enumerate() {
-                for (cell, area) in areas {
-                    add(placement, parts_of_cells.get(cell).copied(), area.distinct);
+            let areas = cell_areas::areas(dataset, &grid)?;
+            let mut parts = vec![BTreeSet::new(); areas.measured.len()];
+            for (placement, own) in areas.measured.iter().enumerate() {
+                for (cell, area) in own {
+                    let part = parts_of_cells.get(cell).copied();
+                    add(placement, part, area.distinct);
+                    parts[placement].insert(part);
                 }
+            }
+            for (placement, &last) in areas.last_repeats.iter().enumerate() {
+                parts[last].iter().for_each(|&part| add(placement, part, 0.0));
             }
         }
         Assignments::Files(assignments) => {
