@@ -15,6 +15,15 @@ pub(crate) fn load_config(py: Python<'_>, path: PathBuf) -> PyResult<String> {
     call(py, || json::print(&WithSecrets(Config::load(path)?)))
 }
 
+#[pyfunction]
+pub(crate) fn check_classes(
+    py: Python<'_>,
+    all: Vec<(String, PyRef<'_, Dataset>)>,
+) -> PyResult<()> {
+    let all = Vec::from_iter(all.iter().map(|(name, dataset)| (name.as_str(), &dataset.0)));
+    call(py, || quadrat::Dataset::check_classes(all))
+}
+
 #[pyclass(frozen, module = "quadrat._core")]
 pub(crate) struct Dataset(pub quadrat::Dataset);
 

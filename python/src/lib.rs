@@ -26,7 +26,7 @@ mod _core {
     #[pymodule_export]
     use crate::budget::Budget;
     #[pymodule_export]
-    use crate::dataset::{Dataset, load_config};
+    use crate::dataset::{Dataset, check_classes, load_config};
     #[pymodule_export]
     use crate::evaluate::Evaluation;
     #[pymodule_export]

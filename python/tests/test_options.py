@@ -45,6 +45,7 @@ STRUCTS = {
         no_keyword="kind",
         no_flag="kind paths stac date_format date_tags dates size assume_crs nodata quality "
         "resampling scale offset voxel_size origin classes table where buffer all_touched outside "
+        "assume_baseline "
         "background labelled encoding alpha columns",
     ),
     "Quality": Struct([q.Quality]),
@@ -94,7 +95,7 @@ OTHER_FLAGS = {
     "bench": f"{SAMPLING_FLAGS} batch_size seconds json",
     "evaluate": "split part map force json",
     "stitch": "output crs pattern json",
-    "convert": "json",
+    "convert": "sign_in json",
 }
 
 
@@ -163,7 +164,7 @@ def test_commands_have_the_fields_as_flags(name: str) -> None:
 @pytest.mark.parametrize("command", OTHER_FLAGS)
 def test_every_flag_has_a_field(command: str) -> None:
     used = [name for name, struct in STRUCTS.items() if command in struct.commands.split()]
-    sources = {"image", "mask", "config"} if "Config" in used else set()
+    sources = {"image", "mask", "config", "sign_in"} if "Config" in used else set()
     extra = flags_of(command).difference(sources, *map(with_flags, used))
     assert extra == set(OTHER_FLAGS[command].split()), (
         f"give each new flag of `quadrat {command}` a field in one of {used}, or list it in "

@@ -13,6 +13,6 @@ pub(crate) use index::{
     AbsentFile, Asset, BandGroup, Content, FileLimit, Format, LabelFile, Limit, Marker, OpenLayer,
     Opened, Placement, SavedIndex, Scene, Slab, Source, Translation, paths_behind,
 };
-pub(crate) use open::{own_name, subject};
+pub(crate) use open::{ClassTables, own_name, subject};
 pub(crate) use query::{SampleShape, SampleWindows, Stack, View};
 pub use report::{LayerSummary, Pair, Summary};

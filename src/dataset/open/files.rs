@@ -1,6 +1,6 @@
 //! From a layer's paths to its files.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 
 use regex::Regex;
@@ -9,7 +9,7 @@ use super::file_types::{self, TEXTS};
 use super::opening::Opening;
 use crate::dataset::config::{Kind, Layer};
 use crate::error::{Result, bail, listing};
-use crate::format::is_container_path;
+use crate::format::{ArrayFiles, is_container_path};
 use crate::parse::setting;
 use crate::parse::text::counted;
 use crate::storage::{self, Address, Found};
@@ -48,8 +48,10 @@ pub(super) fn find(opening: &mut Opening, name: &str, layer: &Layer) -> Result<V
     let mut unknown = Vec::new();
     // A geodatabase is a folder.
     let is_leaf = |file: &Address| file.has_extension("gdb") || is_container_path(file);
+    let containers = ArrayFiles { storage: &opening.headers.storage, is_leaf: &is_leaf };
     for path in &layer.paths {
-        let mut found = storage::list(path, &opening.config.base, &opening.remote, &is_leaf)?;
+        let mut found =
+            storage::find(path, &opening.config.base, &opening.remote, Some(&containers))?;
         // A shell's `*` names sidecars too.
         found.retain(|file| !file_types::is_sidecar(&file.address) && passes(file));
         texts.extend(found.extract_if(.., |file| file.address.has_extension(TEXTS)));
@@ -73,22 +75,11 @@ pub(super) fn find(opening: &mut Opening, name: &str, layer: &Layer) -> Result<V
             .filter
             .as_ref()
             .map_or(String::new(), |filter| format!(" that match the filter `{filter}`"));
-        let paths = storage::redact(&listing(&layer.paths, 3));
+        let paths = listing(&layer.paths, 3);
         bail!(NotFound, "no data files{filter} in {paths}; check the path");
     }
-    let mut queries = HashMap::new();
-    let mut urls =
-        layer.paths.iter().filter(|it| it.contains("://")).filter_map(|it| it.split_once('?'));
-    if let Some((url, _)) = urls.find(|(url, query)| {
-        queries.insert(*url, *query).is_some_and(|other| other != *query) && url.starts_with("http")
-    }) {
-        bail!(
-            Config,
-            "{}: is given with different queries, which count as one file; list it once, or \
-             download the files",
-            storage::redact(url)
-        );
-    }
+    let mut urls = storage::DistinctUrls::default();
+    files.iter().try_for_each(|file| urls.add(&file.address))?;
     Ok(without_repeats(files))
 }
 
