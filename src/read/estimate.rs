@@ -7,7 +7,7 @@ use super::blocks::direct_pixels;
 use super::mosaic::Reader;
 use super::warp;
 use crate::budget::HANDLE_ROOM;
-use crate::dataset::{Asset, BandGroup, Dataset, Kind, Marker, Source, Translation};
+use crate::dataset::{Asset, BandGroup, Dataset, Kind, Source, Translation};
 use crate::error::Result;
 use crate::geometry::{Index, Window, X, aligned_copies};
 use crate::runtime::{Bytes, THREAD_BYTES, parallel_with, system};
@@ -68,16 +68,12 @@ impl MemoryEstimate {
             // The bytes in a pixel of a file that is read aside, and of a mask band.
             let (mut stored, mut marks) = (0, 0);
             for opened in sources().map(Source::opened) {
-                let marker = match &opened.marker {
-                    Some(Marker::BandGroup(band_group)) => Some(&**band_group),
-                    _ => None,
-                };
                 let data_type = opened.values.raster.header.data_type;
                 if data_type != format.data_type || format.translation != Translation::None {
                     stored = stored.max(pixel_bytes(&opened.values));
                 }
-                marks = marks.max(marker.map_or(0, pixel_bytes));
-                for band_group in [&opened.values].into_iter().chain(marker) {
+                marks = marks.max(opened.band_groups().nth(1).map_or(0, pixel_bytes));
+                for band_group in opened.band_groups() {
                     estimate.add_file(band_group, window.len(X).max(warped.isqrt()));
                     handle = handle.max(band_group.raster.handle_bytes());
                 }

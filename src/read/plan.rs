@@ -5,9 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::warp::{self, Tile};
-use crate::dataset::{
-    Asset, BandGroup, Kind, Marker, Opened, Resampling, Source, Translation, View,
-};
+use crate::dataset::{Asset, BandGroup, Kind, Opened, Resampling, Source, Translation, View};
 use crate::error::Result;
 use crate::geometry::{Copies, Grid, Region, Window, aligned_copies, repeated};
 use crate::parse::period::Period;
@@ -97,14 +95,9 @@ impl SourceRead {
     }
 
     fn for_each_read(&self, states_are_wanted: bool, visit: &mut impl FnMut(&BandGroup, &Window)) {
-        let marker = match &self.opened.marker {
-            Some(Marker::BandGroup(band_group)) if self.needs_states(states_are_wanted) => {
-                Some(&**band_group)
-            }
-            _ => None,
-        };
+        let groups = if self.needs_states(states_are_wanted) { 2 } else { 1 };
         let mut read = |window: &Window| {
-            [&self.opened.values].into_iter().chain(marker).for_each(|band_group| {
+            self.opened.band_groups().take(groups).for_each(|band_group| {
                 visit(band_group, &band_group.raster.header.at_step(self.step, window))
             })
         };

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::scan::equal_runs;
 use super::{Measure, reading_tile};
-use crate::dataset::{Asset, Config, Dataset, Layer, Placement, SavedIndex};
+use crate::dataset::{Asset, BandGroup, Config, Dataset, Layer, Placement, SavedIndex};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Window, X};
 use crate::parse::stored::changed_settings;
@@ -199,8 +199,8 @@ fn fingerprint(dataset: &Dataset, measure: &Measure) -> Result<Option<String>> {
         for asset in layer.assets() {
             digest.add(format_args!("{:?} {:?}", asset.row, asset.time.map(|time| time.start)));
         }
-        for source in layer.assets().iter().flat_map(Asset::all_sources) {
-            let raster = &source.opened().values.raster;
+        let sources = layer.assets().iter().flat_map(Asset::all_sources);
+        for BandGroup { raster, .. } in sources.flat_map(|source| source.opened().band_groups()) {
             if !seen.insert(raster.id) {
                 continue;
             }
@@ -208,7 +208,7 @@ fn fingerprint(dataset: &Dataset, measure: &Measure) -> Result<Option<String>> {
                 return Ok(None);
             };
             let version = serde_json::to_string(&raster.version);
-            digest.add(source.address().name()).add(version.unwrap_or_default()).add(contents);
+            digest.add(raster.address.name()).add(version.unwrap_or_default()).add(contents);
         }
         layer.labels().into_iter().for_each(|labels| labels.add_to(&mut digest));
     }

@@ -64,8 +64,8 @@ class Loader:
         normalize: Casts and normalises images: the train part's `stats()`, or
             `{"image": (mean, std)}` with one number for all bands or one for each.
         remap: Casts masks to int64 and replaces the classes listed: `{"mask": {255: 1}}`.
-        ignore: Casts labels, and gives them this value wherever they or an image are invalid. Unlike
-            `no_label`, it also replaces a mask's own nodata value, which may be its background.
+        ignore: Casts labels, and gives them this value wherever they or an image are invalid.
+            Unlike `no_label`, it also replaces a mask's own nodata, which may be its background.
         no_label: The class that a cast gives where there is no label or no image, unless `ignore`
             is set; by default -100, which PyTorch's cross-entropy leaves out.
         flips: Mirrors each sample at random along each axis.

@@ -1,13 +1,13 @@
 """A mask gives the classes that it has, from the right scene, and no others."""
 
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pytest
 import rasterio
+import tomllib
 from numpy.typing import NDArray
 from PIL import Image as Picture
 

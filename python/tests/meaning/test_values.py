@@ -88,7 +88,7 @@ def test_unlike_depths_need_a_scale(tmp_path: Path) -> None:
     write_raster(tmp_path / "b.tif", np.full((1, 4, 4), 51 * 257, "uint16"), 4)
     data = q.Dataset(image=q.Image(tmp_path))
     for job in (data.stats, lambda: whole(data, 4), lambda: q.split.suggest(data)):
-        with pytest.raises(q.DataError, match="uint8.*uint16.*`scale`"):
+        with pytest.raises(q.DataError, match=r"uint8.*uint16.*`scale`"):
             job()
     assert q.Dataset(image=q.Image(tmp_path, scale=1)).stats().layers["image"].valid == 32
     packed(tmp_path / "b.tif", np.full((1, 4, 4), 51 * 257, "uint16"), [1 / 257], [0], 4)

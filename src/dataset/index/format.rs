@@ -1,6 +1,6 @@
 //! What reading a layer gives.
 
-use super::{Asset, OpenLayer, Opened};
+use super::{Asset, BandGroup, Marker, OpenLayer, Opened};
 use crate::format::{DataType, Number};
 
 /// How the numbers that a layer's files store become those that are read.
@@ -51,6 +51,15 @@ impl OpenLayer {
 }
 
 impl Opened {
+    /// Its values, and the band group that marks them, if there is one.
+    pub(crate) fn band_groups(&self) -> impl Iterator<Item = &BandGroup> {
+        let marker = match &self.marker {
+            Some(Marker::BandGroup(band_group)) => Some(&**band_group),
+            _ => None,
+        };
+        [&self.values].into_iter().chain(marker)
+    }
+
     /// The nodata value of one of the bands that are read.
     pub(crate) fn band_nodata(&self, band: usize) -> Option<Number> {
         let own = self.values.raster.header.band_nodata.get(self.values.bands[band]);

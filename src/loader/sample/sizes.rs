@@ -1,11 +1,10 @@
 //! The memory that a sample takes beside its arrays. For small windows it is far more than those.
 
-use super::{Extras, Plan};
 use crate::dataset::Dataset;
 use crate::error::Result;
 use crate::loader::batch::{Extent, Field};
 use crate::loader::{LoaderOptions, Meta};
-use crate::read::{Mosaic, WANT_BYTES};
+use crate::read::{Mosaic, SampleReads, WANT_BYTES};
 use crate::storage::Storage;
 
 /// What an allocation takes beyond its length.
@@ -36,8 +35,9 @@ impl Bookkeeping {
         fields: &[Field],
         storage: &Storage,
     ) -> Result<Self> {
-        let mut plan = 2 * size_of::<Plan>();
-        let mut meta = size_of::<Option<Result<Extras>>>() + size_of::<Meta>() + JSON;
+        let mut plan = 2 * size_of::<SampleReads>();
+        // It is moved from its slot in the queue to the batch.
+        let mut meta = 2 * size_of::<Meta>() + JSON;
         let text = |len: usize| 2 * len + ALLOCATION;
         for layer in dataset.layers() {
             // A window on the corner of a block wants four.
