@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pytest
 import rasterio
-import tomllib
 from numpy.typing import NDArray
 from PIL import Image as Picture
 
@@ -103,8 +102,12 @@ def test_colours_become_classes_through_a_table(tmp_path: Path, nodata: Any) -> 
     with pytest.raises(q.DataError, match="colour-coded") as refusal:
         masked(tmp_path, picture, {"nodata": nodata})
     (line,) = re.findall("In a config: (.*)", str(refusal.value))
-    for table in (TABLE, tomllib.loads(line)["colours"]):
-        data = masked(tmp_path, picture, {"nodata": nodata}, colours=table)
+    config = tmp_path / "quadrat.toml"
+    config.write_text(
+        f"layers.image.paths = 'image.tif'\n[layers.mask]\npaths = 'mask.tif'\n{line}"
+    )
+    typed = masked(tmp_path, picture, {"nodata": nodata}, colours=TABLE)
+    for data in (typed, q.Dataset.from_config(config)):
         assert np.array_equal(whole(data)["mask"], CLASSES)
         assert data.stats().layers["mask"].classes == counts(CLASSES)
     finer = q.Dataset(
