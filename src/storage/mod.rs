@@ -44,7 +44,6 @@ use ring::Rings;
 pub use secret::WithSecrets;
 pub(crate) use secret::{Secret, debug_redacted, hide_queries, shown};
 
-pub(crate) use crate::error::redact;
 use crate::error::{ErrorKind, Result};
 use crate::runtime::{PerProcess, lock};
 
