@@ -15,6 +15,8 @@ pub(crate) struct Hints {
     pub axes: Option<String>,
     /// Whether to look for overviews, and for the coarser levels of a multiscale image.
     pub overviews: bool,
+    /// Whether a scene that has only control points or RPCs is left as it is stored.
+    pub ignore_control_points: bool,
 }
 
 /// An address that may lead into a file or a folder of arrays.

@@ -51,7 +51,7 @@ pub(crate) use data_type::{Value, for_type};
 pub(crate) use decoder::Decoder;
 use decoder::split_buffers;
 pub(crate) use description::{Description, Hints};
-pub(crate) use fallback::{holds_raster, vrt_sources};
+pub(crate) use fallback::vrt_sources;
 use limits::product;
 pub(crate) use limits::{MAX_BANDS, MAX_SIDE};
 pub(crate) use listing::ArrayFiles;

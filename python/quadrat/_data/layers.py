@@ -65,6 +65,8 @@ class Layer(Settings):
             fractions, and classes otherwise.
         colours: The class of each colour of a colour-coded mask. A colour is written like
             `"#0000ff"`, `(0, 0, 255)` or `"transparent"`.
+        ignore_control_points: Reads a scene that has only control points or RPCs as it is stored,
+            with no place.
         axes: The names of an array's axes, such as `zyx` or `zcyx`.
         voxel_size: The size of a voxel as z, y and x, in place of the arrays' own. It may have a
             unit, as in `"1.5mm"`.
@@ -119,6 +121,7 @@ class Image(Layer):
         resampling: Resampling | None = None,
         scale: Numbers | None = None,
         offset: Numbers | None = None,
+        ignore_control_points: bool = False,
         axes: str | None = None,
         voxel_size: Numbers | str | None = None,
         origin: Numbers | str | None = None,
@@ -155,6 +158,7 @@ class Mask(Layer):
         offset: Numbers | None = None,
         holds: Literal["classes", "values"] | None = None,
         colours: Mapping[Any, int] | None = None,
+        ignore_control_points: bool = False,
         axes: str | None = None,
         voxel_size: Numbers | str | None = None,
         origin: Numbers | str | None = None,

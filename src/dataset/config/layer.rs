@@ -146,6 +146,8 @@ options! {
         /// `0,0,255` or `transparent`.
         colours: IndexMap<String, i64> => named(i64),
 
+        /// Reads a scene that has only control points or RPCs as it is stored, with no place.
+        ignore_control_points: bool => set(bool),
         /// The names of an array's axes, such as `zyx` or `zcyx`.
         axes: Option<String> => into(String),
         /// The size of a voxel, as z, y and x, in place of the arrays' own. It may have a unit.

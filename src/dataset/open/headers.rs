@@ -35,6 +35,7 @@ impl Headers {
             relative.map_or_else(|| file.address.to_string(), |path| path.display().to_string());
         key.extend(hints.axes.as_ref().map(|axes| format!("\naxes={axes}")));
         key.extend(hints.overviews.then_some("\noverviews"));
+        key.extend(hints.ignore_control_points.then_some("\nignore_control_points"));
         Some(key)
     }
 

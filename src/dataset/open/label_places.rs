@@ -41,6 +41,15 @@ impl Labels {
                     alone.push(file.image.unwrap_or(file.address));
                     continue;
                 };
+                if partner.header().is_warped() {
+                    bail!(
+                        Data,
+                        "{}: is in the pixels of {}, which its control points warp; set \
+                         `ignore_control_points` on the image, or give the labels in a CRS",
+                        file.address,
+                        partner.address
+                    );
+                }
                 let placed = file.features.on_image(partner.grid.clone(), partner.shape);
                 let pair = format_args!("{}, on {}", file.address, partner.address);
                 file.features = placed.map_err(|error| error.at(pair))?;

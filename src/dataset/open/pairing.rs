@@ -1,10 +1,12 @@
 //! Finds the partners of files, and gives a place to those that have none on Earth.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::names::{self, Match, Seeker};
-use crate::dataset::index::{Asset, Source};
+use crate::dataset::index::{Asset, BandGroup, Marker, Opened, Source};
 use crate::error::{Result, bail, error};
+use crate::format::{Header, Raster, nifti};
 use crate::geometry::{Affine, Bounds, Depth, Grid, Index, Point, Window, X};
 use crate::storage::Address;
 
@@ -76,10 +78,17 @@ pub(super) struct Partner {
     pub grid: Grid,
     pub shape: Index,
     pub row: Option<u32>,
+    pub opened: Arc<Opened>,
     /// The nanometres in the unit that it names.
     pub unit: Option<f64>,
     /// How far it was moved, if it has a space of its own in which it says where it lies.
     pub shift: Option<Point>,
+}
+
+impl Partner {
+    pub(super) fn header(&self) -> &Header {
+        &self.opened.values.raster.header
+    }
 }
 
 /// The partner of each file: that of its row, that of its name, or else, if it may guess, the
@@ -194,6 +203,10 @@ fn take_crs(asset: &mut Asset, partner: &Partner) -> Result<()> {
 /// on the window, so the axes on which they do are returned.
 pub(super) fn attach(asset: &mut Asset, partner: &Partner, is_volume: bool) -> Result<[bool; 3]> {
     asset.row = asset.row.or(partner.row);
+    let headers = [&asset.main().opened().values.raster.header, partner.header()];
+    let both_are_placed = partner.shift.is_some() && asset.main().is_placed;
+    nifti::check_pair(headers.map(nifti::orientation), both_are_placed)
+        .map_err(|error| error.at(format_args!("{} and {}", asset.address(), partner.address)))?;
     if let (Some(shift), true) = (partner.shift, asset.main().is_placed) {
         match_units(asset, partner, is_volume)?;
         move_by(asset, shift);
@@ -202,6 +215,11 @@ pub(super) fn attach(asset: &mut Asset, partner: &Partner, is_volume: bool) -> R
     let main = asset.main();
     if partner.grid.crs.is_some() && has_coordinates(main) && !counts_pixels(main, true) {
         return take_crs(asset, partner).map(|()| [false; 3]);
+    }
+    for source in asset.all_sources_mut() {
+        if let Some(opened) = warped_like(source.opened(), partner.header()) {
+            (source.opened, source.shape) = (Arc::new(opened), partner.shape);
+        }
     }
     let shape = asset.main().shape;
     if shape != partner.shape && !is_volume {
@@ -227,4 +245,29 @@ pub(super) fn attach(asset: &mut Asset, partner: &Partner, is_volume: bool) -> R
         source.grid = Grid { affine, ..partner.grid.clone() };
     }
     Ok(std::array::from_fn(|axis| shape[axis] != partner.shape[axis]))
+}
+
+/// A file in the view of a partner that control points warp, if it has that scene's stored shape.
+fn warped_like(opened: &Opened, partner: &Header) -> Option<Opened> {
+    let group = |like: &BandGroup, header, bands| {
+        let Raster { address, version, .. } = &like.raster;
+        BandGroup { raster: Raster::new(address.clone(), version.clone(), header), bands }
+    };
+    let mut header = opened.values.raster.header.warped_like(partner)?;
+    let coverage = *header.mask.take()?;
+    let marker = match &opened.marker {
+        None => Marker::BandGroup(Box::new(group(&opened.values, coverage, vec![0]))),
+        Some(Marker::Band(band)) => Marker::Band(*band),
+        Some(Marker::BandGroup(own)) => {
+            let header = Header { mask: None, ..own.raster.header.warped_like(partner)? };
+            Marker::BandGroup(Box::new(group(own, header, own.bands.clone())))
+        }
+    };
+    Some(Opened {
+        values: group(&opened.values, header, opened.values.bands.clone()),
+        marker: Some(marker),
+        nodata: opened.nodata,
+        scaling: opened.scaling.clone(),
+        overview: None,
+    })
 }

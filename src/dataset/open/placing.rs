@@ -46,6 +46,7 @@ pub(super) fn place(
         grid: asset.grid().clone(),
         shape: asset.main().shape,
         row: asset.row,
+        opened: asset.main().opened().clone(),
         unit: asset.main().grid_unit,
         shift: shifts.get(place).copied().filter(|_| asset.main().is_placed),
     };

@@ -17,7 +17,11 @@ use crate::storage::Address;
 
 impl Settings<'_> {
     fn hints(&self) -> Hints {
-        Hints { axes: self.layer.axes.clone(), overviews: !self.config.resolution.is_empty() }
+        Hints {
+            axes: self.layer.axes.clone(),
+            overviews: !self.config.resolution.is_empty(),
+            ignore_control_points: self.layer.ignore_control_points,
+        }
     }
 
     /// Reads the headers of the entries, each file's once.

@@ -40,7 +40,8 @@ pub(crate) fn describe(
     let described = with_handle(storage, address, version, None, 0, |handle| {
         let described = || {
             let header = Opened::inspect(handle, storage, address)?.header(hints)?;
-            let points = header.grid.is_none().then(|| ControlPoints::of(handle.dataset()));
+            let needs_points = header.grid.is_none() && !hints.ignore_control_points;
+            let points = needs_points.then(|| ControlPoints::of(handle.dataset()));
             Ok(Described { header, points: points.transpose()?.flatten() })
         };
         described().map_err(|error: Error| error.at(address))
@@ -64,11 +65,6 @@ pub(crate) fn page(
         let layout = data_type(handle).and_then(|it| opened.layout(Part::default(), bands, it));
         layout.map_err(|error| error.at(address))
     })
-}
-
-/// Whether a file that may hold features, such as a GeoPackage, holds one or more rasters.
-pub(crate) fn holds_raster(storage: &Storage, address: &Address) -> bool {
-    storage.with_gdal(address, None, |name| Ok(Handle::open(name).is_ok())).unwrap_or(false)
 }
 
 fn data_type(handle: &Handle) -> Result<DataType> {

@@ -1,5 +1,7 @@
 //! What a driver holds that decodes a whole image for any pixel of it.
 
+use gdal::Metadata;
+
 use super::handle::{self, Handle, Part};
 use super::vsi::VsiFile;
 use crate::format::product;
@@ -15,7 +17,7 @@ pub(super) fn whole_image_bytes(handle: &Handle) -> usize {
     let pixels = product([width, height]);
     let size = handle.band(Part::default(), 0).map_or(1, |band| handle::stored_size(&band));
     let image = product([pixels, dataset.raster_count(), size]);
-    let file = || VsiFile::open(handle.files().first()?);
+    let file = || VsiFile::open(&dataset.description().ok()?);
     let stored = || file().map_or(0, |file| product([file.len as usize]));
     match &*dataset.driver().short_name() {
         "JPEG" => file().and_then(|file| jpeg(&file, pixels)).unwrap_or(0),

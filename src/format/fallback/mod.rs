@@ -10,7 +10,6 @@ mod subdataset;
 mod truncation;
 mod vsi;
 
-pub(crate) use describe::holds_raster;
 pub(super) use describe::{Described, crs_of_tiff, describe, page};
 pub(super) use encoding::GdalEncoding;
 pub(super) use metadata::metadata;

@@ -12,4 +12,4 @@ pub(crate) use encode::{NewFile, encode_header};
 pub(super) use encoding::NiftiEncoding;
 pub(crate) use encoding::orientation;
 pub(crate) use orientation::Orientation;
-pub(super) use orientation::check_pair;
+pub(crate) use orientation::check_pair;

@@ -84,9 +84,9 @@ impl Header {
         encoding.downcast_ref()
     }
 
-    /// If it is a warped view: the shape of the scene as it is stored.
-    pub(crate) fn unwarped_shape(&self) -> Option<Index> {
-        self.warp().map(|warp| warp.scene.shape)
+    /// Whether its pixels are those of a view, and not the file's own.
+    pub(crate) fn is_warped(&self) -> bool {
+        self.warp().is_some()
     }
 
     /// Whether it is a mask that only tells where a warped scene is, as its alpha band does too.
@@ -94,11 +94,10 @@ impl Header {
         self.warp().is_some_and(|warp| warp.is_coverage)
     }
 
-    /// Itself in the same view as `partner`, if that is warped, and this has its scene's shape and
-    /// no grid.
+    /// Itself in the same view as `partner`, if that is warped, and this has its scene's shape.
     pub(crate) fn warped_like(&self, partner: &Self) -> Option<Self> {
         let warp = partner.warp().filter(|warp| warp.scene.shape == self.shape)?;
-        let grid = partner.grid.clone().filter(|_| self.grid.is_none() && self.steps.is_none())?;
+        let grid = partner.grid.clone().filter(|_| !self.is_volume && self.steps.is_none())?;
         Some(View { ties: warp.ties.clone(), grid, shape: partner.shape }.of(self.clone()))
     }
 }

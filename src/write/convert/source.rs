@@ -28,7 +28,7 @@ impl Source {
         axes: Option<String>,
     ) -> Result<Self> {
         let address = Address::parse(input, Path::new(""), &Arc::new(remote.clone()))?;
-        let description = format::describe(storage, &address, &Hints { axes, overviews: false })?;
+        let description = format::describe(storage, &address, &Hints { axes, ..Hints::default() })?;
         let header = description.header;
         let band_group = |header: &Header| BandGroup {
             raster: Raster::new(address.clone(), description.version.clone(), header.clone()),
