@@ -29,6 +29,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 });
 
 fn open(documents: &Value) -> Result<()> {
+    for name in ["crs", "time", "ends", "band"] {
+        drop(std::fs::create_dir_all(folder().join("geo.zarr").join(name)));
+    }
     for name in DOCUMENTS {
         match documents.get(name) {
             Some(document) => drop(put(name, document.to_string().as_bytes())),
