@@ -341,9 +341,7 @@ impl Raster {
     pub(crate) fn metadata(&self, storage: &Storage) -> Result<Metadata> {
         let mut metadata = self.header.encoding.metadata(storage, self)?;
         let Header { meaning, bands, .. } = &self.header;
-        if !meaning.band_names.is_empty() {
-            metadata.band_names.clone_from(&meaning.band_names);
-        }
+        metadata.band_names.clone_from(&meaning.band_names);
         metadata.band_names.resize(*bands, String::new());
         if meaning.scaling.iter().any(|&pair| pair != UNSCALED) {
             metadata.scaling = Some(meaning.scaling.clone());

@@ -13,7 +13,7 @@ use crate::geometry::{Affine, Crs};
 const CRS_KEYS: [&str; 6] =
     ["proj:wkt2", "proj:code", "proj:epsg", "crs_wkt", "spatial_ref", "_CRS"];
 /// Those that count only if they hold one.
-const LOOSE_KEYS: [&str; 3] = ["epsg_code", "esri_pe_string", "crs"];
+const LOOSE_KEYS: [&str; 4] = ["epsg_code", "srid", "esri_pe_string", "crs"];
 const PROJ_KEYS: [&str; 4] = ["proj4", "proj4text", "proj4string", "proj4_params"];
 
 /// CF's projections, and PROJ's names for them.
