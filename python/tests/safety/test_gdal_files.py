@@ -36,7 +36,7 @@ def test_a_truncated_file_is_an_error(tmp_path: Path, driver: str, name: str, op
     rasterio.shutil.copy(write_raster(tmp_path / "a.tif", VALUES), path, driver=driver, **options)
     rasterio.shutil.copy(path, vrt, driver="VRT")
     with rasterio.open(path) as whole:
-        np.testing.assert_array_equal(loader(vrt).get(0, 0)["x"][0], whole.read())
+        np.testing.assert_array_equal(loader(vrt).get(0, 0)["x"], whole.read())
     os.truncate(path, path.stat().st_size * 8 // 10)
     for file in [path, vrt]:
         with pytest.raises(q.ReadError, match=name):
