@@ -222,8 +222,12 @@ fn mutated_tiffs_never_panic() {
                 out.copy_from_slice(&bytes[at as usize..][..out.len()]);
                 Ok(())
             };
-            let described = tiff::describe(&"mutant", bytes.len() as u64, fetch, &hints);
-            let Ok(Some(own)) = described else { continue };
+            let described = tiff::Tiff::open(&"mutant", bytes.len() as u64, fetch);
+            let Ok(Some(Ok(Some(own)))) =
+                described.map(|it| it.map(|mut it| it.first_image(&hints)))
+            else {
+                continue;
+            };
             fs::write(&path, bytes).unwrap();
             let raster = Raster::new(
                 Address::local(&path),

@@ -11,7 +11,7 @@ use crate::format::array::ArrayDescription;
 use crate::format::{Header, Hints};
 use crate::geometry::X;
 
-/// The most overviews and masks of an image that are used.
+/// The most overviews and masks of an image.
 const MAX_PARTS: usize = 256;
 
 /// A TIFF whose pixels we decode.
@@ -66,7 +66,10 @@ impl<'a> Tiff<'a> {
         let mut header = array.header(layout.encoding).map_err(|error| error.at(parser.name))?;
 
         let mut masks = Vec::new();
-        for (directory, kind) in chain.parts_of(0).take(MAX_PARTS) {
+        if chain.parts_of(0).count() > MAX_PARTS {
+            return Err(parser.damaged(format!("it has over {MAX_PARTS} overviews and masks")));
+        }
+        for (directory, kind) in chain.parts_of(0) {
             if kind & REDUCED != 0 && !hints.overviews {
                 continue;
             }

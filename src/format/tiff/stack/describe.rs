@@ -247,10 +247,13 @@ impl PageReader<'_, '_> {
 
     /// The levels that every page has in its subdirectories.
     fn overviews(&mut self, directories: &[&Directory], full: &Header) -> Result<Vec<Header>> {
-        let lists = directories.iter().map(|it| self.parser.integers(it, tag::SUBDIRECTORIES));
+        let lists = directories.iter().map(|directory| {
+            let offsets = self.parser.integers(directory, tag::SUBDIRECTORIES)?;
+            Ok(offsets[..offsets.len().min(MAX_LEVELS)].to_vec())
+        });
         let lists: Vec<Vec<u64>> = lists.collect::<Result<_>>()?;
         let mut overviews = Vec::new();
-        for level in 0..lists.iter().map(Vec::len).min().unwrap_or(0).min(MAX_LEVELS) {
+        for level in 0..lists.iter().map(Vec::len).min().unwrap_or(0) {
             let mut found = Vec::new();
             for offset in lists.iter().map(|list| list[level]) {
                 if offset != 0 && !self.parser.has_seen(offset) {
