@@ -1,5 +1,6 @@
 //! Samples as files, and as a preview sheet.
 
+mod bands;
 mod chip;
 mod npy;
 #[cfg(feature = "pictures")]
@@ -11,6 +12,8 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::bands::DATE_ITEM;
+use self::bands::Describer;
 use self::chip::Chip;
 use crate::dataset::Dataset;
 use crate::error::{Result, bail};
@@ -72,7 +75,12 @@ impl Chips {
         fs::create_dir(output.path()).map_err(|cause| output.failed(cause))?;
         let failed = |cause| output.failed(cause);
         let mut table = csv::Writer::from_path(output.path().join(WINDOWS)).map_err(failed)?;
-        table.write_record(["index", "source", "time", "z", "y", "x"]).map_err(failed)?;
+        let stacks = dataset.layers().iter().filter(|layer| layer.dates.delivered.is_some());
+        let stacks = Vec::from_iter(stacks.map(|layer| &layer.name));
+        let columns = ["index", "source", "time", "z", "y", "x"].map(String::from).into_iter();
+        let dates = stacks.iter().map(|name| as_text(&format!("{name}_dates")));
+        table.write_record(columns.chain(dates)).map_err(failed)?;
+        let describer = Describer::new(loader);
 
         let batches = loader.iter()?;
         let mut count = 0;
@@ -82,12 +90,14 @@ impl Chips {
             Meta::expect_one_shape(&batch.meta)?;
             for (sample, meta) in batch.meta.iter().enumerate().filter(|(_, meta)| !meta.is_padding)
             {
-                write_sample(loader, format, &batch, sample, &output.path())
+                write_sample(&describer, format, &batch, sample, &output.path())
                     .map_err(|cause| output.failed(cause))?;
                 let [z, y, x] = meta.origin.map(|at| at.to_string());
                 let z = if dataset.is_volume() { z } else { String::new() };
                 let time = meta.time.clone().unwrap_or_default();
                 let row = [meta.index.to_string(), as_text(&meta.source), time, z, y, x];
+                let dates = |name| meta.dates.get(name).map_or(String::new(), |all| all.join(" "));
+                let row = row.into_iter().chain(stacks.iter().copied().map(dates));
                 table.write_record(row).map_err(failed)?;
                 count += 1;
             }
@@ -131,7 +141,7 @@ fn as_text(path: &str) -> String {
 }
 
 fn write_sample(
-    loader: &Loader,
+    describer: &Describer,
     format: ChipFormat,
     batch: &Batch,
     sample: usize,
@@ -149,11 +159,9 @@ fn write_sample(
             _ if chip.shape().len() < 2 => {
                 write_csv(&path(name, "csv")?, "value", chip.numbers().iter().map(f64::to_string))?
             }
-            ChipFormat::Tif => tif::write(
-                &path(name, "tif")?,
-                &chip,
-                loader.nodata(name).map(|nodata| nodata.to_f64()),
-            )?,
+            ChipFormat::Tif => {
+                tif::write(&path(name, "tif")?, &chip, describer.bands(name, chip.meta)?)?
+            }
         }
     }
     for (name, boxes) in &batch.boxes {

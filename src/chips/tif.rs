@@ -6,15 +6,17 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr;
 
-use gdal::DriverManager;
+use gdal::raster::RasterBand;
+use gdal::{DriverManager, Metadata};
 use gdal_sys::{CPLErr, GDALDataType, GDALRWFlag};
 
+use super::bands::{Band, Bands, DATE_ITEM};
 use super::chip::Chip;
-use crate::format::DataType;
+use crate::format::{DataType, Number};
 use crate::geometry::{Affine, Crs};
 use crate::runtime::{gdal_message, with_gdal};
 
-pub(super) fn write(path: &Path, chip: &Chip, nodata: Option<f64>) -> Result<(), String> {
+pub(super) fn write(path: &Path, chip: &Chip, mut described: Bands) -> Result<(), String> {
     let [ref bands @ .., height, width] = *chip.shape() else { return Ok(()) };
     let transform = Affine(chip.meta.transform_of(height, width));
     let [bands, height, width] =
@@ -24,11 +26,20 @@ pub(super) fn write(path: &Path, chip: &Chip, nodata: Option<f64>) -> Result<(),
     // Otherwise GDAL would take a name such as `/vsi…` or `GTIFF_DIR:…` for an instruction.
     let name = CString::new(Path::new(".").join(path).as_os_str().as_bytes())
         .map_err(|cause| cause.to_string())?;
+    let bytes = with_one_nodata(chip, &mut described, bands as usize);
     let describe = |dataset: &mut gdal::Dataset| {
         dataset.set_geo_transform(&transform.to_gdal())?;
         crs.iter().try_for_each(|crs| dataset.set_projection(crs.wkt()))?;
-        let mut bands = dataset.rasterbands().filter(|_| nodata.is_some());
-        bands.try_for_each(|band| band?.set_no_data_value(nodata))
+        described
+            .date
+            .iter()
+            .try_for_each(|date| dataset.set_metadata_item(DATE_ITEM, date, ""))?;
+        for (number, band) in dataset.rasterbands().enumerate() {
+            let mut band = band?;
+            described.nodata.iter().try_for_each(|&nodata| set_nodata(&mut band, nodata))?;
+            described.each.get(number).iter().try_for_each(|own| describe_band(&mut band, own))?;
+        }
+        Ok(())
     };
     with_gdal(|| {
         let driver = DriverManager::get_driver_by_name("GTiff").map_err(gdal_message)?;
@@ -56,7 +67,7 @@ pub(super) fn write(path: &Path, chip: &Chip, nodata: Option<f64>) -> Result<(),
             }
             let mut dataset = gdal::Dataset::from_c_dataset(handle);
             describe(&mut dataset).map_err(gdal_message)?;
-            let values = chip.bytes.as_ptr().cast_mut().cast();
+            let values = bytes.as_ptr().cast_mut().cast();
             let written = gdal_sys::GDALDatasetRasterIO(
                 handle,
                 GDALRWFlag::GF_Write,
@@ -83,6 +94,59 @@ pub(super) fn write(path: &Path, chip: &Chip, nodata: Option<f64>) -> Result<(),
             }
         }
     })
+}
+
+/// The chip's values, with one nodata value in place of all that its files call missing.
+fn with_one_nodata(chip: &Chip, bands: &mut Bands, count: usize) -> Vec<u64> {
+    let data_type = chip.tensor.data_type();
+    let marks = || bands.each.iter().filter_map(|band| band.marks.as_ref());
+    bands.nodata = bands.nodata.or_else(|| marks().find_map(|marks| marks.example(data_type)));
+    // Words keep the values aligned.
+    let mut words = vec![0u64; chip.bytes.len().div_ceil(8)];
+    let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..chip.bytes.len()];
+    bytes.copy_from_slice(chip.bytes);
+    for (plane, band) in bytes.chunks_exact_mut(chip.bytes.len() / count).zip(&bands.each) {
+        let marks = band.marks.as_ref().filter(|marks| !marks.are_only(bands.nodata));
+        if let Some((marks, nodata)) = marks.zip(bands.nodata) {
+            marks.replace(data_type, plane, nodata);
+        }
+    }
+    words
+}
+
+fn describe_band(band: &mut RasterBand<'_>, own: &Band) -> gdal::errors::Result<()> {
+    band.set_description(&own.name.replace('\0', " "))?;
+    own.date.iter().try_for_each(|date| band.set_metadata_item(DATE_ITEM, date, ""))?;
+    if let Some([scale, offset]) = own.scaling {
+        band.set_scale(scale)?;
+        band.set_offset(offset)?;
+    }
+    let unit = CString::new(own.unit.replace('\0', " "))?;
+    // SAFETY: the band is open, and the text ends in NUL.
+    unsafe { gdal_sys::GDALSetRasterUnitType(band.c_rasterband(), unit.as_ptr()) };
+    Ok(())
+}
+
+/// The calls for 64-bit numbers are looked up by name. GDAL 3.4 lacks them, and those types too.
+fn set_nodata(band: &mut RasterBand<'_>, nodata: Number) -> gdal::errors::Result<()> {
+    // SAFETY: the band is open, the names end in NUL, and both functions take a band and a whole
+    // number of 64 bits.
+    unsafe {
+        let handle = band.c_rasterband();
+        let own =
+            CStr::from_ptr(gdal_sys::GDALGetDataTypeName(gdal_sys::GDALGetRasterDataType(handle)));
+        let (name, bits) = match own.to_bytes() {
+            b"Int64" => (c"GDALSetRasterNoDataValueAsInt64", nodata.to::<i64>() as u64),
+            b"UInt64" => (c"GDALSetRasterNoDataValueAsUInt64", nodata.to::<u64>()),
+            _ => return band.set_no_data_value(Some(nodata.to_f64())),
+        };
+        type Set = unsafe extern "C" fn(gdal_sys::GDALRasterBandH, u64) -> CPLErr::Type;
+        let set: Option<Set> = std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()));
+        match set.map(|set| set(handle, bits)) {
+            Some(CPLErr::CE_None) => Ok(()),
+            _ => band.set_no_data_value(Some(nodata.to_f64())),
+        }
+    }
 }
 
 /// Types are looked up by name, as older versions of GDAL lack some. Before 3.7 a signed byte is

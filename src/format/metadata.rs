@@ -16,8 +16,6 @@ pub(crate) struct Metadata {
     pub scaling: Option<Vec<[f64; 2]>>,
     /// The unit of a grid without a CRS, if it is known.
     pub unit: Option<String>,
-    /// Whether it has ground control points or RPCs, which are not read.
-    pub has_control_points: bool,
     /// The time from one step to the next and its unit, in an image whose steps have no dates.
     pub time_step: Option<(f64, Option<String>)>,
     pub attributes: Attributes,

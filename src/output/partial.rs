@@ -65,6 +65,13 @@ impl Output {
     }
 
     fn begin(target: &Path, force: bool, is_own: Option<IsOwn>) -> Result<Self> {
+        if target.to_string_lossy().contains("://") {
+            // It is not shown, as it may hold a signature.
+            bail!(
+                Config,
+                "an output or an index is a URL, but must be local; write it to a folder"
+            );
+        }
         let replaces = identity(target).map_or(Replaces::Nothing, Replaces::Earlier);
         if let Replaces::Earlier(_) = replaces {
             Self::check(target, force)?;

@@ -1,49 +1,86 @@
 //! All that an output says of its array.
 
+use std::sync::Arc;
+
 use crate::error::{Result, bail};
-use crate::format::{ArraySpec, DataType, MAX_BANDS, MAX_SIDE, Metadata};
+use crate::format::nifti::Orientation;
+use crate::format::{ArraySpec, DataType, MAX_BANDS, MAX_SIDE, Meaning, Metadata, Number, Steps};
 use crate::geometry::{Grid, Index};
+use crate::parse::calendar::Calendar;
+use crate::parse::period::Period;
+
+/// The attribute that says what a map was made from.
+pub(super) const RECORD: &str = "quadrat_made_from";
 
 /// Attributes that an output states in its own way, or that may not be true of it.
-const RESTATED: &str = "_ARRAY_DIMENSIONS _CRS _FillValue add_offset ancillary_variables \
-                        AREA_OR_POINT axes axis_names color_table coordinates crs \
-                        DIMENSION_LABELS DIMENSION_LIST element_size_um grid_mapping multiscales \
-                        nodata offset offsets ome OVERVIEW_RESAMPLING OVR_RESAMPLING_ALG \
-                        resolution scale_factor scales voxel_size";
+const RESTATED: &str = "_ARRAY_DIMENSIONS _CRS _FillValue _Unsigned add_offset \
+                        ancillary_variables AREA_OR_POINT axes axis_names band_units color_table \
+                        coordinates crs DIMENSION_LABELS DIMENSION_LIST element_size_um \
+                        grid_mapping missing_value multiscales nodata NODATA_VALUES offset offsets \
+                        ome OVERVIEW_RESAMPLING OVR_RESAMPLING_ALG resolution scale_factor scales \
+                        unit units valid_max valid_min valid_range voxel_size";
 
 #[derive(Clone)]
 pub(super) struct Contents {
     pub shape: Index,
     pub is_volume: bool,
-    /// The length of its time axis, if it has one.
-    pub steps: Option<usize>,
+    /// Its time axis, if it has one.
+    pub steps: Option<Steps>,
+    /// The time of all of it, if that is a coordinate.
+    pub time: Option<Period>,
+    pub calendar: Calendar,
     pub bands: usize,
     pub data_type: DataType,
     pub grid: Option<Grid>,
-    pub nodata: Option<f64>,
+    /// Whether a grid without a CRS places it beside other files.
+    pub shares_plane: bool,
+    /// How NIfTI turns and stores its voxels.
+    pub orientation: Orientation,
+    pub nodata: Option<Number>,
     pub alpha: Option<usize>,
     pub has_mask: bool,
-    /// Whether values name classes, and so may not be averaged.
-    pub has_classes: bool,
+    /// Whether values may name classes, and so may not be averaged.
+    pub may_be_classes: bool,
+    /// The names and the scaling of its bands are those of `metadata`.
+    pub meaning: Arc<Meaning>,
     pub metadata: Metadata,
+    /// A colour table that the format has no place for, as JSON.
+    pub colours_as_text: Option<String>,
 }
 
 impl Contents {
+    /// One pixel of which nothing else is known.
+    pub(super) fn new(bands: usize, data_type: DataType, metadata: Metadata) -> Self {
+        Self {
+            shape: [1; 3],
+            is_volume: false,
+            steps: None,
+            time: None,
+            calendar: Calendar::default(),
+            bands,
+            data_type,
+            grid: None,
+            shares_plane: false,
+            orientation: Orientation::default(),
+            nodata: None,
+            alpha: None,
+            has_mask: false,
+            may_be_classes: may_be_classes(bands, data_type, &metadata),
+            meaning: Arc::default(),
+            metadata,
+            colours_as_text: None,
+        }
+    }
+
     pub(super) fn of_spec(spec: &ArraySpec) -> Result<Self> {
         let (shape, is_volume) = spec.extent()?;
-        let metadata = spec.metadata();
         Ok(Self {
             shape,
             is_volume,
-            steps: None,
-            bands: spec.bands.unwrap_or(1),
-            data_type: spec.data_type,
             grid: spec.grid()?,
-            nodata: spec.nodata.map(|nodata| nodata.to_f64()),
-            alpha: None,
+            nodata: spec.nodata,
             has_mask: spec.mask,
-            has_classes: metadata.colours.is_some(),
-            metadata,
+            ..Self::new(spec.bands.unwrap_or(1), spec.data_type, spec.metadata())
         })
     }
 
@@ -72,16 +109,37 @@ impl Contents {
         })
     }
 
-    /// Whether it has a place that a scale and a translation cannot tell.
+    /// Whether it has a place or dates that a scale and a translation cannot tell.
     pub(super) fn is_map(&self) -> bool {
-        self.grid.as_ref().is_some_and(|grid| {
+        let is_placed = self.grid.as_ref().is_some_and(|grid| {
             let [_, b, _, d, _, _] = grid.affine.0;
-            grid.crs.is_some() || (b, d) != (0.0, 0.0)
-        })
+            grid.crs.is_some() || (b, d) != (0.0, 0.0) || self.shares_plane
+        });
+        is_placed || !self.times().is_empty()
+    }
+
+    /// The time of each step, or of all of it, if that is known.
+    pub(super) fn times(&self) -> &[Period] {
+        self.steps.as_ref().map_or(self.time.as_slice(), |steps| &steps.times)
+    }
+
+    /// `NODATA_VALUES` as GDAL spells it, if a pixel of one colour is missing.
+    pub(super) fn missing_colour(&self) -> Option<String> {
+        let levels = Vec::from_iter(self.meaning.missing_colour.iter().map(Number::to_string));
+        (!levels.is_empty()).then(|| levels.join(" "))
     }
 
     /// The value of pixels that were never written.
-    pub(super) fn fill(&self) -> f64 {
-        self.nodata.unwrap_or(0.0)
+    pub(super) fn fill(&self) -> Number {
+        self.nodata.unwrap_or(0.0.into())
     }
+}
+
+/// Nothing tells one band of whole numbers from classes, but a scale.
+pub(super) fn may_be_classes(bands: usize, data_type: DataType, metadata: &Metadata) -> bool {
+    let method = metadata.attributes.get("OVERVIEW_RESAMPLING").and_then(|it| it.as_str());
+    metadata.colours.is_some()
+        || metadata.attributes.contains_key("flag_values")
+        || method == Some("MODE")
+        || (bands == 1 && data_type.is_integer() && metadata.scaling.is_none())
 }

@@ -1,4 +1,4 @@
-//! Arrays larger than memory, written as cloud-optimised GeoTIFF or Zarr.
+//! Arrays larger than memory, written as cloud-optimised GeoTIFF, Zarr or NIfTI.
 //!
 //! Fragments of windows are gathered into blocks, in memory or else on disk. A thread takes each
 //! whole block, compresses it, stores it, and halves it into a fragment of the next overview.
@@ -7,6 +7,7 @@ mod blocks;
 mod cog;
 mod contents;
 mod convert;
+mod nifti;
 mod options;
 mod queue;
 mod stitch;

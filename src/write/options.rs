@@ -51,8 +51,8 @@ options! {
         /// The codec's effort: by default 1 for `zstd` and 6 for `deflate`.
         #[arg(long)]
         level: Option<u8> => set(u8),
-        /// Whether a GeoTIFF stores differences between neighbours; by default, unless it holds
-        /// classes.
+        /// Whether a GeoTIFF stores differences between neighbours; by default, unless it has
+        /// colours.
         #[arg(long, value_name = "BOOL", hide_possible_values = true)]
         #[arg(value_parser = clap::builder::BoolishValueParser::new())]
         predictor: Option<bool> => set(bool),
@@ -61,7 +61,7 @@ options! {
         #[arg(long, value_name = "N")]
         overviews: Option<usize> => set(usize),
         /// How overviews are made: `average`, `nearest` or `mode`. The default is the mode for
-        /// classes, and else the average.
+        /// values with colours and for one band of whole numbers with no scale, and else the average.
         #[arg(long)]
         resampling: Option<Reduction> => set(Reduction),
         /// The memory budget; by default 512 MiB, or a quarter of a container's limit.
@@ -70,7 +70,7 @@ options! {
         /// The most threads to use; by default the number of cores.
         #[arg(long, value_name = "N")]
         threads: Option<usize> => set(usize),
-        /// Replaces an output that exists.
+        /// Replaces an earlier output, but no folder that holds anything else.
         #[arg(long)]
         force: bool => set(bool),
         /// A budget to share with other work, in place of `memory`.

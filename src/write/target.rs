@@ -10,6 +10,7 @@ use super::blocks::{
     reduce,
 };
 use super::cog::Cog;
+use super::nifti::Nifti;
 use super::zarr::{self, Zarr};
 use crate::error::Result;
 use crate::geometry::Window;
@@ -19,6 +20,7 @@ use crate::runtime::{Scratch, lock, report};
 enum Store {
     Cog(Cog),
     Zarr(Zarr),
+    Nifti(Nifti),
 }
 
 pub(super) struct Target {
@@ -41,6 +43,9 @@ impl Target {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let (output, store) = match layout.format {
             FileFormat::Cog => (Output::file(path, force)?, Store::Cog(Cog::begin(&layout, path)?)),
+            FileFormat::Nifti { .. } => {
+                (Output::file(path, force)?, Store::Nifti(Nifti::begin(&layout, path)?))
+            }
             FileFormat::Zarr => {
                 (Output::folder(path, force, zarr::is_own)?, Store::Zarr(Zarr::default()))
             }
@@ -107,6 +112,7 @@ impl Target {
     ) -> Result<()> {
         match &self.store {
             Store::Cog(cog) => cog.store(&self.layout, &self.output, &id, &block, buffers)?,
+            Store::Nifti(nifti) => nifti.store(&self.layout, &self.output, &id, &block, buffers)?,
             Store::Zarr(zarr) => zarr.store(&self.layout, &self.output, &id, &block, buffers)?,
         }
         self.stored.fetch_add(1, Relaxed);
@@ -131,6 +137,7 @@ impl Target {
         }
         match self.store {
             Store::Cog(cog) => cog.finish(&self.layout, self.output),
+            Store::Nifti(nifti) => nifti.finish(&self.layout, self.output),
             Store::Zarr(zarr) => zarr.finish(&self.layout, self.output),
         }
     }

@@ -15,7 +15,7 @@ use crate::format::{ArraySpec, Element};
 use crate::geometry::Window;
 use crate::runtime::{Running, Scratch};
 
-/// Writes a cloud-optimised GeoTIFF or a Zarr store, in fixed memory.
+/// Writes a cloud-optimised GeoTIFF, a Zarr store or a NIfTI file, in fixed memory.
 ///
 /// Windows may come in any alignment and order, but may not overlap. Each block is compressed
 /// once, on other threads. The output appears when [`finish`](Self::finish) succeeds; dropping the
@@ -46,7 +46,7 @@ struct OpenArray {
 }
 
 impl Writer {
-    /// Begins a Zarr store if `path` ends in `.zarr`, or a GeoTIFF if it ends in `.tif`.
+    /// Begins an output in the format that `path` ends in: `.tif`, `.zarr`, `.nii` or `.nii.gz`.
     pub fn create(
         path: impl AsRef<Path>,
         spec: &ArraySpec,

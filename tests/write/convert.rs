@@ -260,14 +260,13 @@ fn what_a_copy_cannot_keep_is_told() {
     let folder = tempdir().unwrap();
     let input = folder.path().join("input.vrt");
     let text = r#"<VRTDataset rasterXSize="8" rasterYSize="8">
-        <GCPList><GCP Id="1" Pixel="0" Line="0" X="10" Y="50"/></GCPList>
         <VRTRasterBand dataType="Int16" band="1">
             <ColorTable><Entry c1="1" c2="2" c3="3" c4="255"/></ColorTable>
         </VRTRasterBand>
     </VRTDataset>"#;
     std::fs::write(&input, text).unwrap();
     let told = Convert::new(&input, folder.path().join("copy.tif")).run().unwrap().warnings;
-    assert!(told[0].contains("colour table") && told[1].contains("control points"), "{told:?}");
+    assert!(told[0].contains("colour table"), "{told:?}");
 }
 
 #[test]

@@ -95,6 +95,7 @@ fn identity_gives_the_input<T: Element + GdalType>(
         LoaderOptions::new().batch_size(dice.roll(1..9)).flips(true).turns(is_square),
     );
     let options = StitchOptions::new().blend(BLENDS[seed as usize % 3]);
+    let options = if has_nodata { options.nodata(7.0) } else { options };
     stitch_somehow(&mut dice, options, &sampler, &map, &mut batches, identity::<T>);
 
     assert_eq!(transform_of(&map), UTM_FOR_GDAL);

@@ -45,11 +45,11 @@ def convert(
     threads: int | None = None,
     force: bool = False,
 ) -> Converted:
-    """Rewrites a raster or a volume as a cloud-optimised GeoTIFF or a Zarr store.
+    """Rewrites a raster or a volume as a cloud-optimised GeoTIFF, a Zarr store or NIfTI.
 
     Args:
         input: A file, a URL, or an array inside a container.
-        output: A name that ends in `.tif` or `.zarr`.
+        output: A name that ends in `.tif`, `.zarr`, `.nii` or `.nii.gz`.
         axes: The names of the input's axes, such as `zyx` or `zcyx`, in place of its own.
         remote: How to reach a remote input.
         write: How the output is laid out and compressed.

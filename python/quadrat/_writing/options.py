@@ -17,9 +17,10 @@ class WriteOptions(Settings):
         shard: The size of a Zarr shard, a multiple of the block. By default a chunk is a file.
         codec: The compression; Zstandard by default.
         level: The codec's effort; by default 1 for Zstandard and 6 for DEFLATE.
-        predictor: Whether a GeoTIFF stores differences; by default, unless it holds classes.
+        predictor: Whether a GeoTIFF stores differences; by default, unless it has colours.
         overviews: The most overviews to build; by default all for a GeoTIFF and none for Zarr.
-        resampling: How overviews are made; by default the mode for classes, else the average.
+        resampling: How overviews are made; by default the mode for values with colours and for one
+            band of whole numbers with no scale, and else the average.
     """
 
     def __init__(

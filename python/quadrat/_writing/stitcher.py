@@ -26,16 +26,21 @@ class Stitcher(Output):
 
     Args:
         sampler: A `GridSampler`.
-        output: A name that ends in `.tif` or `.zarr` is one map, unless it holds `{scene}` or
-            `{date}`. A folder, or a name without an extension, gets a map for each scene and date.
+        output: A name that ends in `.tif`, `.zarr`, `.nii` or `.nii.gz` is one map, unless it
+            holds `{scene}` or `{date}`. A folder, or a name without an extension, gets a map for
+            each scene and date.
         blend: How overlaps are blended; by default smoothly, but cropped for one band of whole
             numbers or values with colours.
         classes: Writes the number of the highest band in place of the values. A single band gives
-            class 1 where it is above 0.5.
+            class 1 where it is above the threshold.
+        threshold: That score; 0 suits logits. Without it the scores must be from 0 to 1, and it
+            is 0.5.
         colours: Red, green, blue and alpha for each class from 0.
         band_names: A name for each band of the map.
-        nodata: The map's nodata value; by default the input's, NaN, or 255 for classes.
-        resume: Skips the maps that exist, as a rerun should.
+        nodata: The map's nodata value; by default NaN, 255 for classes, or a mask.
+        resume: Skips the maps that exist, as a rerun should. They must have been made from the
+            same data, with the same settings and the same `model_name`.
+        model_name: Text that changes whenever the model does, such as a hash of its checkpoint.
         rank: This process's number. Each map is made by one of the processes.
         world_size: The number of processes that share the maps.
         write: How maps are laid out and compressed.
@@ -57,10 +62,12 @@ class Stitcher(Output):
         *,
         blend: Blend | None = None,
         classes: bool = False,
+        threshold: float | None = None,
         colours: Colours | None = None,
         band_names: Sequence[str] | None = None,
         nodata: float | None = None,
         resume: bool = False,
+        model_name: str | None = None,
         rank: int | None = None,
         world_size: int | None = None,
         write: WriteOptions | None = None,

@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 
 
 class Writer(Output):
-    """Writes a cloud-optimised GeoTIFF or a Zarr store, in fixed memory.
+    """Writes a cloud-optimised GeoTIFF, a Zarr store or NIfTI, in fixed memory.
 
     Windows may come in any alignment and order, but may not overlap. The output appears at
     `finish`, or at the end of a `with` block that raised nothing; otherwise nothing is left.
 
     Args:
-        output: A name that ends in `.tif` or `.zarr`.
+        output: A name that ends in `.tif`, `.zarr`, `.nii` or `.nii.gz`.
         shape: `(y, x)` or `(z, y, x)`.
         data_type: The type of the values, as NumPy knows it.
         bands: The number of bands; 1 by default.

@@ -11,17 +11,20 @@ import torch
 
 from .._budget import Budget
 from .._data.dataset import Dataset
+from .._data.stats import Stats
 from .._loading.loader import Normalize
 from .._sampling.grid import GridSampler
+from .._settings import to_json
 from .._types import AnyPath, Batch, Blend, Bytes, Colours
 from .._warn import warn
 from .._writing.options import WriteOptions
 from .._writing.stitcher import Stitcher
 from ..errors import ConfigError
+from ._fingerprint import fingerprint
 from ._loader import Loader
 from ._ranks import local_ranks, rank_and_world_size, share_of_cores
 
-ONE_MAP = (".tif", ".tiff", ".gtif", ".gtiff", ".cog", ".zarr")
+ONE_MAP = (".tif", ".tiff", ".gtif", ".gtiff", ".cog", ".zarr", ".nii", ".nii.gz")
 
 
 def predict(
@@ -36,9 +39,11 @@ def predict(
     normalize: Normalize | None = None,
     blend: Blend | None = None,
     classes: bool = False,
+    threshold: float | None = None,
     colours: Colours | None = None,
     band_names: Sequence[str] | None = None,
     nodata: float | None = None,
+    model_name: str | None = None,
     write: WriteOptions | None = None,
     memory: Bytes | Budget | None = None,
     threads: int | None = None,
@@ -48,8 +53,9 @@ def predict(
     """Runs a model over all of a dataset, blends its outputs into maps, and returns their paths.
 
     The ranks of a distributed job share the maps, and do not wait for each other. Of several maps,
-    those that exist are skipped, so a rerun goes on where the last one stopped. Settings that are
-    not listed here are those of `quadrat.Stitcher`.
+    those that exist are skipped, so a rerun goes on where the last one stopped. It is an error if
+    one was made by another model, from other data or with other settings. Settings that are not
+    listed here are those of `quadrat.Stitcher`.
 
     Args:
         model: Takes a batch of the first image layer as float32, and returns the samples, any
@@ -58,6 +64,8 @@ def predict(
         overlap: The pixels that neighbouring windows share.
         device: Where the model wants its input; by default where its parameters are.
         normalize: As for the loader that the model was trained with.
+        model_name: Stands for the model when a run is resumed. By default its code, its weights
+            and the values that it refers to do, which fails for one that Python cannot look into.
         memory: A `Budget` for reading and writing, or the size of one; by default the dataset's.
         force: Makes all maps again.
         progress: Shows a bar in a terminal or a notebook, if tqdm is installed.
@@ -67,16 +75,19 @@ def predict(
     memory = dataset._memory if memory is None else memory
     budget = memory if isinstance(memory, Budget) else Budget(memory)
     threads = share_of_cores(local_ranks()) if threads is None else threads
-    is_one_map = "{" not in str(output) and Path(output).suffix.lower() in ONE_MAP
+    is_one_map = "{" not in str(output) and Path(output).name.lower().endswith(ONE_MAP)
+    figures = normalize.to_dict() if isinstance(normalize, Stats) else normalize
     with Stitcher(
         sampler,
         output,
         blend=blend,
         classes=classes,
+        threshold=threshold,
         colours=colours,
         band_names=band_names,
         nodata=nodata,
         resume=not force and not is_one_map,
+        model_name=fingerprint((model if model_name is None else model_name, to_json(figures))),
         rank=rank,
         world_size=world_size,
         write=write,

@@ -12,6 +12,7 @@ use crate::write::Codec;
 pub(crate) enum FileFormat {
     Cog,
     Zarr,
+    Nifti { is_gzip: bool },
 }
 
 impl FileFormat {
@@ -19,7 +20,16 @@ impl FileFormat {
         match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
             "zarr" => Ok(Self::Zarr),
             "tif" | "tiff" | "gtif" | "gtiff" | "cog" => Ok(Self::Cog),
-            _ => bail!(Config, "the name does not tell the format; end it in .tif or .zarr"),
+            "nii" => Ok(Self::Nifti { is_gzip: false }),
+            "gz" if Self::of(&path.with_extension("")).ok()
+                == Some(Self::Nifti { is_gzip: false }) =>
+            {
+                Ok(Self::Nifti { is_gzip: true })
+            }
+            _ => bail!(
+                Config,
+                "the name does not tell the format; end it in .tif or .zarr, or in .nii or .nii.gz"
+            ),
         }
     }
 }
@@ -33,7 +43,19 @@ pub(crate) struct Compression {
 }
 
 impl Compression {
-    pub(crate) fn new(codec: Codec, level: Option<u8>, format: FileFormat) -> Result<Self> {
+    pub(crate) fn new(
+        chosen: Option<Codec>,
+        level: Option<u8>,
+        format: FileFormat,
+    ) -> Result<Self> {
+        let codec = match format {
+            FileFormat::Nifti { is_gzip: true } => Codec::Deflate,
+            FileFormat::Nifti { is_gzip: false } => Codec::None,
+            _ => chosen.unwrap_or(Codec::Zstd),
+        };
+        if chosen.is_some_and(|chosen| chosen != codec) {
+            bail!(Config, "the name of a NIfTI file sets its codec, here {codec}; drop `codec`");
+        }
         let (usual, highest) = match codec {
             Codec::Zstd => (1, 22),
             Codec::Deflate => (6, 12),
@@ -107,7 +129,7 @@ impl Compressor {
                     self.deflate.get_or_insert_with(|| libdeflater::Compressor::new(level));
                 match format {
                     FileFormat::Cog => deflate.zlib_compress(bytes, out),
-                    FileFormat::Zarr => deflate.gzip_compress(bytes, out),
+                    _ => deflate.gzip_compress(bytes, out),
                 }
                 .map_err(|cause| failed(&cause))
             }

@@ -57,8 +57,7 @@ impl BlockLayout {
         };
         let block =
             sides("block", &options.block)?.unwrap_or_else(|| usual_block(&contents, bytes));
-        let compression =
-            Compression::new(options.codec.unwrap_or(Codec::Zstd), options.level, format)?;
+        let compression = Compression::new(options.codec, options.level, format)?;
         let data_type = contents.data_type;
         // Few readers undo the predictor on the other types.
         let can_predict = format == FileFormat::Cog
@@ -69,14 +68,15 @@ impl BlockLayout {
             block,
             shard: sides("shard", &options.shard)?,
             compression,
-            predictor: can_predict && options.predictor.unwrap_or(!contents.has_classes),
+            predictor: can_predict
+                && options.predictor.unwrap_or(contents.metadata.colours.is_none()),
             reduction: match options.resampling {
                 Some(Reduction::Average) if data_type.is_complex() => {
                     bail!(Config, "complex values are not averaged; set resampling to nearest")
                 }
                 Some(reduction) => reduction,
                 None if data_type.is_complex() => Reduction::Nearest,
-                None if contents.has_classes => Reduction::Mode,
+                None if contents.may_be_classes => Reduction::Mode,
                 None => Reduction::Average,
             },
             shapes: vec![contents.shape],
@@ -85,7 +85,7 @@ impl BlockLayout {
         };
         layout.add_overviews(match format {
             FileFormat::Cog => options.overviews.unwrap_or(usize::MAX),
-            FileFormat::Zarr => options.overviews.unwrap_or(0),
+            _ => options.overviews.unwrap_or(0),
         });
         layout.check()?;
         Ok(layout)
@@ -118,6 +118,10 @@ impl BlockLayout {
             if block.iter().any(|side| side % 16 != 0) {
                 bail!(Config, "block is {block:?}; in a GeoTIFF its sides are multiples of 16");
             }
+        }
+        let is_nifti = matches!(self.format, FileFormat::Nifti { .. });
+        if is_nifti && (self.shard.is_some() || self.shapes.len() > 1) {
+            bail!(Config, "NIfTI has no shards or overviews; drop them, or end the name in .zarr");
         }
         if self.shapes.len() > 1 && (self.factor[Y], self.factor[X]) != (2, 2) {
             bail!(Config, "block is {block:?}; with overviews its height and width must be even");
@@ -168,7 +172,7 @@ impl BlockLayout {
     }
 
     pub(crate) fn steps(&self) -> usize {
-        self.contents.steps.unwrap_or(1)
+        self.contents.steps.as_ref().map_or(1, |steps| steps.count as usize)
     }
 
     /// The number of blocks in the levels before `level`.
@@ -216,6 +220,10 @@ fn usual_block(contents: &Contents, least_pixel: usize) -> Index {
     let pixel = least_pixel.max(contents.bands * contents.data_type.size());
     while block[X] > 16 && Window::of_shape(block).volume() * pixel > USUAL_BLOCK_BYTES {
         block = block.map(|side| (side / 2).max(1));
+    }
+    // A long series of a small grid would otherwise be mostly padding.
+    if contents.steps.is_some() {
+        block = from_fn(|axis| block[axis].min((contents.shape[axis] + 15) / 16 * 16));
     }
     block
 }

@@ -17,4 +17,4 @@ pub(super) use fragment::{Fragment, Slicer, VALID, with_four_axes};
 pub(super) use layout::{BlockId, BlockLayout};
 pub(super) use overview::reduce;
 pub(super) use partial::Merge;
-pub(super) use workspace::{Workspace, WriteLimits};
+pub(super) use workspace::{FINISH_BYTES, Workspace, WriteLimits};

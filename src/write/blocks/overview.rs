@@ -5,7 +5,7 @@ use std::array::from_fn;
 use super::fragment::{Fragment, VALID};
 use super::layout::{BlockId, BlockLayout};
 use crate::error::Result;
-use crate::format::{Element, for_type};
+use crate::format::{Element, Number, for_type};
 use crate::geometry::{Window, X, Y, Z};
 use crate::runtime::Scratch;
 use crate::write::Reduction;
@@ -58,8 +58,8 @@ impl Halving<'_> {
     fn run<T: Element, const N: usize>(&self, values: &[T], out: &mut [T], out_mask: &mut [u8]) {
         let contents = &self.layout.contents;
         let reduction = self.layout.reduction;
-        let nodata = contents.nodata.map(T::from_f64);
-        let fill = T::from_f64(contents.fill());
+        let nodata = contents.nodata.map(Number::to::<T>);
+        let fill = contents.fill().to::<T>();
         let is_hole = |value: T| value.is_nan() | (Some(value) == nodata);
         let of_valid = |values: [T; N], flags: [u8; N]| {
             let valid = from_fn(|at| flags[at] != 0 && !is_hole(values[at]));
@@ -82,6 +82,12 @@ impl Halving<'_> {
                 };
                 if reduction == Reduction::Nearest {
                     self.each(plane, starts, out, |_, values| values[0]);
+                    continue;
+                }
+                if reduction == Reduction::Mode && is_plain() {
+                    self.each(plane, starts, out, |_, values| {
+                        mode(values, [true; N]).unwrap_or(fill)
+                    });
                     continue;
                 }
                 if reduction == Reduction::Average && is_plain() {

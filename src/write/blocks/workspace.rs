@@ -14,6 +14,9 @@ use crate::runtime::{Lease, MemoryPlan, THREAD_BYTES};
 /// Open blocks are mappings, and the system limits their number.
 const MAX_OPEN_BLOCKS: usize = 1 << 14;
 
+/// What compressing a whole file takes, once its blocks are stored.
+pub(crate) const FINISH_BYTES: usize = 4 << 20;
+
 #[derive(Clone, Copy)]
 pub(crate) struct WriteLimits {
     pub threads: usize,
@@ -36,6 +39,10 @@ impl WriteLimits {
         let block = BufferPool::charge(layout.block_bytes());
         let (is_arranged, table_entry) = match layout.format {
             FileFormat::Cog => (true, 64),
+            FileFormat::Nifti { .. } => {
+                plan.require(FINISH_BYTES);
+                (true, 1)
+            }
             FileFormat::Zarr => {
                 (layout.shapes.len() > 1, if layout.shard.is_some() { 17 } else { 1 })
             }

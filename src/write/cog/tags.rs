@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use crate::error::{Result, bail};
 use crate::format::tiff::encode::Tag;
 use crate::format::tiff::tag;
-use crate::format::{DataType, Value, for_type};
+use crate::format::{DataType, for_type};
 use crate::geometry::{X, Y};
 use crate::write::blocks::BlockLayout;
 use crate::write::contents::Contents;
@@ -80,9 +80,9 @@ pub(super) fn describe(layout: &BlockLayout, level: usize, is_mask: bool) -> Vec
     if let Some(nodata) = contents.nodata {
         let text = match contents.data_type {
             whole if whole.is_integer() => {
-                for_type!(whole, T => format!("{:?}", T::from_f64(nodata)))
+                for_type!(whole, T => format!("{:?}", nodata.to::<T>()))
             }
-            _ => format!("{nodata:?}").to_lowercase(),
+            _ => format!("{:?}", nodata.to_f64()).to_lowercase(),
         };
         tags.push(Tag::text(tag::GDAL_NODATA, &text));
     }
@@ -154,6 +154,15 @@ fn metadata(layout: &BlockLayout) -> Vec<Tag> {
         if !name.is_empty() {
             item("DESCRIPTION", Some(band), name);
         }
+    }
+    for (band, unit) in contents.meaning.units.iter().enumerate().filter(|it| !it.1.is_empty()) {
+        item("UNITTYPE", Some(band), unit);
+    }
+    if let Some(table) = &contents.colours_as_text {
+        item("color_table", None, table);
+    }
+    if let Some(colour) = contents.missing_colour() {
+        item("NODATA_VALUES", None, &colour);
     }
     for (band, [scale, offset]) in contents.metadata.scaling.iter().flatten().enumerate() {
         item("OFFSET", Some(band), &format!("{offset:?}"));

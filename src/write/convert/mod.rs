@@ -13,6 +13,7 @@ use std::time::Instant;
 use plan::ConvertPlan;
 pub use report::Converted;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use source::Source;
 
 use super::target::Target;
@@ -31,7 +32,7 @@ use crate::write::blocks::{BlockId, BlockLayout, EncodeBuffers, FileFormat, Frag
 const MAX_STEPS: usize = 10_000;
 
 options! {
-    /// A copy of a raster or a volume as a cloud-optimised GeoTIFF or a Zarr store.
+    /// A copy of a raster or a volume as a cloud-optimised GeoTIFF, a Zarr store or NIfTI.
     ///
     /// ```
     /// use quadrat::{Convert, WriteOptions};
@@ -43,9 +44,10 @@ options! {
     /// assert_eq!(copy.block, [128, 128]);
     /// # Ok::<(), quadrat::Error>(())
     /// ```
-    #[derive(Clone, Debug, Serialize, Deserialize)]
+    #[derive(Clone, Serialize, Deserialize)]
     #[serde(deny_unknown_fields)]
     pub struct Convert {
+        #[serde(serialize_with = "crate::storage::hide_queries")]
         input: String,
         output: PathBuf,
         /// The names of the input's axes, such as `zyx` or `zcyx`, in place of its own.
@@ -59,9 +61,11 @@ options! {
     }
 }
 
+crate::storage::debug_redacted!(Convert);
+
 impl Convert {
-    /// `input` is a file, a URL, or an array inside a container. `output` ends in `.tif` or
-    /// `.zarr`.
+    /// `input` is a file, a URL, or an array inside a container. `output` ends in `.tif`,
+    /// `.zarr`, `.nii` or `.nii.gz`.
     pub fn new(input: impl AsRef<Path>, output: impl Into<PathBuf>) -> Self {
         let input = input.as_ref().to_string_lossy().into();
         Self { input, output: output.into(), ..Self::default() }
@@ -77,27 +81,20 @@ impl Convert {
         let read_before = budget.bytes_read();
         let decoded_before = budget.blocks_decoded();
         let resources = budget.resources();
-        let source =
+        let mut source =
             Source::open(&resources.storage, &self.input, &self.remote, self.axes.clone())?;
         Inputs::new(paths_behind(&source.address)).keep_from(path)?;
         let mut contents = source.contents(&resources.storage, format)?;
         let mut warnings = Vec::new();
         if format == FileFormat::Cog && !cog::holds_colours(&contents) {
-            contents.metadata.colours = None;
+            contents.colours_as_text =
+                contents.metadata.colours.take().map(|it| json!(it).to_string());
             warnings.push(format!(
-                "{}: a GeoTIFF of such bands cannot keep the colour table; a .zarr can",
+                "{}: a GeoTIFF of such bands keeps the colour table only as the item `color_table`, \
+                 which viewers do not show",
                 path.display()
             ));
         }
-        if contents.metadata.has_control_points {
-            warnings.push(format!(
-                "{}: its ground control points or RPCs are not copied; to place it by them, use \
-                 gdalwarp",
-                source.address
-            ));
-        }
-        let warning = source.header.nodata_conflict(&source.band_groups()[0].bands);
-        warnings.extend(warning.map(|warning| format!("{}: {warning}", source.address)));
         let layout = BlockLayout::new(contents, format, &self.write, 0).map_err(named)?;
 
         let divide = |plan: &mut _| {
@@ -108,8 +105,13 @@ impl Convert {
             resources.lease(purpose, divide)?;
         let workspace = Workspace::new(&layout, limits, lease, path);
         let target = Target::begin(path, layout, workspace, self.write.force)?;
-        let jobs =
-            (0..target.layout.steps()).flat_map(|step| order.jobs().map(move |job| (step, job)));
+        // The steps that share the source's blocks follow each other, so each is decoded once.
+        let (steps, together) = (target.layout.steps(), source.steps_in_block());
+        let jobs = (0..steps).step_by(together).flat_map(|first| {
+            let of_job =
+                move |job| (first..steps.min(first + together)).map(move |step| (step, job));
+            order.jobs().flat_map(of_job)
+        });
         let jobs = jobs.enumerate().map(|(turn, (step, window))| {
             let hint = (look_ahead > 0).then(|| source.announce(resources, step, &window));
             (turn, step, window, hint)

@@ -7,6 +7,7 @@
 
 use std::array::from_fn;
 
+use super::source::Source;
 use crate::format::Header;
 use crate::geometry::{Index, Window, X, Y, Z};
 use crate::read::WANT_BYTES;
@@ -27,6 +28,8 @@ pub(super) struct ReadOrder {
     /// A multiple of `job`.
     panel: Index,
     shape: Index,
+    /// The steps in time that a block of the source holds. A job is done for each in turn.
+    steps: usize,
 }
 
 impl ReadOrder {
@@ -47,17 +50,18 @@ impl ReadOrder {
 
     /// By whole blocks of the output, if `cache` bytes allow it. `overview_room` counts blocks.
     pub(super) fn by_output(
-        source: &Header,
+        source: &Source,
         layout: &BlockLayout,
         cache: usize,
         overview_room: usize,
     ) -> Option<Self> {
+        let (source, steps) = (&source.header, source.steps_in_block());
         let job = Self::whole_blocks(source, layout);
         let shape = source.shape;
         let all = Window::of_shape(shape).tile_numbers(job).end;
         let has_overviews = layout.shapes.len() > 1;
         let order =
-            |jobs: Index| Self { job, panel: from_fn(|axis| jobs[axis] * job[axis]), shape };
+            |jobs: Index| Self { job, panel: from_fn(|axis| jobs[axis] * job[axis]), shape, steps };
         let sweep = if shape[Z] > job[Z] { Z } else { Y };
         let mut jobs = all;
         let mut fallback = None;
@@ -90,15 +94,16 @@ impl ReadOrder {
     }
 
     /// By runs of the source's own blocks.
-    pub(super) fn by_source(source: &Header) -> Self {
+    pub(super) fn by_source(source: &Source) -> Self {
+        let (source, steps) = (&source.header, source.steps_in_block());
         let shape = source.shape;
-        let pixel = source.bands * source.data_type.size();
+        let pixel = source.bands * source.data_type.size() * steps;
         let mut job: Index = from_fn(|axis| source.block[axis].min(shape[axis]));
         for axis in [X, Y, Z] {
             let fit = JOB_BYTES / Window::of_shape(job).volume().saturating_mul(pixel);
             job[axis] = (job[axis] * fit.max(1) as i64).min(shape[axis]);
         }
-        Self { job, panel: shape, shape }
+        Self { job, panel: shape, shape, steps }
     }
 
     /// Whole windows of the job's shape, some of which pass the edge.
@@ -135,7 +140,9 @@ impl ReadOrder {
     /// How many jobs to announce, so that `cache` bytes keep only the pieces that they want. It is
     /// 0 if whole blocks fit, or if the pieces would not fit either.
     pub(super) fn look_ahead(&self, source: &Header, cache: usize) -> usize {
-        let Some(outermost) = self.outermost_cut(source) else { return 0 };
+        let Some(outermost) = self.outermost_cut(source).filter(|_| self.steps == 1) else {
+            return 0;
+        };
         let side = source.block[outermost] as f64;
         let job = self.job[outermost] as f64;
         let across = |each: &dyn Fn(usize) -> f64| (outermost + 1..3).map(each).product::<f64>();
@@ -156,14 +163,17 @@ impl ReadOrder {
 
     /// What is decoded between two uses of one block of the source, at most.
     pub(super) fn cached_bytes(&self, source: &Header) -> usize {
-        let Some(outermost) = self.outermost_cut(source) else { return 0 };
+        let of_steps = (self.steps > 1).then_some(X);
+        let Some(outermost) = self.outermost_cut(source).or(of_steps) else { return 0 };
+        // Threads are at the last steps of one job and the first of the next.
+        let copies = if self.steps > 1 { 2 * self.steps } else { 1 };
         let touched = |axis: usize| {
             let side = source.block[axis];
             let len = if axis <= outermost { self.job[axis] } else { self.panel[axis] };
             let straddles = len % side != 0 && side % len != 0;
             (((len + side - 1) / side + i64::from(straddles)) * side).min(self.shape[axis])
         };
-        Window::of_shape(from_fn(touched)).volume().saturating_mul(pixel_bytes(source))
+        Window::of_shape(from_fn(touched)).volume().saturating_mul(pixel_bytes(source) * copies)
     }
 }
 

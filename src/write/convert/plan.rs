@@ -48,7 +48,7 @@ impl ConvertPlan {
             let (mut plan, limits) = divide(job, threads);
             // The cache has its own lists to keep, and threads run a little out of step.
             let cache = plan.spare() - plan.spare() / 10;
-            let order = ReadOrder::by_output(header, layout, cache, limits.overview_blocks)?;
+            let order = ReadOrder::by_output(source, layout, cache, limits.overview_blocks)?;
             // Blocks that only one job wants are not worth a copy into the cache.
             if !layout.contents.has_mask && order.cached_bytes(header) == 0 {
                 plan.take_rest();
@@ -56,10 +56,12 @@ impl ConvertPlan {
             Some((plan, Self { look_ahead: order.look_ahead(header, cache), order, limits }))
         };
         let by_source = || {
-            let order = ReadOrder::by_source(header);
+            let order = ReadOrder::by_source(source);
             let (mut plan, limits) = divide(order.job, most);
             // A mask may have other blocks than the values, and so still needs a cache.
-            plan.leave(if layout.contents.has_mask { plan.spare() / 4 } else { 0 });
+            let for_mask = if layout.contents.has_mask { plan.spare() / 4 } else { 0 };
+            let for_steps = order.cached_bytes(header).saturating_mul(2).min(plan.spare());
+            plan.leave(for_mask.max(for_steps));
             let limits = limits.with_open_blocks(&mut plan, layout.block_bytes(), usize::MAX);
             plan.take_rest();
             (plan, Self { order, limits, look_ahead: 0 })

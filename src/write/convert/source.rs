@@ -4,9 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::budget::Resources;
+use crate::chips::DATE_ITEM;
 use crate::dataset::BandGroup;
-use crate::error::Result;
-use crate::format::{self, Header, Hints, Raster};
+use crate::error::{Result, bail};
+use crate::format::alpha::is_alpha;
+use crate::format::{self, Header, Hints, Marks, Number, Raster, nifti};
 use crate::geometry::{Window, Z};
 use crate::read::{PrefetchHint, Reader};
 use crate::storage::{Address, Remote, Storage};
@@ -18,6 +20,8 @@ pub(super) struct Source {
     pub header: Header,
     /// The values, and then any mask.
     band_groups: Vec<BandGroup>,
+    /// Each band's marks of missing pixels, if the copy has one value in their place.
+    replaced: Option<(Vec<Marks>, Number)>,
 }
 
 impl Source {
@@ -30,41 +34,121 @@ impl Source {
         let address = Address::parse(input, Path::new(""), &Arc::new(remote.clone()))?;
         let description = format::describe(storage, &address, &Hints { axes, ..Hints::default() })?;
         let header = description.header;
+        if let Some(why) = &header.irregular {
+            bail!(
+                Data,
+                "{address}: {why}, so a copy would lose its place; resample it to a regular grid"
+            );
+        }
         let band_group = |header: &Header| BandGroup {
             raster: Raster::new(address.clone(), description.version.clone(), header.clone()),
             bands: (0..header.bands).collect(),
         };
         let band_groups =
             [&header].into_iter().chain(header.mask.as_deref()).map(band_group).collect();
-        Ok(Self { band_groups, header, address })
+        Ok(Self { band_groups, header, address, replaced: None })
     }
 
     pub(super) fn band_groups(&self) -> &[BandGroup] {
         &self.band_groups
     }
 
-    pub(super) fn contents(&self, storage: &Storage, format: FileFormat) -> Result<Contents> {
+    /// The steps in time that a block of it holds.
+    pub(super) fn steps_in_block(&self) -> usize {
         let header = &self.header;
-        let metadata = self.band_groups()[0].raster.metadata(storage)?;
+        let has_many = !header.is_volume && !header.is_direct;
+        if has_many { header.block[Z].min(header.step_count().into()) as usize } else { 1 }
+    }
+
+    /// What a copy in `format` says of itself.
+    pub(super) fn contents(&mut self, storage: &Storage, format: FileFormat) -> Result<Contents> {
+        let nodata = self.choose_nodata(format);
+        let header = &self.header;
+        if let (FileFormat::Nifti { .. }, Some(nodata)) =
+            (format, nodata.filter(|_| header.data_type.is_integer()))
+        {
+            bail!(
+                Config,
+                "{}: has the nodata value {nodata}, which NIfTI cannot state; write a .zarr",
+                self.address
+            );
+        }
+        let raster = &self.band_groups[0].raster;
+        let mut metadata = raster.metadata(storage)?;
+        let as_text = metadata.attributes.get("color_table").and_then(|table| table.as_str());
+        metadata.colours =
+            metadata.colours.or(as_text.and_then(|it| serde_json::from_str(it).ok()));
         // A GeoTIFF can do without an axis that is one long.
-        let keeps = |len: usize| format == FileFormat::Zarr || len > 1;
+        let keeps = |len: usize| format != FileFormat::Cog || len > 1;
+        let only = header.steps.iter().filter(|it| it.count == 1).find_map(|it| it.times.first());
+        let time = header.time.or(only.copied());
+        let is_stated = |date: &String| metadata.attributes.values().any(|value| value == date);
+        let tagged = header.date.clone().filter(|date| !is_stated(date));
+        if let Some(date) = time.map(|time| time.to_string()).or(tagged) {
+            metadata.attributes.insert(DATE_ITEM.into(), date.into());
+        }
+        let own = || Raster::new(raster.address.clone(), raster.version.clone(), header.clone());
+        let is_alpha = header.alpha.is_some() && is_alpha(storage, [own()])? == Some(true);
+        let contents = Contents::new(header.bands, header.data_type, metadata);
+        let has_unit = header.meaning.units.iter().any(|unit| !["", "1"].contains(&unit.as_str()));
         Ok(Contents {
             shape: header.shape,
             is_volume: header.is_volume && keeps(header.shape[Z] as usize),
-            steps: header
-                .steps
-                .as_ref()
-                .map(|steps| steps.count as usize)
-                .filter(|&count| keeps(count)),
-            bands: header.bands,
-            data_type: header.data_type,
+            steps: header.steps.clone().filter(|steps| keeps(steps.count as usize)),
+            time,
+            calendar: header.calendar,
             grid: header.grid.clone(),
-            nodata: header.nodata_of(&self.band_groups()[0].bands).map(|nodata| nodata.to_f64()),
-            alpha: header.alpha,
+            shares_plane: header.shares_plane,
+            orientation: nifti::orientation(header).cloned().unwrap_or_default(),
+            nodata,
+            alpha: header.alpha.filter(|_| is_alpha),
             has_mask: header.mask.is_some(),
-            has_classes: metadata.colours.is_some(),
-            metadata,
+            may_be_classes: contents.may_be_classes
+                && (!has_unit || contents.metadata.colours.is_some()),
+            meaning: header.meaning.clone(),
+            ..contents
         })
+    }
+
+    /// The copy's one nodata value. What else marks missing pixels, and the copy cannot state, is
+    /// replaced by it.
+    fn choose_nodata(&mut self, format: FileFormat) -> Option<Number> {
+        let Header { data_type, ref band_nodata, ref meaning, .. } = self.header;
+        let bands = &self.band_groups[0].bands;
+        let own = |&band: &usize| band_nodata.get(band).copied().unwrap_or(self.header.nodata);
+        let marks = Vec::from_iter(bands.iter().map(|band| Marks::new(own(band), meaning)));
+        let differ = !band_nodata.is_empty();
+        let nodata = self.header.nodata_of(bands);
+        let example = || marks.iter().find_map(|marks| marks.example(data_type));
+        let nodata = match format {
+            FileFormat::Zarr if !differ => return nodata,
+            FileFormat::Nifti { .. } if !data_type.is_integer() => f64::NAN.into(),
+            _ if differ && !data_type.is_integer() => f64::NAN.into(),
+            _ => nodata.or_else(example)?,
+        };
+        if differ || !marks.iter().all(|marks| marks.are_only(Some(nodata))) {
+            self.replaced = Some((marks, nodata));
+        }
+        Some(nodata)
+    }
+
+    /// Puts the copy's nodata in place of other marks, in the part of `window` that was read.
+    fn replace_marks(&self, window: &Window, inside: &Window, values: &mut [u8]) -> Result<()> {
+        let Some((marks, nodata)) = &self.replaced else { return Ok(()) };
+        let (data_type, size) = (self.header.data_type, self.header.data_type.size());
+        for (marks, plane) in marks.iter().zip(values.chunks_exact_mut(window.volume() * size)) {
+            for row in window.spans(inside) {
+                if marks.replace(data_type, &mut plane[row.start * size..row.end * size], *nodata) {
+                    bail!(
+                        Data,
+                        "{}: {nodata} is nodata in one band and data in another, and a copy has \
+                         one nodata value; give them one that no data has, with gdalwarp -dstnodata",
+                        self.address
+                    );
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Tells the cache of a [`read`](Self::read) that is yet to come.
@@ -88,7 +172,7 @@ impl Source {
         mut bytes: &mut [u8],
     ) -> Result<()> {
         let inside = window.intersection(&Window::of_shape(self.header.shape));
-        for band_group in &self.band_groups {
+        for (number, band_group) in self.band_groups.iter().enumerate() {
             let header = &band_group.raster.header;
             let out;
             (out, bytes) =
@@ -105,6 +189,9 @@ impl Source {
             parts
                 .iter()
                 .try_for_each(|part| reader.copy(band_group, step as u32, part, window, out))?;
+            if number == 0 {
+                self.replace_marks(window, &inside, out)?;
+            }
         }
         Ok(())
     }

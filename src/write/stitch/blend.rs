@@ -8,7 +8,8 @@ use std::ops::{Add, Div, Mul, Sub};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use crate::format::{DataType, Element, for_type};
+use crate::error::{Result, bail};
+use crate::format::{DataType, Element, Number, Value, for_type};
 use crate::geometry::{Window, X, Y, Z};
 use crate::parse::setting::keywords;
 use crate::runtime::vectorised;
@@ -61,6 +62,10 @@ pub(super) struct Blender {
     pub data_type: DataType,
     /// Whether the map gets the winning class, rather than the values.
     pub picks_class: bool,
+    /// Above which a single band gives class 1. Without it, the band must hold chances.
+    pub threshold: Option<f64>,
+    /// What turns the values into those scores.
+    pub scaling: [f64; 2],
 }
 
 impl Blender {
@@ -69,9 +74,38 @@ impl Blender {
         self.data_type.joined(DataType::F32) != DataType::F32
     }
 
+    /// Whether 64-bit integers pass through as the bits of floats, which keeps them exact. Cropping
+    /// only ever copies them.
+    fn keeps_bits(&self) -> bool {
+        let is_long = matches!(self.data_type, DataType::I64 | DataType::U64);
+        is_long && self.blend == Blend::Crop && !self.picks_class
+    }
+
     /// The bytes of a pixel in an open block.
     pub(super) fn pixel_bytes(&self) -> usize {
         (self.bands + 1) * if self.is_wide() { 8 } else { 4 }
+    }
+
+    /// Fails if scores are to be cut at 0.5 although they are no chances.
+    pub(super) fn check(&self, fragment: &Fragment<'_>) -> Result<()> {
+        if !self.picks_class || self.bands > 1 || self.threshold.is_some() {
+            return Ok(());
+        }
+        // Interpolation may overshoot a little.
+        let is_beyond =
+            |value: f64| (value * self.scaling[0] + self.scaling[1] - 0.5).abs() > 0.501;
+        let is_valid = |at: usize| fragment.valid.is_none_or(|valid| valid[at] != 0);
+        let mut pixels = fragment.held.spans(&fragment.part).flatten();
+        if for_type!(self.data_type, T => {
+            let scores = cast_slice::<_, T>(fragment.values);
+            pixels.any(|at| is_beyond(scores[at].to_f64()) && is_valid(at))
+        }) {
+            bail!(
+                Config,
+                "the scores are not all from 0 to 1; set `threshold`, which is 0 for logits"
+            );
+        }
+        Ok(())
     }
 
     /// Turns a block that has had all its windows into the map's.
@@ -93,10 +127,18 @@ impl Blender {
             *flag = if *weight > F::default() { VALID } else { 0 };
         }
         let fill = layout.contents.fill();
+        let least = (self.threshold.unwrap_or(0.5) - self.scaling[1]) / self.scaling[0];
         match layout.contents.data_type {
-            DataType::U8 if self.picks_class => winners::<F, u8>(weights, means, fill, values),
-            DataType::U16 if self.picks_class => winners::<F, u16>(weights, means, fill, values),
-            data_type => for_type!(data_type, T => narrow::<F, T>(weights, means, fill, values)),
+            DataType::U8 if self.picks_class => {
+                winners::<F, u8>(weights, means, least, fill, values)
+            }
+            DataType::U16 if self.picks_class => {
+                winners::<F, u16>(weights, means, least, fill, values)
+            }
+            data_type => for_type!(data_type, T => match self.keeps_bits() {
+                true => narrow::<F, T>(weights, means, fill, values, bytemuck::cast),
+                false => narrow(weights, means, fill, values, |mean| T::from_f64(mean.to_f64())),
+            }),
         }
     }
 
@@ -137,7 +179,7 @@ impl Blender {
             let planes = fragment.values.chunks_exact(held.volume() * size);
             for (plane, means) in planes.zip(means.chunks_exact_mut(block.volume())) {
                 let row = &plane[from.start * size..from.end * size];
-                let row: &[F] = if self.data_type == F::TYPE {
+                let row: &[F] = if self.data_type == F::TYPE || self.keeps_bits() {
                     cast_slice(row)
                 } else {
                     for_type!(self.data_type, T => widen::<T, F>(cast_slice(row), &mut widened));
@@ -182,22 +224,35 @@ fn widen<T: Element, F: Float>(values: &[T], out: &mut [F]) {
 }
 
 #[inline(always)]
-fn narrow<F: Float, T: Element>(weights: &[F], means: &[F], fill: f64, out: &mut [u8]) {
-    let fill = T::from_f64(fill);
+fn narrow<F: Float, T: Element>(
+    weights: &[F],
+    means: &[F],
+    fill: Number,
+    out: &mut [u8],
+    value: impl Fn(F) -> T,
+) {
+    let fill = fill.to::<T>();
     let planes = cast_slice_mut::<u8, T>(out).chunks_exact_mut(weights.len());
     for (out, means) in planes.zip(means.chunks_exact(weights.len())) {
         for ((out, mean), weight) in out.iter_mut().zip(means).zip(weights) {
-            *out = if *weight > F::default() { T::from_f64(mean.to_f64()) } else { fill };
+            *out = if *weight > F::default() { value(*mean) } else { fill };
         }
     }
 }
 
-/// The first band with the highest score. A single band is the chance of class 1.
+/// The first band with the highest score. A single band gives class 1 above `least`.
 #[inline(always)]
-fn winners<F: Float, T: Element>(weights: &[F], means: &[F], fill: f64, out: &mut [u8]) {
+fn winners<F: Float, T: Element>(
+    weights: &[F],
+    means: &[F],
+    least: f64,
+    fill: Number,
+    out: &mut [u8],
+) {
+    let fill = fill.to::<T>();
     const RUN: usize = 1024;
     let is_binary = means.len() == weights.len();
-    let floor = F::from_f64(if is_binary { 0.5 } else { f64::NEG_INFINITY });
+    let floor = F::from_f64(if is_binary { least } else { f64::NEG_INFINITY });
     for (run, out) in cast_slice_mut::<u8, T>(out).chunks_mut(RUN).enumerate() {
         let mut best = [floor; RUN];
         out.fill(T::default());
@@ -208,7 +263,7 @@ fn winners<F: Float, T: Element>(weights: &[F], means: &[F], fill: f64, out: &mu
             }
         }
         for (out, weight) in out.iter_mut().zip(&weights[run * RUN..]) {
-            *out = if *weight > F::default() { *out } else { T::from_f64(fill) };
+            *out = if *weight > F::default() { *out } else { fill };
         }
     }
 }

@@ -101,6 +101,7 @@ impl BlendWriter {
         fragment: &Fragment<'_>,
     ) -> Result<()> {
         let fragment = fragment.cut(&map.target.layout.inside(&id));
+        map.blender.check(&fragment)?;
         self.workspace.partial.add(&map.blender, id, &fragment, &mut self.scratch)?;
         let awaited = &mut map.awaited[map.target.layout.serial(&id)];
         *awaited -= 1;

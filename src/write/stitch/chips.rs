@@ -7,12 +7,11 @@ use serde::Serialize;
 
 use super::blend_writer::BlendWriter;
 use super::plan::{self, Label, OutputPlan};
-use super::sampled::{Dates, refuse_several_layers};
-use super::spec::{InputSpec, marks_nodata, metadata_of};
-use super::{StitchOptions, ranks};
+use super::sampled::{self, refuse_several_layers};
+use super::spec::InputSpec;
+use super::{StitchOptions, ranks, record};
 use crate::dataset::{Config, Dataset, Layer, Overlap, Placement, Scene};
 use crate::error::{Result, bail, listing};
-use crate::format::Metadata;
 use crate::geometry::{Region, Window};
 use crate::parse::text::counted;
 use crate::read::{self, MemoryEstimate, Reader};
@@ -73,7 +72,8 @@ impl StitchOptions {
         }
         let all = plan::outputs(&dataset, output.as_ref(), labels(&dataset)?)?;
         let count = all.len();
-        let maps = ranks::share(all, self, |planned| planned.scenes.len() as u64)?;
+        let record_of = |map: &OutputPlan| record::of(&dataset, map, self, &[], std::iter::empty());
+        let maps = ranks::share(all, self, |planned| planned.scenes.len() as u64, record_of)?;
         if !maps.is_empty() {
             self.blend_chips(&dataset, &maps)?;
         }
@@ -92,19 +92,7 @@ impl StitchOptions {
             let windows = chips_of(dataset, planned).into_iter().map(|chip| chip.0.into());
             Region::union_of(windows).volume() == Window::of_shape(planned.shape).volume() as u64
         };
-        let input = InputSpec {
-            bands: format.bands,
-            data_type: format.data_type,
-            is_volume: dataset.is_volume(),
-            nodata: format.nodata.map(|nodata| nodata.to_f64()),
-            has_holes: marks_nodata(dataset)
-                || dataset.config().crs.is_some()
-                || !maps.iter().all(is_covered),
-            metadata: Metadata {
-                attributes: Default::default(),
-                ..metadata_of(dataset.asset(&placements[0]))?
-            },
-        };
+        let input = InputSpec::of_chips(dataset, !maps.iter().all(is_covered))?;
         let largest = placements.iter().fold(Window::default(), |hull, placement| {
             hull.hull(&Window::of_shape(placement.window.shape()))
         });
@@ -142,19 +130,16 @@ impl StitchOptions {
 /// Each chip is a scene, and takes the name of the first that lies on its grid.
 fn labels(dataset: &Dataset) -> Result<Vec<Label>> {
     let mut labels = plan::labels(dataset);
-    let mut dates = Dates::default();
+    let path = |scene| plan::first_asset(dataset, scene).address().path();
+    let dates = sampled::dates(&Vec::from_iter(dataset.scenes().iter().map(path)))?;
     let mut firsts: Vec<(&Scene, String)> = Vec::new();
-    for (label, scene) in labels.iter_mut().zip(dataset.scenes()) {
+    for ((label, scene), date) in labels.iter_mut().zip(dataset.scenes()).zip(dates) {
         let is_aligned = |first: &Scene| first.grid.offset_of(&scene.grid, &scene.hull).is_some();
         match firsts.iter().find(|(first, _)| is_aligned(first)) {
             Some((_, name)) => label.name.clone_from(name),
             None => firsts.push((scene, label.name.clone())),
         }
-        if let (None, Some(chip)) =
-            (&label.date, plan::first_asset(dataset, scene).address().path())
-        {
-            label.date = dates.of(chip)?;
-        }
+        label.date = label.date.take().or(date);
     }
     Ok(labels)
 }

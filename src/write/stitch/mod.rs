@@ -6,6 +6,7 @@ mod chips;
 mod options;
 mod plan;
 mod ranks;
+mod record;
 mod sampled;
 mod spec;
 mod stitcher;

@@ -15,18 +15,24 @@ options! {
         /// or values with colours.
         blend: Option<Blend> => set(Blend),
         /// Whether to write the band with the highest value, counted from 0, in place of the
-        /// values. A single band gives class 1 where it is above 0.5.
+        /// values. A single band gives class 1 where it is above the threshold.
         classes: bool => set(bool),
+        /// The score of a single band above which it gives class 1; 0 suits logits. Without it the
+        /// scores must be from 0 to 1, and it is 0.5.
+        threshold: Option<f64> => set(f64),
         /// Red, green, blue and alpha for each class from 0.
         colours: Option<Vec<[u8; 4]>> => set(Vec<[u8; 4]>),
         /// A name for each band of the map.
         band_names: Option<Vec<String>> => set(Vec<String>),
-        /// The map's nodata value. By default it is the input's if the values have the input's type
-        /// and bands, and else NaN, or 255 for classes. Other integers get a mask.
+        /// The map's nodata value. By default it is NaN, or 255 for classes, and other integers
+        /// get a mask. A value of the input's that no output is likely to have, as -9999, is kept.
         #[serde(with = "crate::parse::setting::any_float")]
         nodata: Option<f64> => set(f64),
-        /// Whether to skip the maps that exist, as a rerun should.
+        /// Whether to skip the maps that exist, as a rerun should. They must have been made from
+        /// the same data, with the same settings and the same `model_name`.
         resume: bool => set(bool),
+        /// Text that changes whenever the model does, such as a hash of its checkpoint.
+        model_name: Option<String> => into(String),
         /// This process's number. Each map is made by one of the processes.
         rank: u64 => set(u64),
         /// The number of processes that share the maps; 1 by default.

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use crate::dataset::{Asset, Dataset, Scene};
+use crate::dataset::{Asset, Dataset, Scene, Source};
 use crate::error::{Result, bail};
 use crate::format::is_container_path;
+use crate::format::nifti::{self, Orientation};
 use crate::geometry::{Affine, Grid, Index, Window};
 use crate::storage::Address;
 use crate::write::blocks::FileFormat;
@@ -20,6 +21,13 @@ pub(super) struct OutputPlan {
     pub grid: Option<Grid>,
     /// Its scenes, each with what takes a window from the scene's grid to the map.
     pub scenes: Vec<(usize, Index)>,
+    /// Whether a grid without a CRS places it beside other files, and is in nanometres.
+    pub shares_plane: bool,
+    pub has_unit: bool,
+    pub orientation: Orientation,
+    pub date: Option<String>,
+    /// What it is made from; empty until it is known to be this rank's.
+    pub record: String,
 }
 
 /// A scene, and what tells its map from others.
@@ -37,7 +45,13 @@ pub(super) fn outputs(
 ) -> Result<Vec<OutputPlan>> {
     let mut groups: IndexMap<PathBuf, Vec<Label>> = IndexMap::new();
     for label in labels {
-        groups.entry(path_of(output, &label, dataset.is_volume())).or_default().push(label);
+        let source = first_asset(dataset, &dataset.scenes()[label.scene]).main();
+        let extension = match orientation_of(source) {
+            Some(_) => "nii.gz",
+            None if dataset.is_volume() => "zarr",
+            None => "tif",
+        };
+        groups.entry(path_of(output, &label, extension)).or_default().push(label);
     }
     dataset.keep_inputs_from(groups.keys())?;
     let map = |(path, scenes): (PathBuf, Vec<Label>)| {
@@ -52,6 +66,10 @@ pub(super) fn outputs(
 
 pub(super) fn first_asset<'a>(dataset: &'a Dataset, scene: &Scene) -> &'a Asset {
     dataset.asset(&dataset.placements()[scene.placements.start])
+}
+
+fn orientation_of(source: &Source) -> Option<&Orientation> {
+    nifti::orientation(&source.opened().values.raster.header)
 }
 
 /// Each scene has the name of its first file, with a number if another of its date has that name.
@@ -80,12 +98,13 @@ fn stem(address: &Address) -> String {
         parts.insert(0, parent.name());
         address = parent;
     }
-    parts[0] = Path::new(&parts[0]).file_stem().unwrap_or_default().to_string_lossy().into();
+    let name = parts[0].strip_suffix(".gz").or(parts[0].strip_suffix(".GZ")).unwrap_or(&parts[0]);
+    parts[0] = Path::new(name).file_stem().unwrap_or_default().to_string_lossy().into();
     // The names of remote files are not ours to trust.
     parts.join("_").trim_start_matches('.').replace(['/', '\\', '\0'], "_")
 }
 
-fn path_of(output: &Path, Label { name, date, .. }: &Label, is_volume: bool) -> PathBuf {
+fn path_of(output: &Path, Label { name, date, .. }: &Label, extension: &str) -> PathBuf {
     let date =
         date.as_ref().map(|date| date.replace(|c: char| !c.is_alphanumeric() && c != '-', ""));
     let date = date.as_deref();
@@ -97,7 +116,7 @@ fn path_of(output: &Path, Label { name, date, .. }: &Label, is_volume: bool) -> 
         return path;
     }
     let date = date.map_or(String::new(), |date| format!("_{date}"));
-    path.join(format!("{name}{date}.{}", if is_volume { "zarr" } else { "tif" }))
+    path.join(format!("{name}{date}.{extension}"))
 }
 
 fn join(dataset: &Dataset, path: PathBuf, labels: &[Label]) -> Result<OutputPlan> {
@@ -137,6 +156,21 @@ fn join(dataset: &Dataset, path: PathBuf, labels: &[Label]) -> Result<OutputPlan
     }
     let mut grid = first.grid.starting_at(hull.start);
     grid.affine = Affine::translation(first.shift.map(|shift| -shift)).after(&grid.affine);
-    let is_placed = grid.crs.is_some() || first_asset(dataset, first).main().is_placed;
-    Ok(OutputPlan { path, shape: hull.shape(), grid: is_placed.then_some(grid), scenes })
+    let source = first_asset(dataset, first).main();
+    let is_placed = grid.crs.is_some() || source.is_placed;
+    // The table of a folder of chips spells a step as a bare number, and a year has four digits.
+    let is_number =
+        labels[0].date.iter().any(|date| date.len() != 4 && date.parse::<u32>().is_ok());
+    let is_step = first.time.map_or(is_number, |time| time.is_step());
+    Ok(OutputPlan {
+        path,
+        shape: hull.shape(),
+        shares_plane: source.opened().values.raster.header.shares_plane,
+        orientation: orientation_of(source).cloned().unwrap_or_default(),
+        has_unit: grid.crs.is_none() && source.grid_unit.is_some(),
+        grid: is_placed.then_some(grid),
+        scenes,
+        date: labels[0].date.clone().filter(|_| !is_step),
+        record: String::new(),
+    })
 }

@@ -3,16 +3,17 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::StitchOptions;
 use super::plan::OutputPlan;
+use super::{StitchOptions, record};
 use crate::error::{Result, bail};
 
-/// Those of `maps` that this rank has to make. The shares depend on `work` alone, not on what is
+/// Those of `maps` that this rank has to make, with their records. The shares depend on `work` alone, not on what is
 /// finished, so ranks agree without a word between them.
 pub(super) fn share(
     maps: Vec<OutputPlan>,
     options: &StitchOptions,
     work: impl Fn(&OutputPlan) -> u64,
+    record_of: impl Fn(&OutputPlan) -> Result<String>,
 ) -> Result<Vec<OutputPlan>> {
     let rank = options.rank;
     let world_size = options.world_size.unwrap_or(1);
@@ -31,16 +32,18 @@ pub(super) fn share(
         }
     }
     let mut own = Vec::new();
-    for (map, _) in maps.into_iter().zip(owners).filter(|(_, owner)| *owner == rank) {
+    for (map, owner) in maps.into_iter().zip(owners) {
         // An output only ever appears whole.
         match map.path.is_file() || map.path.join("zarr.json").exists() {
-            true if options.resume => {}
+            // Every rank returns the paths of all maps, so each checks them all.
+            true if options.resume => record::expect(&map, &record_of(&map)?)?,
+            _ if owner != rank => {}
             true if !options.write.force => bail!(
                 Write,
                 "{}: already exists; skip such maps with `resume`, or replace them with `force`",
                 map.path.display()
             ),
-            _ => own.push(map),
+            _ => own.push(OutputPlan { record: record_of(&map)?, ..map }),
         }
     }
     Ok(own)

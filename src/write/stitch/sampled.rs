@@ -1,11 +1,14 @@
 //! What a folder from `quadrat sample` says of its chips.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::chips::WINDOWS;
 use crate::error::{Result, bail, listing};
+use crate::format::RASTER_EXTENSIONS;
 use crate::parse::table::Table;
+use crate::parse::text::counted;
+use crate::storage::Address;
 
 /// The chips of different layers cover the same ground, and would be blended with each other.
 pub(super) fn refuse_several_layers(folder: &Path) -> Result<()> {
@@ -24,31 +27,60 @@ pub(super) fn refuse_several_layers(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// For each folder of chips, the dates of their numbers.
-#[derive(Default)]
-pub(super) struct Dates(HashMap<PathBuf, HashMap<u64, String>>);
-
-impl Dates {
-    pub(super) fn of(&mut self, chip: &Path) -> Result<Option<String>> {
-        let index = chip.file_stem().and_then(|stem| stem.to_str()?.parse::<u64>().ok());
-        let Some((index, folder)) = index.zip(chip.parent()) else { return Ok(None) };
-        if !self.0.contains_key(folder) {
-            self.0.insert(folder.into(), dates_near(folder)?);
-        }
-        Ok(self.0[folder].get(&index).cloned())
+/// The date of each of `chips`, if the table beside it gives one. It fails if a chip that such a
+/// table lists is in none of their folders, as the map would have a hole.
+pub(super) fn dates(chips: &[Option<&Path>]) -> Result<Vec<Option<String>>> {
+    let mut table_of = HashMap::new();
+    let mut folders_of = BTreeMap::<PathBuf, Vec<&Path>>::new();
+    let numbered = chips.iter().flatten().filter(|chip| number(chip).is_some());
+    for folder in numbered.filter_map(|chip| chip.parent()) {
+        table_of.entry(folder).or_insert_with(|| {
+            let near = folder.ancestors().take(2).map(|folder| folder.join(WINDOWS));
+            let table = near.into_iter().find(|path| path.is_file())?;
+            folders_of.entry(table.clone()).or_default().push(folder);
+            Some(table)
+        });
     }
+    let mut listed = HashMap::new();
+    for (table, folders) in &folders_of {
+        let dates = read(table)?;
+        let files = folders.iter().flat_map(|folder| Path::new(".").join(folder).read_dir());
+        let files = files.flatten().flatten().map(|entry| entry.path());
+        let rasters = files.filter(|file| Address::local(file).has_extension(RASTER_EXTENSIONS));
+        let present = HashSet::<u64>::from_iter(rasters.filter_map(|file| number(&file)));
+        let missing = dates.keys().filter(|index| !present.contains(index));
+        let missing = Vec::from_iter(missing.map(|index| format!("{index:06}")));
+        if !missing.is_empty() {
+            bail!(
+                Data,
+                "{}: lacks {} that {} lists ({}), so the map would have holes; make them, or \
+                 delete their rows",
+                folders[0].display(),
+                counted(missing.len(), "chip"),
+                table.display(),
+                listing(&missing, 5)
+            );
+        }
+        listed.insert(table, dates);
+    }
+    let date = |chip: &Path| {
+        let table = table_of.get(chip.parent()?)?.as_ref()?;
+        listed[table].get(&number(chip)?).filter(|date| !date.is_empty()).cloned()
+    };
+    Ok(chips.iter().map(|chip| chip.and_then(date)).collect())
 }
 
-fn dates_near(folder: &Path) -> Result<HashMap<u64, String>> {
-    let found =
-        folder.ancestors().take(2).map(|folder| folder.join(WINDOWS)).find(|path| path.is_file());
-    let Some(table) = found.as_deref().map(Table::read).transpose()? else {
-        return Ok(HashMap::new());
-    };
+fn number(chip: &Path) -> Option<u64> {
+    chip.file_stem()?.to_str()?.parse().ok()
+}
+
+/// The date of each number, or empty text.
+fn read(path: &Path) -> Result<BTreeMap<u64, String>> {
+    let table = Table::read(path)?;
     let index = table.require("index")?;
     let time = table.require("time")?;
-    let mut dates = HashMap::new();
-    for row in table.rows().filter(|row| !row.text(time).is_empty()) {
+    let mut dates = BTreeMap::new();
+    for row in table.rows() {
         dates.extend(row.number(index)?.map(|index| (index as u64, row.text(time).to_owned())));
     }
     Ok(dates)

@@ -1,18 +1,24 @@
 //! From what the windows hold to what a map holds.
 
+use std::sync::Arc;
+
 use super::blend::Blender;
-use super::plan::{OutputPlan, first_asset};
+use super::plan::OutputPlan;
 use super::{Blend, StitchOptions};
-use crate::dataset::{Asset, Dataset};
+use crate::chips::DATE_ITEM;
+use crate::dataset::{Asset, Dataset, Opened};
 use crate::error::{Result, bail};
-use crate::format::{DataType, Metadata};
+use crate::format::{DataType, Meaning, Metadata, Number, UNSCALED};
 use crate::geometry::Window;
 use crate::picture::palette;
 use crate::sampler::Sampler;
 use crate::storage::Storage;
 use crate::write::WriteOptions;
 use crate::write::blocks::{BlockLayout, FileFormat};
-use crate::write::contents::Contents;
+use crate::write::contents::{Contents, RECORD, may_be_classes};
+
+/// A nodata value that is nearer to 0 may be a class, or a value that a model gives.
+const LEAST_KEPT_NODATA: f64 = 9999.0;
 
 /// The values of the windows.
 pub(super) struct InputSpec {
@@ -20,14 +26,17 @@ pub(super) struct InputSpec {
     pub data_type: DataType,
     pub is_volume: bool,
     /// The value that stands for nodata in such values, if one is known.
-    pub nodata: Option<f64>,
+    pub nodata: Option<Number>,
     /// Whether a map may have pixels without a value.
     pub has_holes: bool,
+    /// The unit of each band, or none.
+    pub units: Vec<String>,
     pub metadata: Metadata,
 }
 
 impl InputSpec {
-    /// The outputs of a model for a sampler's windows on `maps`.
+    /// The outputs of a model for a sampler's windows on `maps`. They mean what only the model
+    /// knows, so they take no scale, name or unit from its input.
     pub(super) fn of_model(
         sampler: &Sampler,
         maps: &[OutputPlan],
@@ -36,26 +45,51 @@ impl InputSpec {
     ) -> Result<Self> {
         let dataset = sampler.dataset();
         let input = dataset.formats()?[dataset.primary_number()];
-        let first = &dataset.scenes()[maps[0].scenes[0].0];
-        let has_own_unit =
-            first.grid.crs.is_none() && dataset.primary().options.voxel_size.is_empty();
-        let unit = has_own_unit
-            .then(|| metadata_of(first_asset(dataset, first)))
-            .transpose()?
-            .and_then(|metadata| metadata.unit);
         let pixels: u64 = maps.iter().map(|map| Window::of_shape(map.shape).volume() as u64).sum();
+        let is_alike = (input.bands, input.data_type) == (bands, data_type);
         Ok(Self {
             bands,
             data_type,
             is_volume: dataset.is_volume(),
-            nodata: input
-                .nodata
-                .map(|nodata| nodata.to_f64())
-                .filter(|_| (input.bands, input.data_type) == (bands, data_type)),
-            has_holes: marks_nodata(dataset)
-                || !input.data_type.is_integer()
+            nodata: input.nodata.filter(|it| is_alike && it.to_f64().abs() >= LEAST_KEPT_NODATA),
+            has_holes: input.may_be_invalid
                 || sampler.unreached().is_some_and(|(missed, all)| all - missed < pixels),
-            metadata: Metadata { unit, ..Metadata::default() },
+            units: Vec::new(),
+            metadata: Metadata::default(),
+        })
+    }
+
+    /// The values of a dataset's chips.
+    pub(super) fn of_chips(dataset: &Dataset, has_gaps: bool) -> Result<Self> {
+        let format = dataset.formats()?[0];
+        let first = &dataset.primary().assets()[0];
+        let own = first.main().opened().values.raster.metadata(&Storage::new(1, 0))?;
+        let scaling = dataset.scaling(0)?;
+        let bands = &first.main().opened().values.bands;
+        let names = |chip: &Asset| chip.main().opened().values.raster.header.meaning.clone();
+        // The bands of a stack's chips are named after their dates, which may differ.
+        let are_named_alike = dataset
+            .primary()
+            .assets()
+            .iter()
+            .all(|chip| names(chip).band_names == names(first).band_names);
+        let band_names = bands.iter().map(|&band| own.band_names[band].clone());
+        Ok(Self {
+            bands: format.bands,
+            data_type: format.data_type,
+            is_volume: dataset.is_volume(),
+            nodata: format.nodata,
+            has_holes: has_gaps || format.may_be_invalid || dataset.config().crs.is_some(),
+            units: first.band_units(),
+            metadata: Metadata {
+                band_names: match are_named_alike && bands.len() == format.bands {
+                    true => band_names.collect(),
+                    false => Vec::new(),
+                },
+                colours: own.colours,
+                scaling: scaling.iter().any(|own| *own != UNSCALED).then_some(scaling),
+                ..Metadata::default()
+            },
         })
     }
 }
@@ -69,84 +103,108 @@ pub(super) struct OutputSpec {
 
 impl OutputSpec {
     pub(super) fn new(input: InputSpec, options: &StitchOptions) -> Result<Self> {
-        let InputSpec { bands, data_type, is_volume, mut metadata, .. } = input;
+        let InputSpec { bands, data_type, is_volume, mut metadata, mut units, .. } = input;
         if data_type.is_complex() {
             bail!(Config, "complex values cannot be blended; make two bands of them");
         }
-        let not_a_number = (!data_type.is_integer()).then_some(f64::NAN);
+        if options.threshold.is_some_and(|it| !options.classes || bands > 1 || !it.is_finite()) {
+            bail!(Config, "`threshold` takes a finite number, `classes`, and one band of scores");
+        }
+        let not_a_number = (!data_type.is_integer()).then_some(f64::NAN.into());
+        let scaling = metadata.scaling.clone().unwrap_or(vec![UNSCALED; bands]);
         let (map_bands, map_type, usual_nodata) = match bands {
             _ if !options.classes => (bands, data_type, input.nodata.or(not_a_number)),
-            1 if data_type.is_integer() => {
+            1 if options.threshold.is_none() && may_be_classes(1, data_type, &metadata) => {
                 bail!(
                     Config,
                     "one band of {data_type} holds no scores to pick a class from; drop \
-                     `classes`, and set blend to crop"
+                     `classes` and set blend to crop, or set `threshold`"
                 )
             }
-            ..=255 => (1, DataType::U8, Some(255.0)),
-            256..=65_535 => (1, DataType::U16, Some(65_535.0)),
+            _ if scaling.iter().any(|own| *own != scaling[0] || own[0] <= 0.0) => {
+                bail!(
+                    Data,
+                    "the scores have scales that differ or are negative; unscale them first"
+                )
+            }
+            ..=255 => (1, DataType::U8, Some(255.0.into())),
+            256..=65_535 => (1, DataType::U16, Some(65_535.0.into())),
             _ => bail!(
                 Config,
                 "there are {bands} classes, but the limit is 65535; check the order of the axes"
             ),
         };
+        // Blending class numbers would invent classes.
+        let are_classes = !options.classes && may_be_classes(bands, data_type, &metadata);
         if options.classes {
+            let classes = bands.max(2);
+            if let Some(nodata) = options.nodata.filter(|it| (0.0..classes as f64).contains(it)) {
+                bail!(
+                    Config,
+                    "nodata is {nodata}, which is a class; drop it, or choose one from {classes}"
+                );
+            }
             let colour = |class| {
                 let [red, green, blue] = palette::category(class);
                 [red, green, blue, 255]
             };
-            metadata = Metadata {
-                colours: Some((0..bands.max(2)).map(colour).collect()),
-                unit: metadata.unit,
-                ..Metadata::default()
-            };
+            let colours = Some((0..classes).map(colour).collect());
+            (metadata, units) = (Metadata { colours, ..Metadata::default() }, Vec::new());
         }
         metadata.colours = options.colours.clone().or(metadata.colours);
         metadata.band_names = options.band_names.clone().unwrap_or(metadata.band_names);
-        let nodata = options.nodata.or(usual_nodata);
-        let has_classes = metadata.colours.is_some();
-        // Blending class numbers would invent classes.
-        let may_be_classes =
-            (has_classes && !options.classes) || (bands == 1 && data_type.is_integer());
-        let usual_blend = if may_be_classes { Blend::Crop } else { Blend::Smooth };
-        let blend = options.blend.unwrap_or(usual_blend);
+        let nodata = options.nodata.map(Number::from).or(usual_nodata);
+        let are_classes = are_classes || (options.colours.is_some() && !options.classes);
+        let blend = options.blend.unwrap_or(if are_classes { Blend::Crop } else { Blend::Smooth });
+        let contents = Contents::new(map_bands, map_type, metadata);
         Ok(Self {
-            blender: Blender { number: 0, blend, bands, data_type, picks_class: options.classes },
+            blender: Blender {
+                number: 0,
+                blend,
+                bands,
+                data_type,
+                picks_class: options.classes,
+                threshold: options.threshold,
+                scaling: scaling.first().copied().unwrap_or(UNSCALED),
+            },
             write: options.write.clone(),
             contents: Contents {
-                shape: [1; 3],
                 is_volume,
-                steps: None,
-                bands: map_bands,
-                data_type: map_type,
-                grid: None,
                 nodata,
-                alpha: None,
                 has_mask: input.has_holes && nodata.is_none(),
-                has_classes,
-                metadata,
+                meaning: Arc::new(Meaning { units, ..Meaning::default() }),
+                ..contents
             },
         })
     }
 
     pub(super) fn layout(&self, map: &OutputPlan) -> Result<BlockLayout> {
-        let contents =
-            Contents { shape: map.shape, grid: map.grid.clone(), ..self.contents.clone() };
+        let mut contents = Contents {
+            shape: map.shape,
+            grid: map.grid.clone(),
+            orientation: map.orientation.clone(),
+            shares_plane: map.shares_plane,
+            ..self.contents.clone()
+        };
+        let Metadata { attributes, unit, .. } = &mut contents.metadata;
+        *unit = map.has_unit.then(|| "nanometer".into());
+        attributes.insert(RECORD.into(), map.record.as_str().into());
+        attributes.extend(map.date.as_deref().map(|date| (DATE_ITEM.into(), date.into())));
         let layout =
             |format| BlockLayout::new(contents, format, &self.write, self.blender.pixel_bytes());
         FileFormat::of(&map.path).and_then(layout).map_err(|error| error.at(map.path.display()))
     }
 }
 
-/// Whether the first image layer has a way to mark pixels as invalid.
+/// Whether the first image layer has a way to mark pixels as invalid, beside NaN.
 pub(super) fn marks_nodata(dataset: &Dataset) -> bool {
     let sources = dataset.primary().assets().iter().flat_map(Asset::all_sources);
-    dataset.primary().quality.is_some()
-        || sources
-            .map(|source| source.opened())
-            .any(|opened| opened.nodata.is_some() || opened.marker.is_some())
-}
-
-pub(super) fn metadata_of(asset: &Asset) -> Result<Metadata> {
-    asset.main().opened().values.raster.metadata(&Storage::new(1, 0))
+    let is_marked = |opened: &Opened| {
+        let Meaning { missing, valid_range, .. } = &*opened.values.raster.header.meaning;
+        opened.band_nodata(0).is_some()
+            || opened.marker.is_some()
+            || !missing.is_empty()
+            || *valid_range != [None; 2]
+    };
+    dataset.primary().quality.is_some() || sources.into_iter().any(|it| is_marked(it.opened()))
 }

@@ -9,7 +9,7 @@ use super::blend_writer::{BlendWriter, OpenMap};
 use super::plan::{self, OutputPlan};
 use super::spec::{InputSpec, marks_nodata};
 use super::windows::{Windows, restored};
-use super::{StitchOptions, ranks};
+use super::{StitchOptions, ranks, record};
 use crate::budget::Budget;
 use crate::error::{Result, bail};
 use crate::format::Element;
@@ -68,7 +68,7 @@ struct Stitching {
 impl StitchOptions {
     /// A stitcher for the windows of a grid sampler.
     ///
-    /// If `output` ends in `.tif` or `.zarr` it is one map, unless it holds `{scene}` or `{date}`.
+    /// If `output` ends as a raster's name does it is one map, unless it holds `{scene}` or `{date}`.
     /// Without an extension it is a folder, which gets a map for each scene and date.
     pub fn build(&self, sampler: &Sampler, output: impl AsRef<Path>) -> Result<Stitcher> {
         let dataset = sampler.dataset();
@@ -78,7 +78,10 @@ impl StitchOptions {
         let all = plan::outputs(dataset, output.as_ref(), labels)?;
         let count = |planned: &OutputPlan| windows.count_on(planned);
         let paths = all.iter().map(|planned| planned.path.clone()).collect();
-        let maps = ranks::share(all, self, count)?;
+        let sizes = [&sampler.shape().layers[..], &[sampler.shape().size]].concat();
+        let record_of =
+            |map: &OutputPlan| record::of(dataset, map, self, &sizes, windows.on_map(map));
+        let maps = ranks::share(all, self, count, record_of)?;
         let map_of_scene = maps.iter().enumerate().flat_map(|(map, planned)| {
             planned.scenes.iter().map(move |&(scene, offset)| (scene, (map, offset)))
         });
@@ -205,7 +208,7 @@ impl Stitching {
         let anchor = anchor.shifted(offset);
         let has_depth = self.windows.sampler.shape().has_depth;
         let sample = (sample, meta.orientation);
-        let shape = (&anchor, has_depth);
+        let shape = (&anchor, self.windows.widest(number)?, has_depth);
         let values = restored("the outputs", outputs, sample, shape)?;
         let valid =
             valid.map(|valid| restored("the valid flags", valid, sample, shape)).transpose()?;

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::plan::OutputPlan;
 use crate::error::{Result, bail, error};
-use crate::geometry::{Window, X, Y, Z};
+use crate::geometry::{Index, Window, X, Y, Z};
 use crate::loader::{Meta, Orientation};
 use crate::sampler::{Sampler, Tiling};
 use crate::write::blocks::with_four_axes;
@@ -60,6 +60,12 @@ impl Windows {
         Ok((space.placement(position.placement).scene as usize, space.anchor(position)?))
     }
 
+    /// The sides of the widest window that any layer has around one.
+    pub(super) fn widest(&self, number: u64) -> Result<Index> {
+        let windows = self.sampler.space().windows(self.tiling().get(number).placement)?;
+        Ok(windows.hull().hull(&windows.window).shape())
+    }
+
     /// If a window is padded, flags that are 0 on its padding.
     pub(super) fn ground(&self, number: u64) -> Result<Option<Array4<u8>>> {
         let Some(ground) = self.tiling().ground(number)? else { return Ok(None) };
@@ -104,12 +110,13 @@ impl Windows {
     }
 }
 
-/// One sample of a batch's array as band, z, y and x, without any margin around `anchor`.
+/// One sample of a batch's array as band, z, y and x, without any margin around `anchor`. Only
+/// as much as the `widest` layer has can be a margin.
 pub(super) fn restored<'a, T, D: Dimension>(
     name: &str,
     batch: ArrayView<'a, T, D>,
     (sample, orientation): (usize, Orientation),
-    (anchor, has_depth): (&Window, bool),
+    (anchor, widest, has_depth): (&Window, Index, bool),
 ) -> Result<ArrayView4<'a, T>> {
     let given = batch.shape().to_vec();
     let wrong = || {
@@ -137,6 +144,15 @@ pub(super) fn restored<'a, T, D: Dimension>(
         let side = anchor.len(axis);
         if view.is_empty() || len < side || (len - side) % 2 != 0 {
             return Err(wrong());
+        }
+        if len as i64 > widest[axis] {
+            bail!(
+                Config,
+                "{name} have the shape {given:?}, but no layer's window is larger than {:?}; if \
+                 the model upsamples, set the dataset's `resolution` to that of its outputs, and \
+                 if it adds a margin, cut that off",
+                &widest[usize::from(!has_depth)..]
+            );
         }
         view.slice_axis_inplace(Axis(axis + 1), ((len - side) / 2..(len + side) / 2).into());
     }

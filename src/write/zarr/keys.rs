@@ -37,7 +37,7 @@ pub(super) fn axes<T: Clone>(
     space: [T; 3],
 ) -> Vec<T> {
     let contents = &layout.contents;
-    let time = contents.steps.map(|_| time);
+    let time = contents.steps.as_ref().map(|_| time);
     let band = (plane == Plane::Values && contents.bands > 1).then_some(band);
     time.into_iter().chain(band).chain(contents.spatial(&space).iter().cloned()).collect()
 }

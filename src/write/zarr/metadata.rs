@@ -5,14 +5,14 @@ use std::path::Path;
 
 use serde_json::{Map, Value as Json, json};
 
+use super::coordinates;
 use super::keys::{Plane, array_path, axes, map_group, write_at};
-use crate::format::{DataType, Value, for_type};
-use crate::geometry::{Affine, Depth, Grid, X, Y};
+use super::node::{fill_value, little_endian, node, number};
+use crate::format::{DataType, Meaning};
+use crate::geometry::{Affine, Depth, Grid, X, Y, Z};
 use crate::write::Codec;
 use crate::write::blocks::{BlockLayout, VALID};
-
-/// The most coordinates in a chunk.
-const COORDINATE_CHUNK: i64 = 1 << 20;
+use crate::write::contents::Contents;
 
 pub(super) fn write(layout: &BlockLayout, root: &Path) -> io::Result<()> {
     let contents = &layout.contents;
@@ -31,10 +31,18 @@ pub(super) fn write(layout: &BlockLayout, root: &Path) -> io::Result<()> {
         let folder = map_group(level);
         if let Some(grid) = grid_at(layout, level) {
             save(&format!("{folder}spatial_ref"), spatial_ref(&grid))?;
-            for (name, axis) in [("y", Y), ("x", X)].into_iter().filter(|_| is_upright(&grid)) {
+            let has_depth = contents.is_volume && grid.depth != Depth::UNIT;
+            let axes =
+                [("z", Z, has_depth), ("y", Y, is_upright(&grid)), ("x", X, is_upright(&grid))];
+            for (name, axis, _) in axes.into_iter().filter(|axis| axis.2) {
                 let path = format!("{folder}{name}");
-                let len = layout.shapes[level][axis];
-                save(&path, coordinates(&grid, name, len, &root.join(&path))?)?;
+                let axis = (axis, layout.shapes[level][axis]);
+                save(&path, coordinates::space(contents, &grid, axis, &root.join(&path))?)?;
+            }
+        }
+        if !contents.times().is_empty() {
+            for (name, array) in coordinates::time(contents, &root.join(&folder))? {
+                save(&format!("{folder}{name}"), array)?;
             }
         }
         if level > 0 {
@@ -49,39 +57,6 @@ fn group(attributes: Json) -> Json {
     json!({"zarr_format": 3, "node_type": "group", "attributes": attributes})
 }
 
-fn node(shape: &[i64], chunk: &[i64], data_type: DataType, fill: f64, names: &[&str]) -> Json {
-    json!({
-        "zarr_format": 3,
-        "node_type": "array",
-        "shape": shape,
-        "data_type": data_type,
-        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunk}},
-        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
-        "fill_value": if data_type.is_complex() {
-            json!([number(data_type, fill), 0.0])
-        } else {
-            number(data_type, fill)
-        },
-        "codecs": [little_endian()],
-        "dimension_names": names,
-    })
-}
-
-fn little_endian() -> Json {
-    json!({"name": "bytes", "configuration": {"endian": "little"}})
-}
-
-fn number(data_type: DataType, value: f64) -> Json {
-    match value {
-        _ if data_type == DataType::U64 => json!(value as u64),
-        _ if data_type.is_integer() => json!(value as i64),
-        f64::INFINITY => json!("Infinity"),
-        f64::NEG_INFINITY => json!("-Infinity"),
-        _ if value.is_nan() => json!("NaN"),
-        _ => json!(for_type!(data_type, T => T::from_f64(value).to_f64())),
-    }
-}
-
 fn axis_names(layout: &BlockLayout, plane: Plane) -> Vec<&'static str> {
     let [time, band] = if layout.contents.is_map() { ["time", "band"] } else { ["t", "c"] };
     axes(layout, plane, time, band, ["z", "y", "x"])
@@ -93,7 +68,7 @@ fn array(layout: &BlockLayout, level: usize, plane: Plane) -> Json {
     let sides = |steps, space| axes(layout, plane, steps as i64, contents.bands as i64, space);
     let (data_type, fill) = match plane {
         Plane::Values => (contents.data_type, contents.fill()),
-        Plane::Mask => (DataType::U8, 0.0),
+        Plane::Mask => (DataType::U8, 0.0.into()),
     };
     let shape = sides(layout.steps(), layout.shapes[level]);
     let chunk = sides(1, layout.shard.unwrap_or(layout.block));
@@ -129,6 +104,10 @@ fn array(layout: &BlockLayout, level: usize, plane: Plane) -> Json {
     if let Some(grid) = grid_at(layout, level).filter(|_| contents.is_map()) {
         attributes.extend(georeferencing(&grid));
     }
+    if contents.steps.is_none() && contents.time.is_some() {
+        let names = if contents.grid.is_some() { "spatial_ref time" } else { "time" };
+        attributes.insert("coordinates".into(), json!(names));
+    }
     array["attributes"] = attributes.into();
     array
 }
@@ -136,13 +115,27 @@ fn array(layout: &BlockLayout, level: usize, plane: Plane) -> Json {
 /// The attributes that say what the values stand for.
 fn meaning(layout: &BlockLayout) -> Map<String, Json> {
     let contents = &layout.contents;
-    let metadata = &layout.contents.metadata;
+    let Contents { data_type, ref metadata, .. } = *contents;
+    let Meaning { missing, valid_range, units, .. } = &*contents.meaning;
     let mut attributes: Map<_, _> =
         contents.attributes().map(|(name, value)| (name.clone(), value.clone())).collect();
     let mut set = |name: &str, value: Json| attributes.insert(name.into(), value);
     if let Some(nodata) = contents.nodata {
-        set("nodata", number(contents.data_type, nodata));
+        set("nodata", number(data_type, nodata));
+        set("_FillValue", fill_value(data_type, nodata));
     }
+    if !missing.is_empty() {
+        set("missing_value", missing.iter().map(|&value| number(data_type, value)).collect());
+    }
+    for (name, end) in ["valid_min", "valid_max"].into_iter().zip(valid_range) {
+        end.map(|end| set(name, number(data_type, end)));
+    }
+    contents.missing_colour().map(|colour| set("NODATA_VALUES", json!(colour)));
+    match units.first() {
+        _ if units.iter().all(String::is_empty) => None,
+        Some(first) if units.iter().all(|unit| unit == first) => set("units", json!(first)),
+        _ => set("band_units", json!(units)),
+    };
     if metadata.band_names.iter().any(|name| !name.is_empty()) {
         set("long_name", json!(metadata.band_names));
     }
@@ -197,7 +190,7 @@ fn georeferencing(grid: &Grid) -> Map<String, Json> {
 }
 
 fn spatial_ref(grid: &Grid) -> Json {
-    let mut array = node(&[], &[], DataType::I32, 0.0, &[]);
+    let mut array = node(&[], &[], DataType::I32, 0.0.into(), &[]);
     let terms = grid.affine.to_gdal().map(|term| format!("{term:?}"));
     array["attributes"] = json!({"GeoTransform": terms.join(" ")});
     if let Some(crs) = &grid.crs {
@@ -205,26 +198,6 @@ fn spatial_ref(grid: &Grid) -> Json {
         array["attributes"]["spatial_ref"] = json!(crs.wkt());
     }
     array
-}
-
-/// Stores the centres of `len` pixels in `folder`, and returns their metadata.
-fn coordinates(grid: &Grid, name: &str, len: i64, folder: &Path) -> io::Result<Json> {
-    let chunk = len.min(COORDINATE_CHUNK);
-    for first in (0..len).step_by(chunk as usize) {
-        let centre = |at: i64| grid.affine.apply([at as f64 + 0.5; 2])[usize::from(name == "y")];
-        let centres: Vec<f64> = (first..first + chunk).map(centre).collect();
-        write_at(&folder.join(format!("c/{}", first / chunk)), bytemuck::cast_slice(&centres), 0)?;
-    }
-    let mut array = node(&[len], &[chunk], DataType::F64, f64::NAN, &[name]);
-    array["attributes"] = json!({"axis": name.to_uppercase()});
-    if let Some(crs) = &grid.crs {
-        array["attributes"]["standard_name"] = match (crs.full_turn(), name) {
-            (Some(_), "x") => json!("longitude"),
-            (Some(_), _) => json!("latitude"),
-            (None, _) => json!(format!("projection_{name}_coordinate")),
-        };
-    }
-    Ok(array)
 }
 
 fn map_levels(layout: &BlockLayout) -> Json {
@@ -243,8 +216,12 @@ fn map_levels(layout: &BlockLayout) -> Json {
 
 fn ome(layout: &BlockLayout) -> Json {
     let contents = &layout.contents;
+    let (time_step, time_unit) = &contents.metadata.time_step.clone().unwrap_or((1.0, None));
     let axis = |name: &str| match (name, &contents.metadata.unit) {
-        ("t", _) => json!({"name": name, "type": "time"}),
+        ("t", _) => match time_unit {
+            Some(unit) => json!({"name": name, "type": "time", "unit": unit}),
+            None => json!({"name": name, "type": "time"}),
+        },
         ("c", _) => json!({"name": name, "type": "channel"}),
         (_, Some(unit)) => json!({"name": name, "type": "space", "unit": unit}),
         (_, None) => json!({"name": name, "type": "space"}),
@@ -264,7 +241,7 @@ fn ome(layout: &BlockLayout) -> Json {
         json!({
             "path": array_path(layout, level, Plane::Values),
             "coordinateTransformations": [
-                {"type": "scale", "scale": axes(layout, Plane::Values, 1.0, 1.0, scale)},
+                {"type": "scale", "scale": axes(layout, Plane::Values, *time_step, 1.0, scale)},
                 {"type": "translation", "translation": axes(layout, Plane::Values, 0.0, 0.0, centre)},
             ],
         })

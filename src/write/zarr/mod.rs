@@ -1,7 +1,9 @@
 //! Zarr v3. Every byte is written once, in its final place.
 
+mod coordinates;
 mod keys;
 mod metadata;
+mod node;
 mod own;
 
 use std::collections::HashMap;
@@ -14,7 +16,7 @@ pub(super) use own::is_own;
 
 use super::Codec;
 use crate::error::Result;
-use crate::format::{Value, for_type};
+use crate::format::for_type;
 use crate::geometry::{Index, Window};
 use crate::output::Output;
 use crate::runtime::lock;
@@ -48,7 +50,7 @@ impl Zarr {
         let contents = &layout.contents;
         let (values, mask) = block.split_at(layout.value_bytes());
         let fill = for_type!(contents.data_type, T => {
-            bytemuck::bytes_of(&T::from_f64(contents.fill())).to_vec()
+            bytemuck::bytes_of(&contents.fill().to::<T>()).to_vec()
         });
         let planes = [(Plane::Values, values, &fill[..]), (Plane::Mask, mask, &[0])];
         for (plane, bytes, fill) in planes.into_iter().filter(|plane| !plane.1.is_empty()) {
