@@ -192,7 +192,7 @@ def test_a_rerun_predicts_only_the_maps_that_are_missing(data: q.Dataset, tmp_pa
     for number, path in enumerate(sorted(maps)):
         assert np.array_equal(read(path), coordinates(column=number * 272))
     with pytest.warns(q.QuadratWarning, match="force"):
-        predict(model, data, tmp_path, size=100)
+        predict(model, data, tmp_path, size=100, overlap=22)
     predict(lambda x: x.bfloat16() * 0, data, tmp_path, size=300, force=True, classes=True)
     assert not read(maps[0]).any()
     with pytest.raises(q.ConfigError, match="overlap"):
