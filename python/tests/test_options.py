@@ -46,7 +46,7 @@ STRUCTS = {
         no_flag="kind paths stac date_format date_tags dates size assume_crs nodata quality "
         "resampling scale offset voxel_size origin classes table where buffer all_touched outside "
         "assume_baseline ignore_control_points "
-        "background labelled encoding alpha columns",
+        "background labelled encoding alpha columns holds colours",
     ),
     "Quality": Struct([q.Quality]),
     "Stac": Struct([q.Stac]),
