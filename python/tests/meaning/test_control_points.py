@@ -72,7 +72,7 @@ def test_a_value_does_not_depend_on_the_window(tmp_path: Path) -> None:
 @pytest.mark.parametrize(
     "options", [{}, {"RPB": "YES", "PROFILE": "BASELINE"}, {"RPCTXT": "YES", "PROFILE": "BASELINE"}]
 )
-def test_rpcs_place_a_scene_at_its_mean_height(tmp_path: Path, options: dict[str, str]) -> None:
+def test_rpcs_place_a_scene_at_its_mean_height(tmp_path: Path, options: dict[str, Any]) -> None:
     one, line, sample = np.zeros((3, 20))
     one[0], line[[1, 2, 3, 7]], sample[[1, 2]] = 1, (0.2, -1, 0.1, 0.05), (1, 0.2)
     rpcs = RPC(

@@ -118,7 +118,7 @@ def test_what_is_no_single_stack_is_refused(tmp_path: Path) -> None:
     tifffile.imwrite(path, values, ome=True)
     elsewhere = r'\1><UUID FileName="b.tif">urn:uuid:1</UUID></TiffData>'
     tifffile.tiffcomment(
-        path, re.sub("(<TiffData[^>]*)/>", elsewhere, tifffile.tiffcomment(path) or "")
+        path, re.sub("(<TiffData[^>]*)/>", elsewhere, str(tifffile.tiffcomment(path)))
     )
     with pytest.raises(q.Error, match="one file of an OME-TIFF set"):
         whole(path)
