@@ -57,25 +57,6 @@ impl NamePattern {
     }
 }
 
-pub(crate) fn list(
-    text: &str,
-    base: &Path,
-    remote: &Arc<Remote>,
-    is_leaf: &dyn Fn(&Address) -> bool,
-) -> Result<Vec<Found>> {
-    struct Unchecked<'a>(&'a dyn Fn(&Address) -> bool);
-    impl Containers for Unchecked<'_> {
-        fn is_leaf(&self, address: &Address) -> bool {
-            self.0(address)
-        }
-
-        fn matching(&self, files: &[Address], parts: &[String]) -> Result<Vec<Address>> {
-            Ok(files.iter().map(|file| file.join(&parts.join("/"))).collect())
-        }
-    }
-    find(text, base, remote, Some(&Unchecked(is_leaf)))
-}
-
 /// What `text` names, sorted. A leaf that is named in full is returned as it is.
 pub(crate) fn find(
     text: &str,

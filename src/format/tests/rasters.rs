@@ -220,7 +220,7 @@ fn a_file_of_several_rasters_lists_their_names() {
     let driver = DriverManager::get_driver_by_name("netCDF").unwrap();
     drop(source.create_copy(&driver, &path, &Default::default()).unwrap());
     let name = format!("NETCDF:\"{}\":Band2", path.display());
-    assert!(refusal(&path).contains(&name));
+    assert!(refusal(&path).contains("Band1, Band2"));
     assert_eq!(agreed(name.as_ref()).reader(), "gdal");
     agreed(name.replace('"', "").as_ref());
     let relative = folder.path().join("NETCDF:two.nc:Band2");
@@ -254,8 +254,8 @@ fn the_corpus_reads_as_in_gdal() {
         12bit.cropped.rgb.tiff 12bit.cropped.tiff miniswhite-1c-1b.tiff palette-1c-4b.tiff \
         seq-1c-2b-58b25f76.tiff seq-3c-12b-planar-e29e8e25.tiff tiled-gray-i1.tif \
         tiled-jpeg-ycbcr.tif usda_naip_256_webp_z3.tif 389225main_sw_1965_1024.jpg alpha.tif \
-        cogeo.tif compdcs.vrt goes.tif white-gemini-iv.vrt cog_rgb.tif MODIS_ARRAY.nc";
-    assert_eq!((by_gdal.join(" "), ours), (expected.into(), 60));
+        cogeo.tif compdcs.vrt goes.tif white-gemini-iv.vrt cog_rgb.tif";
+    assert_eq!((by_gdal.join(" "), ours), (expected.into(), 61));
 }
 
 #[test]
