@@ -251,6 +251,26 @@ def scans() -> list[bytes]:
     return [*plain, *(gzip.compress(content, level) for content in plain for level in (0, 6))]
 
 
+def labels() -> list[bytes]:
+    """Each after the byte that chooses its format and its kind of layer."""
+    shapes = [[[1, 1, 9, 2, 5, 9]], *({"size": [32, 32], "counts": it} for it in ([5, 1019], "5ko0"))]
+    objects = [
+        {"image_id": 1, "category_id": 0, "bbox": [1, 1, 8, 8], "segmentation": it, "iscrowd": n % 2}
+        for n, it in enumerate(shapes)
+    ]
+    images = [{"id": 1, "file_name": "a_2019.tif", "width": 32, "height": 32}]
+    coco = {"images": images, "annotations": objects, "categories": [{"id": 0, "name": "a"}]}
+    box = "<bndbox><xmin>1</xmin><ymin>2</ymin><xmax>9</xmax><ymax>8</ymax></bndbox>"
+    texts = [
+        json.dumps(coco).removeprefix('{"images":'),
+        f"<size><width>32</width></size><object><name>a&amp;b</name>{box}</object></annotation>",
+        "image;xmin;ymin;xmax;ymax;class\na_2019.tif;1,5;2;9,250;8;02\na_2019.tif;1;2;3;4;NA\n",
+        "0 0.5 0.5 0.2 0.2\n1 0.1 0.1 0.9 0.2 0.5 0.9\n",
+        "kpt_shape: [1, 2]\nnames:\n  0: a\n  1: 'b c'\n",
+    ]
+    return [bytes([first]) + texts[first % 5].encode() for first in range(20)]
+
+
 def main() -> None:
     CORPUS.mkdir(exist_ok=True)
     write_data()
@@ -267,6 +287,7 @@ def main() -> None:
     others = [f"sep=;\r\n{MANIFEST.replace(',', ';')}", f"Title\n\n{MANIFEST}", "image\nplain.png"]
     tabs = "image\tweight\tpart\na.tif\t1,5\ttrain\n".encode("utf-16")
     seed("manifest", [tabs, *(text.encode() for text in [MANIFEST, *others])])
+    seed("labels", labels())
     seed("metadata", metadata())
     offset = '<BOA_ADD_OFFSET band_id="3">-1000</BOA_ADD_OFFSET>'
     unit = '<BOA_QUANTIFICATION_VALUE unit="none">10000</BOA_QUANTIFICATION_VALUE>'

@@ -22,6 +22,7 @@ pub use audit::{Audit, AuditPair, AuditPart};
 use file::Contents;
 pub use fractions::Fractions;
 use indexmap::IndexMap;
+use methods::cell_areas::Work;
 #[cfg(feature = "cli")]
 pub(crate) use methods::files::column_of_parts;
 pub(crate) use methods::files::units_of_files;
@@ -34,6 +35,7 @@ pub use splitter::Splitter;
 use crate::dataset::Dataset;
 use crate::error::{Error, Result, bail, error, suggestion};
 use crate::output::Output;
+use crate::runtime::{Lease, system};
 
 /// The share of the buffer that parts must be found to keep, for the audit measures in its own way.
 const BUFFER_FOUND: f64 = 0.99;
@@ -79,11 +81,13 @@ impl Split {
 
     fn checked(dataset: &Dataset, mut record: Record) -> Result<Self> {
         methods::check(dataset, &record)?;
+        let _lease = lease(dataset, &record, Work::Loading)?;
         let dataset = &dataset.numbered_by(&record.classes)?;
         for (layer, table) in dataset.class_tables() {
             record.classes.entry(layer).or_default().extend(table);
         }
         let split = Self::new(dataset, record, false)?;
+        system::release_heap();
         if split.summary.parts.values().all(|part| part.files == 0) {
             bail!(Data, "the split covers none of the data; use the one that was made for it");
         }
@@ -157,17 +161,24 @@ impl Split {
                  or dates"
             ),
         }
+        let _lease = lease(&self.dataset, &record, Work::Comparing)?;
         check_apart(&record, &methods::each_part(&self.dataset, &record, true)?)?;
         Self::new(&self.dataset, record, true)
     }
 
     /// Measures what the parts share, as the split gives them, and how their classes are balanced.
     pub fn audit(&self) -> Result<Audit> {
+        let _lease = lease(&self.dataset, &self.record, Work::Comparing)?;
         let parts = methods::each_part(&self.dataset, &self.record, false)?;
         let mut audit = Audit::measure(&parts, Detail::Classes)?;
         audit.has_leak &= self.record.by != SplitBy::Time;
         Ok(audit)
     }
+}
+
+fn lease(dataset: &Dataset, record: &Record, work: Work) -> Result<Option<Lease>> {
+    let Assignments::Cells(cells) = &record.assignments else { return Ok(None) };
+    cell_areas::lease(dataset, cells.len(), record.buffer, work).map(Some)
 }
 
 /// Fails if an audit finds that the parts of a new split share ground, or break its buffer.

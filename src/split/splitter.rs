@@ -198,6 +198,8 @@ impl Splitter {
         let least = size.least_side(dataset, &frame.plane)?.unwrap_or(0.0);
         let together = (least / cells.grid.affine.steps()[0] - 1e-9).ceil().max(1.0) as i64;
         let areas = cell_areas::areas(dataset, &cells)?;
+        let count = areas.cell_count().min(cell_areas::MAX_CELLS);
+        let _lease = cell_areas::lease(dataset, count, blank.buffer, cell_areas::Work::Comparing)?;
         let is_given =
             matches!(self.cell_size, Some(Spacing::Of(_))) || self.cells_across.is_some();
         let automatic = (!is_given).then_some(size);

@@ -30,7 +30,7 @@ def square() -> Any:
 def write(path: Path) -> None:
     path.parent.mkdir(exist_ok=True)
     if path.stem == "raster":
-        source = write_raster(Path("square.tif"), SQUARE[None].astype("u2"))
+        source = write_raster(Path("square.tif"), SQUARE[None].astype("i2"))
         rasterio.shutil.copy(source, path, driver={".gpkg": "GPKG", ".rst": "RST"}[path.suffix])
     elif path.suffix == ".kmz":
         square().to_crs(4326).to_file("doc.kml", driver="KML")

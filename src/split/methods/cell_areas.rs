@@ -3,7 +3,7 @@
 use crate::dataset::Dataset;
 use crate::error::{Result, bail};
 use crate::geometry::{Bounds, CellGrid, Grid, Index, Projection, Region, Window, footprint};
-use crate::runtime::parallel_map;
+use crate::runtime::{Lease, parallel_map};
 use crate::split::ground_area::{self, Weights};
 use crate::split::lengths;
 
@@ -11,6 +11,26 @@ pub(crate) const MAX_CELLS: usize = 1_000_000;
 
 pub(crate) fn too_many<T>() -> Result<T> {
     bail!(Config, "the split would have more than {MAX_CELLS} cells; make them larger")
+}
+
+/// What is done with the cells.
+#[derive(Clone, Copy)]
+pub(crate) enum Work {
+    Loading,
+    /// Making, extending or auditing a split, for which all parts are outlined at once.
+    Comparing,
+}
+
+/// Takes the memory for that many cells from the dataset's budget. The sizes were measured on
+/// three parts that are mixed cell by cell.
+pub(crate) fn lease(dataset: &Dataset, cells: usize, buffer: f64, work: Work) -> Result<Lease> {
+    let each = match work {
+        _ if buffer > 0.0 => 2000,
+        Work::Comparing => 700,
+        Work::Loading => 350,
+    };
+    let purpose = format!("a split of {cells} cells; larger cells take less");
+    Ok(dataset.budget().resources().lease(&purpose, |plan| plan.require(cells * each))?.1)
 }
 
 /// What one placement has in one cell.
@@ -32,6 +52,13 @@ pub(crate) struct Areas {
 impl Areas {
     pub(crate) fn all(&self) -> impl Iterator<Item = &(Index, Area)> {
         self.measured.iter().flatten()
+    }
+
+    pub(crate) fn cell_count(&self) -> usize {
+        let mut cells = Vec::from_iter(self.all().map(|(cell, _)| cell));
+        cells.sort_unstable();
+        cells.dedup();
+        cells.len()
     }
 }
 
