@@ -195,8 +195,11 @@ def stac_documents() -> list[dict[str, Any]]:
         {"type": "Feature", "id": "a", "properties": properties | more, "assets": {"B4": asset}}
         for more in ({}, {"proj:transform": [1, 0, 0, 0, -1, 32], "proj:bbox": [0, 0, 32, 32]})
     )
+    links: list[dict[str, Any]]
     links = [{"rel": relation, "href": "stac.json"} for relation in ("next", "child", "item")]
+    links[0] |= {"method": "POST", "headers": {"a": ["1"]}, "body": {"page": 2}, "merge": True}
     return [
+        plain | {"assets": {"B4": asset | {"alternate": {"copy": {"href": "a.tif"}}}}},
         plain,
         {"type": "FeatureCollection", "features": [placed, placed | {"id": "b"}], "links": links},
         {"type": "Collection", "id": "c", "links": links},
@@ -253,9 +256,18 @@ def scans() -> list[bytes]:
 
 def labels() -> list[bytes]:
     """Each after the byte that chooses its format and its kind of layer."""
-    shapes = [[[1, 1, 9, 2, 5, 9]], *({"size": [32, 32], "counts": it} for it in ([5, 1019], "5ko0"))]
+    shapes = [
+        [[1, 1, 9, 2, 5, 9]],
+        *({"size": [32, 32], "counts": it} for it in ([5, 1019], "5ko0")),
+    ]
     objects = [
-        {"image_id": 1, "category_id": 0, "bbox": [1, 1, 8, 8], "segmentation": it, "iscrowd": n % 2}
+        {
+            "image_id": 1,
+            "category_id": 0,
+            "bbox": [1, 1, 8, 8],
+            "segmentation": it,
+            "iscrowd": n % 2,
+        }
         for n, it in enumerate(shapes)
     ]
     images = [{"id": 1, "file_name": "a_2019.tif", "width": 32, "height": 32}]

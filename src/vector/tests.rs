@@ -13,6 +13,7 @@ use super::*;
 use crate::error::ErrorKind;
 use crate::geometry::{Affine, Bounds, Crs, Grid, Point, Window, X, Y, between, distance};
 use crate::runtime::{Purpose, Random, with_gdal};
+use crate::storage::Address;
 
 const WHOLE: Window = Window { start: [0; 3], end: [1, 64, 64] };
 const TOUCHED: Style = Style { all_touched: true, buffer: [0.0; 2], metres: None };

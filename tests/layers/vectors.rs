@@ -168,9 +168,9 @@ fn labels_that_could_silently_mislead_are_reported() {
         UTM,
         &["Oak", "oak"].map(|name| (grid.point(1.0, 1.0), json!(name))),
     );
-    assert_warns(folder.open(&config("case.geojson", "")).warnings(), &["`Oak` and `oak`"]);
+    assert_fails(folder.try_open(&config("case.geojson", "")), &["`Oak` and `oak`"]);
     folder.features("zero.geojson", UTM, &[(grid.rectangle([0.0, 0.0, 8.0, 8.0]), json!(0))]);
-    assert_warns(folder.open(&config("zero.geojson", "")).warnings(), &["class 0", "background"]);
+    assert_fails(folder.try_open(&config("zero.geojson", "")), &["class 0", "background"]);
 }
 
 #[test]

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 import quadrat as q
-
 from support import write_boxes, write_raster
 
 SIDE = 64

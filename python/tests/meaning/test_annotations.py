@@ -178,7 +178,10 @@ def test_voc() -> None:
     assert np.bincount(found["mask"].ravel()).tolist() == [HEIGHT * WIDTH - 51, 1, 50]
     easy = read("voc", where="difficult = 0", classes={"cat & dog": 4})["a"]
     assert easy["boxes_classes"].tolist() == [4]
-    for text, words in [(start, "ends before"), (f"{start}<width>9</width></size></annotation>", "x 9")]:
+    for text, words in [
+        (start, "ends before"),
+        (f"{start}<width>9</width></size></annotation>", "x 9"),
+    ]:
         put("voc/b.xml", text)
         with pytest.raises(q.errors.DataError, match=f"b.xml.*{words}"):
             read("voc")

@@ -9,8 +9,8 @@ import geopandas
 import pytest
 
 import quadrat as q
-
 from support import CRS, LEFT, TOP
+
 from .labelled import burnt, image, striped, stripes, whole
 
 pytestmark = pytest.mark.filterwarnings("ignore::quadrat.errors.QuadratWarning")
@@ -63,7 +63,9 @@ def test_an_empty_cell_of_a_table_leaves_its_codes_alone() -> None:
 
 
 def test_a_target_reads_text_as_values() -> None:
-    values = q.Target(stripes("a.geojson", ["1,5", "1.200", "NA", "-3", "2,25"]), class_field="kind")
+    values = q.Target(
+        stripes("a.geojson", ["1,5", "1.200", "NA", "-3", "2,25"]), class_field="kind"
+    )
     batches = q.Loader(q.GridSampler(q.Dataset(image=image(), mass=values), (8, 64)), batch_size=8)
     found = next(iter(batches))["mass"].ravel()
     assert found[[0, 1, 3, 4]].tolist() == [1.5, 1200, -3, 2.25]

@@ -11,8 +11,8 @@ import pytest
 import rasterio.shutil
 
 import quadrat as q
-
 from support import write_boxes, write_raster
+
 from .labelled import image, whole
 
 SQUARE = np.pad(np.ones((32, 32), "u1"), 16)
@@ -43,7 +43,9 @@ def write(path: Path) -> None:
         shutil.make_archive(str(path.with_suffix("")), "zip", "packed")
     else:
         drivers = {".tab": "MapInfo File", ".mif": "MapInfo File", ".gdb": "OpenFileGDB"}
-        square().to_file(path, driver=drivers.get(path.suffix, {".gmt": "OGR_GMT"}.get(path.suffix)))
+        square().to_file(
+            path, driver=drivers.get(path.suffix, {".gmt": "OGR_GMT"}.get(path.suffix))
+        )
 
 
 def mask(paths: Any, **settings: Any) -> Any:
