@@ -165,17 +165,6 @@ impl Header {
         commonest.map_or(self.nodata, |same| same[0])
     }
 
-    /// Says so if `bands` do not all have one nodata value.
-    pub(crate) fn nodata_conflict(&self, bands: &[usize]) -> Option<String> {
-        let own = self.own_nodata(bands);
-        own.iter().any(|value| !are_same(value, &own[0])).then(|| {
-            let taken = self.nodata_of(bands).map_or("none".into(), |value| value.to_string());
-            format!(
-                "its bands have different nodata values, and all are given that of most: {taken}"
-            )
-        })
-    }
-
     fn own_nodata(&self, bands: &[usize]) -> Vec<Option<Number>> {
         bands.iter().filter_map(|&band| self.band_nodata.get(band).copied()).collect()
     }

@@ -80,6 +80,11 @@ def test_coordinates_without_a_crs_take_the_assumed_one(tmp_path: Path) -> None:
     expect(path, 32633, y * 1000, x * 1000, assume_crs="EPSG:32633")
 
 
+def test_metres_without_a_crs_stay_metres(tmp_path: Path) -> None:
+    [sample] = samples(store(image([95.0, 85], [5.0, 15], units="m"), tmp_path))
+    assert sample["meta"].transform == (10, 0, 0, 0, -10, 100)
+
+
 def test_a_variable_that_names_no_mapping_takes_its_stores(tmp_path: Path) -> None:
     y, x = 4e6 - np.arange(4), 5e5 + np.arange(5)
     expect(store(image(y, x).assign(spatial_ref=((), 0, UTM)), tmp_path), 32633, y, x)

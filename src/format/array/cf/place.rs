@@ -99,6 +99,9 @@ impl<'a> Placing<'a> {
             let (name, units) = (&along_x.name, along_x.variable.text("units"));
             return Ok(Place::Irregular(format!("`{name}` is in {units}, which its CRS is not")));
         };
+        // A map in metres keeps its numbers, as it would with a world file.
+        let is_plain = crs.is_none() && self.axes[0].is_none() && [y_unit, x_unit] == [1e9; 2];
+        let (y_unit, x_unit) = if is_plain { (1.0, 1.0) } else { (y_unit, x_unit) };
         let (y, x) = (y.scaled(y_unit), x.scaled(x_unit));
         // `axes` may have taken latitude for x.
         let is_turned = matches!(along_x.role, Some(Role::Latitude | Role::Y))
@@ -111,7 +114,7 @@ impl<'a> Placing<'a> {
         if !affine.is_invertible() {
             return Ok(uneven(along_x));
         }
-        let named = along_x.metres().filter(|_| crs.is_none()).map(|_| x_unit);
+        let named = along_x.metres().filter(|_| crs.is_none() && !is_plain).map(|_| x_unit);
         let depth = match self.line(self.axes[0].filter(|_| crs.is_none()), Some(1.0))? {
             None => Depth::UNIT,
             Some((along_z, z)) => {
