@@ -9,9 +9,9 @@ import pytest
 import rasterio
 import xarray as xr
 import zarr
-from support import write_raster
 
 import quadrat as q
+from support import write_raster
 
 from .cf import samples, store
 
