@@ -174,6 +174,7 @@ def zarr_documents() -> list[dict[str, Any]]:
     old |= {"compressor": {"id": "zlib", "level": 1}, "fill_value": 0, "filters": None}
     return [
         {"0/zarr.json": full | {"attributes": place}, "x/zarr.json": x, "y/zarr.json": y},
+        cf_documents(full, x, y),
         {"0/zarr.json": sharded | {"attributes": voxels}},
         {"0/.zarray": old, "0/.zattrs": {"_ARRAY_DIMENSIONS": ["y", "x"], **place}},
         *(
@@ -185,6 +186,39 @@ def zarr_documents() -> list[dict[str, Any]]:
             for attributes in (ome, pyramid)
         ),
     ]
+
+
+def cf_documents(raster: dict[str, Any], x: dict[str, Any], y: dict[str, Any]) -> dict[str, Any]:
+    """A cube with packing, a grid mapping, dates with bounds, and names of bands."""
+
+    def array(shape: list[int], data_type: str, **attributes: Any) -> dict[str, Any]:
+        is_text = data_type == "string"
+        return raster | {
+            "shape": shape,
+            "data_type": data_type,
+            "fill_value": "" if is_text else 0,
+            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": shape}},
+            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+            "codecs": [{"name": "vlen-utf8" if is_text else "bytes"}],
+            "dimension_names": ["time", "band", "y", "x"][: len(shape)],
+            "attributes": attributes,
+        }
+
+    packing = {"scale_factor": 0.5, "valid_range": [0.5, 9], "_Unsigned": "true", "_FillValue": -1}
+    cone = {"grid_mapping_name": "lambert_conformal_conic", "standard_parallel": [25, 60]}
+    days = {"units": "days since 2001-2-28 6:00:00.5 +1:30", "calendar": "360_day"}
+    return {
+        "0/zarr.json": array([2, 1, 32, 32], "int8", grid_mapping="crs", **packing),
+        "x/zarr.json": x | {"attributes": {"units": "km"}},
+        "y/zarr.json": y,
+        "crs/zarr.json": array([], "int8", **cone),
+        "time/zarr.json": array([2], "int8", bounds="ends", **days),
+        "time/c.0": "\1\2",
+        "ends/zarr.json": array([2, 2], "int8"),
+        "ends/c.0.0": "\1\2\2\3",
+        "band/zarr.json": array([1], "string"),
+        "band/c.0": "\1\0\0\0\3\0\0\0red",
+    }
 
 
 def stac_documents() -> list[dict[str, Any]]:
