@@ -150,7 +150,7 @@ def test_a_request_that_fails_never_passes_for_missing_metadata(server: Server) 
         try:
             assert windows(q.Dataset(x=image), 2) == expected
         except q.Error as error:
-            assert "403" in str(error)  # noqa: PT017
+            assert "403" in str(error)
 
 
 @pytest.mark.parametrize("options", [{}, {"libver": "v110"}, {"userblock_size": 512}])
