@@ -1,7 +1,5 @@
 //! What an item says of its assets.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-
 use serde_json::Value;
 
 use crate::error::{Result, bail, error, listing};
@@ -30,8 +28,6 @@ pub(crate) struct Item {
 pub(crate) struct Asset {
     pub key: String,
     pub address: Address,
-    /// A hash of the query of its link, which its address ignores.
-    pub query: Option<u64>,
     /// Its grid and shape.
     pub location: Option<(Grid, Index)>,
     /// One for each band, or one for all.
@@ -192,10 +188,7 @@ impl Asset {
             }
         };
         let bands = own.iter().map(band).collect();
-        let query = text(&asset["href"]).split_once('?');
-        let query =
-            query.map(|(_, query)| BuildHasherDefault::<DefaultHasher>::default().hash_one(query));
-        Self { key: key.into(), address, query, location: location(&[asset, properties]), bands }
+        Self { key: key.into(), address, location: location(&[asset, properties]), bands }
     }
 }
 

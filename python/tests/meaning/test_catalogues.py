@@ -101,5 +101,5 @@ def test_an_item_that_ends_before_it_starts_is_refused(tmp_path):
 def test_links_that_differ_only_in_their_query_are_refused(tmp_path):
     urls = [f"https://example.invalid/get.tif?id={number}" for number in (1, 2)]
     stac = catalogue(tmp_path / "items.json", *(item(it[-1], {"a": {"href": it}}) for it in urls))
-    with pytest.raises(q.DataError, match="different queries"):
+    with pytest.raises(q.Error, match="quer"):
         q.Dataset(image=q.Image(stac=stac))

@@ -127,7 +127,9 @@ impl Settings<'_> {
         };
         let apart = |header, bands| Some(Marker::BandGroup(Box::new(group(header, bands))));
         let lacks_bands = || (0..full.bands).any(|band| !bands.contains(&band));
-        let marker = match (&header.mask, alpha) {
+        // The mask of a warped scene says only where the scene is, and alpha says that too.
+        let mask = header.mask.as_ref().filter(|mask| alpha.is_none() || !mask.is_coverage());
+        let marker = match (mask, alpha) {
             (Some(mask), _) => apart(Header::clone(mask), vec![0]),
             (None, Some(alpha)) => (bands.iter().position(|&band| band == alpha))
                 .map_or_else(|| apart(values(), vec![alpha]), |at| Some(Marker::Band(at))),

@@ -1,7 +1,5 @@
 //! A layer's acquisitions from the items of a STAC catalogue.
 
-use std::collections::HashMap;
-
 use regex::Regex;
 
 use super::band_files::{self, BandFile, Scene};
@@ -45,7 +43,6 @@ impl Entries {
                 "the STAC source has no item that passes the search and the filter; widen them"
             );
         }
-        check_queries(&items)?;
         opening.warnings.extend(unreliable_offsets(&items).filter(|_| layer.offset.is_empty()));
         items.iter_mut().for_each(|item| state_sentinel(layer, item));
         if let Some(preset) = layer.preset {
@@ -67,21 +64,6 @@ impl Entries {
         let entries = items.into_iter().map(entry).collect::<Result<_>>()?;
         Ok(Self { entries, band_names, quality: layer.quality.clone() })
     }
-}
-
-/// Links that differ only in their query count as one file, so all but one would be lost.
-fn check_queries(items: &[Item]) -> Result<()> {
-    let mut queries = HashMap::new();
-    for Asset { address, query, .. } in items.iter().flat_map(|item| &item.assets) {
-        if query.is_some() && queries.insert(address, query).is_some_and(|other| other != query) {
-            bail!(
-                Data,
-                "{address}: is linked with different queries, which count as one file; download \
-                 the files, or give all its links the same"
-            );
-        }
-    }
-    Ok(())
 }
 
 fn listed(asset: Asset) -> Listed {

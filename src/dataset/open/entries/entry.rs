@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::dataset::config::{Layer, Quality};
 use crate::dataset::index::{Listed, Manifest};
 use crate::dataset::open::opening::Opening;
-use crate::error::{Result, bail};
+use crate::error::Result;
 use crate::parse::period::Period;
 use crate::storage::{Address, FileVersion};
 
@@ -54,24 +54,13 @@ impl Entries {
         name: &str,
         layer: &Layer,
     ) -> Result<Self> {
-        let (mut spellings, mut queries) = (HashMap::new(), HashMap::new());
+        let mut spellings = HashMap::new();
         let entry = |(path, row): (String, u32)| {
             // A manifest from Windows has backslashes between folders.
             let is_literal = !path.contains('\\') || manifest.folder.join(&path).exists();
             let path = if is_literal { path } else { path.replace('\\', "/") };
             let address = Address::parse(&path, &manifest.folder, &opening.remote)
                 .map_err(|error| error.at(manifest.place(row)))?;
-            let query = path.split_once('?').map(|(_, query)| query.to_owned());
-            if address.is_remote()
-                && queries.insert(address.clone(), query.clone()).is_some_and(|it| it != query)
-            {
-                bail!(
-                    Config,
-                    "{}: {address} is given with different queries, which count as one file; give \
-                     all its rows the same, or download the files",
-                    manifest.place(row)
-                );
-            }
             // Rows that name one file share its ground, however they spell its path.
             let address = match address.path().and_then(resolved) {
                 Some(file) => spellings.entry(file).or_insert(address).clone(),
