@@ -80,7 +80,7 @@ def test_names_in_a_legacy_encoding(encoding: str, names: list[str]) -> None:
     assert striped("a.shp").summary().layers["mask"].classes == table
     Path("a.cpg").unlink()
     for settings in [{}, {"where": f"kind <> '{names[1]}'"}]:
-        with pytest.raises(q.errors.DataError, match="not UTF-8.*`encoding`"):
+        with pytest.raises(q.errors.DataError, match=r"not UTF-8.*`encoding`"):
             striped("a.shp", **settings)
     assert striped("a.shp", encoding=encoding).summary().layers["mask"].classes == table
     chosen = striped("a.shp", encoding=encoding, where=f"kind <> '{names[1]}'", classes=table)
@@ -174,7 +174,7 @@ def test_a_column_decides_what_its_marks_mean(
         return list(batch["mass"].ravel())
 
     if numbers is None:
-        with pytest.raises(q.errors.ConfigError, match="row 2: .* may be 1.2"):
+        with pytest.raises(q.errors.ConfigError, match=r"row 2: .* may be 1.2"):
             read()
     else:
         assert read() == pytest.approx(numbers)
