@@ -62,6 +62,9 @@ impl OpenLayer {
             }
         };
         let Entries { entries, band_names, quality } = found;
+        for file in entries.iter().flat_map(|entry| entry.all_files()) {
+            opening.urls.add(&file.address)?;
+        }
         let is_vector = are_vectors(layer, entries.iter().map(|entry| &entry.files[0].address))?;
         check_options(layer, is_vector, quality.as_ref())?;
         check_values(layer)?;
