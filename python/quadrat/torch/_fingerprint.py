@@ -29,12 +29,12 @@ def fingerprint(model: object) -> str:
     digest = Digest()
     try:
         digest.add(model)
-    except (Opaque, RecursionError, RuntimeError, TypeError, ValueError):
+    except (OpaqueError, RecursionError, RuntimeError, TypeError, ValueError):
         return uuid.uuid4().hex
     return digest.sum.hexdigest()
 
 
-class Opaque(Exception):
+class OpaqueError(Exception):
     """Something that the outputs may depend on has no state that Python can see."""
 
 
@@ -69,7 +69,9 @@ class Digest:
             self.add_tensor(value)
         elif isinstance(value, np.ndarray):
             self.note(value.dtype, value.shape)
-            self.add(value.tolist()) if value.dtype.hasobject else self.sum.update(value.tobytes())
+            self.sum.update(
+                repr(value.tolist()).encode() if value.dtype.hasobject else value.tobytes()
+            )
         elif isinstance(value, torch.nn.Module):
             self.add_module(value)
         elif isinstance(value, list):
@@ -90,22 +92,21 @@ class Digest:
             call = inspect.getattr_static(value, "__call__", None)
             self.add((type(value), call, vars(value)))
         else:
-            raise Opaque
+            raise OpaqueError
 
     def add_tensor(self, tensor: torch.Tensor) -> None:
-        if isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin) or tensor.is_meta:
-            raise Opaque
+        if torch.nn.parameter.is_lazy(tensor) or tensor.is_meta:
+            raise OpaqueError
         values = tensor.detach().cpu()
         values = values.dequantize() if values.is_quantized else values.to_dense()
         self.note(values.dtype, tuple(values.shape))
         self.sum.update(values.contiguous().reshape(-1).view(torch.uint8).numpy().data)
 
     def add_function(self, function: FunctionType) -> None:
-        if hasattr(function, "__wrapped__"):
-            return self.add(function.__wrapped__)
         held = tuple(cell.cell_contents for cell in function.__closure__ or ())
-        if str(function.__module__).partition(".")[0] in LIBRARIES:
-            return self.note(function.__qualname__)
+        if function.__globals__.get("__name__", "").partition(".")[0] in LIBRARIES:
+            self.add(getattr(function, "__wrapped__", (function.__qualname__, held)))
+            return
         names = [name for name in names_in(function.__code__) if name in function.__globals__]
         used = tuple(function.__globals__[name] for name in names)
         self.add((function.__code__, function.__defaults__, function.__kwdefaults__, held, used))
@@ -113,9 +114,11 @@ class Digest:
     def add_module(self, module: torch.nn.Module) -> None:
         # Wrappers that only distribute or compile.
         if isinstance(module, torch.nn.parallel.DistributedDataParallel | torch.nn.DataParallel):
-            return self.add(module.module)
+            self.add(module.module)
+            return
         if hasattr(module, "_orig_mod"):
-            return self.add(module._orig_mod)
+            self.add(module._orig_mod)
+            return
         self.add((tuple(module.state_dict().items()), tuple(module.buffers())))
         for name, part in module.named_modules():
             forward = inspect.getattr_static(type(part), "forward")
@@ -126,8 +129,8 @@ class Digest:
             for key, held in sorted(vars(part).items()):
                 if key not in COMMON and held is not None and (key in used or is_setting(held)):
                     self.add((key, held))
-        if isinstance(module, torch.jit.ScriptModule):
-            self.note(module.code)
+        # TorchScript keeps its code here.
+        self.add(getattr(module, "code", None))
 
 
 def is_setting(value: object) -> bool:

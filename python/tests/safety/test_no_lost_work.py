@@ -28,6 +28,10 @@ def partial_folders() -> list[Path]:
     return list(Path().glob(".quadrat-*.partial"))
 
 
+def names() -> list[str]:
+    return sorted(path.name for path in Path().iterdir())
+
+
 def chips(data: q.Dataset, folder: str, force: bool = False) -> int:
     return q.Loader(q.GridSampler(data, 32)).write_chips(folder, force=force)
 
@@ -143,7 +147,7 @@ def test_old_sidecars_do_not_attach_to_a_new_file_and_those_of_others_stay() -> 
     q.convert("data/a.tif", "map.tif")
     with rasterio.open("map.tif") as file:
         assert (file.transform.c, file.files) == (LEFT, ["map.tif"])
-    assert sorted(os.listdir()) == ["data", "map.png", "map.tab", "map.tif", "map.wld"]
+    assert names() == ["data", "map.png", "map.tab", "map.tif", "map.wld"]
     with pytest.raises(q.WriteError, match=r"map\.wld"):
         q.Writer("map.tif", (8, 8), "uint8", force=True)
 
@@ -173,7 +177,7 @@ def test_a_signal_still_ends_python_but_leaves_nothing(number: int) -> None:
         assert partial_folders()
         run.send_signal(number)
         assert run.wait(PATIENCE) == -number
-    assert os.listdir() == ["data"]
+    assert names() == ["data"]
 
 
 @pytest.mark.parametrize("nohup", [False, True])
@@ -189,7 +193,7 @@ def test_a_hangup_stops_the_command_in_good_order_unless_it_is_ignored(nohup: bo
         for _ in range(2):
             run.send_signal(signal.SIGHUP)
         assert run.wait(PATIENCE) == (0 if nohup else 130)
-    assert sorted(os.listdir()) == ["chips"] * nohup + ["data"]
+    assert names() == ["chips"] * nohup + ["data"]
 
 
 def test_a_later_run_removes_the_folder_of_a_dead_one_only() -> None:
@@ -200,7 +204,7 @@ def test_a_later_run_removes_the_folder_of_a_dead_one_only() -> None:
         q.convert("data/a.tif", "later.tif")
         assert len(partial_folders()) == 1
         live.communicate()
-    assert sorted(os.listdir()) == ["data", "later.tif", "live.tif"]
+    assert names() == ["data", "later.tif", "live.tif"]
 
 
 def test_a_resumed_prediction_keeps_only_its_own_maps() -> None:
