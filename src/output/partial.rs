@@ -149,8 +149,7 @@ impl Output {
             (Replaces::Anything, _) => fs::rename(made, target),
             (Replaces::Earlier(earlier), Some(_)) => {
                 // Of two that would replace it at once, the one that holds this does.
-                let held =
-                    target.is_symlink().then_some(None).unwrap_or_else(|| File::open(target).ok());
+                let held = if target.is_symlink() { None } else { File::open(target).ok() };
                 let is_busy =
                     |file: &File| matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock));
                 if held.as_ref().is_some_and(is_busy) || identity(target) != Some(earlier) {
