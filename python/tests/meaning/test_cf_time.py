@@ -124,9 +124,7 @@ def test_times_that_cannot_be_told_are_refused(tmp_path: Path, data: Any, cause:
 
 
 def test_a_saved_index_keeps_even_steps_short_and_sees_a_change(tmp_path: Path) -> None:
-    path = store(
-        cube(np.arange(300), "hours since 2001-01-01"), tmp_path, when={"chunks": (100,)}
-    )
+    path = store(cube(np.arange(300), "hours since 2001-01-01"), tmp_path, when={"chunks": (100,)})
 
     def last() -> Any:
         data = q.Dataset(image=q.Image(path), index=tmp_path / "index")
