@@ -24,6 +24,7 @@ import zarr
 
 CORPUS = Path(__file__).resolve().parent / "corpus"
 STORED = CORPUS.parents[1] / "tests/stored/v1"
+NEWEST = STORED.parent / "v3"
 DATA = CORPUS / "data"
 # The time by which the stored index knows its files.
 TIME = 1_700_000_000
@@ -84,7 +85,8 @@ def translate(options: str, name: str) -> bytes:
 
 def write_data() -> None:
     shutil.rmtree(DATA, ignore_errors=True)
-    shutil.copytree(STORED, DATA)
+    shutil.copytree(STORED, DATA, ignore=shutil.ignore_patterns("index"))
+    shutil.copytree(NEWEST / "index", DATA / "index")
     (DATA / "headers").mkdir()
     (DATA / "crops.csv").write_text(MANIFEST)
     for tile in "abc":
@@ -327,7 +329,8 @@ def main() -> None:
     seed("vrt", [translate("-of VRT -srcwin 1 1 8 8", "seed.vrt")])
     seed("chunks", chunks())
     seed("netcdf", classic_files())
-    seed("split", [path.read_bytes() for path in sorted(STORED.glob("*.*json"))])
+    splits = [*sorted(STORED.glob("*.*json")), NEWEST / "by-cells.geojson"]
+    seed("split", [path.read_bytes() for path in splits])
     stored = [path.read_bytes() for path in sorted(STORED.glob("*.toml"))]
     seed("config", [*stored, *(config.encode() for config in CONFIGS)])
     others = [f"sep=;\r\n{MANIFEST.replace(',', ';')}", f"Title\n\n{MANIFEST}", "image\nplain.png"]

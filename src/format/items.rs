@@ -85,7 +85,7 @@ impl Items {
             is_direct,
             shares_plane: true,
             alpha: (may_have_alpha && bands[bands.len() - 1].is_alpha()).then(|| bands.len() - 1),
-            date: self.date(),
+            date: self.date().map(Into::into),
             meaning: self.meaning(bands),
             ..ArrayDescription::of_bands(shape, false, layout.bands, data_type, block)
         }

@@ -12,18 +12,24 @@ pub(crate) const UNSCALED: [f64; 2] = [1.0, 0.0];
 #[serde(default)]
 pub(crate) struct Meaning {
     /// Empty text for a band that has no name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub band_names: Vec<String>,
     /// The colour that each band shows, such as `red`, or empty text.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub band_colours: Vec<String>,
     /// The unit of each band's quantity, or empty text.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub units: Vec<String>,
     /// A band's quantity is its stored number times the scale, plus the offset.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub scaling: Vec<[f64; 2]>,
     /// Stored numbers that mark a missing pixel in any band, beside nodata.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub missing: Vec<Number>,
     /// The least and the greatest stored number that is valid.
     pub valid_range: [Option<Number>; 2],
     /// A pixel is missing if every band has its number here.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub missing_colour: Vec<Number>,
 }
 

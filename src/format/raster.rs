@@ -77,6 +77,8 @@ impl Serialize for dyn Encoding {
 }
 
 /// One array of bands on one grid. It holds no address, so that a saved index can move.
+///
+/// Every file has one, so what few of them say is kept behind a pointer and not saved if absent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Header {
     /// That of one step in time.
@@ -88,15 +90,18 @@ pub(crate) struct Header {
     /// Without a CRS, it gives the voxel size and offset in the file's own space.
     pub grid: Option<Grid>,
     /// Why it has no grid although it has coordinates, as in "`lat` is not evenly spaced".
-    pub irregular: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub irregular: Option<Arc<String>>,
     /// Whether a grid without a CRS places it beside other files, as a world file does.
     pub shares_plane: bool,
     /// The nanometres in the unit that the file names for a grid without a CRS. That grid is then
     /// in nanometres.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub grid_unit: Option<f64>,
     /// It may be NaN, and is always a value of the data type.
     pub nodata: Option<Number>,
     /// Where the bands do not agree on one: each band's own, in place of `nodata`.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     pub band_nodata: Box<[Option<Number>]>,
     pub meaning: Arc<Meaning>,
     /// The band, from 0, whose zeros mark the others as invalid.
@@ -108,13 +113,16 @@ pub(crate) struct Header {
     /// Whether values of this overview are known to be picked from the original, not blended.
     pub keeps_values: bool,
     /// When it was acquired, as the file's tags spell it.
-    pub date: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub date: Option<Box<str>>,
     /// The one time that its coordinates give: a scalar, or an axis of one step.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub time: Option<Period>,
     /// That in which the file counts `time` and the times of its steps.
     pub calendar: Calendar,
     /// Its time axis, if it has one.
-    pub steps: Option<Steps>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<Box<Steps>>,
     /// The tiling from the origin in which it is decoded. Without a z axis, z counts steps.
     pub block: Index,
     /// Whether any window can be read alone, at the cost of its own bytes.

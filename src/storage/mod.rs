@@ -31,7 +31,9 @@ use std::sync::{Arc, Mutex};
 
 pub(crate) use address::{Address, FileVersion};
 use handles::{Checkout, Handles};
-pub(crate) use list::{Containers, Found, NamePattern, files_below, find};
+#[cfg(feature = "zarr")]
+pub(crate) use list::files_below;
+pub(crate) use list::{Containers, Found, NamePattern, find};
 pub(crate) use options::HEAD_BYTES;
 #[cfg(any(feature = "remote", feature = "zarr"))]
 pub(crate) use options::TRUST;

@@ -26,7 +26,7 @@ fn shares_of_ragged_mosaics_are_within_a_cell_of_those_asked_for_and_told_truly(
         let fractions = Fractions::new(["a", "b", "c"].into_iter().zip(asked)).unwrap();
         let (folder, all) = (Folder::of_patches(&patches), Patch::union(&patches).len() as f64);
         let splitter = Splitter::cells(fractions).cell_size(length(&format!("{side}px")));
-        let split = splitter.seed(seed).split(&folder.open()).unwrap();
+        let split = splitter.seed(seed).split(&folder.mosaic()).unwrap();
         for ((name, part), share) in split.summary().parts.iter().zip(asked) {
             let (ground, share) =
                 (ground_of(&split, name, &patches), share / asked.iter().sum::<f64>());
@@ -52,7 +52,7 @@ fn no_part_is_empty_or_too_narrow_for_the_window() {
             1 => splitter.cell_size(length(&format!("{}px", dice.roll(4..30)))),
             _ => splitter.buffer(length("4px")),
         };
-        let split = splitter.split(&folder.open()).unwrap();
+        let split = splitter.split(&folder.mosaic()).unwrap();
         for name in split.names() {
             let ground = ground_of(&split, name, &patches);
             let sampler = RandomSampler::new(size).count(1).build(&split.part(name).unwrap());
@@ -252,10 +252,12 @@ fn extending_assigns_new_ground_and_changes_nothing_old() {
                 .coordinates(folder.at(&format!("image/new{at}.tif")));
         }
         folder.run("gdalwarp -q -t_srs EPSG:32633 image/new0.tif image/zone.tif");
-        let data = folder.open();
+        let data = folder.mosaic();
         let old = Split::load(folder.at("old.geojson"), &data).unwrap();
         assert_says(&old.summary().warnings.join("\n"), &["in no part", "extend"]);
-        folder.run("quadrat split --image image --extend old.geojson -o new.geojson");
+        folder.run(
+            "quadrat split --image image --overlap mosaic --extend old.geojson -o new.geojson",
+        );
         let new = Split::load(folder.at("new.geojson"), &data).unwrap();
         let (before, after) = (features(&old), features(&new));
         assert!(after.len() > before.len() && before.iter().all(|feature| after.contains(feature)));

@@ -73,7 +73,7 @@ fn ragged_and_overlapping_mosaics_are_covered() {
         patches.push(Patch::square([20, 20], 10));
         let folder = Folder::of_patches(&patches);
         for stride in [size, dice.roll(2..size)] {
-            assert_covers(&folder.open(), &Patch::union(&patches), size, stride);
+            assert_covers(&folder.mosaic(), &Patch::union(&patches), size, stride);
         }
     }
 }
@@ -85,7 +85,7 @@ fn parts_are_covered() {
         let patches = dice.patches(4, 30, 20..45);
         let splitter = Splitter::cells(shares("50,30,20")).cell_size(length("11px")).size(8);
         let folder = Folder::of_patches(&patches);
-        let split = splitter.seed(seed).split(&folder.open()).unwrap();
+        let split = splitter.seed(seed).split(&folder.mosaic()).unwrap();
         for name in split.names() {
             let (part, ground) = (split.part(name).unwrap(), ground_of(&split, name, &patches));
             assert_covers(&part, &ground, 8, dice.roll(3..9));
@@ -265,7 +265,8 @@ fn pixels_between_windows_are_counted() {
         patches.push(Patch::square([20, 20], 20));
         let (folder, ground) = (Folder::of_patches(&patches), Patch::union(&patches));
         let stride = [dice.roll(1..10) as usize, (size + dice.roll(1..4)) as usize];
-        let sampler = GridSampler::new(size as usize).stride(stride).build(&folder.open()).unwrap();
+        let sampler =
+            GridSampler::new(size as usize).stride(stride).build(&folder.mosaic()).unwrap();
         let shown =
             Vec::from_iter(positions(&sampler).into_iter().map(|at| Patch::square(at, size)));
         let unreached = ground.len() - Patch::union(&shown).len();

@@ -97,18 +97,18 @@ fn entries_that_contradict_themselves_are_made_again() {
     };
     let wanted = samples();
     for (pointer, value) in [
-        ("", json!([])),
-        ("/0/block/1", json!(0)),
-        ("/0/shape/0", json!(2)),
-        ("/0/alpha", json!(9)),
-        ("/0/grid/depth/step", json!(0)),
-        ("/0/encoding/tiff/samples", json!(0)),
-        ("/0/encoding/tiff/numbers/narrow", json!("half")),
-        ("/0/encoding/tiff/table", json!({ "inline": [] })),
-        ("/0/encoding/tiff/table", json!({ "stored": [[u64::MAX, 4], [8, 0]] })),
+        ("/meaning", json!({ "scaling": [[2, 0], [3, 0]] })),
+        ("/block/1", json!(0)),
+        ("/shape/0", json!(2)),
+        ("/alpha", json!(9)),
+        ("/grid/depth/step", json!(0)),
+        ("/encoding/tiff/samples", json!(0)),
+        ("/encoding/tiff/numbers/narrow", json!("half")),
+        ("/encoding/tiff/table", json!({ "inline": [] })),
+        ("/encoding/tiff/table", json!({ "stored": [[u64::MAX, 4], [8, 0]] })),
     ] {
         edit(&folder, "headers", |files| {
-            *files["mask/a.tif"]["headers"].pointer_mut(pointer).unwrap() = value.clone();
+            *files["mask/a.tif"]["header"].pointer_mut(pointer).unwrap() = value.clone();
         });
         assert_eq!(samples(), wanted, "{pointer}");
     }

@@ -37,7 +37,7 @@ fn windows_keep_to_their_cells_and_the_buffer_on_ragged_mosaics() {
         let (size, buffer) = (dice.roll(4..12) as usize, [0, dice.roll(1..90)][seed as usize % 2]);
         let splitter = Splitter::cells(shares("60,20,20")).size(size).seed(seed);
         let splitter = splitter.cell_size(length(&format!("{}m", dice.roll(90..300))));
-        let split = splitter.buffer(length(&format!("{buffer}m"))).split(&folder.open()).unwrap();
+        let split = splitter.buffer(length(&format!("{buffer}m"))).split(&folder.mosaic()).unwrap();
         assert_inside(&folder, &split, size, Raster::EPSG);
         assert_apart(&split, size, buffer as f64, Raster::EPSG);
     }
@@ -52,8 +52,9 @@ fn dates_neighbours_and_another_zone_share_no_ground_between_parts() {
     }
     tile.at(80, 0).coordinates(folder.at("image/neighbour_2019.tif"));
     folder.run("gdalwarp -q -t_srs EPSG:32633 image/tile_2018.tif image/zone_2019.tif");
-    let dated = folder.config().layer("image", Layer::image(["image"]).pattern(r"(?<date>\d{4})"));
-    for config in [dated, folder.config().overlap(Overlap::Separate), folder.config()] {
+    let mosaic = folder.config().overlap(Overlap::Mosaic);
+    let dated = mosaic.clone().layer("image", Layer::image(["image"]).pattern(r"(?<date>\d{4})"));
+    for config in [dated, folder.config().overlap(Overlap::Separate), mosaic] {
         for buffer in [0.0, 75.0] {
             let splitter = Splitter::cells(shares("60,20,20")).cell_size(length("400m")).size(16);
             let split = splitter

@@ -21,7 +21,7 @@ fn draws_are_even_on_ragged_and_overlapping_mosaics() {
         let patches = Dice::new(seed).patches(5, 20, 4..18);
         let (folder, size) = (Folder::of_patches(&patches), 3 + seed as usize % 4);
         let fits = Patch::fits(&Patch::union(&patches), size as i64);
-        assert_draws(RandomSampler::new(size).seed(seed), &folder.open(), fits);
+        assert_draws(RandomSampler::new(size).seed(seed), &folder.mosaic(), fits);
     }
 }
 
@@ -47,7 +47,7 @@ fn draws_are_even_in_parts() {
         let patches = Dice::new(seed).patches(4, 20, 14..26);
         let splitter = Splitter::cells(shares("60,40")).cell_size(length("7px")).size(4).seed(seed);
         let folder = Folder::of_patches(&patches);
-        let split = splitter.split(&folder.open()).unwrap();
+        let split = splitter.split(&folder.mosaic()).unwrap();
         for name in split.names() {
             let fits = Patch::fits(&ground_of(&split, name, &patches), 4);
             assert_draws(RandomSampler::new(4), &split.part(name).unwrap(), fits);
@@ -84,7 +84,8 @@ fn a_pooled_order_leaves_every_position_as_likely() {
         let patches = Dice::new(seed).patches(4, 24, 6..20);
         let (folder, fits) =
             (Folder::of_patches(&patches), Patch::fits(&Patch::union(&patches), 2));
-        let sampler = RandomSampler::new(2).order(Order::Pooled).count(5000).build(&folder.open());
+        let sampler =
+            RandomSampler::new(2).order(Order::Pooled).count(5000).build(&folder.mosaic());
         let loader = LoaderOptions::new().build(&sampler.unwrap()).unwrap();
         // Samples of one epoch depend on each other, so each comes from another.
         let draw = |epoch: u64| position(&loader.get(epoch, epoch * 37 % 5000).unwrap().meta[0]);

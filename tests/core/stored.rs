@@ -2,7 +2,9 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use quadrat::{Config, Dataset, ErrorKind, LoaderOptions, RandomSampler, Split, Splitter, State};
+use quadrat::{
+    Config, Dataset, ErrorKind, Layer, LoaderOptions, RandomSampler, Split, Splitter, State,
+};
 use serde_json::Value;
 
 use crate::support::*;
@@ -15,6 +17,28 @@ fn copy() -> Folder {
     let time = UNIX_EPOCH + Duration::from_secs(1_700_000_000);
     rasters(&folder).iter().for_each(|name| folder.set_time(name, time));
     folder
+}
+
+/// The same, with the saved index of version 2.
+fn copy_with_index() -> Folder {
+    let folder = copy();
+    std::fs::remove_dir_all(folder.at("index")).unwrap();
+    let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored/v3/index");
+    assert!(folder.command("cp -R").args([stored, "."]).status().unwrap().success());
+    folder
+}
+
+/// Replaces the version of one file of a saved index of version 2.
+fn set_version(folder: &Folder, name: &str, version: &str) {
+    let name = format!("index/{name}");
+    let json = zstd::decode_all(std::fs::File::open(folder.at(&name)).unwrap()).unwrap();
+    let rest = json.strip_prefix(b"{\"version\":2").unwrap();
+    let json = [b"{\"version\":", version.as_bytes(), rest].concat();
+    folder.put(&name, zstd::encode_all(&json[..], 1).unwrap());
+}
+
+fn blank(folder: &Folder) {
+    rasters(folder).iter().for_each(|name| folder.blank(name));
 }
 
 fn rasters(folder: &Folder) -> Vec<String> {
@@ -103,11 +127,32 @@ fn split_files_of_version_2_open_as_they_were_written() {
     }
 }
 
+#[test]
+fn a_split_file_of_version_3_opens_as_it_was_written_and_numbers_the_classes() {
+    let config = Config::load("tests/stored/v3/quadrat.toml").unwrap();
+    let path = "tests/stored/v3/by-cells.geojson";
+    let split = Split::load(path, &config.open().unwrap()).unwrap();
+    let found = split.names().map(|part| split.part(part).unwrap().summary(1).unwrap().pixels);
+    assert_eq!(Vec::from_iter(found), [12 * 256 * 2, 4 * 256 * 2]);
+    let [stored, again]: [Value; 2] =
+        [std::fs::read_to_string(path).unwrap(), split.to_geojson().unwrap()]
+            .map(|text| text.parse().unwrap());
+    assert!(stored["quadrat"]["version"] == 3 && holds(&again, &stored), "{again}");
+
+    let folder = copy();
+    let crops = std::fs::read_to_string("tests/stored/v3/crops.geojson").unwrap();
+    let mask = Layer::mask([folder.put("crops.geojson", crops.replace("oats", "wheat"))]);
+    let without_oats = config.layer("mask", mask.class_field("crop")).open().unwrap();
+    let numbers = |data: &Dataset| {
+        let classes = &data.summary(1).unwrap().layers["mask"].classes;
+        ["rye", "wheat"].map(|name| classes[name])
+    };
+    assert_eq!(numbers(&without_oats), [1, 2]);
+    assert_eq!(numbers(&Split::load(path, &without_oats).unwrap().part("val").unwrap()), [2, 3]);
+}
+
 fn globe() -> Dataset {
-    Config::new()
-        .layer("image", quadrat::Layer::image(["tests/stored/v1/globe.tif"]))
-        .open()
-        .unwrap()
+    Config::new().layer("image", Layer::image(["tests/stored/v1/globe.tif"])).open().unwrap()
 }
 
 #[test]
@@ -129,22 +174,54 @@ fn a_config_keeps_every_key() {
     let path = "tests/stored/v1/every-key.toml";
     let mut stored: Value = toml::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
     stored["base"] = "tests/stored/v1/data".into();
+    // Lengths may have a unit, so they are serialised as text.
+    stored["resolution"] = "10,20".into();
+    stored["layers"]["volume"]["voxel_size"] = "40,4,4".into();
+    stored["layers"]["volume"]["origin"] = "0,8,16".into();
     let loaded = serde_json::to_value(Config::load(path).unwrap()).unwrap();
     assert!(holds(&loaded, &stored), "{loaded:#}");
 }
 
+/// What the headers say, and the cells of a split that needs both surveys.
+fn indexed(folder: &Folder, has_index: bool) -> quadrat::Result<(Value, Vec<Value>)> {
+    let config = Config::load(folder.at("quadrat.toml"))?;
+    let data = if has_index { config.index("index") } else { config }.open()?;
+    let splitter = Splitter::cells(shares("3,1")).cells_across(4).valid_area(true).balance("mask");
+    Ok((serde_json::to_value(data.summary(8)?.layers).unwrap(), features(&splitter.split(&data)?)))
+}
+
 #[test]
 fn a_saved_index_stands_in_for_headers_and_pixels() {
+    let folder = copy_with_index();
+    let wanted = indexed(&folder, false).unwrap();
+    blank(&folder);
+    assert_eq!(indexed(&folder, true).unwrap(), wanted);
+}
+
+#[test]
+fn a_saved_index_of_version_1_is_made_again() {
     let folder = copy();
-    let splitter = Splitter::cells(shares("3,1")).cells_across(4).valid_area(true).balance("mask");
-    let outcome = |data: Dataset| {
-        let layers = serde_json::to_value(data.summary(8).unwrap().layers).unwrap();
-        (layers, cells(&splitter.split(&data).unwrap()))
-    };
-    let wanted = outcome(open(&folder).unwrap());
-    rasters(&folder).iter().for_each(|name| folder.blank(name));
-    let config = Config::load(folder.at("quadrat.toml")).unwrap();
-    assert_eq!(outcome(config.index("index").open().unwrap()), wanted);
+    let wanted = indexed(&folder, false).unwrap();
+    assert_eq!(indexed(&folder, true).unwrap(), wanted);
+    blank(&folder);
+    assert_eq!(indexed(&folder, true).unwrap(), wanted);
+}
+
+/// Only an old reading could make sense of rasters that were blanked.
+#[test]
+fn a_saved_index_of_version_1_brings_no_old_reading_back() {
+    let mut folders = vec![copy()];
+    // Nor does any one file of that version, even with the name and the form of today.
+    for name in entries("tests/stored/v3/index") {
+        let folder = copy_with_index();
+        set_version(&folder, &name, "1");
+        folders.push(folder);
+    }
+    assert_eq!(folders.len(), 4);
+    for folder in folders {
+        blank(&folder);
+        assert_says(&refusal(ErrorKind::Read, indexed(&folder, true)), &[".tif"]);
+    }
 }
 
 #[test]
@@ -172,13 +249,9 @@ fn a_later_version_of_each_is_refused_with_the_remedy() {
         refusal(ErrorKind::Config, Config::load(folder.put("later.toml", config))),
         refusal(ErrorKind::Config, later(folder.text("state.json")).parse::<State>()),
     ];
-    for name in entries(folder.at("index")) {
-        let (folder, name) = (copy(), format!("index/{name}"));
-        let json = zstd::decode_all(std::fs::File::open(folder.at(&name)).unwrap()).unwrap();
-        folder.put(
-            &name,
-            zstd::encode_all(later(String::from_utf8(json).unwrap()).as_bytes(), 1).unwrap(),
-        );
+    for name in entries("tests/stored/v3/index") {
+        let folder = copy_with_index();
+        set_version(&folder, &name, "9,\"novelty\":[]");
         let line =
             "quadrat split --config quadrat.toml --index index --valid-area --balance mask -o out";
         refusals.push(folder.ends_with(1, line).1);

@@ -63,14 +63,18 @@ fn overlapping_chips_are_samples_as_they_are() {
         folder.flat(&format!("image/{chip}.tif"), grid, chip);
         folder.flat(&format!("mask/{chip}.tif"), grid, chip);
     }
-    let data = folder.open(FOLDERS);
-    let classes =
-        |one: &crate::reading::Sample| [one["image"].classes(), one["mask"].classes()].concat();
-    let mut found = Vec::from_iter(tiles(&data, Size::all()).iter().map(classes));
-    found.sort();
-    assert_eq!(found, [[0; 2], [1; 2], [2; 2], [3; 2]]);
-    let drawn = read(RandomSampler::new(Size::all()).count(400).build(&data), LoaderOptions::new());
-    (0..4).for_each(|chip| assert_share(&drawn, 0.25, |sample| classes(sample) == [chip; 2]));
+    assert_fails(folder.try_open(FOLDERS), &["0.tif is hidden", "1.tif", "`overlap`"]);
+    for overlap in ["mosaic", "separate"] {
+        let data = folder.open(&format!("overlap = '{overlap}'\n{FOLDERS}"));
+        let classes =
+            |one: &crate::reading::Sample| [one["image"].classes(), one["mask"].classes()].concat();
+        let mut found = Vec::from_iter(tiles(&data, Size::all()).iter().map(classes));
+        found.sort();
+        assert_eq!(found, [[0; 2], [1; 2], [2; 2], [3; 2]]);
+        let drawn =
+            read(RandomSampler::new(Size::all()).count(400).build(&data), LoaderOptions::new());
+        (0..4).for_each(|chip| assert_share(&drawn, 0.25, |sample| classes(sample) == [chip; 2]));
+    }
 }
 
 #[test]

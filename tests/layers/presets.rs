@@ -97,7 +97,8 @@ fn a_mosaic_never_gives_one_baseline_the_offset_of_another() {
     let folder = Folder::new();
     sentinel(&folder, &safe("20190601", "0212"), "20190601", 0, |_| 4);
     sentinel(&folder, &safe("20190601", "0500"), "20190601", 1000, |x| if x < 6 { 4 } else { 9 });
-    let samples = read(GridSampler::new(24).build(&folder.open(SENTINEL)), with_valid().cast(true));
+    let data = folder.open(&format!("overlap = 'mosaic'\n{SENTINEL}"));
+    let samples = read(GridSampler::new(24).build(&data), with_valid().cast(true));
     let [sample] = &samples[..] else { panic!("{} samples", samples.len()) };
     assert_eq!(sample["image_valid"].count(0.0), 0);
     sample["image"].assert_near(1e-6, |band, _, _| [0.4, 0.2, 0.3][band]);

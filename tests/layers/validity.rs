@@ -104,8 +104,11 @@ fn holes_are_filled_from_the_file_below_and_zeros_survive() {
                 if is_hole(file, y, x) { own } else { value(file, y, x) }
             });
         }
-        let data = folder.open("layers.image.paths = 'all'");
-        assert_warns(data.warnings(), &["hide", "0.tif", "1.tif", "separate"]);
+        assert_fails(
+            folder.try_open("layers.image.paths = 'all'"),
+            &["0.tif is hidden", "separate"],
+        );
+        let data = folder.open("overlap = 'mosaic'\nlayers.image.paths = 'all'");
         let sample = &read(GridSampler::new(32).build(&data), with_valid())[0];
         let top = |y, x| (0..3).rev().find(|&file| !is_hole(file, y, x));
         let fill = nodata[(2 + turn) % 3];
@@ -219,7 +222,8 @@ fn clouds_fall_through_to_a_clear_file_and_never_use_its_quality() {
         });
     }
     let data = folder.open(
-        r"[layers.image]
+        r"overlap = 'mosaic'
+          [layers.image]
           paths = 'all'
           pattern = '_(?<band>\w+)\.tif'
           quality = { band = 'qa', values = [1] }",

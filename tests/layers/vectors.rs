@@ -159,7 +159,8 @@ fn labels_that_could_silently_mislead_are_reported() {
 
     folder.flat("far.tif", grid.moved(1000.0, 0.0), 1);
     let both = config("labels.geojson", "").replace("'image.tif'", "['image.tif', 'far.tif']");
-    assert_warns(folder.open(&both).warnings(), &["far.tif", "background"]);
+    assert_fails(folder.try_open(&both), &["far.tif", "`outside`", "background"]);
+    folder.open(&format!("{both}\noutside = 'background'"));
     let only_far = config("labels.geojson", "").replace("image.tif", "far.tif");
     assert_fails(folder.try_open(&only_far), &["labels.geojson", "CRS"]);
 

@@ -142,6 +142,7 @@ fn a_shard_may_be_larger_than_the_budget_and_slices_may_sweep_over_it() {
         .origin([380.0, 6.0, -2.0])
         .unit("nanometer");
     let options = WriteOptions::new().block(32).shard([64, 512, 512]).overviews(1);
+    let options = options.resampling(Reduction::Average);
     let mut writer = Writer::create(&path, &spec, &options.memory(Bytes::mib(6))).unwrap();
     for z in 0..40 {
         writer.write(&[z, 0, 0], values.slice(s![z..=z, .., ..])).unwrap();

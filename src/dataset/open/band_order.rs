@@ -93,9 +93,8 @@ impl<'a, 'm> Group<'a, 'm> {
 
     /// Its bands in the order of `model`'s, or `None` if they say nothing that can be compared.
     fn order_like(&self, model: &Self) -> Result<Option<Vec<usize>>> {
-        let is_spelt = |group: &Self| says(&group.spelt) && !group.spelt.contains(&None);
-        if is_spelt(self)
-            && is_spelt(model)
+        if says(&self.spelt)
+            && says(&model.spelt)
             && let Some(order) = order(&self.spelt, &model.spelt)
         {
             return Ok(Some(order));
@@ -156,6 +155,13 @@ fn without_labels(names: &[String]) -> Keys {
         [r"(^|\D)(19|20)\d\d+([-/.:T]\d+|_\d\d_\d\d)*|\d+\.\d+", r"\d+|\p{L}+"]
             .map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
     });
+    // A band without a name must not keep the others from sharing their labels.
+    let is_named = |name: &&String| !name.trim().is_empty();
+    let named = Vec::from_iter(names.iter().filter(is_named).cloned());
+    if (2..names.len()).contains(&named.len()) {
+        let mut keys = without_labels(&named).into_iter();
+        return names.iter().map(|name| is_named(&name).then(|| keys.next()?).flatten()).collect();
+    }
     let [label, word] = &*PATTERNS;
     let are_labelled = names.iter().all(|name| label.is_match(name));
     let words = |name: &String| {
@@ -224,4 +230,33 @@ pub(super) fn find(
         }
     };
     wanted.iter().map(find).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The order in which the second of two files is read, if it is not its own.
+    fn second_order(names: [[&str; 3]; 2]) -> Result<Option<Vec<usize>>> {
+        let addresses = ["/a.tif", "/b.tif"].map(Address::local);
+        let meanings = names.map(|names| {
+            Arc::new(Meaning { band_names: names.map(String::from).into(), ..Meaning::default() })
+        });
+        let files = Vec::from_iter(addresses.iter().zip(meanings));
+        Ok(line_up(&files)?.pop().map(|(_, order)| order))
+    }
+
+    #[test]
+    fn a_band_without_a_name_keeps_its_place() {
+        let cases = [
+            ([["band 4 red", "band 3 red", ""], ["band 4 red", "band 3 red", "Band 3"]], None),
+            ([["SR_B4", "SR_B3", "QA"], ["SR_B3", "SR_B4", ""]], Some(vec![1, 0, 2])),
+            ([["2020_B4", "2020_B3", ""], ["2021_B4", "2021_B3", ""]], None),
+            ([["2020_B4", "2020_B3", ""], ["2021_B3", "2021_B4", ""]], Some(vec![1, 0, 2])),
+        ];
+        for (names, order) in cases {
+            assert_eq!(second_order(names).unwrap(), order, "{names:?}");
+        }
+        assert!(second_order([["red", "nir", ""], ["red", "swir", ""]]).is_err());
+    }
 }

@@ -87,10 +87,10 @@ impl ArrayDescription {
             grid_unit: self.grid_unit,
             steps: self.steps()?,
             time: self.time.or(self.times.first().copied().filter(|_| self.times.len() == 1)),
-            date: self.date,
+            date: self.date.map(Into::into),
             calendar: self.calendar,
             grid: self.grid,
-            irregular: self.irregular,
+            irregular: self.irregular.map(Arc::new),
             alpha: self.alpha,
             meaning: Arc::new(self.meaning),
             ..Header::new(shape, bands, self.data_type, block, encoding)
@@ -102,7 +102,7 @@ impl ArrayDescription {
         Ok(header)
     }
 
-    fn steps(&self) -> Result<Option<Steps>> {
+    fn steps(&self) -> Result<Option<Box<Steps>>> {
         let Some(count) = self.axes.find('t').map(|dim| self.shape[dim]) else { return Ok(None) };
         if !(1..=MAX_STEPS).contains(&count) {
             bail!(
@@ -111,6 +111,6 @@ impl ArrayDescription {
                  axis as z"
             );
         }
-        Ok(Some(Steps { count: count as u32, times: self.times[..].into() }))
+        Ok(Some(Box::new(Steps { count: count as u32, times: self.times[..].into() })))
     }
 }

@@ -155,7 +155,7 @@ impl<'a, 'f> Inflater<'a, 'f> {
         if flags & 2 != 0 {
             self.bytes::<2>()?;
         }
-        self.at.member = Some(InflateState::new_boxed(DataFormat::Raw));
+        self.at.member = Some(Box::new(InflateState::new(DataFormat::Raw)));
         Ok(())
     }
 

@@ -12,7 +12,7 @@ use gdal_sys::GDALRWFlag::{GF_Read, GF_Write};
 
 use super::{open, part, random, read_all, read_bands};
 use crate::format::DataType::{self, *};
-use crate::format::{Header, Raster};
+use crate::format::{Header, Number, Raster};
 use crate::geometry::{Affine, Crs};
 use crate::runtime::with_gdal;
 
@@ -139,7 +139,11 @@ pub(super) fn agreed(path: &Path) -> Raster {
         |value: f64| if header.data_type == F32 { f64::from(value as f32) } else { value };
     let nodata =
         bands[0].no_data_value().filter(|&value| header.data_type.holds(value)).map(rounded);
-    assert_eq!(format!("{:?}", header.nodata), format!("{nodata:?}"), "{name}");
+    assert_eq!(
+        format!("{:?}", header.nodata),
+        format!("{:?}", nodata.map(Number::Float)),
+        "{name}"
+    );
     if bands[0].no_data_value().is_none() && header.mask.is_none() && header.data_type != I8 {
         assert_eq!(header.alpha.is_some(), bands[0].mask_flags().unwrap().is_alpha(), "{name}");
     }

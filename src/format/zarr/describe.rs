@@ -6,7 +6,7 @@ use super::changes::Document;
 use super::encoding::ZarrEncoding;
 use super::multiscale::{MAX_LEVELS, Multiscale};
 use super::node::{Node, joined};
-use super::parse::parse;
+use super::parse::{check_shape, parse};
 use super::siblings::{self, Siblings};
 use super::version;
 use crate::error::{Result, bail};
@@ -114,6 +114,7 @@ impl Describer<'_> {
         level: Option<(&Multiscale<'_>, usize)>,
     ) -> Result<Header> {
         let named = |error: crate::Error| error.at(&node.address);
+        check_shape(&node.document).map_err(named)?;
         let variable = siblings::variable(node);
         // An image says all else itself.
         let is_map = names_a_crs(&node.attributes) || names_a_crs(&attributes);

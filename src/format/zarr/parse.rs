@@ -20,6 +20,12 @@ fn invalid(cause: impl std::fmt::Display) -> Error {
     error!(Read, "has metadata that is not valid Zarr ({cause}); write it again")
 }
 
+/// The axes are chosen by the shape, before the rest is parsed.
+pub(super) fn check_shape(document: &Value) -> Result<()> {
+    let shape = Vec::<u64>::deserialize(&document["shape"]);
+    shape.map(drop).map_err(|cause| invalid(format_args!("its shape: {cause}")))
+}
+
 fn unsupported(what: impl std::fmt::Display) -> Error {
     error!(
         Data,

@@ -52,7 +52,8 @@ pub(in crate::vector) fn read(text: &str, condition: &mut Condition) -> Result<F
                     ["size", "height"] => size[0] = text.parse().unwrap_or(0.0) as i64,
                     ["size", "width"] => size[1] = text.parse().unwrap_or(0.0) as i64,
                     ["object", key] | ["object", "bndbox", key] => {
-                        if object.insert(key.to_owned(), text).is_some() && key == "bndbox" {
+                        let is_repeated = object.insert(key.to_owned(), text).is_some();
+                        if is_repeated && key == "bndbox" {
                             bail!(Data, "object {} has two boxes; make it two", count + 1);
                         }
                     }

@@ -83,7 +83,7 @@ impl Source {
         let only = header.steps.iter().filter(|it| it.count == 1).find_map(|it| it.times.first());
         let time = header.time.or(only.copied());
         let is_stated = |date: &String| metadata.attributes.values().any(|value| value == date);
-        let tagged = header.date.clone().filter(|date| !is_stated(date));
+        let tagged = header.date.as_deref().map(String::from).filter(|date| !is_stated(date));
         if let Some(date) = time.map(|time| time.to_string()).or(tagged) {
             metadata.attributes.insert(DATE_ITEM.into(), date.into());
         }
@@ -94,7 +94,7 @@ impl Source {
         Ok(Contents {
             shape: header.shape,
             is_volume: header.is_volume && keeps(header.shape[Z] as usize),
-            steps: header.steps.clone().filter(|steps| keeps(steps.count as usize)),
+            steps: header.steps.as_deref().cloned().filter(|steps| keeps(steps.count as usize)),
             time,
             calendar: header.calendar,
             grid: header.grid.clone(),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use quadrat::{Config, Dataset, Layer};
+use quadrat::{Config, Dataset, Layer, Overlap};
 
 use super::{Patch, Raster};
 
@@ -52,6 +52,11 @@ impl Folder {
 
     pub fn open(&self) -> Dataset {
         self.config().open().unwrap()
+    }
+
+    /// For files that may hide each other.
+    pub fn mosaic(&self) -> Dataset {
+        self.config().overlap(Overlap::Mosaic).open().unwrap()
     }
 
     /// The words of `line` as a command, in which `quadrat` is the one that was built.

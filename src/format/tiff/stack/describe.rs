@@ -125,7 +125,7 @@ fn fill_in(array: &mut ArrayDescription, stack: &Arrangement, first: &Header) ->
     }
     array.meaning.missing.clone_from(&own.missing);
     array.fill = first.nodata;
-    array.date = stack.date.clone().or(first.date.clone());
+    array.date = stack.date.clone().or(first.date.as_deref().map(Into::into));
     (array.grid, array.shares_plane) = (first.grid.clone(), first.grid.is_some());
     if let (None, Some((mut size, unit)), [_, 'y', 'x']) = (&array.grid, stack.voxel, stack.inner) {
         if array.axes.find('z').is_none() {
