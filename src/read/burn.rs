@@ -1,11 +1,19 @@
 //! Vector layers in a window: as classes, instances, boxes or one value.
 
+use std::collections::HashSet;
+
+use rstar::RTree;
+use rstar::primitives::{GeomWithData, Rectangle};
+
 use super::canvas::{INVALID, VALID};
 use crate::dataset::{Kind, LabelFile, Outside, View};
 use crate::error::Result;
 use crate::format::{Value, for_type};
 use crate::geometry::{self, Bounds, Length, Scale, Window, X, Y, Z, distance, nominal_if_true};
 use crate::vector::Style;
+
+/// A box with this share of its area in one of another image shows the same object.
+const SAME_OBJECT: f64 = 0.9;
 
 /// A buffer has one width in pixels all over a file if the true one differs by less than this share.
 const UNEVEN: f64 = 0.01;
@@ -79,9 +87,21 @@ pub(crate) fn burn(
     }
     let style = style(view, layer, window)?;
     let mut count = 0.0;
-    for file in view.label_files(layer, &reach(window, &style))? {
+    let files = view.label_files(layer, &reach(window, &style))?;
+    let may_repeat =
+        open.kind == Kind::Instances && files.iter().filter(|it| it.namesake.is_some()).count() > 1;
+    let kept = may_repeat.then(|| boxes(view, layer, window)).transpose()?;
+    for file in files {
+        let own = kept.as_ref().map(|kept| {
+            HashSet::<usize>::from_iter(
+                kept.iter().filter(|it| std::ptr::eq(it.0, file)).map(|it| it.1),
+            )
+        });
         let mut last = None;
         file.features.burn(grid, window, &style, &mut |feature, row, columns| {
+            if own.as_ref().is_some_and(|own| !own.contains(&feature)) {
+                return;
+            }
             let own = file.value(feature);
             count += f64::from(last.replace(feature) != Some(feature) && !own.is_nan());
             let value = if open.kind == Kind::Instances && !own.is_nan() { count } else { own };
@@ -106,7 +126,30 @@ fn boxes<'a>(
         let found = file.features.boxes(view.grid, window, &style)?;
         all.extend(found.into_iter().map(|(feature, bounds)| (file, feature, bounds)));
     }
-    Ok(all)
+    Ok(without_repeats(all))
+}
+
+/// Images that overlap each list what they share, whole or cut off. Of two such boxes, the larger
+/// is kept.
+fn without_repeats(all: Vec<(&LabelFile, usize, Bounds)>) -> Vec<(&LabelFile, usize, Bounds)> {
+    if all.iter().all(|(file, ..)| file.namesake == all[0].0.namesake) {
+        return all;
+    }
+    let area = |bounds: &Bounds| bounds.grown(0.5).size().iter().product::<f64>();
+    let leaves =
+        all.iter().enumerate().map(|(place, it)| GeomWithData::new(it.2.envelope().into(), place));
+    let tree = RTree::<GeomWithData<Rectangle<_>, _>>::bulk_load(leaves.collect());
+    let is_repeat = |place: usize| {
+        let (file, feature, bounds) = &all[place];
+        tree.locate_in_envelope_intersecting(bounds.envelope()).any(|found| {
+            let (other, their_feature, theirs) = &all[found.data];
+            file.namesake.zip(other.namesake).is_some_and(|(a, b)| a != b)
+                && file.value(*feature) == other.value(*their_feature)
+                && (area(theirs), found.data) > (area(bounds), place)
+                && area(&bounds.intersection(theirs)) >= SAME_OBJECT * area(bounds)
+        })
+    };
+    (0..all.len()).filter(|&place| !is_repeat(place)).map(|place| all[place]).collect()
 }
 
 /// The bounds, on the view's grid, and the class of each feature in the window that has one.

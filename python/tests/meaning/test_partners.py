@@ -2,6 +2,7 @@
 
 import json
 
+import nibabel
 import numpy as np
 import pytest
 import rasterio
@@ -11,7 +12,7 @@ from rasterio.transform import from_origin
 import quadrat as q
 from support import CRS, LEFT, TOP, write_boxes, write_raster
 
-from .cubes import samples
+from .cubes import on_the_map, samples, save
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -181,3 +182,54 @@ def test_the_summary_says_what_was_understood(tmp_path):
         [f"{tmp_path}/mask/{year}.tif ({year})"] for year in (2019, 2020)
     ]
     assert "stored x 0.5 + 2019" in str(summary)
+
+
+def test_an_image_has_the_vector_labels_of_its_own_name(tmp_path):
+    (tmp_path / "labels").mkdir()
+    for year in (2019, 2020):
+        write_raster(tmp_path / "image" / f"t_{year}.tif", filled(year - 2018))
+        features = [((1, 1, 3, 3), {"code": year - 2018})]
+        write_boxes(tmp_path / "labels" / f"t_{year}.geojson", features)
+    mask = q.Mask(tmp_path / "labels", class_field="code")
+    apart = q.Dataset(image=q.Image(tmp_path / "image"), mask=mask, overlap="separate")
+    dated = q.Dataset(image=q.Image(tmp_path / "image", pattern=r"(?<date>\d{4})"), mask=mask)
+    assert pairs(apart) == pairs(dated) == [(1, 1), (2, 2)]
+
+
+def test_an_object_that_two_tiles_list_is_one(tmp_path):
+    (tmp_path / "labels").mkdir()
+    for name, column, boxes in [
+        ("a", 0, [(2, 1, 6, 3), (1, 5, 2, 6)]),
+        ("b", 4, [(4, 1, 6, 3), (9, 5, 11, 7)]),
+    ]:
+        write_raster(tmp_path / "image" / f"{name}.tif", filled(1), column)
+        write_boxes(tmp_path / "labels" / f"{name}.geojson", [(box, {}) for box in boxes])
+    labels = {"boxes": q.Boxes(tmp_path / "labels"), "ids": q.Instances(tmp_path / "labels")}
+    (sample,) = samples(q.Dataset(image=q.Image(tmp_path / "image"), **labels), (8, 12))
+    assert sample["boxes"].round().tolist() == [[2, 1, 6, 3], [1, 5, 2, 6], [9, 5, 11, 7]]
+    assert np.bincount(sample["ids"].ravel())[1:].tolist() == [8, 1, 4]
+
+
+def test_a_table_names_the_images_beside_it(tmp_path):
+    for part, side in (("train", 3), ("val", 5)):
+        picture(tmp_path / part / "1.png", 1)
+        rows = f"image,xmin,ymin,xmax,ymax\n1.png,1,1,{side},{side}\n"
+        (tmp_path / part / "boxes.csv").write_text(rows)
+    data = q.Dataset(image=q.Image(tmp_path / "*/1.png"), boxes=q.Boxes(tmp_path / "*/boxes.csv"))
+    assert [sample["boxes"][0, 2] for sample in samples(data)] == [3, 5]
+    with pytest.raises(q.Error, match="no image pairs"):
+        q.Dataset(image=q.Image(tmp_path / "val/1.png"), boxes=q.Boxes(tmp_path / "train/*.csv"))
+
+
+def test_labels_that_could_lie_in_two_ways_are_refused(tmp_path):
+    for name, affine in (("scan", np.diag([-0.8, -0.8, 2.5, 1])), ("labels", np.eye(4))):
+        nibabel.save(nibabel.Nifti1Image(VOXELS, affine), tmp_path / f"{name}.nii")
+    labels = q.Mask(tmp_path / "labels.nii")
+    with pytest.raises(q.Error, match="identity"):
+        q.Dataset(image=q.Image(tmp_path / "scan.nii"), mask=labels)
+    q.Dataset(image=q.Image(tmp_path / "labels.nii"), mask=labels)
+
+    picture(tmp_path / "mask.png", 1)
+    rising = save(on_the_map(filled(1)[0]).sortby("lat"), tmp_path / "rising.nc")
+    with pytest.raises(q.Error, match="either way up"):
+        q.Dataset(image=q.Image(rising), mask=q.Mask(tmp_path / "mask.png"))

@@ -38,6 +38,8 @@ pub(crate) struct LabelFile {
     pub row: Option<u32>,
     /// The image whose pixels its coordinates are.
     pub(in crate::dataset) image: Option<Address>,
+    /// The image whose own labels it holds, as an asset's namesake.
+    pub namesake: Option<u32>,
 }
 
 impl LabelFile {
@@ -51,8 +53,9 @@ impl Labels {
     pub(crate) fn add_to(&self, digest: &mut Digest) {
         for file in &self.files {
             file.features.add_to(digest.add(format_args!(
-                "{:?} {:?} {:?}",
+                "{:?} {:?} {:?} {:?}",
                 file.values,
+                file.namesake,
                 file.row,
                 file.time.map(|time| time.start)
             )));

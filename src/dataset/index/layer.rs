@@ -41,7 +41,7 @@ pub(crate) struct OpenLayer {
     pub dates: Dates,
     /// Empty until all files are placed.
     pub(in crate::dataset) footprints: Footprints,
-    /// The images that its files are named after, each with its asset if that is just one.
+    /// The images that its files are named after, each with the number of its only file.
     pub(in crate::dataset) namesakes: HashMap<u32, Option<u32>>,
 }
 
@@ -101,9 +101,23 @@ impl OpenLayer {
         self.assets().iter().map(|asset| asset.time).chain(vectors).flatten().collect()
     }
 
-    /// The number of the one asset that has an image's name.
+    /// The number of the one file that has an image's name.
     pub(in crate::dataset) fn only_namesake(&self, image: &Asset) -> Option<u32> {
         *self.namesakes.get(&image.namesake?)?
+    }
+
+    pub(in crate::dataset) fn namesakes_and_times(
+        &mut self,
+    ) -> Vec<(&mut Option<u32>, &mut Option<Period>)> {
+        match &mut self.content {
+            Content::Rasters(all) => {
+                all.iter_mut().map(|it| (&mut it.namesake, &mut it.time)).collect()
+            }
+            Content::Labels(all) => {
+                all.files.iter_mut().map(|it| (&mut it.namesake, &mut it.time)).collect()
+            }
+            Content::Values(_) => Vec::new(),
+        }
     }
 
     /// Makes its files findable, once they are placed and dated.
@@ -116,9 +130,9 @@ impl OpenLayer {
             }
         };
         self.footprints = Footprints::new(&self.places(), membership)?;
-        let mut namesakes = std::mem::take(&mut self.namesakes);
-        for (namesake, number) in self.assets().iter().map(|asset| asset.namesake).zip(0..) {
-            let Some(namesake) = namesake else { continue };
+        let mut namesakes = HashMap::new();
+        for ((namesake, _), number) in self.namesakes_and_times().into_iter().zip(0..) {
+            let Some(namesake) = *namesake else { continue };
             namesakes.entry(namesake).and_modify(|only| *only = None).or_insert(Some(number));
         }
         self.namesakes = namesakes;

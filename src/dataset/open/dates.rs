@@ -12,7 +12,7 @@ pub(super) fn complete(layers: &mut [OpenLayer], primary: usize) -> Result<()> {
     layers.iter().try_for_each(|layer| refuse_lone_date(layer, &layers[primary]))?;
     let images = Vec::from_iter(layers[primary].assets().iter().map(|it| (it.namesake, it.time)));
     for layer in layers {
-        date_namesakes(layer.assets_mut(), &images);
+        date_namesakes(layer, &images);
         if !layer.assets().is_sorted_by_key(|asset| asset.time) {
             layer.assets_mut().sort_by_key(|asset| asset.time);
         }
@@ -79,14 +79,15 @@ fn refuse_lone_date(layer: &OpenLayer, images: &OpenLayer) -> Result<()> {
 }
 
 /// Undated files take the dates of their images, if each image has one of its name.
-fn date_namesakes(assets: &mut [Asset], images: &[(Option<u32>, Option<Period>)]) {
-    if assets.len() != images.len() || assets.iter().any(|asset| asset.time.is_some()) {
+fn date_namesakes(layer: &mut OpenLayer, images: &[(Option<u32>, Option<Period>)]) {
+    let files = layer.namesakes_and_times();
+    if files.len() != images.len() || files.iter().any(|(_, time)| time.is_some()) {
         return;
     }
     let dates: HashMap<_, _> = images.iter().copied().collect();
-    let named = BTreeSet::from_iter(assets.iter().filter_map(|asset| asset.namesake));
+    let named = BTreeSet::from_iter(files.iter().filter_map(|(namesake, _)| **namesake));
     if named.len() == images.len() {
-        assets.iter_mut().for_each(|asset| asset.time = dates[&asset.namesake]);
+        files.into_iter().for_each(|(namesake, time)| *time = dates[namesake]);
     }
 }
 

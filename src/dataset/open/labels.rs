@@ -48,7 +48,8 @@ impl Labels {
                 values: Vec::new(),
                 time: entry.time,
                 row: entry.row,
-                image: image.map(Address::local),
+                image: image.map(|image| named_by(address, &image)),
+                namesake: None,
             }));
         }
         let has_classes = files.iter().all(|file| file.features.have_classes());
@@ -85,4 +86,11 @@ pub(super) fn read_area(
         Ok(features)
     };
     path.map(read).transpose().map_err(|error| error.at(key))
+}
+
+/// The image that a table names: the file at that path from the table's folder, if there is one.
+fn named_by(table: &Address, image: &str) -> Address {
+    let beside = table.path().and_then(|path| Some(path.parent()?.join(image)));
+    let is_other = table.to_string() != image;
+    Address::local(beside.filter(|path| is_other && path.is_file()).unwrap_or(image.into()))
 }

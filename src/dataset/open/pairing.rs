@@ -14,6 +14,8 @@ use crate::storage::Address;
 const ALIKE: f64 = 31.0;
 /// Voxels that differ by this factor are in different units.
 const UNLIKE: f64 = 999.0;
+/// Their rows are read as stored, while other tools may show them north-up.
+const ARRAY_READERS: [&str; 3] = ["zarr", "hdf5", "netcdf"];
 
 /// Whether it has coordinates that place it beside other files, as a world file does.
 fn has_coordinates(source: &Source) -> bool {
@@ -199,6 +201,15 @@ fn take_crs(asset: &mut Asset, partner: &Partner) -> Result<()> {
     Ok(())
 }
 
+/// Whether it is a NIfTI file that was saved without the affine of its scan.
+fn has_identity_affine(source: &Source) -> bool {
+    let Grid { affine, depth, .. } = &source.grid;
+    let side = source.grid_unit.unwrap_or(1.0);
+    nifti::orientation(&source.opened().values.raster.header).is_some()
+        && affine.0 == [side, 0.0, -side / 2.0, 0.0, side, -side / 2.0]
+        && *depth == Depth { origin: -side / 2.0, step: side }
+}
+
 /// Puts an asset where its partner is. Volumes may differ in shape: whether that matters depends
 /// on the window, so the axes on which they do are returned.
 pub(super) fn attach(asset: &mut Asset, partner: &Partner, is_volume: bool) -> Result<[bool; 3]> {
@@ -209,7 +220,17 @@ pub(super) fn attach(asset: &mut Asset, partner: &Partner, is_volume: bool) -> R
         .map_err(|error| error.at(format_args!("{} and {}", asset.address(), partner.address)))?;
     if let (Some(shift), true) = (partner.shift, asset.main().is_placed) {
         match_units(asset, partner, is_volume)?;
+        let is_unset = has_identity_affine(asset.main());
         move_by(asset, shift);
+        if is_unset && partner.grid.offset_of(asset.grid(), &asset.extent()) != Some([0; 3]) {
+            bail!(
+                Data,
+                "{}: has the identity for its affine, unlike its partner {}; save it with that \
+                 scan's affine",
+                asset.address(),
+                partner.address
+            );
+        }
         return Ok([false; 3]);
     }
     let main = asset.main();
@@ -220,6 +241,20 @@ pub(super) fn attach(asset: &mut Asset, partner: &Partner, is_volume: bool) -> R
         if let Some(opened) = warped_like(source.opened(), partner.header()) {
             (source.opened, source.shape) = (Arc::new(opened), partner.shape);
         }
+    }
+    let is_array = |header: &Header| ARRAY_READERS.contains(&header.encoding.name());
+    if partner.grid.crs.is_some()
+        && partner.grid.affine.0[4] > 0.0
+        && is_array(partner.header())
+        && !is_array(&asset.main().opened().values.raster.header)
+    {
+        bail!(
+            Data,
+            "{}: has no georeferencing, and the rows of its partner {} start in the south, so it \
+             could lie either way up; georeference it",
+            asset.address(),
+            partner.address
+        );
     }
     let shape = asset.main().shape;
     if shape != partner.shape && !is_volume {

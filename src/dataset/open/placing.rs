@@ -3,9 +3,9 @@
 use super::names::{self, Seeker};
 use super::opening::Opening;
 use super::pairing::{self, Partner};
-use crate::dataset::index::{Asset, Content, OpenLayer};
+use crate::dataset::index::{Asset, Content, LabelFile, OpenLayer};
 use crate::error::{Result, bail};
-use crate::geometry::Point;
+use crate::geometry::{Bounds, Point, Projection};
 use crate::parse::text::some_files;
 
 /// The files that others take their place from.
@@ -65,7 +65,7 @@ pub(super) fn place(
         let warning = warning.map_err(|error| error.at(&name))?;
         opening.warnings.extend(warning.map(|warning| format!("{name}: {warning}")));
     }
-    find_namesakes(layers, primary);
+    find_namesakes(layers, primary)?;
     Ok(shifts)
 }
 
@@ -121,27 +121,46 @@ impl Hosts {
         let Some(files) = some_files(&alone) else { return Ok(None) };
         let complaint = format!("{files} with no georeferencing and no partner of the same name");
         if assets.is_empty() {
-            bail!(Data, "{complaint}; rename them, pair them in a manifest, or set assume_crs");
+            bail!(
+                Data,
+                "{complaint}; rename them, pair them in a manifest, or set assume_crs. If each band of \
+             an image has its own file, give the images a `pattern` with a group `band`"
+            );
         }
         Ok(Some(format!("{complaint}; left out")))
     }
 }
 
 /// Tells each file which image has its name.
-fn find_namesakes(layers: &mut [OpenLayer], primary: usize) {
-    let images = Vec::from_iter(layers[primary].assets().iter().map(|it| it.address().clone()));
-    let images = Vec::from_iter(&images);
-    for (number, layer) in layers.iter_mut().enumerate() {
-        let namesakes = match &mut layer.content {
-            _ if number == primary => names::firsts(&images),
-            Content::Rasters(assets) => names::images_of(&seekers(assets), &images),
-            Content::Labels(labels) => {
-                let named = names::images_of(&labels.seekers(), &images).into_iter().flatten();
-                layer.namesakes = named.map(|image| (image, None)).collect();
-                continue;
-            }
-            Content::Values(_) => continue,
-        };
-        layer.assets_mut().iter_mut().zip(namesakes).for_each(|(asset, own)| asset.namesake = own);
+fn find_namesakes(layers: &mut [OpenLayer], primary: usize) -> Result<()> {
+    let images = Vec::from_iter(layers[primary].assets().iter().map(Asset::address));
+    let of_layer = |(number, layer): (usize, &OpenLayer)| match &layer.content {
+        _ if number == primary => Ok(names::firsts(&images)),
+        Content::Labels(labels) => {
+            let named = names::images_of(&labels.seekers(), &images).into_iter();
+            let own = labels.files.iter().zip(named).map(|(file, image)| {
+                let Some(image) = image else { return Ok(None) };
+                Ok(keeps_to(file, &layers[primary].assets()[image as usize])?.then_some(image))
+            });
+            own.collect()
+        }
+        _ => Ok(names::images_of(&seekers(layer.assets()), &images)),
+    };
+    let found = layers.iter().enumerate().map(of_layer).collect::<Result<Vec<_>>>()?;
+    for (layer, found) in layers.iter_mut().zip(found) {
+        layer.namesakes_and_times().into_iter().zip(found).for_each(|((own, _), it)| *own = it);
     }
+    Ok(())
+}
+
+/// Whether its features lie on or near an image, unlike those of a region that is numbered alike.
+fn keeps_to(file: &LabelFile, image: &Asset) -> Result<bool> {
+    let Some(own) = file.features.bounds().filter(|_| file.image.is_none()) else {
+        return Ok(true);
+    };
+    let extent = Bounds::of_window(&image.extent());
+    let on_image = Projection::new(file.features.grid(), image.grid()).near(extent.centre());
+    Ok(on_image
+        .bounds(&own)?
+        .is_some_and(|own| extent.grown(extent.longest_side() / 2.0).contains(&own)))
 }

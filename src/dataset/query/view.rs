@@ -95,12 +95,21 @@ impl<'a> View<'a> {
 
     /// The files of a vector layer that a window may show.
     pub(crate) fn label_files(&self, layer: usize, window: &Window) -> Result<Vec<&'a LabelFile>> {
-        let all = self.dataset.layers()[layer].label_files();
-        let files = self
-            .near(layer, window, self.time())?
-            .into_iter()
-            .filter_map(|file| all.get(file as usize));
-        Ok(files.filter(|file| self.is_timely(file.time) && self.is_in_row(file.row)).collect())
+        let (open, images) = (&self.dataset.layers()[layer], self.dataset.primary().assets());
+        let belongs = |file: &&LabelFile| {
+            let image =
+                file.namesake.filter(|_| file.time.is_none()).map(|it| &images[it as usize]);
+            // The labels of one image say nothing of another date, but an array's hold for all.
+            let time = image.filter(|it| it.main().opened().values.raster.header.steps.is_none());
+            self.is_timely(file.time.or(time.and_then(|it| it.time))) && self.is_in_row(file.row)
+        };
+        let own = open.only_namesake(self.dataset.asset(self.placement)).filter(|_| self.is_solo);
+        let numbers = match own {
+            Some(own) => vec![own],
+            None => self.near(layer, window, self.time())?,
+        };
+        let files = numbers.into_iter().filter_map(|file| open.label_files().get(file as usize));
+        Ok(files.filter(belongs).collect())
     }
 
     /// The pixels of `within` that a file covers. The placement's own file is not repeated round
