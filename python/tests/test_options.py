@@ -75,7 +75,7 @@ STRUCTS = {
     "StitchOptions": Struct(
         [q.Stitcher],
         "stitch",
-        no_flag="colours band_names model_name rank world_size write",
+        no_flag="colours band_names model_name model_summary rank world_size write",
         only_python="sampler output memory threads force",
     ),
     "Convert": Struct(

@@ -15,6 +15,7 @@ from torch.utils.data._utils.pin_memory import pin_memory
 
 import quadrat as q
 from quadrat.torch import Dataset, Loader, predict
+from quadrat.torch._fingerprint import LEVELS
 from support import coordinates, corners, read, write_boxes, write_raster
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
@@ -185,10 +186,10 @@ def test_a_rerun_predicts_only_the_maps_that_are_missing(data: q.Dataset, tmp_pa
     model = torch.nn.Dropout()
     model.register_forward_hook(lambda _, inputs, outputs: seen.append(len(outputs)))
     maps = predict(model, data, tmp_path, size=100, overlap=22)
-    assert (len(maps), sum(seen), model.training) == (4, 4 * 9, True)
+    assert (len(maps), sum(seen), model.training) == (4, 4 * 9 + len(LEVELS), True)
     maps[2].unlink()
     assert predict(model, data, tmp_path, size=100, overlap=22) == maps
-    assert sum(seen) == 5 * 9
+    assert sum(seen) == 5 * 9 + 2 * len(LEVELS)
     for number, path in enumerate(sorted(maps)):
         assert np.array_equal(read(path), coordinates(column=number * 272))
     with pytest.warns(q.QuadratWarning, match="force"):

@@ -51,7 +51,8 @@ def test_a_stitcher_undoes_flips_and_keeps_nodata(tmp_path: Path) -> None:
             stitcher.add(batch, batch["image"].sum(axis=1))
     assert stitcher.finish() == [tmp_path / "map.tif"]
     assert np.array_equal(read(tmp_path / "map.tif")[0], np.where(values[0] < 0, -5, values.sum(0)))
-    assert q.Stitcher(grid, tmp_path / "map.tif", nodata=-5, resume=True).sampler is None
+    with pytest.raises(q.WriteError, match="model_name"):
+        q.Stitcher(grid, tmp_path / "map.tif", nodata=-5, resume=True)
 
 
 def test_chips_stitch_back(tmp_path: Path) -> None:

@@ -27,6 +27,8 @@ pub(super) struct Bands {
     /// Empty if nothing is known of them.
     pub each: Vec<Band>,
     pub nodata: Option<Number>,
+    /// What cast classes have where there is none, beside nodata.
+    pub no_label: Option<Number>,
     pub date: Option<String>,
 }
 
@@ -54,7 +56,10 @@ impl<'a> Describer<'a> {
     /// The bands of one of a sample's arrays.
     pub(super) fn bands(&self, array: &str, meta: &Meta) -> Result<Bands> {
         let dataset = self.loader.sampler().dataset();
-        let mut bands = Bands { nodata: self.loader.nodata(array), ..Bands::default() };
+        let (nodata, no_label) = (self.loader.nodata(array), self.loader.no_label(array));
+        let is_cast = !self.loader.is_as_stored(array);
+        let mut bands =
+            Bands { nodata, no_label: no_label.filter(|_| is_cast), ..Bands::default() };
         let placement = self.placements.get(&(meta.source.clone(), meta.time.clone()));
         let (Ok(layer), Some(placement)) = (dataset.layer_number(array), placement) else {
             return Ok(bands);

@@ -6,10 +6,12 @@ mod npy;
 #[cfg(feature = "pictures")]
 mod preview;
 mod tif;
+mod validity;
 
 use std::path::Path;
 use std::{fs, io};
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::bands::DATE_ITEM;
@@ -17,7 +19,7 @@ use self::bands::Describer;
 use self::chip::Chip;
 use crate::dataset::Dataset;
 use crate::error::{Result, bail};
-use crate::loader::{Batch, Loader, Meta};
+use crate::loader::{Batch, Loader, Meta, Tensor};
 use crate::output::Output;
 use crate::parse::setting::{keywords, options};
 use crate::runtime::report;
@@ -82,15 +84,20 @@ impl Chips {
         table.write_record(columns.chain(dates)).map_err(failed)?;
         let describer = Describer::new(loader);
 
-        let batches = loader.iter()?;
+        let with_valid = if format == ChipFormat::Tif { loader.with_valid()? } else { None };
+        let batches = with_valid.as_ref().unwrap_or(loader).iter()?;
         let mut count = 0;
         let total = batches.remaining();
         for (batch, done) in batches.zip(0..) {
-            let batch = batch?;
+            let mut batch = batch?;
+            // Flags that were not asked for get no files.
+            let unasked = dataset.layer_names().filter(|_| with_valid.is_some()).map(flags_name);
+            let flags =
+                unasked.filter_map(|name| batch.tensors.shift_remove_entry(&name)).collect();
             Meta::expect_one_shape(&batch.meta)?;
             for (sample, meta) in batch.meta.iter().enumerate().filter(|(_, meta)| !meta.is_padding)
             {
-                write_sample(&describer, format, &batch, sample, &output.path())
+                write_sample(&describer, format, (&batch, &flags), sample, &output.path())
                     .map_err(|cause| output.failed(cause))?;
                 let [z, y, x] = meta.origin.map(|at| at.to_string());
                 let z = if dataset.is_volume() { z } else { String::new() };
@@ -108,10 +115,14 @@ impl Chips {
     }
 }
 
+fn flags_name(layer: &str) -> String {
+    format!("{layer}_valid")
+}
+
 /// The folders that a dataset's chips can have, and those of the command's own layers.
 fn array_names(dataset: &Dataset) -> Vec<String> {
     let layers = dataset.layer_names().chain(["image", "mask"]);
-    let names = layers.flat_map(|name| [name.into(), format!("{name}_valid")]);
+    let names = layers.flat_map(|name| [name.into(), flags_name(name)]);
     names.chain(["counted".into()]).collect()
 }
 
@@ -143,7 +154,7 @@ fn as_text(path: &str) -> String {
 fn write_sample(
     describer: &Describer,
     format: ChipFormat,
-    batch: &Batch,
+    (batch, flags): (&Batch, &IndexMap<String, Tensor>),
     sample: usize,
     folder: &Path,
 ) -> Result<(), Box<dyn std::error::Error>> {
@@ -160,7 +171,10 @@ fn write_sample(
                 write_csv(&path(name, "csv")?, "value", chip.numbers().iter().map(f64::to_string))?
             }
             ChipFormat::Tif => {
-                tif::write(&path(name, "tif")?, &chip, describer.bands(name, chip.meta)?)?
+                let valid =
+                    [flags, &batch.tensors].into_iter().find_map(|it| it.get(&flags_name(name)));
+                let valid = valid.map(|valid| Chip::of(batch, valid, sample).bytes);
+                tif::write(&path(name, "tif")?, &chip, describer.bands(name, chip.meta)?, valid)?
             }
         }
     }

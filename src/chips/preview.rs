@@ -63,7 +63,8 @@ impl Loader {
 
     fn tile(&self, layer: &OpenLayer, chip: &Chip) -> Tile {
         let shape = chip.shape();
-        let nodata = self.nodata(&layer.name).map(|nodata| nodata.to_f64() as f32);
+        let nodata = self.nodata(&layer.name).or(self.no_label(&layer.name));
+        let nodata = nodata.map(|nodata| nodata.to_f64() as f32);
         let (height, width) = (shape[shape.len() - 2], shape[shape.len() - 1]);
         let depth = if self.sampler().shape().has_depth { shape[shape.len() - 3] } else { 1 };
         let bands = shape.iter().product::<usize>()

@@ -6,17 +6,23 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr;
 
-use gdal::raster::RasterBand;
+use gdal::raster::{Buffer, RasterBand};
 use gdal::{DriverManager, Metadata};
 use gdal_sys::{CPLErr, GDALDataType, GDALRWFlag};
 
 use super::bands::{Band, Bands, DATE_ITEM};
 use super::chip::Chip;
+use super::validity::{mask, with_one_nodata};
 use crate::format::{DataType, Number};
 use crate::geometry::{Affine, Crs};
 use crate::runtime::{gdal_message, with_gdal};
 
-pub(super) fn write(path: &Path, chip: &Chip, mut described: Bands) -> Result<(), String> {
+pub(super) fn write(
+    path: &Path,
+    chip: &Chip,
+    mut described: Bands,
+    valid: Option<&[u8]>,
+) -> Result<(), String> {
     let [ref bands @ .., height, width] = *chip.shape() else { return Ok(()) };
     let transform = Affine(chip.meta.transform_of(height, width));
     let [bands, height, width] =
@@ -26,7 +32,8 @@ pub(super) fn write(path: &Path, chip: &Chip, mut described: Bands) -> Result<()
     // Otherwise GDAL would take a name such as `/vsi…` or `GTIFF_DIR:…` for an instruction.
     let name = CString::new(Path::new(".").join(path).as_os_str().as_bytes())
         .map_err(|cause| cause.to_string())?;
-    let bytes = with_one_nodata(chip, &mut described, bands as usize);
+    let mut bytes = with_one_nodata(chip, &mut described, bands as usize);
+    let mask = valid.and_then(|valid| mask(chip, &described, valid, &mut bytes));
     let describe = |dataset: &mut gdal::Dataset| {
         dataset.set_geo_transform(&transform.to_gdal())?;
         crs.iter().try_for_each(|crs| dataset.set_projection(crs.wkt()))?;
@@ -39,7 +46,7 @@ pub(super) fn write(path: &Path, chip: &Chip, mut described: Bands) -> Result<()
             described.nodata.iter().try_for_each(|&nodata| set_nodata(&mut band, nodata))?;
             described.each.get(number).iter().try_for_each(|own| describe_band(&mut band, own))?;
         }
-        Ok(())
+        mask.iter().try_for_each(|mask| write_mask(dataset, mask))
     };
     with_gdal(|| {
         let driver = DriverManager::get_driver_by_name("GTiff").map_err(gdal_message)?;
@@ -96,22 +103,15 @@ pub(super) fn write(path: &Path, chip: &Chip, mut described: Bands) -> Result<()
     })
 }
 
-/// The chip's values, with one nodata value in place of all that its files call missing.
-fn with_one_nodata(chip: &Chip, bands: &mut Bands, count: usize) -> Vec<u64> {
-    let data_type = chip.tensor.data_type();
-    let marks = || bands.each.iter().filter_map(|band| band.marks.as_ref());
-    bands.nodata = bands.nodata.or_else(|| marks().find_map(|marks| marks.example(data_type)));
-    // Words keep the values aligned.
-    let mut words = vec![0u64; chip.bytes.len().div_ceil(8)];
-    let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..chip.bytes.len()];
-    bytes.copy_from_slice(chip.bytes);
-    for (plane, band) in bytes.chunks_exact_mut(chip.bytes.len() / count).zip(&bands.each) {
-        let marks = band.marks.as_ref().filter(|marks| !marks.are_only(bands.nodata));
-        if let Some((marks, nodata)) = marks.zip(bands.nodata) {
-            marks.replace(data_type, plane, nodata);
-        }
-    }
-    words
+/// It goes inside the file, so that it is copied with it.
+fn write_mask(dataset: &gdal::Dataset, mask: &[u8]) -> gdal::errors::Result<()> {
+    const INTERNAL: &str = "GDAL_TIFF_INTERNAL_MASK";
+    let mut band = dataset.rasterband(1)?;
+    gdal::config::set_thread_local_config_option(INTERNAL, "YES")?;
+    let made = band.create_mask_band(true);
+    gdal::config::clear_thread_local_config_option(INTERNAL).and(made)?;
+    let size = dataset.raster_size();
+    band.open_mask_band()?.write((0, 0), size, &mut Buffer::new(size, mask.to_vec()))
 }
 
 fn describe_band(band: &mut RasterBand<'_>, own: &Band) -> gdal::errors::Result<()> {

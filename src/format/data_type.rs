@@ -74,6 +74,12 @@ impl DataType {
         for_type!(self, T => size_of::<T>())
     }
 
+    /// The whole number of a type that is least likely to be data: its least, or else its greatest.
+    pub(crate) fn extreme(self) -> Number {
+        let bits = 8 * self.size().min(8);
+        Number::from(if self.holds(-1.0) { -1i128 << (bits - 1) } else { (1i128 << bits) - 1 })
+    }
+
     pub(crate) fn is_complex(self) -> bool {
         matches!(self, Self::C64 | Self::C128)
     }

@@ -6,7 +6,7 @@ use std::cmp::max_by_key;
 use super::LoaderOptions;
 use super::batch::{Extent, Field};
 use super::once::Repeats;
-use super::sample::{Bookkeeping, Conversion, fields};
+use super::sample::{Bookkeeping, Conversion, Spare, fields};
 use super::shard::Shard;
 use crate::budget::Budget;
 use crate::dataset::{Dataset, Kind};
@@ -27,6 +27,8 @@ pub(super) struct Job {
     pub fields: Vec<Field>,
     /// For each layer.
     pub conversions: Vec<Conversion>,
+    /// For each layer, the value of a grid's padding if that would otherwise read as a label.
+    pub spares: Vec<Option<Spare>>,
     /// The largest that each layer, and last of all the anchor, can be.
     pub largest: Vec<Extent>,
     /// Whether the samples of a batch can differ in their extents.
@@ -94,6 +96,7 @@ impl Job {
             is_ragged: differs.is_some(),
             casts_labels: layers.any(|(layer, own)| layer.kind != Kind::Image && own.is_cast()),
             bookkeeping: Bookkeeping::new(dataset, &options, &fields, &budget.resources().storage)?,
+            spares: Spare::for_layers(&sampler, &options, &conversions)?,
             fields,
             repeats: Repeats::checked(&options, &sampler)?,
             options,
@@ -129,23 +132,6 @@ impl Job {
              over each rank's batch, set mix to {}",
             counted(count as usize, "neighbourhood"),
             FEWEST_NEIGHBOURHOODS * world_size
-        ))
-    }
-
-    /// Says so if a mask keeps its file's type, and that has no value to spare for padding.
-    pub(super) fn unmarked_padding(&self) -> Option<String> {
-        if !self.sampler.has_padding() || self.options.valid || self.options.counted {
-            return None;
-        }
-        let layers = self.dataset().layers().iter().zip(self.dataset().formats().ok()?);
-        let ((layer, _), _) =
-            layers.zip(&self.conversions).find(|((layer, format), conversion)| {
-                layer.kind == Kind::Mask && conversion.nodata(format.nodata).is_none()
-            })?;
-        Some(format!(
-            "some windows are padded, and layer `{}` has no nodata value, so its padding is 0; \
-             set `cast`, `ignore` or `valid` to tell that from a class",
-            layer.name
         ))
     }
 

@@ -39,6 +39,11 @@ fn spellings(path: &Path) -> [PathBuf; 2] {
     [resolved(path), link.unwrap_or_else(|| resolved(path))]
 }
 
+/// The same place, whatever the working directory becomes.
+pub(crate) fn anchored(path: &Path) -> PathBuf {
+    std::env::current_dir().unwrap_or_default().join(path)
+}
+
 /// Follows the links in a path whose end need not exist.
 pub(crate) fn resolved(path: &Path) -> PathBuf {
     let mut out = std::env::current_dir().unwrap_or_default();

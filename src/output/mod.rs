@@ -5,8 +5,8 @@ mod partial;
 mod sidecars;
 mod staging;
 
-pub(crate) use inputs::{Inputs, resolved};
-pub(crate) use partial::Output;
+pub(crate) use inputs::{Inputs, anchored, resolved};
 #[cfg(feature = "cli")]
 pub(crate) use partial::Outputs;
+pub(crate) use partial::{Output, size_of_tree};
 pub(crate) use sidecars::placing_sidecar;

@@ -5,8 +5,8 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::sidecars;
 use super::staging::Staging;
+use super::{anchored, sidecars};
 use crate::error::{Error, Result, bail, error};
 
 /// Whether a folder's kind of output has the file at these names below it. With no names, whether
@@ -28,6 +28,8 @@ enum Replaces {
 /// A file or folder that is made in a hidden folder beside its place, and moved there when done.
 /// Dropping it before then removes it.
 pub(crate) struct Output {
+    /// As it was given, for messages.
+    name: PathBuf,
     target: PathBuf,
     staging: Staging,
     replaces: Replaces,
@@ -83,7 +85,7 @@ impl Output {
         let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
         let staging =
             Staging::new_in(folder).map_err(|cause| Error::writing(target.display(), cause))?;
-        Ok(Self { target: target.into(), staging, replaces, is_own })
+        Ok(Self { name: target.into(), target: anchored(target), staging, replaces, is_own })
     }
 
     /// Fails if `target` exists and may not be replaced.
@@ -110,12 +112,26 @@ impl Output {
 
     /// An error that names the output by its final name.
     pub(crate) fn failed(&self, cause: impl std::fmt::Display) -> Error {
-        Error::writing(self.target.display(), cause)
+        Error::writing(self.name.display(), cause)
+    }
+
+    /// The error for files that went missing before it was done.
+    pub(crate) fn lost_files(&self) -> Error {
+        error!(
+            Write,
+            "{}: is not written, as files in {} were deleted meanwhile; run the job again, and \
+             leave that folder alone",
+            self.name.display(),
+            self.staging.path().display()
+        )
     }
 
     /// Puts it in its place, unless another writer has got there first.
     pub(crate) fn finish(self) -> Result<()> {
         use io::ErrorKind::{AlreadyExists, DirectoryNotEmpty};
+        if !self.staging.is_intact() {
+            return Err(self.lost_files());
+        }
         match &self.is_own {
             Some(is_own) if matches!(self.replaces, Replaces::Earlier(_)) => {
                 refuse_foreign(&self.target, is_own)?;
@@ -130,12 +146,12 @@ impl Output {
             AlreadyExists | DirectoryNotEmpty => error!(
                 Write,
                 "{}: already exists, as another job wrote it meanwhile; give each job its own name",
-                self.target.display()
+                self.name.display()
             ),
             _ => self.failed(cause),
         })?;
         sidecars::remove_stale(&self.target).map_err(|cause| {
-            let target = self.target.display();
+            let target = self.name.display();
             error!(
                 Write,
                 "{target}: is written, but its old sidecars remain ({cause}); delete them"
@@ -178,6 +194,14 @@ impl Output {
 
 fn identity(path: &Path) -> Option<Identity> {
     path.symlink_metadata().ok().map(|found| (found.ino(), found.mtime(), found.mtime_nsec()))
+}
+
+/// The bytes of a file, or of all files in a folder.
+pub(crate) fn size_of_tree(path: &Path) -> u64 {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flatten().map(|entry| size_of_tree(&entry.path())).sum(),
+        Err(_) => path.metadata().map_or(0, |metadata| metadata.len()),
+    }
 }
 
 fn is_empty_folder(path: &Path) -> bool {
@@ -239,7 +263,7 @@ impl<const N: usize> Outputs<N> {
     }
 
     pub(crate) fn targets(&self) -> impl Iterator<Item = &Path> {
-        self.0.iter().flatten().map(|output| output.target.as_path())
+        self.0.iter().flatten().map(|output| output.name.as_path())
     }
 
     pub(crate) fn finish(self, contents: [Option<Vec<u8>>; N]) -> Result<()> {

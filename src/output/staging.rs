@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 const PREFIX: &str = ".quadrat-";
 const SUFFIX: &str = ".partial";
 const LOCK: &str = "lock";
+/// It stays on a disk without locks.
+const NEW_LOCK: &str = "lock.new";
 /// Some shared disks keep locks for each machine, so another's folder must also be this old.
 const OTHER_HOST_AGE: Duration = Duration::from_secs(7 * 86_400);
 
@@ -40,6 +42,11 @@ impl Staging {
     pub(super) fn path(&self) -> &Path {
         self.folder.path()
     }
+
+    /// Whether it is the folder that was made, and not one that later writes put in its place.
+    pub(super) fn is_intact(&self) -> bool {
+        [LOCK, NEW_LOCK].iter().any(|name| self.path().join(name).exists())
+    }
 }
 
 fn lock(path: &Path) -> io::Result<Arc<File>> {
@@ -48,7 +55,7 @@ fn lock(path: &Path) -> io::Result<Arc<File>> {
         Some(file) => file,
         None => {
             // It gets its name once it is locked, or another run could take it for a dead one's.
-            let unnamed = path.with_extension("new");
+            let unnamed = path.with_file_name(NEW_LOCK);
             fs::write(&unnamed, host())?;
             let file = File::options().write(true).open(&unnamed)?;
             file.try_lock()?;

@@ -129,6 +129,26 @@ impl Contents {
         (!levels.is_empty()).then(|| levels.join(" "))
     }
 
+    /// Gives a map with a mask a nodata value too, since xarray reads no mask. Whole numbers get a
+    /// wider type, as any of their own may be data.
+    pub(super) fn add_nodata_for_mask(&mut self) {
+        use DataType::{I8, I16, I32, I64, U8, U16, U32, U64};
+        if !self.has_mask || self.nodata.is_some() || !self.is_map() {
+            return;
+        }
+        self.data_type = match self.data_type {
+            U8 => U16,
+            U16 => U32,
+            U32 => U64,
+            I8 => I16,
+            I16 => I32,
+            I32 => I64,
+            other => other,
+        };
+        let is_whole = self.data_type.is_integer();
+        self.nodata = Some(if is_whole { self.data_type.extreme() } else { f64::NAN.into() });
+    }
+
     /// The value of pixels that were never written.
     pub(super) fn fill(&self) -> Number {
         self.nodata.unwrap_or(0.0.into())

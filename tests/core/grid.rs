@@ -163,8 +163,6 @@ fn the_padding_of_a_mask_is_no_class() {
         );
         assert!(options.build(&sampler).unwrap().warnings().is_empty());
     }
-    let raw = LoaderOptions::new().build(&sampler).unwrap();
-    assert_says(&raw.warnings()[0], &["padded", "`mask`", "`ignore`"]);
 }
 
 #[test]

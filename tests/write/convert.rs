@@ -101,13 +101,15 @@ fn a_copy_keeps_place_nodata_mask_colours_names_and_scales_also_through_zarr() {
     let path = |name: &str| folder.path().join(name);
     let mask = Array2::from_shape_fn((90, 70), |(y, x)| if (x + y) % 5 == 0 { 0u8 } else { 255 });
     for bands in [1, 3] {
-        let (input, values) = (path(&format!("{bands}.tif")), noise((bands, 90, 70)));
+        let (input, mut values) = (path(&format!("{bands}.tif")), noise((bands, 90, 70)));
+        // A store has nodata under its mask, and one scale.
+        values.zip_mut_with(&mask, |value, &flag| *value = if flag == 0 { 9 } else { *value });
         let mut file = Scene { nodata: Some(9.0), ..SCENE }.write(&input, values.view());
         file.set_metadata_item("SENSOR", "a < b & c", "").unwrap();
         for index in 1..=bands {
             let mut band = file.rasterband(index).unwrap();
             band.set_description(&format!("band \"{index}\" & é")).unwrap();
-            band.set_scale(0.25 * index as f64).unwrap();
+            band.set_scale(0.25).unwrap();
             band.set_offset(-3.0).unwrap();
         }
         let mut band = file.rasterband(1).unwrap();

@@ -384,7 +384,7 @@ fn ranks_share_the_scenes_and_a_rerun_skips_those_that_are_finished() {
             .try_for_each(|batch| stitcher.add(batch, identity::<u8>(batch).view()))?;
         stitcher.finish().map(|paths| (batches.len(), paths.len()))
     };
-    let rank = |rank| StitchOptions::new().rank(rank).world_size(2).resume(true);
+    let rank = |rank| StitchOptions::new().rank(rank).world_size(2).resume(true).model_name("a");
     assert_eq!(run(rank(0), 100).unwrap(), (8, 4));
     assert!(run(rank(1), 6).unwrap_err().to_string().contains("2 of its windows never came"));
     assert_eq!(names_in(&maps).len(), 3);

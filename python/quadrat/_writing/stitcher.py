@@ -39,8 +39,11 @@ class Stitcher(Output):
         band_names: A name for each band of the map.
         nodata: The map's nodata value; by default NaN, 255 for classes, or a mask.
         resume: Skips the maps that exist, as a rerun should. They must have been made from the
-            same data, with the same settings and the same `model_name`.
+            same data, with the same settings, by a model that `model_name` or `model_summary`
+            shows to be the same.
         model_name: Text that changes whenever the model does, such as a hash of its checkpoint.
+        model_summary: Up to six numbers that follow from the model's outputs for a fixed input.
+            Those of one model may differ by 0.001, as on other hardware.
         rank: This process's number. Each map is made by one of the processes.
         world_size: The number of processes that share the maps.
         write: How maps are laid out and compressed.
@@ -68,6 +71,7 @@ class Stitcher(Output):
         nodata: float | None = None,
         resume: bool = False,
         model_name: str | None = None,
+        model_summary: Sequence[float] | None = None,
         rank: int | None = None,
         world_size: int | None = None,
         write: WriteOptions | None = None,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,14 @@ from .._data.dataset import Dataset
 from .._data.stats import Stats
 from .._loading.loader import Normalize
 from .._sampling.grid import GridSampler
+from .._sampling.sampler import Sampler
 from .._settings import to_json
 from .._types import AnyPath, Batch, Blend, Bytes, Colours
 from .._warn import warn
 from .._writing.options import WriteOptions
 from .._writing.stitcher import Stitcher
 from ..errors import ConfigError
-from ._fingerprint import fingerprint
+from ._fingerprint import digest, summary
 from ._loader import Loader
 from ._ranks import local_ranks, rank_and_world_size, share_of_cores
 
@@ -64,8 +65,8 @@ def predict(
         overlap: The pixels that neighbouring windows share.
         device: Where the model wants its input; by default where its parameters are.
         normalize: As for the loader that the model was trained with.
-        model_name: Stands for the model when a run is resumed. By default its code, its weights
-            and the values that it refers to do, which fails for one that Python cannot look into.
+        model_name: Stands for the model when a run is resumed. By default a module's weights
+            and the outputs for four fixed inputs do, unless those are random or all the same.
         memory: A `Budget` for reading and writing, or the size of one; by default the dataset's.
         force: Makes all maps again.
         progress: Shows a bar in a terminal or a notebook, if tqdm is installed.
@@ -77,6 +78,33 @@ def predict(
     threads = share_of_cores(local_ranks()) if threads is None else threads
     is_one_map = "{" not in str(output) and Path(output).name.lower().endswith(ONE_MAP)
     figures = normalize.to_dict() if isinstance(normalize, Stats) else normalize
+    device = _device_of(model) if device is None else device
+
+    def load(windows: Sampler, batch_size: int) -> AbstractContextManager[Loader]:
+        return _releasing(
+            Loader(
+                windows,
+                batch_size,
+                device=device,
+                memory=budget,
+                threads=threads,
+                world_size=1,
+                cast=True,
+                normalize=normalize,
+                valid=True,
+            )
+        )
+
+    layer = _first_image(dataset)
+    name, numbers = None, None
+    if model_name is not None:
+        name = digest(None, to_json([model_name, figures]))
+    elif not is_one_map:
+        with load(sampler, 1) as loader, closing(iter(loader)) as batches:
+            like = next(batches)[layer][0].clone()
+        with _evaluating(model) as run:
+            numbers = summary(run, like)
+        name = None if numbers is None else digest(model, to_json([figures]))
     with Stitcher(
         sampler,
         output,
@@ -87,7 +115,8 @@ def predict(
         band_names=band_names,
         nodata=nodata,
         resume=not force and not is_one_map,
-        model_name=fingerprint((model if model_name is None else model_name, to_json(figures))),
+        model_name=name,
+        model_summary=numbers,
         rank=rank,
         world_size=world_size,
         write=write,
@@ -99,26 +128,28 @@ def predict(
             if world_size == 1:
                 warn([f"{output}: is finished already; set `force` to make it again"])
             return stitcher.finish()
-        loader = Loader(
-            stitcher.sampler,
-            batch_size,
-            device=_device_of(model) if device is None else device,
-            memory=budget,
-            threads=threads,
-            world_size=1,
-            cast=True,
-            normalize=normalize,
-            valid=True,
-        )
-        layer = stitcher._core.valid_name.removesuffix("_valid")
-        try:
-            with _evaluating(model) as run, closing(iter(loader)) as batches:
-                for batch in _with_bar(batches, len(loader)) if progress and rank == 0 else batches:
-                    stitcher.add(batch, _checked(run(batch[layer])))
-        finally:
-            # A traceback that is kept, as in a notebook, would keep its part of the budget too.
-            del loader._core
+        with (
+            load(stitcher.sampler, batch_size) as loader,
+            _evaluating(model) as run,
+            closing(iter(loader)) as batches,
+        ):
+            for batch in _with_bar(batches, len(loader)) if progress and rank == 0 else batches:
+                stitcher.add(batch, _checked(run(batch[layer])))
         return stitcher.finish()
+
+
+@contextmanager
+def _releasing(loader: Loader) -> Iterator[Loader]:
+    try:
+        yield loader
+    finally:
+        # A traceback that is kept, as in a notebook, would keep its part of the budget too.
+        del loader._core
+
+
+def _first_image(dataset: Dataset) -> str:
+    layers = dataset.config["layers"]
+    return next(name for name in dataset.layer_names if layers[name]["kind"] == "image")
 
 
 def _stride(size: int | Sequence[int], overlap: int | Sequence[int]) -> list[int]:

@@ -1,6 +1,7 @@
 """Outputs replace nothing but their own kind, and leave nothing behind."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -234,7 +235,8 @@ def test_a_resumed_prediction_keeps_only_its_own_maps() -> None:
         run(times(2), "scaled")
     with pytest.raises(q.WriteError, match="another model"):
         run(model(0), normalize={"image": (1, 2)})
-    for settings in [{"size": 16}, {"classes": True}]:
+    changes: list[dict[str, Any]] = [{"size": 16}, {"classes": True}]
+    for settings in changes:
         with pytest.raises(q.WriteError, match="other settings"):
             run(model(0), **settings)
     assert len(run(model(0))) == len(run(times(1), "scaled")) == 2
@@ -245,3 +247,100 @@ def test_a_resumed_prediction_keeps_only_its_own_maps() -> None:
     write_raster(first, ONES)
     with pytest.raises(q.WriteError, match="does not say"):
         run(model(0))
+
+
+def test_a_model_is_known_by_what_it_does() -> None:
+    torch = pytest.importorskip("torch")
+    from quadrat.torch import predict
+
+    def run(model: Any, **settings: Any) -> list[Path]:
+        return predict(model, q.Dataset(image=q.Image("data")), "maps", size=32, progress=False, **settings)
+
+    hooked = torch.nn.Identity()
+    hooked.register_forward_hook(lambda _, inputs, outputs: outputs.sigmoid())
+    for first, same, other in [
+        (torch.nn.Identity(), torch.nn.Identity(), hooked),
+        (lambda x: x, lambda x: x * 1.00001, lambda x: x * 1.02),
+        (lambda x: x > 0.5, lambda x: ~(x <= 0.5), lambda x: x > 0.55),
+    ]:
+        made = run(first, force=True)
+        with pytest.warns(q.QuadratWarning, match="finished already"):
+            assert run(same) == made
+        with pytest.raises(q.WriteError, match="another model"):
+            run(other)
+    for unknown in [torch.zeros_like, torch.rand_like]:
+        run(unknown, force=True)
+        with pytest.raises(q.WriteError, match="model_name"):
+            run(unknown)
+        run(unknown, force=True, model_name="mine")
+        with pytest.warns(q.QuadratWarning, match="finished already"):
+            run(unknown, model_name="mine")
+
+
+def stitch(output: str, image: str = "data", **settings: Any) -> None:
+    with q.Stitcher(q.GridSampler(q.Dataset(image=q.Image(image)), 16), output, **settings) as stitcher:
+        for batch in q.Loader(stitcher.sampler, 8) if stitcher.sampler else ():
+            stitcher.add(batch, batch["image"])
+
+
+def test_resume_needs_to_know_the_model() -> None:
+    stitch("maps", resume=True)
+    with pytest.raises(q.WriteError, match="model_name"):
+        stitch("maps", resume=True)
+    # Another rank may have been quicker.
+    stitch("maps", resume=True, rank=1, world_size=2)
+
+
+@pytest.mark.parametrize("name", ["map.tif", "map.nii", "map.nii.gz"])
+def test_resume_refuses_a_truncated_map(name: str) -> None:
+    shape = (40, 48) if name.endswith("tif") else (20, 40, 48)
+    zarr.create_array("in.zarr", data=np.random.default_rng(0).integers(0, 999, shape, "i2"))
+    for _ in range(2):
+        stitch(name, "in.zarr", resume=True, model_name="a", write=q.WriteOptions(block=16))
+    os.truncate(name, Path(name).stat().st_size - 20)
+    with pytest.raises(q.Error, match="truncated"):
+        stitch(name, "in.zarr", resume=True, model_name="a")
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["GTIFF_DIR:1:data/a.tif", "GTIFF_RAW:data/a.tif", "vrt://data/a.tif?bands=1", "inner.vrt"],
+)
+def test_every_name_that_leads_into_a_file_is_that_input(source: str) -> None:
+    for name, text in [("inner.vrt", "/vsisubfile/0,data/a.tif"), ("a.vrt", source)]:
+        inner = f"<SimpleSource><SourceFilename>{text}</SourceFilename></SimpleSource>"
+        band = f'<VRTRasterBand band="1">{inner}</VRTRasterBand>'
+        Path(name).write_text(f'<VRTDataset rasterXSize="64" rasterYSize="64">{band}</VRTDataset>')
+    for path in ["a.vrt", "GTIFF_DIR:1:data/a.tif"]:
+        with pytest.raises(q.ConfigError, match="input"):
+            q.convert(path, "data/a.tif", force=True)
+        with pytest.raises(q.ConfigError, match="input"):
+            q.Stitcher(q.GridSampler(q.Dataset(image=q.Image(path)), 64), "data/a.tif", force=True)
+
+
+@pytest.mark.parametrize("lost", [".", "output/0/c/0"])
+def test_a_store_that_lost_chunks_on_its_way_is_not_written(lost: str) -> None:
+    writer = q.Writer("out.zarr", (64, 64), "uint8", write=q.WriteOptions(block=32), threads=1)
+    writer.write((0, 0), ONES[:, :32])
+    (folder,) = partial_folders()
+    while not all(
+        p.exists() and p.stat().st_size for p in (folder / f"output/0/c/0/{x}" for x in "01")
+    ):
+        os.sched_yield()
+    shutil.rmtree(folder / lost)
+    writer.write((32, 0), ONES[:, 32:])
+    with pytest.raises(q.WriteError, match="deleted"):
+        writer.finish()
+    assert names() == ["data"]
+
+
+def test_outputs_stay_where_they_were_named() -> None:
+    grid = q.GridSampler(q.Dataset(image=q.Image(Path("data").absolute())), 64)
+    with q.Writer("own.tif", (8, 8), "uint8"), q.Stitcher(grid, "map.zarr") as stitcher:
+        Path("below").mkdir()
+        os.chdir("below")
+        for batch in q.Loader(grid):
+            stitcher.add(batch, batch["image"])
+    assert not names()
+    os.chdir("..")
+    assert names() == ["below", "data", "map.zarr", "own.tif"]

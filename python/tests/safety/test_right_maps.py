@@ -118,6 +118,11 @@ def test_a_missing_chip_is_an_error_but_chips_may_lie_in_two_folders() -> None:
     for chips in ["chips/image", "chips/image/*.tif"]:
         with pytest.raises(q.DataError, match="000002"):
             q.stitch(chips, "map.tif")
+    Path("chips/named").mkdir()
+    for chip in Path("chips/image").iterdir():
+        Path(f"chips/named/unet2_{chip.stem}_pred.tif").write_bytes(chip.read_bytes())
+    with pytest.raises(q.DataError, match="000002"):
+        q.stitch("chips/named", "map.tif")
     q.stitch(["chips/image", "chips/more"], "map.tif")
     assert np.array_equal(read("map.tif"), values)
 
@@ -243,8 +248,12 @@ def test_a_nifti_prediction_or_copy_overlays_its_scan(seed: int) -> None:
     nibabel.Nifti1Image(values, affine).to_filename("scan.nii.gz")
     data = q.Dataset(image=q.Image("scan.nii.gz"))
     write = q.WriteOptions(block=16)
-    assert predict(data, "maps", lambda x: x, write=write) == [Path("maps/scan.nii.gz")]
-    assert q.Stitcher(q.GridSampler(data, 16), "maps", resume=True).sampler is None
+    named: dict[str, Any] = {"model_name": "same", "model_summary": [1, 2, 3, 4, 5, 6]}
+    assert predict(data, "maps", lambda x: x, write=write, **named) == [Path("maps/scan.nii.gz")]
+    assert q.Stitcher(q.GridSampler(data, 16), "maps", resume=True, **named).sampler is None
+    if seed % 2:
+        with pytest.raises(q.ConfigError, match="oblique"):
+            q.convert("scan.nii.gz", "copy.zarr")
     q.convert("scan.nii.gz", "copy.nii", write=write)
     for name in ["maps/scan.nii.gz", "copy.nii"]:
         made: Any = nibabel.load(name)
@@ -264,3 +273,98 @@ def test_a_writer_makes_nifti_in_millimetres_and_refuses_holes() -> None:
     writer = q.Writer("holes.nii", (4, 4, 4), "uint8", mask=True)
     with pytest.raises(q.DataError, match="nodata"):
         writer.finish()
+
+
+def write_masked(name: str, values: Any, valid: Any, **profile: Any) -> None:
+    with rasterio.open(write_raster(Path(name), values, **profile), "r+") as file:
+        file.write_mask(valid)
+
+
+@pytest.mark.parametrize("cast", [False, True])
+@pytest.mark.parametrize("nodata", [None, 3])
+def test_chips_and_their_map_lack_the_pixels_that_the_scene_does(cast: bool, nodata: Any) -> None:
+    values = RANDOM.integers(0, 5, (1, 24, 24)).astype(np.int16)
+    valid = values[0] != 3
+    if nodata is None:
+        write_masked("in.tif", values, valid)
+    else:
+        write_raster(Path("in.tif"), values, nodata=nodata)
+    grid = q.GridSampler(q.Dataset(image=q.Image("in.tif")), 32)
+    loader = q.Loader(grid, cast=cast)
+    loader.write_chips("chips")
+    assert loader.epoch == 1
+    assert sorted(path.name for path in Path("chips").rglob("*.*")) == ["000000.tif", "windows.csv"]
+    q.stitch("chips/image", "map.tif")
+    for name in ["chips/image/000000.tif", "map.tif"]:
+        with rasterio.open(name) as file:
+            made = file.read(1, masked=True)
+        assert np.array_equal(~np.ma.getmaskarray(made), np.pad(valid, (0, 8))), name
+        assert np.array_equal(made.compressed(), values[0][valid])
+
+
+@pytest.mark.parametrize("nodata", [None, 9])
+def test_the_chip_of_a_stack_shows_no_missing_pixel_as_valid(nodata: Any) -> None:
+    valid = RANDOM.random((2, 16, 16)) < 0.7
+    Path("in").mkdir()
+    for day, own in enumerate(valid, 1):
+        write_masked(f"in/2020010{day}.tif", np.ones((1, 16, 16), np.uint8), own, nodata=nodata)
+    data = q.Dataset(image=q.Image("in", pattern=r"(?<date>\d{8})", dates=2))
+    q.Loader(q.GridSampler(data, 16)).write_chips("chips")
+    with rasterio.open("chips/image/000000.tif") as file:
+        assert ((file.read_masks() > 0) == (valid if nodata else valid.all(0))).all()
+
+
+@pytest.mark.parametrize(
+    ("data_type", "spare"), [("u1", 255), ("u2", 65535), ("i8", -100), ("f4", np.nan)]
+)
+def test_the_padding_of_a_mask_is_no_class_without_a_cast(data_type: str, spare: float) -> None:
+    classes = RANDOM.integers(0, 3, (1, 24, 24)).astype(data_type)
+    path = write_raster(Path("in.tif"), classes)
+    data = q.Dataset(image=q.Image(path), mask=q.Mask(path))
+    loader = q.Loader(q.GridSampler(data, 32))
+    (batch,) = loader
+    assert batch["mask"].dtype == data_type
+    wanted = np.pad(classes[0], (0, 8), constant_values=spare)
+    np.testing.assert_array_equal(batch["mask"][0], wanted)
+    loader.write_chips("chips")
+    with rasterio.open("chips/mask/000000.tif") as file:
+        np.testing.assert_array_equal(file.read(1), wanted)
+        assert np.array_equal(file.read(masked=True).compressed(), classes.ravel())
+
+
+def test_padding_is_refused_where_its_value_is_a_class() -> None:
+    path = write_raster(Path("in.tif"), RANDOM.choice([0, 255], (1, 24, 24)).astype(np.uint8))
+    data = q.Dataset(image=q.Image(path), mask=q.Mask(path))
+    with pytest.raises(q.DataError, match=r"255 in .*in\.tif.*`cast`"):
+        list(q.Loader(q.GridSampler(data, 32)))
+    assert list(q.Loader(q.GridSampler(data, 32), valid=True))
+    assert list(q.Loader(q.GridSampler(data, 8)))
+
+
+@pytest.mark.parametrize("bands", [1, 3])
+def test_scores_that_are_no_numbers_give_no_class(bands: int) -> None:
+    scores = RANDOM.random((bands, 32, 32)).astype(np.float32)
+    scores[RANDOM.random(scores.shape) < 0.1] = np.nan
+    data = dataset_of(np.nan_to_num(scores, nan=-1))
+    predict(data, "map.tif", lambda x: np.where(x < 0, np.nan, x), size=20, classes=True)
+    winners = scores.argmax(0) if bands > 1 else scores[0] > 0.5
+    assert np.array_equal(read("map.tif")[0], np.where(np.isnan(scores).any(0), 255, winners))
+
+
+@pytest.mark.parametrize("data_type", ["u1", "i2", "f4"])
+@pytest.mark.parametrize("scales", [(1, 1), (0.5, 2)])
+@pytest.mark.parametrize("nodata", [None, 7])
+def test_xarray_reads_masks_and_scales(data_type: str, scales: Any, nodata: Any) -> None:
+    values = RANDOM.integers(0, 256, (2, 40, 50)).astype(data_type)
+    valid = RANDOM.random((40, 50)) < 0.8
+    write_masked("in.tif", values, valid, nodata=nodata)
+    with rasterio.open("in.tif", "r+") as file:
+        file.scales = scales
+    wanted = np.where(valid & (values != nodata), values * np.reshape(scales, (2, 1, 1)), np.nan)
+    for block in [16, 64]:
+        q.convert("in.tif", "copy.zarr", write=q.WriteOptions(block=block), force=True)
+        np.testing.assert_array_equal(xr.open_zarr("copy.zarr")["data"], wanted)
+    if nodata is None:
+        predict(q.Dataset(image=q.Image("in.tif")), "map.zarr", lambda x: x)
+        made = xr.open_zarr("map.zarr")["data"]
+        np.testing.assert_array_equal(made, np.where(valid, values, np.nan))

@@ -8,7 +8,7 @@ use glob::Pattern;
 use super::{Dataset, OpenLayer};
 use crate::dataset::config::{Config, Kind};
 use crate::error::{Result, bail};
-use crate::format::{RASTER_EXTENSIONS, is_container_path, vrt_sources};
+use crate::format::{RASTER_EXTENSIONS, is_container_path};
 use crate::output::{Inputs, resolved};
 use crate::parse::setting;
 use crate::storage::Address;
@@ -68,8 +68,7 @@ impl Dataset {
 pub(crate) fn paths_behind(address: &Address) -> Vec<PathBuf> {
     let own = address.path().into_iter();
     let around = own.clone().filter(|path| !path.is_file()).flat_map(stores_around);
-    let sources = own.clone().flat_map(|vrt| vrt_sources(vrt).into_iter().map(|it| it.path(vrt)));
-    own.chain(around).map(Into::into).chain(sources).collect()
+    around.map(Into::into).chain(own.flat_map(crate::format::Raster::tmp)).collect()
 }
 
 fn stores_around(path: &Path) -> impl Iterator<Item = &Path> {

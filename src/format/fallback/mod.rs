@@ -13,7 +13,9 @@ mod vsi;
 pub(super) use describe::{Described, crs_of_tiff, describe, page};
 pub(super) use encoding::GdalEncoding;
 pub(super) use metadata::metadata;
+pub(crate) use source_files::files_behind;
 #[cfg(all(any(fuzzing, test), feature = "hdf5", feature = "zarr"))]
 pub(super) use source_files::named_in;
 pub(crate) use source_files::vrt_sources;
 pub(super) use subdataset::subdataset;
+impl super::Raster { pub(crate) fn tmp(p: &std::path::Path) -> Vec<std::path::PathBuf> { files_behind(p) } }

@@ -1,6 +1,6 @@
 //! The other local files from which GDAL reads a raster's pixels, such as those of a VRT.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -93,7 +93,8 @@ pub(crate) fn vrt_sources(vrt: &Path) -> Vec<SourceFile> {
         // GDAL looks beside the target of a link.
         let folder = if file.is_symlink() { real.parent() } else { file.parent() };
         let text = std::fs::read(&file).unwrap_or_default();
-        for (name, is_relative, own) in named_in(&String::from_utf8_lossy(&text)) {
+        let named = named_in(&String::from_utf8_lossy(&text)).into_iter();
+        for (name, is_relative, own) in named.filter(|(name, ..)| !name.starts_with("/vsi")) {
             let path = folder.filter(|_| is_relative).unwrap_or(Path::new("")).join(name);
             let place = place.unwrap_or(own);
             waiting.extend(is_vrt(&path).then(|| (path.clone(), Some(place))));
@@ -104,6 +105,48 @@ pub(crate) fn vrt_sources(vrt: &Path) -> Vec<SourceFile> {
     let is_file = |it: &SourceFile| it.version.is_some() || !it.name.contains([':', '?']);
     let sources = found.iter().map(|(path, &place)| SourceFile::new(vrt, path, place));
     sources.filter(is_file).collect()
+}
+
+/// The local files that reading `raster` leads into: itself, the file around a subdataset or in
+/// another of GDAL's names, and the same for each source of a VRT.
+pub(crate) fn files_behind(raster: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    let mut opened = BTreeSet::new();
+    let mut waiting = vec![(PathBuf::new(), raster.to_owned())];
+    while let Some((folder, name)) = waiting.pop() {
+        let path = folder.join(&name);
+        if !path.exists() {
+            files.push(path.clone());
+            let inner = subdataset(&path).map(|found| found.file);
+            let inner = inner.into_iter().chain(files_in_name(&folder, &name.to_string_lossy()));
+            waiting.extend(inner.map(|file| (PathBuf::new(), file)));
+            continue;
+        }
+        let is_vrt = Address::local(&path).has_extension("vrt")
+            && path.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_VRT_BYTES);
+        let real = is_vrt.then(|| path.canonicalize().ok()).flatten();
+        if let Some(real) = real.filter(|real| opened.insert(real.clone())) {
+            let text = std::fs::read(&real).unwrap_or_default();
+            for (name, is_relative, _) in named_in(&String::from_utf8_lossy(&text)) {
+                let folder = real.parent().filter(|_| is_relative).unwrap_or(Path::new(""));
+                waiting.push((folder.into(), name.into()));
+            }
+        }
+        files.push(path);
+    }
+    files
+}
+
+/// The files in a name such as `vrt://a.tif?bands=1` or `/vsigzip//vsizip/a.zip/b.gz`.
+fn files_in_name(folder: &Path, name: &str) -> Vec<PathBuf> {
+    let parts = name.split("vrt://").flat_map(|part| part.split(['"', ':', ',', '?', '{', '}']));
+    let file = |mut part: &str| {
+        while let Some((_, rest)) = part.strip_prefix("/vsi").and_then(|it| it.split_once('/')) {
+            part = rest;
+        }
+        folder.join(part).ancestors().find(|path| path.is_file()).map(Path::to_owned)
+    };
+    parts.filter_map(file).collect()
 }
 
 /// Each source's name, whether that is relative to the VRT, and where it shows.
@@ -128,7 +171,7 @@ pub(crate) fn named_in(vrt: &str) -> Vec<(String, bool, Bounds)> {
         name if name.ends_with(b"Source") => first_of_source = named.len(),
         _ => {}
     });
-    named.retain(|(name, ..)| !name.is_empty() && !name.starts_with("/vsi"));
+    named.retain(|(name, ..)| !name.is_empty());
     let in_fractions = |place: Bounds| {
         let [min, max] = [place.min, place.max].map(|[x, y]| [x / size[0], y / size[1]]);
         [min, max].as_flattened().iter().all(|it| it.is_finite()).then_some(Bounds { min, max })

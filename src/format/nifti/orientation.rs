@@ -158,6 +158,12 @@ impl Orientation {
         ORDERS.contains(&self.stored)
     }
 
+    /// Whether its axes lie at a slant to those of the world.
+    pub(crate) fn is_oblique(&self) -> bool {
+        let mut terms = self.directions.as_flattened().iter().zip(UPRIGHT.as_flattened());
+        terms.any(|(own, upright)| (own - upright).abs() > TOLERANCE)
+    }
+
     fn is_turned(&self) -> bool {
         self.stored != ORDERS[0] || self.is_reversed.contains(&true)
     }

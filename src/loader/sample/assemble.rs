@@ -11,7 +11,7 @@ use super::visibility::{Visibility, pixels_under};
 use crate::budget::Resources;
 use crate::dataset::{Content, Kind};
 use crate::error::{Error, ErrorKind, Result, error, listing};
-use crate::format::DataType;
+use crate::format::{DataType, Number};
 use crate::geometry::{Region, Window, X, Y};
 use crate::loader::batch::{Extent, Field, Role};
 use crate::loader::{Job, Meta, Sample, SampleBoxes};
@@ -137,11 +137,16 @@ impl Worker {
                 Some(mosaic) => self.reader.read(dataset, mosaic, values, states.as_deref_mut())?,
                 None => read::burn(view, layer, &window, values, states.as_deref_mut())?,
             }
+            let spare = job.spares[layer];
+            if let Some(spare) = spare.filter(|spare| spare.is_in(values)) {
+                return Err(spare_is_label(&field.name, mosaic, spare.value));
+            }
+            let padding = spare.map_or(format.fill(), |spare| spare.value);
             for span in hidden.windows().flat_map(|part| window.spans(&part)) {
                 let bytes = span.start * size..span.end * size;
-                values.chunks_exact_mut(pixels * size).for_each(|band| {
-                    format.data_type.fill(&mut band[bytes.clone()], format.fill())
-                });
+                values
+                    .chunks_exact_mut(pixels * size)
+                    .for_each(|band| format.data_type.fill(&mut band[bytes.clone()], padding));
                 states.iter_mut().for_each(|states| states[span.clone()].fill(EMPTY));
             }
 
@@ -292,6 +297,17 @@ fn put_flags(states: &[u8], own: Extent, room: Extent, out: &mut [u8]) {
             .zip(&states[from])
             .for_each(|(flag, &state)| *flag = u8::from(state == VALID));
     }
+}
+
+fn spare_is_label(layer: &str, mosaic: Option<&Mosaic>, value: Number) -> Error {
+    let files = Vec::from_iter(mosaic.into_iter().flat_map(Mosaic::files));
+    error!(
+        Data,
+        "layer `{layer}` holds {value} in {}, which is also what marks the padding of this grid; \
+         set `cast` or `valid` to tell them apart, the layer's `nodata` to a number that is no \
+         label, or `pad` to false",
+        listing(&files, 3)
+    )
 }
 
 fn no_class(layer: &str, mosaic: Option<&Mosaic>, value: f64) -> Error {

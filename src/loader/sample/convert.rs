@@ -11,7 +11,7 @@ use crate::read::{INVALID, VALID};
 /// Classes below this are remapped through a table.
 const TABLE: i64 = 1 << 16;
 /// The usual class of a pixel that has none. PyTorch's cross-entropy leaves it out.
-const NO_LABEL: i64 = -100;
+pub(super) const NO_LABEL: i64 = -100;
 
 pub(in crate::loader) enum Conversion {
     Keep,

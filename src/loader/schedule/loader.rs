@@ -8,6 +8,7 @@ use crate::budget::Budget;
 use crate::dataset::Translation;
 use crate::error::{Result, bail};
 use crate::format::{Number, UNSCALED};
+use crate::loader::sample::Conversion;
 use crate::loader::state::{Cursor, State};
 use crate::loader::{Batch, Job, LoaderOptions};
 use crate::runtime::{PerProcess, lock};
@@ -45,16 +46,37 @@ struct Local {
 impl LoaderOptions {
     /// Checks the settings and reserves the least memory that the loader can work in.
     pub fn build(&self, sampler: &Sampler) -> Result<Loader> {
-        let job = Arc::new(Job::new(self.clone(), sampler.clone())?);
-        let warnings =
-            job.too_few_neighbourhoods().into_iter().chain(job.unmarked_padding()).collect();
-        let loader = Loader { job, local: PerProcess::new(), cursor: Arc::default(), warnings };
-        loader.local()?;
-        Ok(loader)
+        Loader::new(Job::new(self.clone(), sampler.clone())?, Arc::default())
     }
 }
 
 impl Loader {
+    fn new(job: Job, cursor: Arc<Cursor>) -> Result<Self> {
+        let warnings = Vec::from_iter(job.too_few_neighbourhoods());
+        let loader = Self { job: Arc::new(job), local: PerProcess::new(), cursor, warnings };
+        loader.local()?;
+        Ok(loader)
+    }
+
+    /// One that takes its place for an epoch, with the same values and `valid` set. There is none
+    /// if it has that already, or a transform, which would not keep the flags in step.
+    pub(crate) fn with_valid(&self) -> Result<Option<Self>> {
+        let Job { options, sampler, budget, spares, .. } = &*self.job;
+        if options.valid || options.transform.is_some() {
+            return Ok(None);
+        }
+        lock(&self.local()?.running).upgrade().inspect(|earlier| earlier.stop());
+        let options = LoaderOptions {
+            valid: true,
+            budget: Some(budget.clone()),
+            memory: None,
+            max_open_files: None,
+            ..options.clone()
+        };
+        let job = Job { spares: spares.clone(), ..Job::new(options, sampler.clone())? };
+        Self::new(job, self.cursor.clone()).map(Some)
+    }
+
     fn local(&self) -> Result<&Local> {
         let make = || Ok(Local { pool: WorkerPool::new(&self.job)?, running: Mutex::default() });
         self.local.get(make).as_ref().map_err(Clone::clone)
@@ -121,6 +143,15 @@ impl Loader {
     pub(crate) fn nodata(&self, name: &str) -> Option<Number> {
         let layer = self.job.dataset().layer_number(name).ok()?;
         self.job.conversions[layer].nodata(self.job.dataset().formats().ok()?[layer].nodata)
+    }
+
+    /// What one of its arrays of labels has where there is none, beside nodata.
+    pub(crate) fn no_label(&self, name: &str) -> Option<Number> {
+        let layer = self.job.dataset().layer_number(name).ok()?;
+        match &self.job.conversions[layer] {
+            classes @ Conversion::Classes(_) => Some(classes.padding(None)),
+            _ => self.job.spares[layer].map(|spare| spare.value),
+        }
     }
 
     /// For each band of one of its arrays, the scale and offset that turn it into quantities. There

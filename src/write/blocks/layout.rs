@@ -123,6 +123,13 @@ impl BlockLayout {
         if is_nifti && (self.shard.is_some() || self.shapes.len() > 1) {
             bail!(Config, "NIfTI has no shards or overviews; drop them, or end the name in .zarr");
         }
+        if !is_nifti && contents.orientation.is_oblique() {
+            bail!(
+                Config,
+                "the scan is oblique, which only NIfTI can state; end the name in .nii.gz, or \
+                 resample the scan first, such as with nibabel.processing.resample_to_output"
+            );
+        }
         if self.shapes.len() > 1 && (self.factor[Y], self.factor[X]) != (2, 2) {
             bail!(Config, "block is {block:?}; with overviews its height and width must be even");
         }

@@ -9,6 +9,7 @@ use super::layout::BlockLayout;
 use super::partial::PartialBlocks;
 use super::spill::Spill;
 use crate::geometry::{X, Z};
+use crate::output::anchored;
 use crate::runtime::{Lease, MemoryPlan, THREAD_BYTES};
 
 /// Open blocks are mappings, and the system limits their number.
@@ -98,7 +99,7 @@ impl Workspace {
         } else {
             BufferPool::new(limits.open_bytes)
         };
-        let spill = |len| Spill::new(folder.into(), len + layout.pixels());
+        let spill = |len| Spill::new(anchored(folder), len + layout.pixels());
         Arc::new(Self {
             partial: PartialBlocks::new(open, limits.open_blocks, spill(limits.open_bytes)),
             overviews: PartialBlocks::new(pool.clone(), limits.overview_blocks, spill(len)),

@@ -1,5 +1,6 @@
 //! Rewrites any array that can be read, in other blocks.
 
+mod decoded;
 mod order;
 mod plan;
 mod report;
@@ -21,7 +22,7 @@ use super::{WriteOptions, cog};
 use crate::dataset::paths_behind;
 use crate::error::Result;
 use crate::geometry::{Index, Window};
-use crate::output::Inputs;
+use crate::output::{Inputs, size_of_tree};
 use crate::parse::setting::options;
 use crate::read::Reader;
 use crate::runtime::{Scratch, check_cancel, lock, parallel_with};
@@ -207,11 +208,4 @@ fn running_ahead<T>(mut items: impl Iterator<Item = T>, count: usize) -> impl It
         made.extend(items.next());
         made.pop_front()
     })
-}
-
-fn size_of_tree(path: &Path) -> u64 {
-    match std::fs::read_dir(path) {
-        Ok(entries) => entries.flatten().map(|entry| size_of_tree(&entry.path())).sum(),
-        Err(_) => path.metadata().map_or(0, |metadata| metadata.len()),
-    }
 }

@@ -3,12 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::decoded::Decoded;
 use crate::budget::Resources;
 use crate::chips::DATE_ITEM;
 use crate::dataset::BandGroup;
 use crate::error::{Result, bail};
 use crate::format::alpha::is_alpha;
-use crate::format::{self, Header, Hints, Marks, Number, Raster, nifti};
+use crate::format::{self, DataType, Header, Hints, Marks, Number, Raster, nifti};
 use crate::geometry::{Window, Z};
 use crate::read::{PrefetchHint, Reader};
 use crate::storage::{Address, Remote, Storage};
@@ -22,6 +23,7 @@ pub(super) struct Source {
     band_groups: Vec<BandGroup>,
     /// Each band's marks of missing pixels, if the copy has one value in their place.
     replaced: Option<(Vec<Marks>, Number)>,
+    decoded: Option<Decoded>,
 }
 
 impl Source {
@@ -46,7 +48,7 @@ impl Source {
         };
         let band_groups =
             [&header].into_iter().chain(header.mask.as_deref()).map(band_group).collect();
-        Ok(Self { band_groups, header, address, replaced: None })
+        Ok(Self { band_groups, header, address, replaced: None, decoded: None })
     }
 
     pub(super) fn band_groups(&self) -> &[BandGroup] {
@@ -91,7 +93,7 @@ impl Source {
         let is_alpha = header.alpha.is_some() && is_alpha(storage, [own()])? == Some(true);
         let contents = Contents::new(header.bands, header.data_type, metadata);
         let has_unit = header.meaning.units.iter().any(|unit| !["", "1"].contains(&unit.as_str()));
-        Ok(Contents {
+        let mut contents = Contents {
             shape: header.shape,
             is_volume: header.is_volume && keeps(header.shape[Z] as usize),
             steps: header.steps.as_deref().cloned().filter(|steps| keeps(steps.count as usize)),
@@ -107,16 +109,32 @@ impl Source {
                 && (!has_unit || contents.metadata.colours.is_some()),
             meaning: header.meaning.clone(),
             ..contents
-        })
+        };
+        self.decoded = (format == FileFormat::Zarr).then(|| Decoded::of(&mut contents)).flatten();
+        if self.decoded.as_ref().is_some_and(Decoded::is_scaled) {
+            self.replaced = Some((self.marks(), contents.fill()));
+        }
+        Ok(contents)
+    }
+
+    /// What marks missing pixels in each band.
+    fn marks(&self) -> Vec<Marks> {
+        let Header { bands, nodata, ref band_nodata, ref meaning, .. } = self.header;
+        let own = |band: usize| band_nodata.get(band).copied().unwrap_or(nodata);
+        (0..bands).map(|band| Marks::new(own(band), meaning)).collect()
+    }
+
+    /// That of the copy.
+    fn data_type(&self) -> DataType {
+        self.decoded.as_ref().map_or(self.header.data_type, |decoded| decoded.data_type)
     }
 
     /// The copy's one nodata value. What else marks missing pixels, and the copy cannot state, is
     /// replaced by it.
     fn choose_nodata(&mut self, format: FileFormat) -> Option<Number> {
-        let Header { data_type, ref band_nodata, ref meaning, .. } = self.header;
+        let Header { data_type, ref band_nodata, .. } = self.header;
         let bands = &self.band_groups[0].bands;
-        let own = |&band: &usize| band_nodata.get(band).copied().unwrap_or(self.header.nodata);
-        let marks = Vec::from_iter(bands.iter().map(|band| Marks::new(own(band), meaning)));
+        let marks = self.marks();
         let differ = !band_nodata.is_empty();
         let nodata = self.header.nodata_of(bands);
         let example = || marks.iter().find_map(|marks| marks.example(data_type));
@@ -135,7 +153,7 @@ impl Source {
     /// Puts the copy's nodata in place of other marks, in the part of `window` that was read.
     fn replace_marks(&self, window: &Window, inside: &Window, values: &mut [u8]) -> Result<()> {
         let Some((marks, nodata)) = &self.replaced else { return Ok(()) };
-        let (data_type, size) = (self.header.data_type, self.header.data_type.size());
+        let (data_type, size) = (self.data_type(), self.data_type().size());
         for (marks, plane) in marks.iter().zip(values.chunks_exact_mut(window.volume() * size)) {
             for row in window.spans(inside) {
                 if marks.replace(data_type, &mut plane[row.start * size..row.end * size], *nodata) {
@@ -169,14 +187,14 @@ impl Source {
         step: usize,
         window: &Window,
         turn: usize,
-        mut bytes: &mut [u8],
+        bytes: &mut [u8],
     ) -> Result<()> {
         let inside = window.intersection(&Window::of_shape(self.header.shape));
-        for (number, band_group) in self.band_groups.iter().enumerate() {
+        let (values, mask) =
+            bytes.split_at_mut(window.volume() * self.header.bands * self.data_type().size());
+        for (band_group, out) in self.band_groups.iter().zip([&mut *values, &mut *mask]) {
             let header = &band_group.raster.header;
-            let out;
-            (out, bytes) =
-                bytes.split_at_mut(window.volume() * header.bands * header.data_type.size());
+            let out = &mut out[..window.volume() * header.bands * header.data_type.size()];
             let mut parts = vec![inside];
             if !header.is_direct {
                 // Neighbouring jobs want the same blocks. Each starts elsewhere, so that they
@@ -189,10 +207,10 @@ impl Source {
             parts
                 .iter()
                 .try_for_each(|part| reader.copy(band_group, step as u32, part, window, out))?;
-            if number == 0 {
-                self.replace_marks(window, &inside, out)?;
-            }
         }
+        self.decoded.iter().for_each(|decoded| decoded.widen(window, &inside, values));
+        self.replace_marks(window, &inside, values)?;
+        self.decoded.iter().for_each(|decoded| decoded.apply(window, values, mask));
         Ok(())
     }
 }

@@ -168,6 +168,15 @@ impl Blender {
                     *share = if flag == 0 { zero } else { *share };
                 }
             }
+            // A score that is no number leaves the winner open.
+            if self.picks_class && !self.data_type.is_integer() {
+                for plane in fragment.values.chunks_exact(held.volume() * size) {
+                    let row = cast_slice::<_, F>(&plane[from.start * size..from.end * size]);
+                    for (share, &score) in shares.iter_mut().zip(row) {
+                        *share = if score.is_nan() { zero } else { *share };
+                    }
+                }
+            }
             for (share, total) in shares.iter_mut().zip(&mut weights[to.clone()]) {
                 (*share, *total) = match (self.blend, *share) {
                     (Blend::Crop, weight) if weight > *total => (one, weight),

@@ -73,7 +73,8 @@ impl StitchOptions {
         let all = plan::outputs(&dataset, output.as_ref(), labels(&dataset)?)?;
         let count = all.len();
         let record_of = |map: &OutputPlan| record::of(&dataset, map, self, &[], std::iter::empty());
-        let maps = ranks::share(all, self, |planned| planned.scenes.len() as u64, record_of)?;
+        // The chips stand for the model.
+        let maps = ranks::share(all, self, true, |planned| planned.scenes.len() as u64, record_of)?;
         if !maps.is_empty() {
             self.blend_chips(&dataset, &maps)?;
         }

@@ -29,10 +29,14 @@ options! {
         #[serde(with = "crate::parse::setting::any_float")]
         nodata: Option<f64> => set(f64),
         /// Whether to skip the maps that exist, as a rerun should. They must have been made from
-        /// the same data, with the same settings and the same `model_name`.
+        /// the same data, with the same settings, by a model that `model_name` or `model_summary`
+        /// shows to be the same.
         resume: bool => set(bool),
         /// Text that changes whenever the model does, such as a hash of its checkpoint.
         model_name: Option<String> => into(String),
+        /// Up to six numbers that follow from the model's outputs for a fixed input. Those of one
+        /// model may differ by 0.001, as on other hardware.
+        model_summary: Option<Vec<f64>> => set(Vec<f64>),
         /// This process's number. Each map is made by one of the processes.
         rank: u64 => set(u64),
         /// The number of processes that share the maps; 1 by default.

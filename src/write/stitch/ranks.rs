@@ -7,11 +7,12 @@ use super::plan::OutputPlan;
 use super::{StitchOptions, record};
 use crate::error::{Result, bail};
 
-/// Those of `maps` that this rank has to make, with their records. The shares depend on `work` alone, not on what is
-/// finished, so ranks agree without a word between them.
+/// Those of `maps` that this rank has to make, with their records. The shares depend on `work`
+/// alone, not on what is finished, so ranks agree without a word between them.
 pub(super) fn share(
     maps: Vec<OutputPlan>,
     options: &StitchOptions,
+    knows_model: bool,
     work: impl Fn(&OutputPlan) -> u64,
     record_of: impl Fn(&OutputPlan) -> Result<String>,
 ) -> Result<Vec<OutputPlan>> {
@@ -36,7 +37,9 @@ pub(super) fn share(
         // An output only ever appears whole.
         match map.path.is_file() || map.path.join("zarr.json").exists() {
             // Every rank returns the paths of all maps, so each checks them all.
-            true if options.resume => record::expect(&map, &record_of(&map)?)?,
+            true if options.resume => {
+                record::expect(&map, &record_of(&map)?, owner == rank, knows_model)?
+            }
             _ if owner != rank => {}
             true if !options.write.force => bail!(
                 Write,

@@ -50,7 +50,8 @@ pub(super) fn dates(chips: &[Option<&Path>]) -> Result<Vec<Option<String>>> {
         let present = HashSet::<u64>::from_iter(rasters.filter_map(|file| number(&file)));
         let missing = dates.keys().filter(|index| !present.contains(index));
         let missing = Vec::from_iter(missing.map(|index| format!("{index:06}")));
-        if !missing.is_empty() {
+        // If none is listed, their numbers mean something else, such as dates.
+        if (1..dates.len()).contains(&missing.len()) {
             bail!(
                 Data,
                 "{}: lacks {} that {} lists ({}), so the map would have holes; make them, or \
@@ -70,8 +71,11 @@ pub(super) fn dates(chips: &[Option<&Path>]) -> Result<Vec<Option<String>>> {
     Ok(chips.iter().map(|chip| chip.and_then(date)).collect())
 }
 
+/// That of `7.tif`, `000007_pred.tif` or `unet2_000007.tif`.
 fn number(chip: &Path) -> Option<u64> {
-    chip.file_stem()?.to_str()?.parse().ok()
+    let stem = chip.file_stem()?.to_str()?;
+    let runs = stem.split(|letter: char| !letter.is_ascii_digit());
+    runs.filter(|run| run.len() >= 6 || *run == stem).min_by_key(|run| run.len())?.parse().ok()
 }
 
 /// The date of each number, or empty text.

@@ -190,8 +190,12 @@ impl OutputSpec {
         *unit = map.has_unit.then(|| "nanometer".into());
         attributes.insert(RECORD.into(), map.record.as_str().into());
         attributes.extend(map.date.as_deref().map(|date| (DATE_ITEM.into(), date.into())));
-        let layout =
-            |format| BlockLayout::new(contents, format, &self.write, self.blender.pixel_bytes());
+        let layout = |format| {
+            if format == FileFormat::Zarr {
+                contents.add_nodata_for_mask();
+            }
+            BlockLayout::new(contents, format, &self.write, self.blender.pixel_bytes())
+        };
         FileFormat::of(&map.path).and_then(layout).map_err(|error| error.at(map.path.display()))
     }
 }

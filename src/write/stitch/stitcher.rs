@@ -15,6 +15,7 @@ use crate::error::{Result, bail};
 use crate::format::Element;
 use crate::geometry::Index;
 use crate::loader::{Batch, Meta};
+use crate::output::anchored;
 use crate::runtime::Running;
 use crate::sampler::Sampler;
 use crate::write::blocks::Slicer;
@@ -81,7 +82,10 @@ impl StitchOptions {
         let sizes = [&sampler.shape().layers[..], &[sampler.shape().size]].concat();
         let record_of =
             |map: &OutputPlan| record::of(dataset, map, self, &sizes, windows.on_map(map));
-        let maps = ranks::share(all, self, count, record_of)?;
+        let knows_model = self.model_name.is_some() || self.model_summary.is_some();
+        let mut maps = ranks::share(all, self, knows_model, count, record_of)?;
+        // They are begun only when their windows come.
+        maps.iter_mut().for_each(|map| map.path = anchored(&map.path));
         let map_of_scene = maps.iter().enumerate().flat_map(|(map, planned)| {
             planned.scenes.iter().map(move |&(scene, offset)| (scene, (map, offset)))
         });

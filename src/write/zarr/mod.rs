@@ -10,6 +10,8 @@ use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use keys::{Plane, key, write_at};
 pub(super) use own::is_own;
@@ -18,7 +20,7 @@ use super::Codec;
 use crate::error::Result;
 use crate::format::for_type;
 use crate::geometry::{Index, Window};
-use crate::output::Output;
+use crate::output::{Output, size_of_tree};
 use crate::runtime::lock;
 use crate::write::blocks::{BlockId, BlockLayout, Compression, EncodeBuffers};
 
@@ -29,6 +31,8 @@ const ABSENT: [u64; 2] = [u64::MAX; 2];
 pub(super) struct Zarr {
     /// Those that still await chunks.
     shards: Mutex<HashMap<PathBuf, Shard>>,
+    /// The bytes of all chunks and shards so far. Readers would take a lost one for nodata.
+    written: AtomicU64,
 }
 
 /// Chunks are appended as they come, and the index follows the last.
@@ -63,6 +67,7 @@ impl Zarr {
                 let len = buffers.compressor.compress(layout.compression, bytes, out)?;
                 &out[..len]
             };
+            self.written.fetch_add(chunk.len() as u64, Relaxed);
             let file = output.path().join(key(layout, id, plane));
             match layout.shard {
                 Some(shard) => self.append(layout, id, shard, &file, chunk),
@@ -101,6 +106,7 @@ impl Zarr {
         write_at(file, chunk, at)?;
         if let Some(Shard { index, len, .. }) = whole.filter(|shard| shard.len > 0) {
             let index: &[u8] = bytemuck::cast_slice(&index);
+            self.written.fetch_add(index.len() as u64 + 4, Relaxed);
             write_at(file, index, len)?;
             write_at(file, &crc32c::crc32c(index).to_le_bytes(), len + index.len() as u64)?;
         }
@@ -109,6 +115,9 @@ impl Zarr {
 
     /// The metadata comes last, so that no reader takes what a kill leaves for a store.
     pub(super) fn finish(self, layout: &BlockLayout, output: Output) -> Result<()> {
+        if size_of_tree(&output.path()) < self.written.into_inner() {
+            return Err(output.lost_files());
+        }
         metadata::write(layout, &output.path()).map_err(|cause| output.failed(cause))?;
         output.finish()
     }
