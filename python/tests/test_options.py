@@ -45,7 +45,7 @@ STRUCTS = {
         no_keyword="kind",
         no_flag="kind paths stac date_format date_tags dates size assume_crs nodata quality "
         "resampling scale offset voxel_size origin classes table where buffer all_touched outside "
-        "assume_baseline ignore_control_points "
+        "assume_baseline ignore_control_points ignore_orientation "
         "background labelled encoding alpha columns holds colours",
     ),
     "Quality": Struct([q.Quality]),

@@ -79,7 +79,7 @@ impl Header {
                 && level.is_consistent(len)
         };
         (self.is_volume || (self.shape[Z] == 1 && (self.block[Z] == 1 || self.steps.is_some())))
-            && self.steps.as_ref().is_none_or(|it| [0, it.count as usize].contains(&it.times.len()))
+            && self.times.as_ref().is_none_or(|times| times.fits(self.step_count() as usize))
             && self.meaning.fits(self.bands)
             && self.alpha.is_none_or(|band| band < self.bands)
             && self.grid.as_ref().is_none_or(|grid| grid.depth.step.is_normal())

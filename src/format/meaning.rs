@@ -31,6 +31,12 @@ pub(crate) struct Meaning {
     /// A pixel is missing if every band has its number here.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub missing_colour: Vec<Number>,
+    /// The name of the array, if it was taken as the only one in its file or group.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub variable: String,
+    /// The height, depth or pressure of all of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub level: Option<f32>,
 }
 
 impl Meaning {

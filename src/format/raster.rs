@@ -10,11 +10,11 @@ use std::time::SystemTime;
 use serde::ser::Error as _;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{DataType, Decoder, Meaning, Metadata, Number, Pixels, Steps, UNSCALED, product};
+use super::{
+    DataType, Decoder, Meaning, Metadata, Number, Pixels, Steps, Times, UNSCALED, product,
+};
 use crate::error::{Error, Result, error};
 use crate::geometry::{Affine, Grid, Index, Window, X, Y, Z};
-use crate::parse::calendar::Calendar;
-use crate::parse::period::Period;
 use crate::storage::{Address, File, FileVersion, Storage};
 
 /// How a raster's pixels are stored, and the way to decode them. Each format implements it.
@@ -115,11 +115,12 @@ pub(crate) struct Header {
     /// When it was acquired, as the file's tags spell it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub date: Option<Box<str>>,
-    /// The one time that its coordinates give: a scalar, or an axis of one step.
+    /// When its coordinates say that its steps are, or all of it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub time: Option<Period>,
-    /// That in which the file counts `time` and the times of its steps.
-    pub calendar: Calendar,
+    pub times: Option<Box<Times>>,
+    /// Whether an EXIF tag has viewers show it turned or mirrored.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_turned: bool,
     /// Its time axis, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub steps: Option<Box<Steps>>,
@@ -155,8 +156,8 @@ impl Header {
             overviews: Vec::new(),
             keeps_values: false,
             date: None,
-            time: None,
-            calendar: Calendar::default(),
+            times: None,
+            is_turned: false,
             irregular: None,
             steps: None,
             block,

@@ -8,3 +8,4 @@ pub(crate) mod setting;
 pub(crate) mod stored;
 pub(crate) mod table;
 pub(crate) mod text;
+pub(crate) mod unit;

@@ -168,11 +168,11 @@ impl File<'_> {
         }
     }
 
-    /// When it was last changed, in nanoseconds since 1970. Of a remote file this is known only if
-    /// it was opened without a version, and the server said so then.
+    /// When a remote file was last changed, in nanoseconds since 1970. This is known only if it
+    /// was opened without a version, and the server said so then.
     pub(crate) fn modified(&self) -> Option<i64> {
         match &self.backend {
-            Backend::Local(file) => Some(file.version.modified),
+            Backend::Local(_) => None,
             Backend::Remote(file) => file.modified,
         }
     }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use crate::error::{Result, bail};
 use crate::format::nifti::Orientation;
-use crate::format::{ArraySpec, DataType, MAX_BANDS, MAX_SIDE, Meaning, Metadata, Number, Steps};
+use crate::format::{
+    ArraySpec, DataType, MAX_BANDS, MAX_SIDE, Meaning, Metadata, Number, Steps, Times,
+};
 use crate::geometry::{Grid, Index};
-use crate::parse::calendar::Calendar;
-use crate::parse::period::Period;
 
 /// The attribute that says what a map was made from.
 pub(super) const RECORD: &str = "quadrat_made_from";
@@ -26,9 +26,8 @@ pub(super) struct Contents {
     pub is_volume: bool,
     /// Its time axis, if it has one.
     pub steps: Option<Steps>,
-    /// The time of all of it, if that is a coordinate.
-    pub time: Option<Period>,
-    pub calendar: Calendar,
+    /// The time of each step, or of all of it, if that is a coordinate.
+    pub times: Option<Times>,
     pub bands: usize,
     pub data_type: DataType,
     pub grid: Option<Grid>,
@@ -55,8 +54,7 @@ impl Contents {
             shape: [1; 3],
             is_volume: false,
             steps: None,
-            time: None,
-            calendar: Calendar::default(),
+            times: None,
             bands,
             data_type,
             grid: None,
@@ -115,12 +113,7 @@ impl Contents {
             let [_, b, _, d, _, _] = grid.affine.0;
             grid.crs.is_some() || (b, d) != (0.0, 0.0) || self.shares_plane
         });
-        is_placed || !self.times().is_empty()
-    }
-
-    /// The time of each step, or of all of it, if that is known.
-    pub(super) fn times(&self) -> &[Period] {
-        self.steps.as_ref().map_or(self.time.as_slice(), |steps| &steps.times)
+        is_placed || self.times.is_some()
     }
 
     /// `NODATA_VALUES` as GDAL spells it, if a pixel of one colour is missing.

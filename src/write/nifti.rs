@@ -112,8 +112,7 @@ fn open(output: &Output) -> io::Result<File> {
 fn header(layout: &BlockLayout) -> Result<Vec<u8>> {
     let contents = &layout.contents;
     let metadata = &contents.metadata;
-    if contents.grid.as_ref().is_some_and(|grid| grid.crs.is_some()) || !contents.times().is_empty()
-    {
+    if contents.grid.as_ref().is_some_and(|grid| grid.crs.is_some()) || contents.times.is_some() {
         bail!(Config, "NIfTI has no CRS and no dates; end the name in .tif or .zarr");
     }
     let scaling = metadata.scaling.as_deref().unwrap_or(&[UNSCALED]);

@@ -67,6 +67,8 @@ class Layer(Settings):
             `"#0000ff"`, `(0, 0, 255)` or `"transparent"`.
         ignore_control_points: Reads a scene that has only control points or RPCs as it is stored,
             with no place.
+        ignore_orientation: Says that labels fit a photograph's stored pixels, although an EXIF tag
+            turns it.
         axes: The names of an array's axes, such as `zyx` or `zcyx`.
         voxel_size: The size of a voxel as z, y and x, in place of the arrays' own. It may have a
             unit, as in `"1.5mm"`.
@@ -122,6 +124,7 @@ class Image(Layer):
         scale: Numbers | None = None,
         offset: Numbers | None = None,
         ignore_control_points: bool = False,
+        ignore_orientation: bool = False,
         axes: str | None = None,
         voxel_size: Numbers | str | None = None,
         origin: Numbers | str | None = None,
@@ -159,6 +162,7 @@ class Mask(Layer):
         holds: Literal["classes", "values"] | None = None,
         colours: Mapping[Any, int] | None = None,
         ignore_control_points: bool = False,
+        ignore_orientation: bool = False,
         axes: str | None = None,
         voxel_size: Numbers | str | None = None,
         origin: Numbers | str | None = None,

@@ -4,6 +4,8 @@ import json
 
 import nibabel
 import numpy as np
+import PIL.ExifTags
+import PIL.Image
 import pytest
 import rasterio
 import zarr
@@ -233,3 +235,23 @@ def test_labels_that_could_lie_in_two_ways_are_refused(tmp_path):
     rising = save(on_the_map(filled(1)[0]).sortby("lat"), tmp_path / "rising.nc")
     with pytest.raises(q.Error, match="either way up"):
         q.Dataset(image=q.Image(rising), mask=q.Mask(tmp_path / "mask.png"))
+
+
+def test_labels_of_a_photograph_that_exif_turns_need_a_choice(tmp_path):
+    exif = PIL.Image.Exif()
+    exif[PIL.ExifTags.Base.Orientation] = 3
+    PIL.Image.new("L", (8, 8), 9).save(tmp_path / "a.jpg", exif=exif)
+    PIL.Image.new("L", (8, 8), 1).save(tmp_path / "a.png")
+    image, mask = tmp_path / "a.jpg", q.Mask(tmp_path / "a.png")
+    assert samples(q.Dataset(image=q.Image(image)))
+    with pytest.raises(q.DataError, match=r"a\.jpg.*EXIF.*ignore_orientation"):
+        q.Dataset(image=q.Image(image), mask=mask)
+    assert pairs(q.Dataset(image=q.Image(image, ignore_orientation=True), mask=mask)) == [(9, 1)]
+
+
+def test_the_stored_numbers_of_a_packed_mask_are_not_taken_for_classes(tmp_path):
+    labels = nibabel.Nifti1Image(np.arange(64.0).reshape(4, 4, 4) % 3, np.diag([2, 2, 2, 1]))
+    labels.set_data_dtype("u1")
+    labels.to_filename(path := tmp_path / "a.nii")
+    with pytest.raises(q.DataError, match="scale or an offset"):
+        q.Dataset(image=q.Image(path), mask=q.Mask(path, holds="classes"))

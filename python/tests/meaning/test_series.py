@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import xarray as xr
 
 import quadrat as q
 from support import write_raster
@@ -118,3 +119,69 @@ def test_undated_masks_take_the_dates_of_their_images(tmp_path):
     write_raster(tmp_path / "image" / "t_2021.tif", np.ones((1, 8, 8), "u2"))
     with pytest.raises(q.Error, match=r"t_2019\.tif.*t_2020\.tif"):
         q.Dataset(image=image, mask=q.Mask(tmp_path / "mask"))
+
+
+@pytest.mark.parametrize(
+    ("stamps", "shown"),
+    [
+        (["2020-01-01T00", "2020-01-01T01"], ["2020-01-01T00:00:00Z", "2020-01-01T01:00:00Z"]),
+        (["2020-01-01T12", "2020-01-02T12"], ["2020-01-01", "2020-01-02"]),
+        (["2020-01-01", "2020-02-01"], ["2020-01", "2020-02"]),
+    ],
+)
+def test_a_series_has_the_same_periods_in_one_file_or_many(tmp_path, stamps, shown):
+    one = series(tmp_path / "all.zarr", stamps)
+    for number, stamp in enumerate(stamps):
+        series(tmp_path / f"{number}.nc", [stamp])
+    q.convert(one, tmp_path / "copy.zarr")
+    for path in [one, tmp_path / "*.nc", tmp_path / "copy.zarr"]:
+        assert [it["meta"].time for it in samples(q.Dataset(image=q.Image(path)))] == shown
+    copied = xr.open_zarr(tmp_path / "copy.zarr", consolidated=False)["time"]
+    assert np.array_equal(copied, np.array(stamps, "datetime64[s]"))
+
+
+def numbered(path, numbers, **attributes):
+    values = np.arange(len(numbers), dtype="i4")[:, None, None] * np.ones((SIDE, SIDE), "i4")
+    return save(on_the_map(values, time=("time", numbers, attributes)), path)
+
+
+@pytest.mark.parametrize(
+    ("first", "units", "shown"),
+    [
+        (2015, "year", "2016"),
+        (20200101, "", "2020-01-02"),
+        (20200101.5, "day as %Y%m%d.%f", "2020-01-02"),
+        (202001.0, "month as %Y%m.%f", "2020-02"),
+    ],
+)
+def test_dates_in_the_digits_of_numbers_pair_as_dates(tmp_path, first, units, shown):
+    image = numbered(tmp_path / "i.nc", [first, first + 1], units=units)
+    mask = numbered(tmp_path / "m.nc", [first + 1, first + 2], units=units)
+    (sample,) = samples(q.Dataset(image=q.Image(image), mask=q.Mask(mask)))
+    assert (sample["meta"].time, sample["image"].max(), sample["mask"].max()) == (shown, 1, 0)
+
+
+def test_steps_with_other_numbers_do_not_pair_by_position(tmp_path):
+    image, same = (numbered(tmp_path / name, [2015, 2016]) for name in ["i.nc", "s.zarr"])
+    assert len(samples(q.Dataset(image=q.Image(image), mask=q.Mask(same)))) == 2
+    dated = series(tmp_path / "d.nc", ["2016-01-01", "2017-01-01"])
+    for other in [numbered(tmp_path / "m.nc", [2016, 2017]), dated]:
+        with pytest.raises(q.DataError, match="days since"):
+            q.Dataset(image=q.Image(image), mask=q.Mask(other))
+
+
+@pytest.mark.parametrize("extension", ["zarr", "nc"])
+def test_a_series_holds_one_variable_in_one_unit_at_one_level(tmp_path, extension):
+    def opened(folder, name="t", units="K", level=500, **settings):
+        (tmp_path / folder).mkdir()
+        for day, own in enumerate([("t", "K", 500), (name, units, level)], 1):
+            cube = on_the_map(np.ones((1, SIDE, SIDE)), [f"2020-01-0{day}"], level=own[2])
+            cube["v"].attrs["units"] = own[1]
+            save(cube.rename(v=own[0]), tmp_path / folder / f"{day}.{extension}")
+        return q.Dataset(image=q.Image(tmp_path / folder / f"*.{extension}", **settings))
+
+    assert len(samples(opened("spelt", units="kelvin"))) == 2
+    assert len(samples(opened("settled", units="degC", scale=1))) == 2
+    for key, value in [("units", "degC"), ("name", "q"), ("level", 850)]:
+        with pytest.raises(q.DataError, match=rf"1\.{extension}.*2\.{extension}.*{value}"):
+            opened(key, **{key: value})

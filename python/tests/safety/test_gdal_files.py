@@ -71,3 +71,16 @@ def test_a_progressive_jpeg_counts_in_the_budget(tmp_path: Path) -> None:
     loader(tmp_path / "plain.jpg", 64, memory="48MiB").get(0, 0)
     with pytest.raises(q.BudgetError, match=r"progressive\.jpg"):
         loader(tmp_path / "progressive.jpg", 64, memory="48MiB").get(0, 0)
+
+
+def test_a_vrt_over_a_short_raw_file_is_an_error(tmp_path: Path) -> None:
+    VALUES.tofile(raw := tmp_path / "a.raw")
+    (vrt := tmp_path / "a.vrt").write_text(
+        '<VRTDataset rasterXSize="600" rasterYSize="600">'
+        '<VRTRasterBand dataType="Byte" band="1" subClass="VRTRawRasterBand">'
+        '<SourceFilename relativeToVRT="1">a.raw</SourceFilename></VRTRasterBand></VRTDataset>'
+    )
+    np.testing.assert_array_equal(loader(vrt).get(0, 0)["x"], VALUES)
+    os.truncate(raw, VALUES.size - 1)
+    with pytest.raises(q.ReadError, match=r"a\.raw.*truncated"):
+        loader(vrt)

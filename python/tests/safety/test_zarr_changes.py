@@ -62,6 +62,19 @@ def test_a_change_in_mid_run_is_an_error(tmp_path: Path, layout: Any, change: st
         loader.get(0, 15)
 
 
+def test_a_chunk_that_keeps_an_old_date_or_leads_nowhere_is_an_error(tmp_path: Path) -> None:
+    write(tmp_path / "older.zarr", 9)
+    write(tmp_path / "a.zarr", 7)
+    loader, last = opened(tmp_path / "a.zarr"), tmp_path / "a.zarr/c/3/3"
+    shutil.copy2(tmp_path / "older.zarr/c/3/3", last)
+    with pytest.raises(q.ReadError, match="has changed"):
+        loader.get(0, 15)
+    last.unlink()
+    last.symlink_to("gone")
+    with pytest.raises(q.ReadError, match=r"c/3/3: is a link"):
+        opened(tmp_path / "a.zarr").get(0, 15)
+
+
 def test_sparse_arrays_and_dates_in_the_future_are_no_change(tmp_path: Path) -> None:
     write(tmp_path / "a.zarr", 7)[16:] = 0
     for path in (tmp_path / "a.zarr").rglob("*"):
@@ -121,6 +134,18 @@ def test_a_remote_change_in_mid_run_is_an_error(tmp_path: Path, url: str, change
         os.utime(path, (time.time() + 2,) * 2)
     with pytest.raises(q.ReadError, match=r"a\.zarr.*has (changed|gone)"):
         loader.get(0, 15)
+
+
+@pytest.mark.parametrize("clock", [0, 3600])
+def test_a_servers_dates_in_the_future_are_no_change(
+    tmp_path: Path, url: str, clock: int, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    write(tmp_path / "a.zarr", 7)
+    for path in tmp_path.rglob("*"):
+        os.utime(path, (time.time() + 3600,) * 2)
+    now = lambda _: formatdate(time.time() + clock, usegmt=True)  # noqa: E731
+    monkeypatch.setattr(Files, "date_time_string", now)
+    assert [batch["image"].max() for batch in opened(f"{url}/a.zarr")] == [7] * 16
 
 
 @pytest.mark.parametrize("is_remote", [False, True])

@@ -11,7 +11,7 @@ const RESERVED: [&str; 2] = ["meta", "counted"];
 const MAX_BUFFER: f64 = 1e6;
 const FOR_VECTORS: &str =
     "class_field classes table encoding where buffer all_touched outside background labelled";
-const FOR_RASTERS: &str = "assume_baseline bands alpha quality resampling preset dates own_dates undated date_tags scale offset holds colours ignore_control_points axes voxel_size origin";
+const FOR_RASTERS: &str = "assume_baseline bands alpha quality resampling preset dates own_dates undated date_tags scale offset holds colours ignore_control_points ignore_orientation axes voxel_size origin";
 
 /// The first of `keys` whose setting is not the default.
 fn first_set(layer: &Layer, keys: &'static str) -> Option<&'static str> {

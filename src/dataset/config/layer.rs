@@ -148,6 +148,8 @@ options! {
 
         /// Reads a scene that has only control points or RPCs as it is stored, with no place.
         ignore_control_points: bool => set(bool),
+        /// Says that labels fit a photograph's stored pixels, although an EXIF tag turns it.
+        ignore_orientation: bool => set(bool),
         /// The names of an array's axes, such as `zyx` or `zcyx`.
         axes: Option<String> => into(String),
         /// The size of a voxel, as z, y and x, in place of the arrays' own. It may have a unit.

@@ -8,7 +8,7 @@ use glob::Pattern;
 use super::{Dataset, OpenLayer};
 use crate::dataset::config::{Config, Kind};
 use crate::error::{Result, bail};
-use crate::format::{RASTER_EXTENSIONS, is_container_path};
+use crate::format::{RASTER_EXTENSIONS, files_behind, is_container_path};
 use crate::output::{Inputs, resolved};
 use crate::parse::setting;
 use crate::storage::Address;
@@ -68,7 +68,7 @@ impl Dataset {
 pub(crate) fn paths_behind(address: &Address) -> Vec<PathBuf> {
     let own = address.path().into_iter();
     let around = own.clone().filter(|path| !path.is_file()).flat_map(stores_around);
-    around.map(Into::into).chain(own.flat_map(crate::format::Raster::tmp)).collect()
+    around.map(Into::into).chain(own.flat_map(files_behind)).collect()
 }
 
 fn stores_around(path: &Path) -> impl Iterator<Item = &Path> {

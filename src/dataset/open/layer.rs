@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::entries::Entries;
 use super::file_types::are_vectors;
-use super::files;
 use super::opening::Opening;
 use super::source::Settings;
+use super::{alike, files};
 use crate::dataset::config::{
     Kind, Layer, Quality, Resampling, check_options, check_source, check_values,
 };
@@ -85,6 +85,7 @@ impl OpenLayer {
                          group, or date_tags"
                     );
                 }
+                alike::check(opening.config, layer, &assets)?;
                 check_headers(opening, name, open.quality.as_ref(), &assets)?;
                 if let Some(first) = assets.first().filter(|it| it.bands() != open.band_names.len())
                 {

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use crate::dataset::config::{Colour, MaskHolds};
 use crate::dataset::index::{Asset, Dataset, Format, Marker, OpenLayer, Opened, Translation};
 use crate::error::{Error, Result, bail, error};
-use crate::format::{DataType, Decoder, Value, for_type};
+use crate::format::{DataType, Decoder, UNSCALED, Value, for_type};
 use crate::geometry::{Window, X};
 use crate::runtime::{Scratch, check_cancel};
 
@@ -46,6 +46,18 @@ pub(super) fn format(dataset: &Dataset, layer: &OpenLayer, stored: Format) -> Re
         return Ok(Format { data_type, nodata, holds_values: false, ..pictured });
     }
     let is_given = !(options.scale.is_empty() && options.offset.is_empty());
+    let is_packed = |asset: &&Asset| layer.scaling_of(asset).any(|own| own != UNSCALED);
+    if options.holds == Some(MaskHolds::Classes)
+        && !is_given
+        && let Some(packed) = assets.iter().find(is_packed)
+    {
+        bail!(
+            Data,
+            "{} has a scale or an offset, so its stored numbers may not be its classes; save it as \
+             whole numbers, or set `scale` to 1 and `offset` to 0 if they are",
+            packed.address()
+        );
+    }
     let holds_values = match options.holds {
         Some(holds) => holds == MaskHolds::Values,
         None if stored.holds_values || is_given || stored.data_type.is_complex() => true,

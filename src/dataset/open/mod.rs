@@ -1,5 +1,6 @@
 //! Finds files, reads their headers, pairs them and places them. `dataset.rs` has the order.
 
+mod alike;
 mod band_order;
 mod class_tables;
 mod classes;

@@ -3,7 +3,8 @@
 use super::names::{self, Seeker};
 use super::opening::Opening;
 use super::pairing::{self, Partner};
-use crate::dataset::index::{Asset, Content, LabelFile, OpenLayer};
+use crate::dataset::config::Kind;
+use crate::dataset::index::{Asset, Content, LabelFile, OpenLayer, Source};
 use crate::error::{Result, bail};
 use crate::geometry::{Bounds, Point, Projection};
 use crate::parse::text::some_files;
@@ -24,6 +25,7 @@ pub(super) fn place(
     primary: usize,
     is_volume: bool,
 ) -> Result<Vec<Point>> {
+    refuse_turned(layers)?;
     let has_crs = |layer: &OpenLayer| layer.assets().iter().any(|asset| asset.grid().crs.is_some());
     let host = [primary].into_iter().chain(0..layers.len()).find(|&layer| has_crs(&layers[layer]));
     let (has_crs, host) = (host.is_some(), host.unwrap_or(primary));
@@ -67,6 +69,24 @@ pub(super) fn place(
     }
     find_namesakes(layers, primary)?;
     Ok(shifts)
+}
+
+/// Some tools draw labels on a photograph as its EXIF tag shows it, and others as it is stored.
+fn refuse_turned(layers: &[OpenLayer]) -> Result<()> {
+    let has_labels = layers.iter().any(|layer| !matches!(layer.kind, Kind::Image | Kind::Target));
+    let unsettled = layers.iter().filter(|layer| has_labels && !layer.options.ignore_orientation);
+    let is_turned =
+        |source: &&Source| !source.is_placed && source.opened().values.raster.header.is_turned;
+    match unsettled.flat_map(OpenLayer::assets).map(Asset::main).find(is_turned) {
+        Some(source) => bail!(
+            Data,
+            "{}: has an EXIF tag that turns it, and its labels may have been drawn either way; if \
+             they fit the stored pixels, set `ignore_orientation` on its layer, or else save it \
+             turned, as `jhead -autorot` does",
+            source.address()
+        ),
+        None => Ok(()),
+    }
 }
 
 fn seekers(assets: &[Asset]) -> Vec<Seeker<'_>> {

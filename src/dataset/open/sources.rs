@@ -10,7 +10,7 @@ use super::source::{Choices, Settings, place_by_catalogue, place_together};
 use crate::dataset::config::Layer;
 use crate::dataset::index::{Asset, Listed, Opened, Source};
 use crate::error::{Error, ErrorKind, Result, bail, error};
-use crate::format::{Description, Header, Hints};
+use crate::format::{Cadence, Description, Header, Hints};
 use crate::geometry::{Affine, Crs, Depth, Grid, X, Y, Z};
 use crate::parse::period::Period;
 use crate::storage::Address;
@@ -36,6 +36,9 @@ impl Settings<'_> {
         let choices =
             self.choose(&opening.headers.storage, &entries, |file| describe(file).ok())?;
 
+        let headers = descriptions.iter().flatten().map(|description| &description.header);
+        let cadence = Cadence::of(headers.filter_map(|header| header.times.as_deref()));
+
         let mut assets = Vec::new();
         let mut shared = HashMap::new();
         let mut last_failure = None;
@@ -59,7 +62,7 @@ impl Settings<'_> {
             let grids = self.grids(&files).map_err(in_row)?;
             let header = &files[0].1.header;
             if let Some((other, _)) = files.iter().find(|(_, it)| {
-                it.header.steps != header.steps
+                (&it.header.steps, &it.header.times) != (&header.steps, &header.times)
                     && it.header.step_count().max(header.step_count()) > 1
             }) {
                 bail!(
@@ -78,7 +81,9 @@ impl Settings<'_> {
                 let mut sources =
                     Vec::from_iter(opened.iter().map(|it| Source { step, ..it.clone() }));
                 let quality = sources.pop_if(|_| entry.quality.is_some());
-                assets.push(self.asset(&entry, sources, quality, header, step)?);
+                let own = header.times.as_ref().map(|times| cadence.period(times, step));
+                let own = own.or(header.steps.as_ref().map(|_| Period::step(step)));
+                assets.push(self.asset(&entry, sources, quality, header, own)?);
             }
         }
         match last_failure {
@@ -93,16 +98,16 @@ impl Settings<'_> {
         sources: Vec<Source>,
         quality: Option<Source>,
         header: &Header,
-        step: u32,
+        own_time: Option<Period>,
     ) -> Result<Asset> {
         let pixels =
             |index: &usize| sources[*index].shape.iter().map(|&it| it as u128).product::<u128>();
         let finest = (0..sources.len()).rev().max_by_key(pixels).unwrap_or(0);
         let file = &entry.files[0].address;
-        let time = match header {
-            Header { steps: Some(steps), .. } if steps.count > 1 => Some(steps.time(step)),
+        let time = match header.step_count() {
+            2.. => own_time,
             _ if self.layer.undated => None,
-            _ if self.layer.date_tags && header.time.is_none() => {
+            _ if self.layer.date_tags && header.times.is_none() => {
                 let date = header.date.as_ref().ok_or_else(|| {
                     error!(
                         Data,
@@ -111,7 +116,7 @@ impl Settings<'_> {
                 })?;
                 Some(Period::parse(date).map_err(|error| error.at(file))?)
             }
-            _ => entry.time.or(header.time).or(header.steps.as_ref().map(|steps| steps.time(0))),
+            _ => entry.time.or(own_time),
         };
         if self.layer.undated && time.is_some() {
             bail!(

@@ -5,10 +5,8 @@ use std::sync::Arc;
 use super::Axes;
 use crate::error::{Result, bail};
 use crate::format::steps::MAX_STEPS;
-use crate::format::{DataType, Encoding, Header, Meaning, Number, Steps};
+use crate::format::{DataType, Encoding, Header, Meaning, Number, Steps, Times};
 use crate::geometry::{Grid, Index};
-use crate::parse::calendar::Calendar;
-use crate::parse::period::Period;
 
 /// A format fills in what it finds, or leaves that to `Cf` if it has attributes and coordinates.
 pub(crate) struct ArrayDescription {
@@ -27,13 +25,13 @@ pub(crate) struct ArrayDescription {
     /// The band, from 0, whose zeros mark the others as invalid.
     pub alpha: Option<usize>,
     pub meaning: Meaning,
-    /// The time of each step, or none.
-    pub times: Vec<Period>,
+    /// The first two coordinates of steps without dates.
+    pub step_numbers: Option<[f32; 2]>,
     /// As in a [`Header`].
+    pub times: Option<Times>,
     pub date: Option<String>,
-    pub calendar: Calendar,
+    pub is_turned: bool,
     pub irregular: Option<String>,
-    pub time: Option<Period>,
     pub shares_plane: bool,
     pub grid_unit: Option<f64>,
 }
@@ -47,16 +45,16 @@ impl ArrayDescription {
             chunk,
             data_type,
             is_direct: false,
-            calendar: Calendar::default(),
+            is_turned: false,
             irregular: None,
             grid: None,
             fill: None,
             band_fill: Vec::new(),
             alpha: None,
             date: None,
-            time: None,
+            step_numbers: None,
             meaning: Meaning::default(),
-            times: Vec::new(),
+            times: None,
             shares_plane: false,
             grid_unit: None,
         }
@@ -86,9 +84,9 @@ impl ArrayDescription {
             shares_plane: self.shares_plane,
             grid_unit: self.grid_unit,
             steps: self.steps()?,
-            time: self.time.or(self.times.first().copied().filter(|_| self.times.len() == 1)),
+            times: self.times.map(Box::new),
             date: self.date.map(Into::into),
-            calendar: self.calendar,
+            is_turned: self.is_turned,
             grid: self.grid,
             irregular: self.irregular.map(Arc::new),
             alpha: self.alpha,
@@ -111,6 +109,6 @@ impl ArrayDescription {
                  axis as z"
             );
         }
-        Ok(Some(Box::new(Steps { count: count as u32, times: self.times[..].into() })))
+        Ok(Some(Box::new(Steps { count: count as u32, numbers: self.step_numbers })))
     }
 }

@@ -28,6 +28,9 @@ pub(crate) fn describe(
     tiling.check()?;
     let mut description = cf.describe(&mut tiling)?;
     description.meaning.missing.extend(unwritten(&variable, &tiling));
+    if path != address.inner {
+        description.meaning.variable.clone_from(&path);
+    }
     let depth = address.inner.split_terminator('/').count();
     let around = std::iter::successors(Some(address.address.clone()), Address::parent).nth(depth);
     let is_inside = around.as_ref() == Some(&address.outer);

@@ -16,6 +16,5 @@ pub(super) use metadata::metadata;
 pub(crate) use source_files::files_behind;
 #[cfg(all(any(fuzzing, test), feature = "hdf5", feature = "zarr"))]
 pub(super) use source_files::named_in;
-pub(crate) use source_files::vrt_sources;
+pub(super) use source_files::vrt_sources;
 pub(super) use subdataset::subdataset;
-impl super::Raster { pub(crate) fn tmp(p: &std::path::Path) -> Vec<std::path::PathBuf> { files_behind(p) } }

@@ -1,17 +1,22 @@
 //! Refuses truncated files of the formats whose drivers would read zeros from them.
 
+use std::path::{Path, PathBuf};
+
 use gdal::{Dataset, Metadata};
 
 use super::handle::{self, Handle, Part};
 use super::vsi::VsiFile;
 use crate::error::{Result, bail};
-use crate::format::product;
+use crate::format::{product, xml};
 
 /// The most of a PCIDSK file's lists that is read.
 const MAX_LIST_BYTES: u64 = 16 << 20;
 
 pub(super) fn check(handle: &Handle) -> Result<()> {
     let dataset = handle.dataset();
+    if dataset.driver().short_name() == "VRT" {
+        return raw_bands(handle);
+    }
     let values = || {
         let (width, height) = dataset.raster_size();
         let size = handle::stored_size(&handle.band(Part::default(), 0).ok()?);
@@ -24,9 +29,44 @@ pub(super) fn check(handle: &Handle) -> Result<()> {
         "GPKG" | "MBTiles" | "Rasterlite" => &sqlite,
         _ => return Ok(()),
     };
-    let Some(file) = handle.files().first().and_then(|name| VsiFile::open(name)) else {
-        return Ok(());
-    };
+    handle.files().first().map_or(Ok(()), |name| expect_length(name, needed))
+}
+
+/// The bands of a VRT that take their values from a file of plain numbers.
+fn raw_bands(handle: &Handle) -> Result<()> {
+    let dataset = handle.dataset();
+    let (width, height) = dataset.raster_size();
+    let text = dataset.metadata_domain("xml:VRT").unwrap_or_default().concat();
+    let vrt = PathBuf::from(dataset.description().unwrap_or_default());
+    let (mut name, mut offsets) = (PathBuf::new(), [0i64; 3]);
+    let mut ends = Vec::new();
+    xml::for_each_element(&text, |element| {
+        let number = || element.text().trim().parse().unwrap_or(0);
+        match element.name() {
+            b"SourceFilename" => {
+                let folder = vrt.parent().filter(|_| element.number("relativeToVRT") == Some(1));
+                name = folder.unwrap_or(Path::new("")).join(&*element.text());
+            }
+            b"ImageOffset" => offsets[0] = number(),
+            b"PixelOffset" => offsets[1] = number().max(0).saturating_mul(width as i64 - 1),
+            b"LineOffset" => offsets[2] = number().max(0).saturating_mul(height as i64 - 1),
+            _ if element.attribute("subClass").is_some_and(|it| it == "VRTRawRasterBand") => {
+                let band = element.number("band").unwrap_or(1usize).saturating_sub(1);
+                let size = handle.band(Part::default(), band).map(|it| handle::stored_size(&it));
+                let end = offsets.into_iter().fold(size.unwrap_or(1) as i64, i64::saturating_add);
+                ends.push((name.clone(), end as u64));
+            }
+            _ => {}
+        }
+    });
+    ends.into_iter().try_for_each(|(file, end)| {
+        let name = file.to_string_lossy();
+        expect_length(&name, &|_| Some(end)).map_err(|error| error.at(&name))
+    })
+}
+
+fn expect_length(name: &str, needed: &dyn Fn(&VsiFile) -> Option<u64>) -> Result<()> {
+    let Some(file) = VsiFile::open(name) else { return Ok(()) };
     match needed(&file).filter(|&needed| needed > file.len) {
         Some(needed) => bail!(
             Read,

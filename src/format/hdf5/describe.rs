@@ -1,7 +1,6 @@
 //! The groups and arrays of an HDF5 file, and how an array is stored.
 
 use std::cell::RefCell;
-use std::path::Path;
 use std::sync::Arc;
 
 use hdf5_metno::dataset::Layout;
@@ -14,9 +13,10 @@ use super::encoding::{Hdf5Encoding, Stored};
 use super::file::{Hdf5File, own_filters};
 use super::library::{OpenArray, Outcome};
 use super::scales::Paths;
+use super::sources::Sources;
 use super::types::NumberType;
 use super::{attributes, coordinates};
-use crate::error::{Result, bail, error};
+use crate::error::{Result, error};
 use crate::format::array::{Axes, Tiling, Values, Variable};
 use crate::format::container::{self, Container, Contiguous, InnerArray, Node, Storing, named};
 use crate::format::description::ArrayPath;
@@ -215,7 +215,6 @@ fn stored(file: &File, array: &OpenArray, tiling: &Tiling) -> Outcome<Stored> {
         (Layout::Chunked, _, Some(filters)) => {
             return Ok(Stored::Chunked { filters, index: ChunkIndex::choose(array, tiling)? });
         }
-        (Layout::Virtual, ..) => expect_sources(&dataset.filename(), &array.sources()?)?,
         _ => {}
     }
     let (named, settings) = (array.filters()?, dataset.dcpl()?);
@@ -231,19 +230,6 @@ fn stored(file: &File, array: &OpenArray, tiling: &Tiling) -> Outcome<Stored> {
         .into());
     }
     let compression = named.into_iter().find(|(id, _)| !matches!(id, 2 | 3));
-    Ok(Stored::Library(compression.map_or("none".into(), |(_, name)| name)))
-}
-
-/// The library reads a virtual array's missing files as fill values.
-fn expect_sources(file: &str, sources: &[String]) -> Result<()> {
-    let folder = Path::new(file).parent().unwrap_or(Path::new(""));
-    for name in sources {
-        let path = Path::new(name);
-        let places =
-            [path.into(), folder.join(path), folder.join(path.file_name().unwrap_or_default())];
-        if name != "." && !name.contains('%') && !places.iter().any(|place| place.exists()) {
-            bail!(NotFound, "draws on the file {name}, which is missing; put it back");
-        }
-    }
-    Ok(())
+    let codec = compression.map_or("none".into(), |(_, name)| name);
+    Ok(Stored::Library(codec, Sources::of(array, &file.filename())?))
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::chunks::ChunkIndex;
+use super::sources::Sources;
 use super::{attributes, library};
 use crate::error::Result;
 use crate::format::array::Filter;
@@ -26,7 +27,7 @@ pub(super) enum Stored {
         index: ChunkIndex,
     },
     /// In a way that only the library decodes, under this name.
-    Library(String),
+    Library(String, Sources),
 }
 
 impl Encoding for Hdf5Encoding {
@@ -43,7 +44,7 @@ impl Encoding for Hdf5Encoding {
                 Stored::Chunked { filters, index } => {
                     Filter::are_possible(filters) && index.fits(tiling)
                 }
-                Stored::Library(_) => true,
+                Stored::Library(_, sources) => sources.verify().is_ok(),
             }
     }
 
@@ -55,12 +56,14 @@ impl Encoding for Hdf5Encoding {
                     index.load(&self.array, filters, request, chunk, work, out)
                 })
             }
-            Stored::Library(_) => self.array.tiling.decode(request, decoder, 0, |chunk, _, out| {
-                library::with_array(&self.array, request, |array| {
-                    array.read(&self.array.tiling, chunk, out)
+            Stored::Library(_, sources) => {
+                self.array.tiling.decode(request, decoder, 0, |chunk, _, out| {
+                    let read = library::with_array(&self.array, request, |array| {
+                        array.read(&self.array.tiling, chunk, out)
+                    });
+                    sources.verify().and(read).map(|()| true)
                 })
-                .map(|()| true)
-            }),
+            }
         }
     }
 
@@ -76,7 +79,7 @@ impl Encoding for Hdf5Encoding {
                         + Filter::heap_bytes(filters, chunk)
                 }
                 // The library holds a chunk before and after each filter.
-                Stored::Library(_) => self.array.tiling.decode_bytes(bands, 0) + 3 * chunk,
+                Stored::Library(..) => self.array.tiling.decode_bytes(bands, 0) + 3 * chunk,
             }
     }
 
@@ -84,7 +87,7 @@ impl Encoding for Hdf5Encoding {
         match &self.stored {
             Stored::Contiguous(place) => place.extents(&self.array, request),
             Stored::Chunked { index, .. } => index.extents(&self.array, request),
-            Stored::Library(_) => Ok(Vec::new()),
+            Stored::Library(..) => Ok(Vec::new()),
         }
     }
 
@@ -92,7 +95,7 @@ impl Encoding for Hdf5Encoding {
         match &self.stored {
             Stored::Contiguous(_) => 0,
             Stored::Chunked { index, .. } => index.handle_bytes(&self.array.tiling),
-            Stored::Library(_) => library::HANDLE_BYTES,
+            Stored::Library(..) => library::HANDLE_BYTES,
         }
     }
 
@@ -100,7 +103,7 @@ impl Encoding for Hdf5Encoding {
         match &self.stored {
             Stored::Contiguous(_) => "none",
             Stored::Chunked { filters, .. } => Filter::codec(filters),
-            Stored::Library(name) => name,
+            Stored::Library(name, _) => name,
         }
     }
 

@@ -8,14 +8,17 @@ use std::ptr::{null, null_mut};
 
 use hdf5_metno::dataset::Layout;
 use hdf5_metno::plist::FileAccess;
-use hdf5_metno::{Dataset, Dataspace, File, h5check};
+use hdf5_metno::{Dataset, Dataspace, File, from_id, h5check};
 use hdf5_metno_sys::h5d::{H5Dread, H5Dread_chunk1};
 use hdf5_metno_sys::h5f::{H5F_ACC_RDONLY, H5Fopen};
 use hdf5_metno_sys::h5p::{
     H5P_DEFAULT, H5Pget_fill_value, H5Pget_filter2, H5Pget_nfilters, H5Pget_virtual_count,
-    H5Pget_virtual_filename,
+    H5Pget_virtual_dsetname, H5Pget_virtual_filename, H5Pget_virtual_srcspace,
+    H5Pget_virtual_vspace,
 };
-use hdf5_metno_sys::h5s::{H5S_seloper_t, H5Sselect_hyperslab};
+use hdf5_metno_sys::h5s::{
+    H5S_seloper_t, H5Sget_select_bounds, H5Sget_select_npoints, H5Sselect_hyperslab,
+};
 use serde::{Deserialize, Serialize};
 
 use super::driver;
@@ -102,9 +105,7 @@ pub(super) fn open(address: &Address) -> Outcome<File> {
         None => driver::REMOTE_NAME.into(),
     };
     // SAFETY: the name is a C string, and the new identifier gets one owner.
-    Ok(unsafe {
-        hdf5_metno::from_id(h5check(H5Fopen(name.as_ptr(), H5F_ACC_RDONLY, access.id()))?)
-    }?)
+    Ok(unsafe { from_id(h5check(H5Fopen(name.as_ptr(), H5F_ACC_RDONLY, access.id()))?) }?)
 }
 
 /// Something of the library's, which is closed inside the lock.
@@ -166,6 +167,16 @@ fn verified<T>(
     result.map_err(|error| named(error, &raster.address))
 }
 
+/// What a virtual array takes from another.
+pub(super) struct VirtualSource {
+    /// A dot for its own.
+    pub file: String,
+    pub array: String,
+    /// How far it reaches along each axis, if that is known, and how many values it takes.
+    pub end: Vec<u64>,
+    pub count: u64,
+}
+
 /// An open array, which keeps its file open. It is used inside `call`.
 pub(super) struct OpenArray(Dataset);
 
@@ -178,7 +189,7 @@ impl OpenArray {
             let settings = array.0.dcpl()?;
             let is_virtual = settings.layout() == Layout::Virtual;
             if !settings.get_external()?.is_empty()
-                || (is_virtual && array.sources()?.iter().any(|name| name != "."))
+                || (is_virtual && array.sources()?.iter().any(|source| source.file != "."))
             {
                 let advice = "which is followed only in a local file; download them";
                 return Err(error!(Data, "`{path}` draws on other files, {advice}").into());
@@ -284,25 +295,34 @@ impl OpenArray {
         Ok(words)
     }
 
-    /// The files on which a virtual array draws.
-    pub(super) fn sources(&self) -> Outcome<Vec<String>> {
+    /// The arrays on which a virtual one draws.
+    pub(super) fn sources(&self) -> Outcome<Vec<VirtualSource>> {
         let settings = self.0.dcpl()?;
-        let mut count = 0;
-        let mut name = [0u8; 4096];
-        // SAFETY: `count` is valid for writing, and `name` has the room that is claimed.
-        unsafe {
-            h5check(H5Pget_virtual_count(settings.id(), &raw mut count))?;
-            let source = |number| {
-                let len = h5check(H5Pget_virtual_filename(
-                    settings.id(),
-                    number,
-                    name.as_mut_ptr().cast(),
-                    name.len(),
-                ))?;
-                Ok(String::from_utf8_lossy(&name[..name.len().min(len as usize)]).into_owned())
+        let (id, mut count) = (settings.id(), 0);
+        // SAFETY: `count` is valid for writing.
+        h5check(unsafe { H5Pget_virtual_count(id, &raw mut count) })?;
+        let source = |number| {
+            let [file, array] = [H5Pget_virtual_filename, H5Pget_virtual_dsetname].map(|get| {
+                let mut name = [0u8; 4096];
+                // SAFETY: `name` has the room that is claimed.
+                let len = h5check(unsafe { get(id, number, name.as_mut_ptr().cast(), name.len()) });
+                len.map(|len| String::from_utf8_lossy(&name[..name.len().min(len as usize)]).into())
+            });
+            // SAFETY: each new identifier gets one owner, and no space has over 32 axes.
+            let (end, count) = unsafe {
+                let from: Dataspace = from_id(h5check(H5Pget_virtual_srcspace(id, number))?)?;
+                let to: Dataspace = from_id(h5check(H5Pget_virtual_vspace(id, number))?)?;
+                let (mut first, mut last) = ([0; 32], [0; 32]);
+                // A selection without an end takes as much as there is.
+                let count = u64::try_from(H5Sget_select_npoints(to.id())).unwrap_or(0);
+                let has_bounds = count > 0
+                    && H5Sget_select_bounds(from.id(), first.as_mut_ptr(), last.as_mut_ptr()) >= 0;
+                let rank = if has_bounds { from.ndim() } else { 0 };
+                (last[..rank].iter().map(|last| last.wrapping_add(1)).collect(), count)
             };
-            (0..count).map(source).collect()
-        }
+            Ok(VirtualSource { file: file?, array: array?, end, count })
+        };
+        (0..count).map(source).collect()
     }
 
     /// The number of each filter, in the order in which they were applied, and its name.

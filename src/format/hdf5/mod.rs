@@ -9,6 +9,7 @@ mod encoding;
 mod file;
 mod library;
 mod scales;
+mod sources;
 mod types;
 
 pub(super) use describe::{container, describe, open, version};

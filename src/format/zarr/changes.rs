@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, bail, error};
 use crate::format::Raster;
 use crate::storage::{Address, File, FileVersion, Storage, TRUST, if_found};
 
@@ -38,24 +38,22 @@ fn changed(raster: &Raster) -> Error {
 
 /// Fails if a chunk or a shard was written after the raster was opened.
 pub(super) fn expect_older(raster: &Raster, address: &Address, file: &File<'_>) -> Result<()> {
-    match file.modified().is_some_and(|modified| modified > opened(raster)) {
-        // A file may be dated in the future, and then only its inode tells.
-        true if address.path().is_none_or(|path| is_newer(raster, path) != Some(false)) => {
-            Err(changed(raster))
-        }
-        _ => Ok(()),
-    }
+    let is_newer = match address.path() {
+        Some(path) => is_newer(raster, path) == Some(true),
+        None => file.modified().is_some_and(|modified| modified > opened(raster)),
+    };
+    if is_newer { Err(changed(raster)) } else { Ok(()) }
 }
 
 fn opened(raster: &Raster) -> i64 {
     raster.opened.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i64
 }
 
-/// `None` if there is no such file or folder.
+/// `None` if there is no such file or folder. A copy may keep an old date, but its inode cannot.
 fn is_newer(raster: &Raster, path: &std::path::Path) -> Option<bool> {
     let found = path.metadata().ok()?;
     let inode = found.ctime().saturating_mul(1_000_000_000).saturating_add(found.ctime_nsec());
-    Some(inode.min(FileVersion::of(&found).modified) > opened(raster))
+    Some(inode > opened(raster))
 }
 
 impl Document {
@@ -89,6 +87,11 @@ impl Document {
             let allowed = FIRST_CHECKS + CHECKS_PER_SECOND * age;
             return self.ask_if(storage, raster, |&Checks(count, _)| count < allowed);
         };
+        if let Some(link) =
+            path.ancestors().take_while(|it| !it.exists()).find(|it| it.is_symlink())
+        {
+            bail!(Read, "{}: is a link to a file that is missing; fetch it", link.display());
+        }
         // Removing a file dates its folder.
         let is_removed = path.ancestors().find_map(|path| is_newer(raster, path)) == Some(true);
         self.expect(storage, raster)?;

@@ -28,10 +28,11 @@ pub(crate) fn describe(
         false => only_member(storage, &node)?,
     };
     let describer = Describer { storage, hints };
-    let header = match Multiscale::of(&node).filter(|_| !node.is_array()) {
+    let mut header = match Multiscale::of(&node).filter(|_| !node.is_array()) {
         Some(image) => describer.image(&node, &image, &path)?,
         None => describer.lone_array(&node, &path)?,
     };
+    Arc::make_mut(&mut header.meaning).variable = path;
     Ok(Description { version, header })
 }
 

@@ -9,7 +9,7 @@ use crate::chips::DATE_ITEM;
 use crate::dataset::BandGroup;
 use crate::error::{Result, bail};
 use crate::format::alpha::is_alpha;
-use crate::format::{self, DataType, Header, Hints, Marks, Number, Raster, nifti};
+use crate::format::{self, Cadence, DataType, Header, Hints, Marks, Number, Raster, nifti};
 use crate::geometry::{Window, Z};
 use crate::read::{PrefetchHint, Reader};
 use crate::storage::{Address, Remote, Storage};
@@ -82,8 +82,8 @@ impl Source {
             metadata.colours.or(as_text.and_then(|it| serde_json::from_str(it).ok()));
         // A GeoTIFF can do without an axis that is one long.
         let keeps = |len: usize| format != FileFormat::Cog || len > 1;
-        let only = header.steps.iter().filter(|it| it.count == 1).find_map(|it| it.times.first());
-        let time = header.time.or(only.copied());
+        let only = header.times.as_deref().filter(|_| header.step_count() == 1);
+        let time = only.map(|times| Cadence::of([times]).period(times, 0));
         let is_stated = |date: &String| metadata.attributes.values().any(|value| value == date);
         let tagged = header.date.as_deref().map(String::from).filter(|date| !is_stated(date));
         if let Some(date) = time.map(|time| time.to_string()).or(tagged) {
@@ -97,8 +97,7 @@ impl Source {
             shape: header.shape,
             is_volume: header.is_volume && keeps(header.shape[Z] as usize),
             steps: header.steps.as_deref().cloned().filter(|steps| keeps(steps.count as usize)),
-            time,
-            calendar: header.calendar,
+            times: header.times.as_deref().cloned(),
             grid: header.grid.clone(),
             shares_plane: header.shares_plane,
             orientation: nifti::orientation(header).cloned().unwrap_or_default(),

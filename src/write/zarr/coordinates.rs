@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 
 use super::keys::write_at;
 use super::node::node;
-use crate::format::DataType;
+use crate::format::{DataType, Times};
 use crate::geometry::{Grid, X, Y, Z};
 use crate::write::contents::Contents;
 
@@ -47,24 +47,26 @@ pub(super) fn space(
     Ok(array)
 }
 
-/// Stores when each step starts, and its bounds unless all are instants, in `group`. Returns the
-/// names and the metadata of those arrays.
-pub(super) fn time(contents: &Contents, group: &Path) -> io::Result<Vec<(&'static str, Json)>> {
-    let bounds = Vec::from_iter(contents.times().iter().map(|it| it.times_in(contents.calendar)));
-    let starts = Vec::from_iter(bounds.iter().map(|[start, _]| *start));
-    let has_bounds = bounds.iter().any(|[start, end]| end - start > 1);
-    let arrays = [("time", &starts[..], 1), ("time_bounds", bounds.as_flattened(), 2)];
+/// Stores the times, and any bounds, in `group`. Returns the names and the metadata of those arrays.
+pub(super) fn time(
+    times: &Times,
+    has_axis: bool,
+    group: &Path,
+) -> io::Result<Vec<(&'static str, Json)>> {
+    let bounds = Vec::from_iter(times.bounds.iter().map(|it| it.times_in(times.calendar)));
+    let has_bounds = !bounds.is_empty();
+    let arrays = [("time", &times.instants[..], 1), ("time_bounds", bounds.as_flattened(), 2)];
     let mut made = Vec::new();
     for (name, values, axes) in arrays.into_iter().take(1 + usize::from(has_bounds)) {
         // The one time of an array without steps has no axis.
-        let own = usize::from(contents.steps.is_none())..axes;
-        let shape = &[starts.len() as i64, 2][own.clone()];
+        let own = usize::from(!has_axis)..axes;
+        let shape = &[times.instants.len() as i64, 2][own.clone()];
         let key = format!("{name}/c{}", "/0".repeat(shape.len()));
         write_at(&group.join(key), bytemuck::cast_slice(values), 0)?;
         let never = (i64::MIN as f64).into();
         let mut array = node(shape, shape, DataType::I64, never, &["time", "bounds"][own]);
         array["attributes"] =
-            json!({"units": "seconds since 1970-01-01", "calendar": contents.calendar.name()});
+            json!({"units": "seconds since 1970-01-01", "calendar": times.calendar.name()});
         made.push((name, array));
     }
     made[0].1["attributes"]["standard_name"] = json!("time");

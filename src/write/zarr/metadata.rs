@@ -40,8 +40,10 @@ pub(super) fn write(layout: &BlockLayout, root: &Path) -> io::Result<()> {
                 save(&path, coordinates::space(contents, &grid, axis, &root.join(&path))?)?;
             }
         }
-        if !contents.times().is_empty() {
-            for (name, array) in coordinates::time(contents, &root.join(&folder))? {
+        if let Some(times) = &contents.times {
+            for (name, array) in
+                coordinates::time(times, contents.steps.is_some(), &root.join(&folder))?
+            {
                 save(&format!("{folder}{name}"), array)?;
             }
         }
@@ -104,7 +106,7 @@ fn array(layout: &BlockLayout, level: usize, plane: Plane) -> Json {
     if let Some(grid) = grid_at(layout, level).filter(|_| contents.is_map()) {
         attributes.extend(georeferencing(&grid));
     }
-    if contents.steps.is_none() && contents.time.is_some() {
+    if contents.steps.is_none() && contents.times.is_some() {
         let names = if contents.grid.is_some() { "spatial_ref time" } else { "time" };
         attributes.insert("coordinates".into(), json!(names));
     }

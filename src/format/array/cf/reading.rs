@@ -98,6 +98,7 @@ impl<'a> Cf<'a> {
         if let Some(names) = self.band_names()?.filter(|names| names.len() == bands) {
             array.meaning.band_names = names;
         }
+        array.meaning.level = self.level()?;
         self.place(&mut array)?;
         self.date(&mut array)?;
         Ok(array)
@@ -153,20 +154,30 @@ impl<'a> Cf<'a> {
 
     fn date(&self, array: &mut ArrayDescription) -> Result<()> {
         let count = self.axes.side('t', &array.shape) as u64;
-        if let Some(coordinate) = self.along('t').filter(|_| count <= MAX_STEPS)
-            && let Some((calendar, times)) = time::periods(coordinate, self.group)?
-            && times.len() as u64 == count
-        {
-            (array.calendar, array.times) = (calendar, times);
-            return Ok(());
+        if let Some(coordinate) = self.along('t').filter(|_| count <= MAX_STEPS) {
+            array.times = time::read(coordinate, self.group)?.filter(|it| it.fits(count as usize));
+            if array.times.is_some() {
+                return Ok(());
+            }
+            let numbers = coordinate.numbers(self.group)?;
+            let first = numbers.and_then(|it| it.values.first_chunk().copied());
+            array.step_numbers = first
+                .map(|first| first.map(|number| number as f32))
+                .filter(|first| first.iter().all(|number| number.is_finite()));
         }
         let scalars = self.listed.iter().filter(|it| it.variable.count() == 1 && count == 1);
-        if let Some(coordinate) = valid_time(scalars)
-            && let Some((calendar, times)) = time::periods(coordinate, self.group)?
-        {
-            (array.calendar, array.time) = (calendar, times.first().copied());
+        if let Some(coordinate) = valid_time(scalars) {
+            array.times = time::read(coordinate, self.group)?.filter(|times| times.fits(1));
         }
         Ok(())
+    }
+
+    /// Its one height, depth or pressure.
+    fn level(&self) -> Result<Option<f32>> {
+        let mut all = self.along('c').into_iter().chain(&self.listed);
+        let found = all.find(|it| it.role == Some(Role::Level) && it.variable.count() == 1);
+        let numbers = found.map(|it| it.numbers(self.group)).transpose()?.flatten();
+        Ok(numbers.map(|it| it.values[0] as f32).filter(|level| level.is_finite()))
     }
 }
 

@@ -1,4 +1,4 @@
-//! From a coordinate of time to the period that each step stands for.
+//! From a coordinate of time to instants and their bounds.
 
 use std::sync::LazyLock;
 
@@ -6,6 +6,7 @@ use regex::Regex;
 
 use super::coordinate::Coordinate;
 use crate::error::{Result, bail, error};
+use crate::format::Times;
 use crate::format::array::{Group, Values};
 use crate::parse::calendar::{Calendar, DAY, Date};
 use crate::parse::period::Period;
@@ -40,11 +41,8 @@ struct Scale {
     time: i64,
 }
 
-/// The calendar of a coordinate and the period of each of its values. `None` if it has no dates.
-pub(super) fn periods(
-    coordinate: &Coordinate,
-    group: &dyn Group,
-) -> Result<Option<(Calendar, Vec<Period>)>> {
+/// `None` if a coordinate has no dates.
+pub(super) fn read(coordinate: &Coordinate, group: &dyn Group) -> Result<Option<Times>> {
     let repeated = |time: Period| {
         error!(
             Data,
@@ -53,12 +51,16 @@ pub(super) fn periods(
         )
     };
     let Some(scale) = Scale::of(coordinate)? else {
-        let Some(Values::Texts(texts)) = coordinate.values(group)? else { return Ok(None) };
-        let periods: Option<Vec<_>> = texts.iter().map(|text| Period::parse(text).ok()).collect();
-        return match periods.as_deref().and_then(|periods| first_repeat(periods.to_vec())) {
-            Some(time) => Err(repeated(time)),
-            None => Ok(periods.map(|periods| (Calendar::default(), periods))),
-        };
+        let periods = coordinate.values(group)?.and_then(|values| spelt(coordinate, values));
+        let Some((periods, are_bounds)) = periods else { return Ok(None) };
+        if let Some(time) = first_repeat(periods.clone()) {
+            return Err(repeated(time));
+        }
+        return Ok(Some(Times {
+            calendar: Calendar::default(),
+            instants: periods.iter().map(|period| period.start).collect(),
+            bounds: if are_bounds { periods.into() } else { [].into() },
+        }));
     };
     let calendar = scale.calendar;
     let Some(instants) = scale.instants(coordinate, group)? else {
@@ -73,14 +75,45 @@ pub(super) fn periods(
     if let Some(instant) = first_repeat(instants) {
         return Err(repeated(Period::second_at(calendar, second(&instant))));
     }
-    let starts = |periods: &[Period]| periods.iter().map(|period| period.start).collect();
-    let are_distinct = |periods: &Vec<Period>| first_repeat::<i64>(starts(periods)).is_none();
-    let periods = spans(coordinate, group, calendar)?.filter(are_distinct).unwrap_or_else(|| {
-        let period_at = kind_of_period(calendar, times.clone());
-        times.iter().map(|&time| period_at(calendar, time)).collect()
-    });
+    let are_distinct = |periods: &Vec<Period>| {
+        first_repeat(periods.iter().map(|period| period.start).collect()).is_none()
+    };
+    let bounds = spans(coordinate, group, calendar)?.filter(are_distinct);
+    let seconds = || times.iter().map(|&time| Period::second_at(calendar, time)).collect();
     // The frames of a film are less than a second apart, and go by their numbers.
-    Ok(are_distinct(&periods).then_some((calendar, periods)))
+    let has_dates = bounds.is_some() || are_distinct(&seconds());
+    let bounds = bounds.unwrap_or_default().into();
+    Ok(has_dates.then(|| Times { calendar, instants: times.into(), bounds }))
+}
+
+/// Dates that are written out, in text or in the digits of numbers, and whether each says its
+/// own length.
+fn spelt(coordinate: &Coordinate, values: Values) -> Option<(Vec<Period>, bool)> {
+    if let Values::Texts(texts) = values {
+        let periods = texts.iter().map(|text| Period::parse(text).ok());
+        return Some((periods.collect::<Option<_>>()?, true));
+    }
+    let numbers = coordinate.unpacked(values)?.values;
+    let units = coordinate.variable.text("units").to_lowercase();
+    let is_year = |text: &str| text.trim_end_matches('s').eq_ignore_ascii_case("year");
+    // CDO writes `day as %Y%m%d.%f`.
+    let (digits, may_have_fraction) = match units.split_once(" as %").map(|(unit, _)| unit) {
+        Some("day") => (8, true),
+        Some("month") => (6, true),
+        Some("year") => (4, true),
+        None if is_year(&units) || is_year(&coordinate.name) => (4, false),
+        None if units.is_empty() || units.starts_with("yyyy") => (8, false),
+        _ => return None,
+    };
+    let is_instant = digits == 8 && may_have_fraction;
+    let period = |number: &f64| {
+        let text = number.trunc().to_string();
+        let fits = text.len() == digits && (may_have_fraction || number.fract() == 0.0);
+        let period = Period::parse(&text).ok().filter(|_| fits && *number > 0.0)?;
+        let time = period.start + (number.fract() * DAY as f64).round() as i64;
+        Some(if is_instant { Period::second_at(Calendar::default(), time) } else { period })
+    };
+    Some((numbers.iter().map(period).collect::<Option<_>>()?, !is_instant))
 }
 
 fn first_repeat<T: Copy + Ord>(mut all: Vec<T>) -> Option<T> {
@@ -100,42 +133,6 @@ fn spans(of: &Coordinate, group: &dyn Group, calendar: Calendar) -> Result<Optio
         (start < end).then(|| Period::spanning(calendar, [start, end]))
     };
     Ok(ends.as_chunks().0.iter().map(span).collect())
-}
-
-/// Whether times without bounds stand for years, months, days or seconds.
-fn kind_of_period(calendar: Calendar, mut times: Vec<i64>) -> fn(Calendar, i64) -> Period {
-    times.sort_unstable();
-    let of_day = times.first().map_or(0, |time| time.rem_euclid(DAY));
-    let steps_by_days = times.iter().all(|time| time.rem_euclid(DAY) == of_day);
-    let otherwise = match steps_by_days && (times.len() > 1 || of_day == 0) {
-        true => Period::day_at,
-        false => Period::second_at,
-    };
-    let are_apart = times.windows(2).all(|pair| pair[1] - pair[0] >= 17 * DAY);
-    if times.len() < 2 || !are_apart {
-        return otherwise;
-    }
-    let dates = Vec::from_iter(times.iter().map(|time| calendar.date(time.div_euclid(DAY))));
-    let months = Vec::from_iter(dates.iter().map(|[year, month, _]| year * 12 + month));
-    // There may be gaps, as between the winters of several years.
-    let follow = |by: i64| {
-        let gaps = || months.windows(2).map(|pair| pair[1] - pair[0]);
-        gaps().all(|gap| gap >= by) && 2 * gaps().filter(|&gap| gap == by).count() >= gaps().len()
-    };
-    let all_in = |month: i64| dates.iter().all(|date| date[1] == month);
-    // A scene is taken at no round time.
-    let are_round = times.iter().all(|time| time % 1800 == 0);
-    let are_first = are_round && dates.iter().all(|date| date[2] == 1);
-    let are_middle = are_round && dates.iter().all(|date| (14..=17).contains(&date[2]));
-    let are_last = (are_round || (steps_by_days && of_day == DAY - 1))
-        && dates.iter().all(|&[year, month, day]| day == calendar.last_day(year, month));
-    if follow(12) && ((are_first && all_in(1)) || (are_last && all_in(12))) {
-        Period::year_at
-    } else if follow(1) && (are_first || are_middle || are_last) {
-        Period::month_at
-    } else {
-        otherwise
-    }
 }
 
 impl Scale {

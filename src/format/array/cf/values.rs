@@ -83,9 +83,12 @@ fn reinterpreted(number: Number, stored: DataType, data_type: DataType) -> Numbe
 
 fn scaling(variable: &Variable, bands: usize) -> Result<Vec<[f64; 2]>> {
     let terms = |one: &str, each: &str, default: f64| {
-        let has_lists =
-            ["scales", "offsets"].iter().all(|key| variable.numbers(key).len() == bands);
-        let key = if variable.items(one).is_empty() && has_lists { each } else { one };
+        // Alone, either list may be about something else, such as the voxels.
+        let has_both =
+            [["scales", "scale_factor"], ["offsets", "add_offset"]].iter().all(|[list, one]| {
+                variable.numbers(list).len() == bands || !variable.items(one).is_empty()
+            });
+        let key = if variable.items(one).is_empty() && has_both { each } else { one };
         let terms = Vec::from_iter(variable.numbers(key).iter().map(|term| term.to_f64()));
         match terms[..] {
             [] if variable.items(key).is_empty() => Ok(vec![default; bands]),

@@ -122,8 +122,7 @@ impl Transfer {
             first_seen.get_or_insert_with(|| version.clone()).expect(&version, &self.object)?;
             end = end.min(version.len);
 
-            let modified = header(&response, "last-modified").and_then(date);
-            let modified = modified.and_then(|time| time.as_nanosecond().try_into().ok());
+            let modified = modified(&response);
             let mut body = response.into_body().bytes_stream();
             let mut offset = sent.start;
             let before = at;
@@ -211,4 +210,17 @@ impl FileVersion {
     fn has_etag(&self) -> bool {
         self.tag.as_ref().is_some_and(|tag| tag.starts_with('"'))
     }
+}
+
+/// When an object was last changed, in nanoseconds by this machine's clock.
+fn modified(response: &HttpResponse) -> Option<i64> {
+    let time = |name| i64::try_from(date(header(response, name)?)?.as_nanosecond()).ok();
+    let modified = time("last-modified")?;
+    let Some(sent) = time("date") else { return Some(modified) };
+    // A server's times are whole seconds, and a date well in its future tells nothing.
+    const SECOND: i128 = 1_000_000_000;
+    let [modified, sent] = [modified, sent].map(i128::from);
+    let ahead = sent - jiff::Timestamp::now().as_nanosecond();
+    let ahead = if ahead > 0 { ahead + SECOND } else { 0 };
+    (modified - ahead).try_into().ok().filter(|_| modified < sent + 5 * SECOND)
 }
