@@ -10,6 +10,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import PIL.Image
 import pytest
 import rasterio.shutil
 
@@ -68,6 +69,24 @@ def test_layers() -> None:
     for band in ("B2", "B3", "B4", "B8"):
         write_tile(f"scenes/a_20200101_{band}.tif")
     assert "B4, B3, B8" in run_page(DOCS / "layers.md").printed
+
+
+def test_labels() -> None:
+    Path("images/train").mkdir(parents=True)
+    PIL.Image.new("RGB", (64, 64)).save("images/train/1.png")
+    Path("labels/train").mkdir(parents=True)
+    Path("labels/train/1.txt").write_text("0 0.5 0.5 0.25 0.25")
+    assert "1 feature" in run_page(DOCS / "labels.md").printed
+
+
+def test_values() -> None:
+    (shown,) = snippets(DOCS / "values.md")
+    Path("quadrat.toml").write_text(f'layers.image.paths = "labels"\n{shown.text}')
+    colours = np.zeros((3, 8, 8), np.uint8)
+    colours[2, :4] = colours[1, 4:] = 255
+    write_raster(Path("labels/a.tif"), colours)
+    (batch,) = q.Loader(q.GridSampler(q.Dataset.from_config("quadrat.toml"), 8))
+    assert batch["mask"][0, :, 0].tolist() == [1] * 4 + [2] * 4
 
 
 def test_splits() -> None:

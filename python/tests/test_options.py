@@ -44,8 +44,8 @@ STRUCTS = {
         WITH_DATA,
         no_keyword="kind",
         no_flag="kind paths stac date_format date_tags dates size assume_crs nodata quality "
-        "resampling scale offset voxel_size origin classes table where buffer all_touched outside "
-        "assume_baseline ignore_control_points ignore_orientation "
+        "resampling scale offset voxel_size origin classes table where buffer all_touched "
+        "assume_baseline ignore_control_points ignore_orientation undated own_dates "
         "background labelled encoding alpha columns holds colours",
     ),
     "Quality": Struct([q.Quality]),
@@ -179,7 +179,8 @@ def test_no_exception_outlives_its_field(name: str) -> None:
 
 
 def test_stitching_chips_takes_what_a_stitcher_takes() -> None:
-    assert keywords(q.stitch) - {"chips", "crs"} == keywords(q.Stitcher) - {"sampler"}
+    own = {"sampler", "model_summary"}
+    assert keywords(q.stitch) - {"chips", "crs"} == keywords(q.Stitcher) - own
 
 
 def test_the_torch_loader_takes_what_the_loader_takes() -> None:

@@ -80,7 +80,7 @@ def predict(
     figures = normalize.to_dict() if isinstance(normalize, Stats) else normalize
     device = _device_of(model) if device is None else device
 
-    def load(windows: Sampler, batch_size: int) -> AbstractContextManager[Loader]:
+    def load(windows: Sampler) -> AbstractContextManager[Loader]:
         return _releasing(
             Loader(
                 windows,
@@ -100,7 +100,7 @@ def predict(
     if model_name is not None:
         name = digest(None, to_json([model_name, figures]))
     elif not is_one_map:
-        with load(sampler, 1) as loader, closing(iter(loader)) as batches:
+        with load(sampler) as loader, closing(iter(loader)) as batches:
             like = next(batches)[layer][0].clone()
         with _evaluating(model) as run:
             numbers = summary(run, like)
@@ -129,7 +129,7 @@ def predict(
                 warn([f"{output}: is finished already; set `force` to make it again"])
             return stitcher.finish()
         with (
-            load(stitcher.sampler, batch_size) as loader,
+            load(stitcher.sampler) as loader,
             _evaluating(model) as run,
             closing(iter(loader)) as batches,
         ):

@@ -34,7 +34,7 @@ noted["lightning"], noted["validated"] = model.trained, model.validated
 noted["predicted"] = []
 identity = torch.nn.Identity()
 identity.register_forward_hook(lambda _, __, outputs: noted["predicted"].append(len(outputs)))
-q.torch.predict(identity, data, folder / "maps", size=128)
+q.torch.predict(identity, data, folder / "maps", size=128, model_name="identity")
 
 (folder / f"{dist.get_rank()}.pickle").write_bytes(pickle.dumps(noted))
 dist.barrier()

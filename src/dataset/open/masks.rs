@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use crate::dataset::config::{Colour, MaskHolds};
 use crate::dataset::index::{Asset, Dataset, Format, Marker, OpenLayer, Opened, Translation};
 use crate::error::{Error, Result, bail, error};
-use crate::format::{DataType, Decoder, UNSCALED, Value, for_type};
+use crate::format::{DataType, Decoder, UNSCALED, Value, for_type, nifti};
 use crate::geometry::{Window, X};
 use crate::runtime::{Scratch, check_cancel};
 
@@ -46,16 +46,20 @@ pub(super) fn format(dataset: &Dataset, layer: &OpenLayer, stored: Format) -> Re
         return Ok(Format { data_type, nodata, holds_values: false, ..pictured });
     }
     let is_given = !(options.scale.is_empty() && options.offset.is_empty());
-    let is_packed = |asset: &&Asset| layer.scaling_of(asset).any(|own| own != UNSCALED);
+    // nibabel stretches floats over the whole range of an integer type.
+    let is_stretched = |asset: &&Asset| {
+        let opened = asset.main().opened();
+        opened.scaling.iter().any(|own| *own != UNSCALED)
+            && nifti::orientation(&opened.values.raster.header).is_some()
+    };
     if options.holds == Some(MaskHolds::Classes)
-        && !is_given
-        && let Some(packed) = assets.iter().find(is_packed)
+        && let Some(stretched) = assets.iter().find(is_stretched)
     {
         bail!(
             Data,
-            "{} has a scale or an offset, so its stored numbers may not be its classes; save it as \
-             whole numbers, or set `scale` to 1 and `offset` to 0 if they are",
-            packed.address()
+            "{} has a scale or an offset, so its stored numbers are not its classes; save it from \
+             an array of integers",
+            stretched.address()
         );
     }
     let holds_values = match options.holds {

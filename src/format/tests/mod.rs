@@ -31,7 +31,7 @@ fn corpus(folder: &str) -> PathBuf {
 /// A raster with overviews, from a description that was saved and loaded.
 fn open_as(path: &Path, axes: Option<&str>) -> Result<Raster> {
     let address = Address::local(path);
-    let hints = Hints { axes: axes.map(Into::into), overviews: true, ..Hints::default() };
+    let hints = Hints { axes: axes.map(Into::into), overviews: true, ignore_control_points: true };
     let saved = serde_json::to_string(&describe(&storage(), &address, &hints)?).unwrap();
     let loaded: super::Description = serde_json::from_str(&saved).unwrap();
     assert!(loaded.is_sound(), "{address}");

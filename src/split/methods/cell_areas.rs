@@ -29,8 +29,10 @@ pub(crate) fn lease(dataset: &Dataset, cells: usize, buffer: f64, work: Work) ->
         Work::Comparing => 700,
         Work::Loading => 350,
     };
+    // The usual hundred cells are not worth a refusal before that of the work that matters.
+    let bytes = Some(cells * each).filter(|&bytes| bytes >= 1 << 20).unwrap_or(0);
     let purpose = format!("a split of {cells} cells; larger cells take less");
-    Ok(dataset.budget().resources().lease(&purpose, |plan| plan.require(cells * each))?.1)
+    Ok(dataset.budget().resources().lease(&purpose, |plan| plan.require(bytes))?.1)
 }
 
 /// What one placement has in one cell.
