@@ -14,5 +14,5 @@ pub(crate) use index::{
     Opened, Placement, SavedIndex, Scene, Slab, Source, Translation, paths_behind,
 };
 pub(crate) use open::{ClassTables, own_name, subject};
-pub(crate) use query::{SampleShape, SampleWindows, Stack, View};
+pub(crate) use query::{Pixels, SampleShape, SampleWindows, Stack, View};
 pub use report::{LayerSummary, Pair, Summary};

@@ -180,11 +180,11 @@ pub(crate) fn describe(storage: &Storage, address: &Address, hints: &Hints) -> R
 }
 
 /// The version that `describe` would give a local file now, found without reading it.
-pub(crate) fn version(address: &Address) -> Result<FileVersion> {
+pub(crate) fn version(storage: &Storage, address: &Address) -> Result<FileVersion> {
     let Some(file) = address.path() else { return Ok(FileVersion::default()) };
     match FileFormat::of(address) {
         Some((format, path)) => (format.reader(address)?.version)(&path),
-        None => single_file::version(file),
+        None => single_file::version(storage, file),
     }
 }
 

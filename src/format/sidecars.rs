@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Header, Hints, fallback};
 use crate::runtime::Digest;
-use crate::storage::FileVersion;
+use crate::storage::{FileVersion, Storage};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -23,30 +23,36 @@ pub(super) struct Sidecars(Vec<(Role, FileVersion)>);
 
 impl Sidecars {
     /// RPCs are not looked for beside a file that `is_placed` already.
-    pub(super) fn beside(path: &Path, is_placed: bool) -> Self {
+    pub(super) fn beside(storage: &Storage, path: &Path, is_placed: bool) -> Self {
         let extension = path.extension().unwrap_or_default().to_string_lossy();
         let mut letters = extension.chars();
         let world: String = letters.next().into_iter().chain(letters.last()).chain(['w']).collect();
-        let mut names: Vec<(Role, PathBuf)> = vec![
-            (Role::Override, path.with_added_extension("aux.xml")),
-            (Role::Override, path.with_extension("aux")),
-        ];
+        let may_exist = storage.may_exist_beside(path);
+        let mut names: Vec<(Role, PathBuf)> = Vec::new();
+        let mut add = |role, ending: &str, is_added| match is_added {
+            _ if !may_exist(ending) => {}
+            true => names.push((role, path.with_added_extension(ending))),
+            false => names.push((role, path.with_extension(ending))),
+        };
+        add(Role::Override, "aux.xml", true);
+        add(Role::Override, "aux", false);
         // Every look costs a system call, so names in upper case are tried only where they occur.
         let cases = 1 + usize::from(extension.contains(char::is_uppercase));
         for case in &[str::to_lowercase, str::to_uppercase][..cases] {
-            names.push((Role::Mask, path.with_added_extension(case("msk"))));
-            names.push((Role::Overviews, path.with_added_extension(case("ovr"))));
+            add(Role::Mask, &case("msk"), true);
+            add(Role::Overviews, &case("ovr"), true);
             for ending in [&format!("{extension}w"), "wld", "tab"] {
-                names.push((Role::Place, path.with_extension(case(ending))));
+                add(Role::Place, &case(ending), false);
             }
         }
+        let is_tiff = extension.to_lowercase().contains("tif");
         let mut endings = vec![world.to_lowercase(), world.to_uppercase()];
-        if !extension.to_lowercase().contains("tif") {
+        if !is_tiff {
             // Raw and text formats keep their header and CRS in these.
             endings.extend(["hdr".into(), "prj".into()]);
         }
-        names.extend(endings.iter().map(|ending| (Role::Place, path.with_extension(ending))));
-        if !is_placed && extension.to_lowercase().contains("tif") {
+        endings.iter().for_each(|ending| add(Role::Place, ending, false));
+        if !is_placed && is_tiff && ["rpb", "txt", "xml"].into_iter().any(&may_exist) {
             names.extend(rpc_files(path).map(|path| (Role::Place, path)));
         }
         let sources = fallback::vrt_sources(path).into_iter();

@@ -12,7 +12,7 @@ use crate::storage::{Address, FileVersion, Storage};
 pub(super) fn describe(storage: &Storage, address: &Address, hints: &Hints) -> Result<Description> {
     let (version, Described { header, points }) = match address.path() {
         Some(path) if !path.is_file() => {
-            let version = version(path)?;
+            let version = version(storage, path)?;
             let described = fallback::describe(storage, address, &version, hints)?;
             (version, described.ok_or_else(|| unknown::error(address, b"?"))?)
         }
@@ -36,7 +36,8 @@ fn describe_file(
     let mut tiff = Tiff::open(address, own_version.len, &mut fetch)?;
     let own = tiff.as_mut().map(|tiff| tiff.first_image(hints)).transpose()?.flatten();
     let is_placed = own.as_ref().is_some_and(|own| own.header.grid.is_some());
-    let sidecars = address.path().map(|path| Sidecars::beside(path, is_placed)).unwrap_or_default();
+    let sidecars =
+        address.path().map(|path| Sidecars::beside(storage, path, is_placed)).unwrap_or_default();
     let version = sidecars.mark(own_version);
 
     let mut described = match own {
@@ -63,7 +64,7 @@ fn describe_file(
 }
 
 /// It also changes with the sidecar files that `describe` heeds, and with the sources of a VRT.
-pub(super) fn version(path: &Path) -> Result<FileVersion> {
+pub(super) fn version(storage: &Storage, path: &Path) -> Result<FileVersion> {
     let file = fallback::subdataset(path).map_or(path.into(), |found| found.file);
-    Ok(Sidecars::beside(&file, false).mark(FileVersion::of_path(&file)?))
+    Ok(Sidecars::beside(storage, &file, false).mark(FileVersion::of_path(&file)?))
 }

@@ -10,7 +10,7 @@ use gdal::spatial_ref::{AxisMappingStrategy, CoordTransform, SpatialRef};
 use super::{Point, Wrap};
 use crate::error::{Error, Result, error};
 use crate::parse::setting::serde_as_text;
-use crate::runtime::{gdal_message, lock, with_gdal};
+use crate::runtime::{gdal_message, lock, with_gdal, with_proj};
 
 /// The metres around the equator, and the radius and the flattening of WGS 84.
 const EQUATOR: f64 = 40_075_017.0;
@@ -284,7 +284,7 @@ impl Crs {
     fn convert(&self, to: &Self, points: &mut [Point]) -> Result<()> {
         let (mut xs, mut ys): (Vec<f64>, Vec<f64>) = points.iter().map(|&[x, y]| (x, y)).unzip();
         let mut succeeded = vec![0; points.len()];
-        with_gdal(|| {
+        with_proj(|| {
             let transform = lock(&REGISTRY).transform(self, to)?;
             let transform = lock(&transform);
             // SAFETY: the arrays all have the length given, and the transformation is locked.

@@ -1,11 +1,12 @@
 //! Where an array's pixels lie.
 
 use std::f64::consts::TAU;
+use std::hash::Hash;
 
 use geo::{Distance, Geodesic};
 use serde::{Deserialize, Serialize};
 
-use super::{Affine, Bounds, Crs, Index, PIXEL_TOLERANCE, Point, Window, Wrap, X, Y, Z, distance};
+use super::{Affine, Bounds, Crs, Index, PIXEL_TOLERANCE, Point, Window, Wrap, X, Y, Z};
 use crate::error::Result;
 
 /// An endless lattice of pixels. Without a CRS it lies in the dataset's own plane.
@@ -48,6 +49,13 @@ impl Grid {
         Self::new(Affine::IDENTITY, crs)
     }
 
+    /// Grids with one key are equal.
+    pub(crate) fn key(&self) -> impl Hash + Eq + use<> {
+        let Self { affine, crs, depth } = self;
+        let terms = (affine.0.map(f64::to_bits), [depth.origin, depth.step].map(f64::to_bits));
+        (terms, crs.as_ref().map(|crs| crs.wkt().as_ptr()))
+    }
+
     /// That grid for its own CRS.
     pub(crate) fn plane(&self) -> Self {
         Self::of_crs(self.crs.clone())
@@ -72,11 +80,17 @@ impl Grid {
         }
         let place = |point: Point| self.affine.undo(other.affine.apply(point));
         let [x, y] = place([0.0, 0.0]).map(f64::round);
-        let in_step =
-            |point: Point| distance(place(point), [point[0] + x, point[1] + y]) < PIXEL_TOLERANCE;
+        let in_step = |point: Point| {
+            let [across, down] = place(point);
+            (across - (point[0] + x)).powi(2) + (down - (point[1] + y)).powi(2)
+                < PIXEL_TOLERANCE.powi(2)
+        };
+        let linear = |grid: &Self| [0, 1, 3, 4].map(|term| grid.affine.0[term]);
+        // Pixels of one size and direction are in step everywhere, or nowhere.
+        let corners = if linear(self) == linear(other) { 1 } else { 4 };
         let slice = |slice: i64| self.depth.undo(other.depth.apply(slice as f64)) - slice as f64;
         let z = slice(0).round();
-        let aligned = Bounds::of_window(extent).corners().into_iter().all(in_step)
+        let aligned = Bounds::of_window(extent).corners().into_iter().take(corners).all(in_step)
             && [extent.start[Z], extent.end[Z]]
                 .iter()
                 .all(|&at| (slice(at) - z).abs() < PIXEL_TOLERANCE);

@@ -1,6 +1,6 @@
 //! Keeps outputs away from what a job reads.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Component, Path, PathBuf};
 
 use crate::error::{Result, bail};
@@ -10,12 +10,18 @@ pub(crate) struct Inputs(BTreeSet<PathBuf>);
 
 impl Inputs {
     pub(crate) fn new(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
-        Self(paths.into_iter().flat_map(|path| spellings(path.as_ref())).collect())
+        let mut folders = HashMap::new();
+        let mut all = Vec::new();
+        for path in paths {
+            all.extend(spellings(path.as_ref(), &mut folders));
+        }
+        all.dedup();
+        Self(all.into_iter().collect())
     }
 
     /// Fails if `output` is one of them, holds one, or lies inside one.
     pub(crate) fn keep_from(&self, output: &Path) -> Result<()> {
-        for path in spellings(output) {
+        for path in spellings(output, &mut HashMap::new()) {
             let around = path.ancestors().find_map(|folder| self.0.get(folder));
             let within =
                 self.0.range(path.clone()..).next().filter(|input| input.starts_with(&path));
@@ -33,10 +39,12 @@ impl Inputs {
 }
 
 /// Where a path leads, and where its last part is if that is a link.
-fn spellings(path: &Path) -> [PathBuf; 2] {
-    let link =
-        path.parent().zip(path.file_name()).map(|(folder, name)| resolved(folder).join(name));
-    [resolved(path), link.unwrap_or_else(|| resolved(path))]
+fn spellings(path: &Path, folders: &mut HashMap<PathBuf, PathBuf>) -> [PathBuf; 2] {
+    let Some((folder, name)) = path.parent().zip(path.file_name()) else {
+        return [resolved(path), resolved(path)];
+    };
+    let link = folders.entry(folder.into()).or_insert_with(|| resolved(folder)).join(name);
+    [if link.is_symlink() { resolved(&link) } else { link.clone() }, link]
 }
 
 /// The same place, whatever the working directory becomes.

@@ -33,7 +33,13 @@ thread_local! {
 
 /// Runs `work`, which may call GDAL. Calls nest.
 pub(crate) fn with_gdal<T>(work: impl FnOnce() -> T) -> T {
-    let _guard = (!ENTERED.get()).then(Guard::begin);
+    let _guard = (!ENTERED.get()).then(|| Guard::begin(&SETTINGS));
+    work()
+}
+
+/// The same for `work` that only transforms points, which would cost less than the settings.
+pub(crate) fn with_proj<T>(work: impl FnOnce() -> T) -> T {
+    let _guard = (!ENTERED.get()).then(|| Guard::begin(&[]));
     work()
 }
 
@@ -78,7 +84,7 @@ struct Guard {
 }
 
 impl Guard {
-    fn begin() -> Self {
+    fn begin(settings: &[(&str, &str)]) -> Self {
         static HOOKS: Once = Once::new();
         // SAFETY: the hooks are plain functions that touch only atomics.
         HOOKS.call_once(|| unsafe {
@@ -96,8 +102,8 @@ impl Guard {
         ENTERED.set(true);
         // SAFETY: the handler is GDAL's own, and `drop` pops it.
         unsafe { gdal_sys::CPLPushErrorHandler(Some(gdal_sys::CPLQuietErrorHandler)) };
-        let settings = SETTINGS.map(|(key, value)| (key.into(), value.into()));
-        Self { settings: GdalSettings::apply(settings.into()) }
+        let settings = settings.iter().map(|&(key, value)| (key.into(), value.into()));
+        Self { settings: GdalSettings::apply(settings.collect()) }
     }
 }
 

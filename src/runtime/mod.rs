@@ -23,7 +23,7 @@ pub use bytes::Bytes;
 pub(crate) use digest::Digest;
 pub(crate) use executor::{Threads, catch_panic, check_cancel, go_on, parallel_map, parallel_with};
 pub(crate) use fork::{PerProcess, Running};
-pub(crate) use gdal_guard::{GdalSettings, gdal_message, with_gdal};
+pub(crate) use gdal_guard::{GdalSettings, gdal_message, with_gdal, with_proj};
 pub(crate) use memory::{Lease, Memory, MemoryPlan};
 pub(crate) use pages::Pages;
 pub(crate) use progress::report;

@@ -1,6 +1,6 @@
 //! The plane in which a split is laid out.
 
-use crate::dataset::{Dataset, Scene, own_name};
+use crate::dataset::{Dataset, Pixels, Scene, own_name};
 use crate::error::{Result, error};
 use crate::geometry::{Bounds, Crs, Grid, Point, Projection, Z};
 use crate::runtime::Digest;
@@ -22,7 +22,9 @@ pub(crate) struct Frame {
 
 impl Frame {
     /// The data's own CRS if it has just one that is projected and fit, else one of equal area.
-    pub(crate) fn of(scenes: &[&Scene], needs: Needs) -> Result<Self> {
+    /// Each scene comes with the number that it stands for.
+    pub(crate) fn of(counted: &[(&Scene, usize)], needs: Needs) -> Result<Self> {
+        let scenes = &Vec::from_iter(counted.iter().map(|(scene, _)| *scene));
         let own = &scenes[0].grid.crs;
         let is_projected = own.as_ref().is_none_or(|crs| crs.full_turn().is_none());
         if is_projected
@@ -37,14 +39,15 @@ impl Frame {
         let lon_lat = Grid::of_crs(Some(Crs::lon_lat()?));
         let mut corners = Vec::new();
         let mut inside = Vec::new();
-        for scene in scenes {
+        for &(scene, count) in counted {
             let bounds = Bounds::of_window(&scene.hull);
             let mut own: Vec<Point> =
                 bounds.corners().into_iter().chain([bounds.centre()]).collect();
             own.extend(bounds.lattice(8).filter(|_| is_large(scene)));
             Projection::new(&scene.grid, &lon_lat).apply(&mut own)?;
-            inside.extend(own.split_off(5).into_iter().filter(|point| point[0].is_finite()));
-            corners.extend(own.into_iter().filter(|point| point[0].is_finite()));
+            let weighted = |point: Point| point[0].is_finite().then_some((point, count as f64));
+            inside.extend(own.split_off(5).into_iter().filter_map(weighted));
+            corners.extend(own.into_iter().filter_map(weighted));
         }
         let on_sphere = |point: &Point| {
             let [lon, lat] = point.map(f64::to_radians);
@@ -52,34 +55,35 @@ impl Frame {
         };
         let [x, y, z] = if corners.is_empty() { &inside } else { &corners }
             .iter()
-            .map(on_sphere)
+            .map(|(point, weight)| on_sphere(point).map(|term| term * weight))
             .fold([0.0; 3], |sum, point| [0, 1, 2].map(|axis| sum[axis] + point[axis]));
         // Rounded, so that the frame does not depend on the last digits of any library.
         let middle = [y.atan2(x), z.atan2(x.hypot(y))]
             .map(|angle| (angle.to_degrees() * 100.0).round() / 100.0 + 0.0);
-        let is_near = |point: &Point| {
+        let is_near = |(point, _): &(Point, f64)| {
             on_sphere(point).iter().zip(on_sphere(&middle)).map(|(a, b)| a * b).sum::<f64>() > 0.5
         };
         match corners.iter().chain(&inside).all(is_near) {
             true => Self::equal_area(&format!("laea +lat_0={} +lon_0={}", middle[1], middle[0])),
-            false => Self::world(scenes),
+            false => Self::world(counted),
         }
     }
 
     /// A map of the whole Earth whose edge crosses as few scenes as can be.
-    pub(crate) fn world(scenes: &[&Scene]) -> Result<Self> {
+    pub(crate) fn world(counted: &[(&Scene, usize)]) -> Result<Self> {
         let lon_lat = Grid::of_crs(Some(Crs::lon_lat()?));
         let mut spans = Vec::new();
-        for scene in scenes {
+        for &(scene, count) in counted {
             let projection = Projection::new(&scene.grid, &lon_lat);
-            spans.extend(projection.bounds(&Bounds::of_window(&scene.hull))?);
+            spans.extend(projection.bounds(&Bounds::of_window(&scene.hull))?.zip(Some(count)));
         }
         let crosses = |cut: f64, span: &Bounds| {
             (1e-6..span.size()[0] - 1e-6).contains(&(cut - span.min[0]).rem_euclid(360.0))
         };
         let meridians = (0..=180).flat_map(|degrees| [degrees, -degrees]);
         let meridian = meridians.min_by_key(|&meridian| {
-            spans.iter().filter(|span| crosses(f64::from(meridian + 180), span)).count()
+            let crossed = spans.iter().filter(|(span, _)| crosses(f64::from(meridian + 180), span));
+            crossed.map(|(_, count)| count).sum::<usize>()
         });
         Self::equal_area(&format!("cea +lat_ts=30 +lon_0={}", meridian.unwrap_or(0)))
     }
@@ -94,8 +98,10 @@ impl Frame {
     pub(crate) fn extent(&self, dataset: &Dataset) -> Result<(Bounds, [f64; 2])> {
         let mut bounds = None::<Bounds>;
         let mut depths = [f64::MAX, f64::MIN];
-        for placement in dataset.placements().iter().filter(|placement| dataset.includes(placement))
-        {
+        let last = dataset.last_repeats(Pixels::Usable)?.into_iter().enumerate();
+        let distinct =
+            last.filter(|(number, last)| number == last).map(|it| &dataset.placements()[it.0]);
+        for placement in distinct.filter(|placement| dataset.includes(placement)) {
             let grid = dataset.grid(placement);
             let ground = match dataset.is_limited() {
                 true => dataset.usable(placement, &placement.ground)?.hull(),
@@ -137,7 +143,7 @@ impl Frame {
 
 /// Whether lengths on the ground can be laid out in the CRS that the scenes share.
 fn is_fit(scenes: &[&Scene], needs: Needs) -> Result<bool> {
-    if needs.cell_size && is_uneven(scenes)? {
+    if needs.cell_size && is_uneven(scenes.iter().copied())? {
         return Ok(false);
     }
     // A buffer cannot be drawn across the edge of an oval map.

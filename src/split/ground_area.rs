@@ -1,6 +1,6 @@
 //! The area of pixels on the ground.
 
-use crate::dataset::{Dataset, Placement, Scene};
+use crate::dataset::{Dataset, Pixels, Scene};
 use crate::error::Result;
 use crate::geometry::{Bounds, Crs, Grid, Region, Window, X, Y};
 
@@ -24,9 +24,9 @@ pub(super) fn is_large(scene: &Scene) -> bool {
 
 /// Whether the ground under pixels strays from their nominal size by different amounts in
 /// different places, or some have no ground.
-pub(super) fn is_uneven(scenes: &[&Scene]) -> Result<bool> {
+pub(super) fn is_uneven<'a>(scenes: impl Iterator<Item = &'a Scene>) -> Result<bool> {
     let (mut least, mut most) = (f64::MAX, 0.0f64);
-    for scene in scenes.iter().filter(|scene| scene.grid.crs.is_some()) {
+    for scene in scenes.filter(|scene| scene.grid.crs.is_some()) {
         let bounds = Bounds::of_window(&scene.hull).grown(-0.5);
         let points =
             if is_large(scene) { bounds.lattice(4).collect() } else { vec![bounds.centre()] };
@@ -74,7 +74,7 @@ pub(super) struct Weights {
 
 impl Weights {
     pub(super) fn of(dataset: &Dataset) -> Result<Self> {
-        let is_uneven = || is_uneven(&Vec::from_iter(dataset.scenes()));
+        let is_uneven = || is_uneven(dataset.distinct_scenes());
         Ok(Self { is_uneven: *dataset.memo("uneven", is_uneven)? })
     }
 
@@ -87,41 +87,12 @@ impl Weights {
     }
 }
 
-/// For each placement, the last that has the same `pixels` of the same ground in this part, as the
-/// steps of an array have. Only that one needs measuring.
-pub(super) fn last_repeats(
-    dataset: &Dataset,
-    pixels: impl Fn(&Dataset, &Placement) -> Result<Region> + Sync,
-) -> Result<Vec<usize>> {
-    /// Repeats that differ in more ways than this are measured one by one.
-    const SORTS: usize = 8;
-    let placements = dataset.placements();
-    // A part's limits take the same from each, and are what costs.
-    let whole = dataset.whole();
-    let regions = crate::runtime::parallel_map("measuring", placements.len(), |number| {
-        let repeats = dataset.repeats_of(number).len() > 1 && dataset.includes(&placements[number]);
-        repeats.then(|| pixels(&whole, &placements[number])).transpose()
-    })?;
-    let mut last = Vec::from_iter(0..placements.len());
-    let sets = (0..placements.len()).map(|number| (number, dataset.repeats_of(number)));
-    for (_, set) in sets.filter(|(number, set)| set.first() == Some(&(*number as u32))) {
-        let mut sorts = Vec::<usize>::new();
-        for number in set.iter().rev().map(|&it| it as usize).filter(|&it| regions[it].is_some()) {
-            match sorts.iter().rev().take(SORTS).find(|&&it| regions[it] == regions[number]) {
-                Some(&known) => last[number] = known,
-                None => sorts.push(number),
-            }
-        }
-    }
-    Ok(last)
-}
-
 /// For each placement, the area of its usable pixels, if it has any. Unless `each_date` counts,
 /// ground that a later placement has too is left to that.
 pub(super) fn of_placements(dataset: &Dataset, each_date: bool) -> Result<Vec<Option<f64>>> {
     let weights = Weights::of(dataset)?;
     let placements = dataset.placements();
-    let last = last_repeats(dataset, |dataset, it| dataset.usable(it, &it.ground))?;
+    let last = dataset.last_repeats(Pixels::Usable)?;
     let areas = crate::runtime::parallel_map("measuring", placements.len(), |number| {
         let placement = &placements[number];
         if last[number] != number {

@@ -23,7 +23,7 @@ pub(super) fn units_per_ground_metre(dataset: &Dataset, frame: &Grid) -> Result<
 
 /// The longest side of any scene's pixels, in nominal metres or in the plane's units.
 pub(super) fn coarsest_pixel(dataset: &Dataset) -> f64 {
-    dataset.scenes().iter().map(nominal_pixel).fold(0.0, f64::max)
+    dataset.distinct_scenes().map(nominal_pixel).fold(0.0, f64::max)
 }
 
 fn nominal_pixel(scene: &Scene) -> f64 {
@@ -33,7 +33,7 @@ fn nominal_pixel(scene: &Scene) -> f64 {
 
 /// The same on the ground.
 fn coarsest_ground_pixel(dataset: &Dataset) -> Result<f64> {
-    dataset.scenes().iter().try_fold(0.0, |coarsest: f64, scene| {
+    dataset.distinct_scenes().try_fold(0.0, |coarsest: f64, scene| {
         let scale = scene.grid.scales(&[Bounds::of_window(&scene.hull).centre()])?[0];
         let side = scale.map(|scale| scale.steps()[0].max(scale.steps()[1]));
         let nominal = nominal_pixel(scene);
@@ -42,12 +42,12 @@ fn coarsest_ground_pixel(dataset: &Dataset) -> Result<f64> {
 }
 
 pub(super) fn coarsest_slice(dataset: &Dataset) -> f64 {
-    dataset.scenes().iter().map(|scene| scene.grid.depth.step.abs()).fold(0.0, f64::max)
+    dataset.distinct_scenes().map(|scene| scene.grid.depth.step.abs()).fold(0.0, f64::max)
 }
 
 /// The side of the coarsest pixels in a plane's units.
 pub(super) fn pixel_in_plane(dataset: &Dataset, plane: &Grid) -> Result<f64> {
-    let is_own = dataset.scenes().iter().all(|scene| scene.grid.crs == plane.crs);
+    let is_own = dataset.distinct_scenes().all(|scene| scene.grid.crs == plane.crs);
     let metres = if is_own { coarsest_pixel(dataset) } else { coarsest_ground_pixel(dataset)? };
     Ok(metres * units_per_metre(plane))
 }

@@ -22,7 +22,7 @@ pub use audit::{Audit, AuditPair, AuditPart};
 use file::Contents;
 pub use fractions::Fractions;
 use indexmap::IndexMap;
-use methods::cell_areas::Work;
+use methods::cell_areas::{Areas, Work};
 #[cfg(feature = "cli")]
 pub(crate) use methods::files::column_of_parts;
 pub(crate) use methods::files::units_of_files;
@@ -50,9 +50,14 @@ pub struct Split {
 
 impl Split {
     /// Only a split that was just assigned has the survey at hand to give shares of valid area.
-    fn new(dataset: &Dataset, record: Record, is_fresh: bool) -> Result<Self> {
+    fn new(
+        dataset: &Dataset,
+        record: Record,
+        is_fresh: bool,
+        areas: Option<&Areas>,
+    ) -> Result<Self> {
         Ok(Self {
-            summary: SplitSummary::new(dataset, &record, is_fresh)?,
+            summary: SplitSummary::new(dataset, &record, is_fresh, areas)?,
             dataset: dataset.clone(),
             record,
         })
@@ -86,7 +91,7 @@ impl Split {
         for (layer, table) in dataset.class_tables() {
             record.classes.entry(layer).or_default().extend(table);
         }
-        let split = Self::new(dataset, record, false)?;
+        let split = Self::new(dataset, record, false, None)?;
         system::release_heap();
         if split.summary.parts.values().all(|part| part.files == 0) {
             bail!(Data, "the split covers none of the data; use the one that was made for it");
@@ -163,7 +168,7 @@ impl Split {
         }
         let _lease = lease(&self.dataset, &record, Work::Comparing)?;
         check_apart(&record, &methods::each_part(&self.dataset, &record, true)?)?;
-        Self::new(&self.dataset, record, true)
+        Self::new(&self.dataset, record, true, None)
     }
 
     /// Measures what the parts share, as the split gives them, and how their classes are balanced.
@@ -191,7 +196,7 @@ fn check_apart(record: &Record, parts: &IndexMap<String, Dataset>) -> Result<()>
     let buffer = if is_laid_out { 0.0 } else { record.buffer };
     let detail = if buffer > 0.0 { Detail::Distances } else { Detail::SharedGround };
     let audit = Audit::measure(parts, detail)?;
-    let pixel = first.scenes().iter().map(|scene| scene.pixel_size()).fold(f64::MAX, f64::min);
+    let pixel = first.distinct_scenes().map(|scene| scene.pixel_size()).fold(f64::MAX, f64::min);
     let least =
         (buffer * BUFFER_FOUND - pixel / 20.0) / if audit.unit == "px" { pixel } else { 1.0 };
     for AuditPair { parts: [a, b], offenders, distance, .. } in &audit.pairs {

@@ -171,9 +171,10 @@ impl Splitter {
             buffer: buffer.unwrap_or(0.0),
         };
         if let Some(path) = &self.polygons {
-            return self.first_good(dataset, |_| polygons::read(dataset, path, field, buffer));
+            return self
+                .first_good(dataset, None, |_| polygons::read(dataset, path, field, buffer));
         }
-        let frame = Frame::of(&Vec::from_iter(dataset.scenes()), size.needs())?;
+        let frame = Frame::of(&Vec::from_iter(dataset.counted_scenes()), size.needs())?;
         let mut blank = Record::new(dataset, self.by, size.buffer, frame);
         blank.parts = self.fractions.clone().unwrap_or_default().normalised();
         let Self { seed, valid_area, balance, group, .. } = self.clone();
@@ -181,7 +182,7 @@ impl Splitter {
         if self.by == SplitBy::Cells {
             return self.split_cells(dataset, blank, &size);
         }
-        self.first_good(dataset, |attempt| {
+        self.first_good(dataset, None, |attempt| {
             let mut record = blank.clone();
             match self.by {
                 SplitBy::Manifest => files::follow_manifest(dataset, record, field),
@@ -203,7 +204,7 @@ impl Splitter {
         let is_given =
             matches!(self.cell_size, Some(Spacing::Of(_))) || self.cells_across.is_some();
         let automatic = (!is_given).then_some(size);
-        self.first_good(dataset, |attempt| {
+        self.first_good(dataset, Some(&areas), |attempt| {
             let mut record = Record { frame: cells.grid.clone(), ..blank.clone() };
             let together = together + (attempt / assign::ROUND) as i64;
             cells::assign(dataset, &mut record, &areas, together, automatic, attempt)?;
@@ -215,6 +216,7 @@ impl Splitter {
     fn first_good(
         &self,
         dataset: &Dataset,
+        areas: Option<&cell_areas::Areas>,
         attempt: impl Fn(u64) -> Result<Record>,
     ) -> Result<Split> {
         let mut defect = None;
@@ -224,7 +226,7 @@ impl Splitter {
             defect = self.defect(&parts)?;
             if defect.is_none() {
                 check_apart(&record, &parts)?;
-                return Split::new(dataset, record, true);
+                return Split::new(dataset, record, true, areas);
             }
         }
         bail!(Data, "{}", defect.unwrap_or_default())

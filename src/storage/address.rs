@@ -103,9 +103,13 @@ impl Address {
 
     /// Whether its name ends in one of `extensions`, which are in lower case and parted by spaces.
     pub(crate) fn has_extension(&self, extensions: &str) -> bool {
-        let name = self.name().to_lowercase();
-        let has = |known| name.strip_suffix(known).is_some_and(|rest| rest.ends_with('.'));
-        !self.is_supplied() && extensions.split_whitespace().any(has)
+        let name = self.name();
+        let has =
+            |known: &str| match name.as_bytes().split_at(name.len().saturating_sub(known.len())) {
+                ([.., b'.'], ending) => ending.eq_ignore_ascii_case(known.as_bytes()),
+                _ => false,
+            };
+        !self.is_supplied() && extensions.split_ascii_whitespace().any(has)
     }
 
     pub(super) fn no_file(&self) -> Error {

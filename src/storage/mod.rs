@@ -3,6 +3,7 @@
 mod address;
 pub(crate) mod archive;
 mod endpoint;
+mod extensions;
 mod gdal;
 mod handles;
 #[cfg_attr(not(feature = "remote"), allow(dead_code))]
@@ -24,12 +25,15 @@ pub(crate) mod tests;
 mod url_text;
 
 use std::any::Any;
+use std::ffi::OsStr;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 pub(crate) use address::{Address, FileVersion};
+use extensions::Extensions;
 use handles::{Checkout, Handles};
 #[cfg(feature = "zarr")]
 pub(crate) use list::files_below;
@@ -53,6 +57,7 @@ use crate::runtime::{PerProcess, lock};
 pub(crate) struct Storage {
     handles: Handles,
     rings: Rings,
+    extensions: Extensions,
     fetcher: PerProcess<Mutex<Option<Arc<Fetcher>>>>,
     bytes_read: Arc<AtomicU64>,
 }
@@ -67,6 +72,7 @@ impl Storage {
         Self {
             handles: Handles::new(max_open - rings.most, max_weight),
             rings,
+            extensions: Extensions::default(),
             fetcher: PerProcess::new(),
             bytes_read: Arc::default(),
         }
@@ -88,6 +94,16 @@ impl Storage {
             Address::Supplied(_) => return Err(address.no_file()),
         };
         Ok(File { storage: self, backend })
+    }
+
+    /// Tells which other files may lie beside a local one. Once many files of a folder have been
+    /// asked about, its extensions are listed, and are taken not to change.
+    pub(crate) fn may_exist_beside(&self, file: &Path) -> impl Fn(&str) -> bool + use<> {
+        let listed = self.extensions.beside(file);
+        move |ending| {
+            let extension = ending.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
+            listed.as_ref().is_none_or(|listed| listed.contains(OsStr::new(&extension)))
+        }
     }
 
     fn fetcher(&self) -> Result<Arc<Fetcher>> {

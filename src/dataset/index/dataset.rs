@@ -37,6 +37,8 @@ pub(in crate::dataset) struct DatasetIndex {
     pub manifest: Option<Manifest>,
     pub region: Option<Features>,
     pub scenes: Vec<Scene>,
+    /// As [`Scene::distinct`] gives them.
+    pub distinct_scenes: Vec<(usize, usize)>,
     /// Scene by scene.
     pub placements: Vec<Placement>,
     pub repeats: Repeats,
@@ -239,10 +241,14 @@ impl Dataset {
         self.index.repeats.of(placement)
     }
 
-    /// The scenes, less those that repeat the ground of earlier ones.
-    pub(in crate::dataset) fn distinct_scenes(&self) -> impl Iterator<Item = &Scene> {
-        let is_new = |number: usize| self.repeats_of(number)[0] as usize == number;
-        self.scenes().iter().filter(move |scene| scene.placements.clone().any(is_new))
+    /// The scenes, less those that repeat the grid and the hull of earlier ones.
+    pub(crate) fn distinct_scenes(&self) -> impl Iterator<Item = &Scene> {
+        self.counted_scenes().map(|(scene, _)| scene)
+    }
+
+    /// The same, each with the number of scenes that it stands for.
+    pub(crate) fn counted_scenes(&self) -> impl Iterator<Item = (&Scene, usize)> {
+        self.index.distinct_scenes.iter().map(|&(first, count)| (&self.scenes()[first], count))
     }
 
     /// Such sets, for the placements that may meet a window.

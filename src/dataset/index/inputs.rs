@@ -66,9 +66,12 @@ impl Dataset {
 
 /// The local files and folders that a raster depends on.
 pub(crate) fn paths_behind(address: &Address) -> Vec<PathBuf> {
-    let own = address.path().into_iter();
-    let around = own.clone().filter(|path| !path.is_file()).flat_map(stores_around);
-    around.map(Into::into).chain(own.flat_map(files_behind)).collect()
+    let Some(path) = address.path() else { return Vec::new() };
+    match path.is_file() {
+        true if !address.has_extension("vrt") => vec![path.into()],
+        true => files_behind(path),
+        false => stores_around(path).map(Into::into).chain(files_behind(path)).collect(),
+    }
 }
 
 fn stores_around(path: &Path) -> impl Iterator<Item = &Path> {

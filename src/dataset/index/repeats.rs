@@ -27,10 +27,8 @@ impl Repeats {
         let mut sets = IndexMap::<_, smallvec::SmallVec<[u32; 2]>>::new();
         let mut set_of = Vec::with_capacity(placements.len());
         for (placement, number) in placements.iter().zip(0..) {
-            let Grid { affine, crs, depth } = &scenes[placement.scene as usize].grid;
-            let terms = (affine.0.map(f64::to_bits), [depth.origin, depth.step].map(f64::to_bits));
-            let crs = crs.as_ref().map(|crs| crs.wkt().as_ptr());
-            let set = sets.entry((terms, crs, placement.window, placement.ground));
+            let grid = scenes[placement.scene as usize].grid.key();
+            let set = sets.entry((grid, placement.window, placement.ground));
             set_of.push(set.index() as u32);
             set.or_default().push(number);
         }

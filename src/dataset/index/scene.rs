@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use indexmap::IndexMap;
+
 use crate::geometry::{Bounds, Grid, Point, Window};
 use crate::parse::period::Period;
 
@@ -30,6 +32,15 @@ pub(crate) struct Placement {
 }
 
 impl Scene {
+    /// The number of the first scene with each grid and hull, and how many have them.
+    pub(in crate::dataset) fn distinct(scenes: &[Self]) -> Vec<(usize, usize)> {
+        let mut counts = IndexMap::new();
+        for (number, scene) in scenes.iter().enumerate() {
+            counts.entry((scene.grid.key(), scene.hull)).or_insert((number, 0)).1 += 1;
+        }
+        counts.into_values().collect()
+    }
+
     /// The area of the middle pixel, or the volume of the middle voxel.
     pub(crate) fn pixel_volume(&self) -> f64 {
         self.pixel_size().powi(2) * self.grid.depth.step.abs()

@@ -89,9 +89,11 @@ fn without_repeats(mut files: Vec<Found>) -> Vec<Found> {
     files.dedup_by(|a, b| a.address == b.address);
     let mut seen = HashSet::new();
     files.retain(|file| {
-        let metadata = file.address.path().and_then(|path| path.metadata().ok());
+        let Some(path) = file.address.path() else { return true };
+        let own = path.symlink_metadata().ok();
         // Hard links under different names are how people make many scenes of one.
-        let link = file.address.path().filter(|path| path.is_symlink());
+        let link = Some(path).filter(|_| own.as_ref().is_some_and(|own| own.is_symlink()));
+        let metadata = link.map_or(own, |link| link.metadata().ok());
         let name = link.and_then(|path| path.canonicalize().ok());
         let name = name.map_or_else(|| file.address.name(), |target| Address::local(target).name());
         metadata.is_none_or(|metadata| seen.insert((metadata.dev(), metadata.ino(), name)))

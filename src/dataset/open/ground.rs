@@ -97,6 +97,7 @@ pub(super) fn measure(dataset: &mut Dataset, warnings: &mut Vec<String>) -> Resu
     }
     let assets = index.layers[index.primary].assets();
     index.repeats = Repeats::new(assets, &index.scenes, &index.placements)?;
+    index.distinct_scenes = Scene::distinct(&index.scenes);
     warn_of_scale(dataset, warnings);
     Ok(())
 }

@@ -44,7 +44,7 @@ impl Headers {
         let known = self.known.get(&self.key(file, hints)?)?;
         let is_fresh = match &file.version {
             _ if !file.address.is_remote() => {
-                format::version(&file.address).is_ok_and(|now| now == known.version)
+                format::version(&self.storage, &file.address).is_ok_and(|now| now == known.version)
             }
             Some(listed) => listed.len == known.version.len && listed.tag == known.version.tag,
             None => true,

@@ -1,5 +1,6 @@
 //! The pixels that a dataset or a part has.
 
+use super::Pixels;
 use crate::dataset::index::{Dataset, Placement};
 use crate::error::Result;
 use crate::geometry::{Region, Window, footprint};
@@ -27,7 +28,11 @@ impl Dataset {
 
     /// The same, with ground that several dates show counted once.
     pub(crate) fn distinct_pixels(&self) -> Result<Vec<u64>> {
+        let last = self.last_repeats(Pixels::Usable)?;
         parallel_map("measuring", self.placements().len(), |number| {
+            if last[number] != number {
+                return Ok(0);
+            }
             let placement = &self.placements()[number];
             Ok(self.distinct_ground(number, self.usable(placement, &placement.ground)?)?.volume())
         })

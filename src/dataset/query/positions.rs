@@ -3,10 +3,13 @@
 //! Regions are worked out on demand: a footprint in another CRS takes a run for each row, far more
 //! than the index may keep.
 
-use super::{SampleShape, SampleWindows};
+use std::collections::HashSet;
+
+use super::{Pixels, SampleShape, SampleWindows};
 use crate::dataset::index::{Content, Dataset, Placement};
 use crate::error::Result;
 use crate::geometry::{Region, Size, Window};
+use crate::runtime::go_on;
 
 impl Dataset {
     /// The positions in `within` at which every layer has the data that a sample requires.
@@ -91,10 +94,30 @@ impl Dataset {
     }
 
     fn holds(&self, shape: &SampleShape) -> Result<bool> {
-        for placement in self.placements() {
+        let mut tried = 0u64;
+        let mut holds = |number: usize| {
+            tried += 1;
+            if tried.is_multiple_of(1024) {
+                go_on("looking for a window", tried)?;
+            }
+            let placement = &self.placements()[number];
             let windows = self.sample_windows(placement, shape)?;
-            if !self.own_positions(&windows, &placement.window)?.is_empty() {
-                return Ok(true);
+            Ok(!self.own_positions(&windows, &placement.window)?.is_empty())
+        };
+        if holds(0)? {
+            return Ok(true);
+        }
+        // A scene that repeats another, file for file, has the same positions.
+        let last = self.last_repeats(Pixels::Usable)?;
+        let mut seen = HashSet::new();
+        for scene in self.scenes().iter().filter(|it| seen.insert(&last[it.placements.clone()])) {
+            for number in scene.placements.clone() {
+                // Two files of a mosaic have the same pixels of their own only if they have none.
+                let is_hidden = last[number] != number && scene.placements.contains(&last[number]);
+                let is_out = !self.includes(&self.placements()[number]);
+                if !is_out && (!is_hidden || shape.follows_files()) && holds(number)? {
+                    return Ok(true);
+                }
             }
         }
         Ok(false)

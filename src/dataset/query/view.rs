@@ -86,9 +86,10 @@ impl<'a> View<'a> {
             assets.retain(|asset| asset.belongs_to(image));
         } else if layer == dataset.primary_number() && assets.len() > 1 {
             // Pixels on the window's own lattice come before any that would be resampled.
-            assets.sort_by_key(|asset| {
+            let resampled = Vec::from_iter(assets.extract_if(.., |asset| {
                 asset.grid() != grid && grid.offset_of(asset.grid(), &asset.extent()).is_none()
-            });
+            }));
+            assets.extend(resampled);
         }
         Ok(assets)
     }

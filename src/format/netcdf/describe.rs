@@ -19,7 +19,9 @@ pub(crate) fn subdataset(path: &Path) -> Option<(Address, String)> {
 }
 
 pub(crate) fn version(path: &ArrayPath<'_>) -> Result<FileVersion> {
-    path.outer.path().map_or(Ok(FileVersion::default()), single_file::version)
+    path.outer
+        .path()
+        .map_or(Ok(FileVersion::default()), |file| single_file::version(&Storage::new(1, 0), file))
 }
 
 pub(crate) fn open<'a>(storage: &'a Storage, address: &Address) -> Result<Box<dyn Container + 'a>> {

@@ -36,7 +36,7 @@ fn open_as(path: &Path, axes: Option<&str>) -> Result<Raster> {
     let loaded: super::Description = serde_json::from_str(&saved).unwrap();
     assert!(loaded.is_sound(), "{address}");
     let super::Description { version, header } = loaded;
-    assert_eq!(super::version(&address)?, version, "{address}");
+    assert_eq!(super::version(&storage(), &address)?, version, "{address}");
     Ok(Raster::new(address, version, header))
 }
 

@@ -87,7 +87,7 @@ impl Audit {
             let tree = tree(&shown);
             sides.push(ComparedPart { name, dataset, tree, outline: outline.transpose()?, shown });
         }
-        let scenes = || parts.values().flat_map(|part| part.scenes());
+        let scenes = || parts.values().flat_map(|part| part.distinct_scenes());
         let pixel = scenes().map(|scene| scene.pixel_size()).fold(f64::MAX, f64::min);
         let crs = parts[0].scenes()[0].grid.crs.as_ref();
         let mut audit = Self {

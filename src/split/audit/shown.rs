@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexMap;
 use rstar::{AABB, Envelope};
 
-use crate::dataset::Dataset;
+use crate::dataset::{Dataset, Pixels};
 use crate::error::Result;
 use crate::geometry::{Bounds, Crs, Grid, Point, Region, Window};
 use crate::runtime::parallel_map;
-use crate::split::ground_area::last_repeats;
 
 /// Shapes that overlap by less than this many pixels only touch.
 pub(super) const TOUCHING: f64 = 0.01;
@@ -88,12 +88,12 @@ pub(super) fn envelope(grid: &Grid, window: &Window) -> Result<AABB<Position>> {
 
 /// All that a part's windows can show. `depth_per_length` makes depths comparable with lengths.
 pub(super) fn of_part(part: &Dataset, depth_per_length: f64) -> Result<Vec<Shown>> {
-    let mut repeats = vec![Vec::new(); part.placements().len()];
-    for (number, last) in last_repeats(part, Dataset::shown)?.into_iter().enumerate() {
-        repeats[last].push(number);
+    let mut repeats = IndexMap::<_, Vec<_>>::new();
+    for (number, last) in part.last_repeats(Pixels::Shown)?.into_iter().enumerate() {
+        if part.includes(&part.placements()[number]) {
+            repeats.entry(last).or_default().push(number);
+        }
     }
-    repeats.retain(|repeats| !repeats.is_empty());
-    repeats.sort_unstable();
     let of_placement = |set: usize| {
         let number = repeats[set][0];
         let placement = &part.placements()[number];

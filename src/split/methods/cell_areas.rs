@@ -1,6 +1,6 @@
 //! How much ground each file has in each cell.
 
-use crate::dataset::Dataset;
+use crate::dataset::{Dataset, Pixels};
 use crate::error::{Result, bail};
 use crate::geometry::{Bounds, CellGrid, Grid, Index, Projection, Region, Window, footprint};
 use crate::runtime::{Lease, parallel_map};
@@ -68,7 +68,7 @@ pub(crate) fn areas(dataset: &Dataset, cells: &CellGrid) -> Result<Areas> {
     let weights = Weights::of(dataset)?;
     let cell =
         cells.grid.affine.determinant().abs() / lengths::units_per_metre(&cells.grid).powi(2);
-    let last_repeats = ground_area::last_repeats(dataset, |data, it| data.usable(it, &it.ground))?;
+    let last_repeats = dataset.last_repeats(Pixels::Usable)?;
     let measure = |number: usize| {
         if last_repeats[number] != number {
             return Ok(Vec::new());

@@ -104,10 +104,13 @@ impl CellSize {
 fn side_for_count(dataset: &Dataset, plane: &Grid) -> Result<impl Fn(f64) -> f64> {
     let is_volume = dataset.is_volume();
     let is_uneven = Weights::of(dataset)?.is_uneven;
-    let is_own = dataset.scenes().iter().all(|scene| scene.grid.crs == plane.crs);
+    let is_own = dataset.distinct_scenes().all(|scene| scene.grid.crs == plane.crs);
     let mut area = 0.0;
     let mut volume = 0.0;
     for (pixels, placement) in dataset.distinct_pixels()?.into_iter().zip(dataset.placements()) {
+        if pixels == 0 {
+            continue;
+        }
         let scene = dataset.scene(placement);
         let share = match is_own && is_uneven && ground_area::is_large(scene) {
             true => ground_area::share_with_ground(&scene.grid, &placement.ground)?,
@@ -139,6 +142,6 @@ impl CellGrid {
     }
 
     fn sized(dataset: &Dataset, size: CellSize) -> Result<Self> {
-        size.grid(dataset, &Frame::of(&Vec::from_iter(dataset.scenes()), size.needs())?)
+        size.grid(dataset, &Frame::of(&Vec::from_iter(dataset.counted_scenes()), size.needs())?)
     }
 }

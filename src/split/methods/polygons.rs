@@ -35,7 +35,7 @@ pub(crate) fn read(
 ) -> Result<Record> {
     let features = column(path, field)?;
     let buffer = buffer.map_or_else(|| stored_buffer(dataset, path, features.fields()), Ok)?;
-    let scenes = Vec::from_iter(dataset.scenes());
+    let scenes = Vec::from_iter(dataset.counted_scenes());
     let mut frame = Frame::of(&scenes, Needs { buffer: buffer > 0.0, ..Needs::default() })?;
     let from = match (&frame.plane.crs, &features.grid().crs) {
         // GeoJSON has no way to say that its coordinates are those of a site's own grid.

@@ -63,7 +63,7 @@ impl Split {
 impl Audit {
     /// A PNG map of the parts, with the ground that they share in red.
     pub fn to_png(&self) -> Result<Vec<u8>> {
-        let scenes = Vec::from_iter(self.datasets.iter().flat_map(|part| part.scenes()));
+        let scenes = Vec::from_iter(self.datasets.iter().flat_map(|part| part.counted_scenes()));
         let frame = Frame::of(&scenes, Needs::default())?;
         let mut map = Map::new("Audit".into(), frame.plane.crs.as_ref());
         map.subtitle = self.to_string().lines().last().unwrap_or_default().into();

@@ -5,13 +5,15 @@ use std::fmt;
 
 use indexmap::IndexMap;
 use serde::Serialize;
+use smallvec::SmallVec;
 
 use crate::dataset::Dataset;
 use crate::error::{Result, listing};
 use crate::geometry::Window;
 use crate::parse::text::counted;
 use crate::split::methods::assign::{self, Unit};
-use crate::split::methods::{cell_areas, cells, each_part, files, polygons};
+use crate::split::methods::cell_areas::{self, Areas};
+use crate::split::methods::{cells, each_part, files, polygons};
 use crate::split::record::{Assignments, Record};
 use crate::split::{SplitBy, ground_area, lengths};
 
@@ -68,10 +70,16 @@ struct Coverage {
 }
 
 impl SplitSummary {
-    pub(crate) fn new(dataset: &Dataset, record: &Record, measures_validity: bool) -> Result<Self> {
+    /// `known` are the areas of its cells, if those have been measured.
+    pub(crate) fn new(
+        dataset: &Dataset,
+        record: &Record,
+        measures_validity: bool,
+        known: Option<&Areas>,
+    ) -> Result<Self> {
         let valid_area = record.rules.valid_area && measures_validity;
         let Coverage { areas, footprints, placements, left_out } =
-            coverage(dataset, record, valid_area)?;
+            coverage(dataset, record, valid_area, known)?;
         let total = areas.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         let count = |part: usize| match &record.assignments {
             Assignments::Cells(all) => Some(all.iter().filter(|it| it.1 == part).count()),
@@ -187,7 +195,12 @@ fn kept(
     Ok((kept, unused.into_iter().map(|placement| files::path(dataset, placement)).collect()))
 }
 
-fn coverage(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Coverage> {
+fn coverage(
+    dataset: &Dataset,
+    record: &Record,
+    valid_area: bool,
+    known: Option<&Areas>,
+) -> Result<Coverage> {
     let count = record.parts.len();
     let mut coverage = Coverage {
         areas: vec![0.0; count],
@@ -208,13 +221,17 @@ fn coverage(dataset: &Dataset, record: &Record, valid_area: bool) -> Result<Cove
     match &record.assignments {
         Assignments::Cells(cells) => {
             parts_of_cells.extend(cells.iter().copied());
-            let areas = cell_areas::areas(dataset, &grid)?;
-            let mut parts = vec![BTreeSet::new(); areas.measured.len()];
+            let measured =
+                known.is_none().then(|| cell_areas::areas(dataset, &grid)).transpose()?;
+            let areas = known.or(measured.as_ref()).expect("one of them is there");
+            let mut parts = vec![SmallVec::<[_; 1]>::new(); areas.measured.len()];
             for (placement, own) in areas.measured.iter().enumerate() {
                 for (cell, area) in own {
                     let part = parts_of_cells.get(cell).copied();
                     add(placement, part, area.distinct);
-                    parts[placement].insert(part);
+                    if !parts[placement].contains(&part) {
+                        parts[placement].push(part);
+                    }
                 }
             }
             for (placement, &last) in areas.last_repeats.iter().enumerate() {
