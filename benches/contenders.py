@@ -25,10 +25,14 @@ def gdal_paths(workload: Path, server: str | None) -> dict[str, list[str]]:
 
 
 def torchgeo(
-    referee: Referee, workload: Path, workers: int = CORES, server: str | None = None
+    referee: Referee,
+    workload: Path,
+    workers: int = CORES,
+    server: str | None = None,
+    **options: object,
 ) -> Contender:
     arguments = {**gdal_paths(workload, server), "workers": workers, "split": is_split(workload)}
-    return python_loader(referee.torch, "peers.torchgeo_loader", **arguments)
+    return python_loader(referee.torch, "peers.torchgeo_loader", **arguments, **options)
 
 
 def rasterio(

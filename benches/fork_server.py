@@ -23,15 +23,19 @@ from commands import TIME_LIMIT_S, Figures, MeasurementError
 class ForkServer:
     """Starts at its first call."""
 
-    def __init__(self, imports: Sequence[str] = (), python: str = sys.executable) -> None:
-        self.command = [python, __file__, *imports]
+    def __init__(
+        self, imports: Sequence[str] = (), python: str = sys.executable, **variables: str
+    ) -> None:
+        self.command, self.environment = [python, __file__, *imports], os.environ | variables
         self.process: subprocess.Popen[str] | None = None
 
     def call(self, function: str, **arguments: object) -> Figures:
         """`function` is `module:name`. Paths among the arguments arrive as text."""
         if self.process is None or self.process.poll() is not None:
             pipe = subprocess.PIPE
-            self.process = subprocess.Popen(self.command, stdin=pipe, stdout=pipe, text=True)
+            self.process = subprocess.Popen(
+                self.command, stdin=pipe, stdout=pipe, text=True, env=self.environment
+            )
         assert self.process.stdin and self.process.stdout
         print(json.dumps([function, arguments], default=str), file=self.process.stdin, flush=True)
         answer: Figures | str = json.loads(self.process.stdout.readline() or '"no fork server"')

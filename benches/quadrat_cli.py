@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from commands import Figures, Word, run_command
 from job import BATCH_SIZE, BENCH_DIR, BENCHES, EPOCH_LENGTH, PATCH_SIZE, is_split
@@ -39,16 +40,16 @@ class Job:
 
     config: Path
     # Each key is an option in Python, and with dashes a flag.
-    sampling: Mapping[str, Word] = field(
+    sampling: Mapping[str, Any] = field(
         default_factory=lambda: {"size": PATCH_SIZE, "count": EPOCH_LENGTH}
     )
-    loading: Mapping[str, Word] = field(default_factory=lambda: {"batch_size": BATCH_SIZE})
+    loading: Mapping[str, Any] = field(default_factory=lambda: {"batch_size": BATCH_SIZE})
     split: Path | None = None
 
-    def sampled(self, **options: Word) -> "Job":
+    def sampled(self, **options: object) -> "Job":
         return replace(self, sampling={**self.sampling, **options})
 
-    def loaded(self, **options: Word) -> "Job":
+    def loaded(self, **options: object) -> "Job":
         return replace(self, loading={**self.loading, **options})
 
     def bench(self, seconds: float) -> Figures:

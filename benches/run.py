@@ -3,7 +3,8 @@
 
 Prints Markdown tables, and saves them with every raw figure in $BENCH_DIR/results. Workloads are
 written on first use into $BENCH_DIR (default: quadrat-bench in the temporary folder). $QUADRAT
-names the tool (default: target/release/quadrat). Exits with 1 if a measurement failed.
+names the tool (default: target/release/quadrat), and $EARLIER_PACKAGE a folder with an earlier
+Python package to compare `predict` with. Exits with 1 if a measurement failed.
 """
 
 import argparse
@@ -23,10 +24,24 @@ from contenders import CORES
 from job import BENCH_DIR, BENCHES
 from quadrat_cli import QUADRAT, SCRATCH
 from referee import Referee, Settings
-from suites import climate, growth, memory, pooled, remote, scale, speed, volumes, write
+from suites import (
+    climate,
+    gpu,
+    growth,
+    memory,
+    pooled,
+    remote,
+    scale,
+    speed,
+    training,
+    volumes,
+    write,
+)
 
 SUITES = {
     "speed": speed.run,
+    "training": training.run,
+    "gpu": gpu.run,
     "memory": memory.run,
     "scale": scale.run,
     "growth": growth.run,
@@ -37,7 +52,7 @@ SUITES = {
     "pooled": pooled.run,
 }
 RESULTS = BENCH_DIR / "results"
-PACKAGES = ("h5py", "numpy", "rasterio", "tensorstore", "torch", "torchgeo", "xarray", "zarr")
+PACKAGES = "albumentations h5py monai numpy rasterio scipy tensorstore torch torchgeo xarray zarr"
 
 
 def parse_arguments() -> tuple[list[str], Settings]:
@@ -94,7 +109,7 @@ def describe_machine() -> dict[str, object]:
         "cores": CORES,
         "memory_gib": round(psutil.virtual_memory().total / 2**30, 1),
         "python": platform.python_version(),
-        **{package: installed.get(package) for package in PACKAGES},
+        **{package: installed.get(package) for package in PACKAGES.split()},
     }
 
 

@@ -68,15 +68,15 @@ pub use format::{ArraySpec, DataType, Element, PixelRequest, PixelSource};
 pub use geometry::{Length, Size, Spacing};
 pub use indexmap;
 pub use loader::{
-    Batch, Batches, Loader, LoaderOptions, Meta, Normalize, Orientation, Sample, SampleBoxes,
-    State, Tensor,
+    Allocation, Batch, Batches, Cast, Intensity, Loader, LoaderOptions, Meta, Normalize,
+    Orientation, Sample, SampleBoxes, State, Stopper, Tensor,
 };
 pub use ndarray;
 pub use num_complex;
-pub use runtime::{Bytes, Progress, watch};
+pub use runtime::{Bytes, Progress, cores, watch};
 pub use sampler::{
-    Align, Draw, GridSampler, Order, Position, RandomSampler, SampleSpace, Sampler, Weight,
-    WindowSource,
+    Align, Draw, Elastic, GridSampler, Order, Position, RandomSampler, SampleSpace, Sampler,
+    Weight, WindowSource,
 };
 pub use serde_json;
 pub use split::{

@@ -57,9 +57,14 @@ class RandomPatches(IterableDataset[Batch]):
 
 
 def open_loader(
-    images: list[str], masks: list[str], workers: int, aligned: bool = False
+    images: list[str],
+    masks: list[str],
+    workers: int,
+    aligned: bool = False,
+    batch_size: int = BATCH_SIZE,
+    pins: bool = False,
 ) -> Iterable[Batch]:
     os.environ.update(GDAL_CACHE | GDAL_TUNING)
     patches = RandomPatches(images, masks, aligned)
-    loader: Iterable[Batch] = DataLoader(patches, batch_size=BATCH_SIZE, num_workers=workers)
+    loader: Iterable[Batch] = DataLoader(patches, batch_size, num_workers=workers, pin_memory=pins)
     return loader

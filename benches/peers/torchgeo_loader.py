@@ -20,7 +20,14 @@ class Masks(RasterDataset):
     is_image = False
 
 
-def open_loader(images: list[str], masks: list[str], workers: int, split: bool) -> Iterable[Batch]:
+def open_loader(
+    images: list[str],
+    masks: list[str],
+    workers: int,
+    split: bool,
+    batch_size: int = BATCH_SIZE,
+    pins: bool = False,
+) -> Iterable[Batch]:
     os.environ.update(GDAL_CACHE)
     # GDAL's HTTP connections belong to a thread. If they were the main one's, the forked workers
     # would share a socket, read each other's answers, and hang.
@@ -30,7 +37,8 @@ def open_loader(images: list[str], masks: list[str], workers: int, split: bool) 
         dataset, _val, _test = random_grid_cell_assignment(dataset, [0.7, 0.15, 0.15])
     loader: Iterable[Batch] = DataLoader(
         dataset,
-        batch_size=BATCH_SIZE,
+        batch_size=batch_size,
+        pin_memory=pins,
         sampler=RandomPatchSampler(dataset, size=PATCH_SIZE, length=EPOCH_LENGTH),
         num_workers=workers,
         collate_fn=stack_samples,

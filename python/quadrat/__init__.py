@@ -13,6 +13,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from . import _pickled_names, split
+from ._augmentation import Elastic, Intensity
 from ._budget import Budget
 from ._core import VERSION
 from ._data.audit import Audit, AuditPair, AuditPart, audit
@@ -56,12 +57,12 @@ __version__ = VERSION
 __all__ = [
     "Audit", "AuditPair", "AuditPart", "BandStats", "Batch", "BatchMeta", "Batches", "Boxes",
     "Budget", "BudgetError", "CancelledError", "ClassScores", "ConfigError", "Converted",
-    "DataError", "Dataset", "Error", "Evaluation", "GridSampler", "Image", "Instances", "Lag",
-    "Layer", "LayerStats", "LayerSummary", "Loader", "Mask", "Meta", "NotFoundError", "PartSummary",
-    "QuadratWarning", "Quality", "RandomSampler", "ReadError", "Remote", "Sample", "Sampler",
-    "Score", "Split", "SplitSummary", "Stac", "Stats", "Stitched", "Stitcher", "Suggestion",
-    "Summary", "Target", "Transform", "TransformError", "Variogram", "WriteError", "WriteOptions",
-    "Writer", "audit", "convert", "evaluate", "split", "stitch",
+    "DataError", "Dataset", "Elastic", "Error", "Evaluation", "GridSampler", "Image", "Instances",
+    "Intensity", "Lag", "Layer", "LayerStats", "LayerSummary", "Loader", "Mask", "Meta",
+    "NotFoundError", "PartSummary", "QuadratWarning", "Quality", "RandomSampler", "ReadError",
+    "Remote", "Sample", "Sampler", "Score", "Split", "SplitSummary", "Stac", "Stats", "Stitched",
+    "Stitcher", "Suggestion", "Summary", "Target", "Transform", "TransformError", "Variogram",
+    "WriteError", "WriteOptions", "Writer", "audit", "convert", "evaluate", "split", "stitch",
 ]  # fmt: skip
 
 if TYPE_CHECKING:

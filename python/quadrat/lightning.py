@@ -9,13 +9,12 @@ from lightning.pytorch import LightningDataModule
 
 from . import _core
 from ._budget import Budget
-from ._loading.loader import SampleOptions
+from ._loading.loader import TRANSFORM_OPTIONS, SampleOptions, default_memory
 from ._sampling.sampler import Sampler
 from ._settings import describe, given
 from ._types import Bytes
 from .errors import ConfigError
 from .torch import Loader
-from .torch._ranks import share_of_cores
 from .torch._trainer import Stage, Use
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = ["DataModule"]
 
-_AUGMENTATIONS = ("flips", "turns", "transform")
+_AUGMENTATIONS = ("flips", "turns", "intensity", *TRANSFORM_OPTIONS)
 _STAGES: dict[str, Stage] = {
     "train": "train",
     "val": "score",
@@ -49,12 +48,14 @@ class DataModule(LightningDataModule):
         test: The sampler to test on.
         predict: The sampler to predict on.
         batch_size: The samples in a batch, for each rank.
-        memory: A `Budget`, or the size of one; by default the dataset's.
+        memory: A `Budget`, or the size of one; by default the dataset's, or else what the batches
+            and the cores need.
         threads: The most threads of a loader; by default this rank's share of the cores.
         max_open_files: The most files that the budget keeps open.
         drop_last: As for `quadrat.Loader`, in training.
         evaluation: Settings that differ outside training, such as `{"counted": True}`.
-        **options: Those of `quadrat.Loader`. `flips`, `turns` and `transform` apply to training.
+        **options: Those of `quadrat.Loader`. `flips`, `turns`, `intensity` and `transform` apply
+            to training.
     """
 
     def __init__(
@@ -80,11 +81,11 @@ class DataModule(LightningDataModule):
         _core.check_classes([(stage, own.dataset._core) for stage, own in self.samplers.items()])
         if memory is None:
             memory = next(iter(self.samplers.values())).dataset._memory
-        if not isinstance(memory, Budget):
+        if memory is not None and not isinstance(memory, Budget):
             memory = Budget(memory, max_open_files=max_open_files)
-        elif max_open_files is not None:
+        elif memory is not None and max_open_files is not None:
             raise ConfigError("a shared budget sets max_open_files itself; give that to it")
-        self.budget = memory
+        self._budget, self._max_open_files = memory, max_open_files
         self.batch_size = batch_size
         common = {"cast": True, "threads": threads, **options}
         plain = {name: value for name, value in common.items() if name not in _AUGMENTATIONS}
@@ -93,15 +94,24 @@ class DataModule(LightningDataModule):
         self._loaders: dict[str, tuple[dict[str, Any], Loader]] = {}
         self._state: Mapping[str, Any] | None = None
 
+    @property
+    def budget(self) -> Budget:
+        """That of all its loaders. By default its size is chosen when it is first needed."""
+        if self._budget is None:
+            memory = default_memory((own, self._options(it)) for it, own in self.samplers.items())
+            self._budget = Budget(memory, max_open_files=self._max_open_files)
+        return self._budget
+
+    def _options(self, stage: str) -> dict[str, Any]:
+        ranks = self.trainer.num_devices if self.trainer else None
+        options = self._training if stage == "train" else self._evaluation
+        return given(options | {"batch_size": self.batch_size, "local_ranks": ranks})
+
     def _loader(self, stage: str) -> Loader:
         if stage not in self.samplers:
             raise ConfigError(f"the data module has no `{stage}` sampler; give it one")
         use = Use(self.trainer, _STAGES[stage])
-        options = given(self._training if stage == "train" else self._evaluation)
-        options |= {"batch_size": self.batch_size, **use.ranks()}
-        if self.trainer:
-            options.setdefault("threads", share_of_cores(self.trainer.num_devices))
-        options = use.settings(self.samplers[stage], options)
+        options = use.settings(self.samplers[stage], self._options(stage) | use.ranks())
         # Lightning asks again while it holds the old loader, and two would take twice the memory.
         if stage not in self._loaders or self._loaders[stage][0] != options:
             self._loaders.pop(stage, None)
@@ -141,6 +151,6 @@ class DataModule(LightningDataModule):
         return {**vars(self), "_loaders": {}, "_state": self.state_dict() or None}
 
     def __repr__(self) -> str:
-        return describe(self, **self.samplers, batch_size=self.batch_size, budget=self.budget)
+        return describe(self, **self.samplers, batch_size=self.batch_size, budget=self._budget)
 
     __str__ = __repr__

@@ -4,7 +4,7 @@ use numpy::{PyArray1, PyArrayMethods};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyList};
 use quadrat::{Batch, Meta, Tensor};
 
 use crate::call::call;
@@ -34,6 +34,29 @@ impl Buffer {
     }
 }
 
+/// Keeps a buffer's memory from being freed.
+#[pyclass(frozen, module = "quadrat._core")]
+pub(crate) struct Allocation(quadrat::Allocation);
+
+#[pymethods]
+impl Allocation {
+    #[getter]
+    fn address(&self) -> usize {
+        self.0.address
+    }
+
+    #[getter]
+    fn size(&self) -> usize {
+        self.0.len
+    }
+}
+
+/// That of an array's `base`, if it can be pinned.
+#[pyfunction]
+pub(crate) fn allocation_of(base: &Bound<'_, PyAny>) -> Option<Allocation> {
+    base.cast::<Buffer>().ok()?.get().tensor.allocation().map(Allocation)
+}
+
 fn array(py: Python<'_>, mut tensor: Tensor) -> PyResult<Bound<'_, PyAny>> {
     static AS_ARRAY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let address = tensor.as_bytes_mut().as_mut_ptr().expose_provenance();
@@ -58,16 +81,29 @@ impl Delivery {
         for (name, tensor) in self.batch.tensors {
             dict.set_item(name, array(py, tensor)?)?;
         }
+        let views = self.batch.meta.first().map_or(0, |meta| meta.views.len());
         for (name, samples) in self.batch.boxes {
             let bounds = samples.iter().map(|boxes| {
                 PyArray1::from_slice(py, boxes.bounds.as_flattened())
                     .reshape([boxes.bounds.len(), 4])
             });
-            dict.set_item(&name, bounds.collect::<PyResult<Vec<_>>>()?)?;
+            dict.set_item(&name, by_sample(py, bounds.collect::<PyResult<_>>()?, views)?)?;
             let classes = samples.iter().map(|boxes| PyArray1::from_slice(py, &boxes.classes));
-            dict.set_item(format!("{name}_classes"), classes.collect::<Vec<_>>())?;
+            dict.set_item(format!("{name}_classes"), by_sample(py, classes.collect(), views)?)?;
         }
         Ok(dict)
+    }
+}
+
+/// A list with each sample's array, or with a list of those of its views.
+fn by_sample<'py, T: pyo3::PyTypeInfo>(
+    py: Python<'py>,
+    arrays: Vec<Bound<'py, T>>,
+    views: usize,
+) -> PyResult<Bound<'py, PyList>> {
+    match views {
+        0 => PyList::new(py, arrays),
+        _ => PyList::new(py, arrays.chunks(views)),
     }
 }
 

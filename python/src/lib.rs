@@ -22,7 +22,7 @@ mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::batch::transform_of;
+    use crate::batch::{Allocation, allocation_of, transform_of};
     #[pymodule_export]
     use crate::budget::Budget;
     #[pymodule_export]
@@ -32,7 +32,7 @@ mod _core {
     #[pymodule_export]
     use crate::exit::{end_hooks, forget_hooks};
     #[pymodule_export]
-    use crate::loader::{Batches, Loader};
+    use crate::loader::{Batches, Loader, Stopper};
     #[pymodule_export]
     use crate::remote::redact;
     #[pymodule_export]
@@ -48,8 +48,8 @@ mod _core {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     #[pyfunction]
-    fn cores() -> usize {
-        std::thread::available_parallelism().map_or(1, usize::from)
+    fn cores(ranks: Option<usize>) -> usize {
+        quadrat::cores(ranks)
     }
 
     #[pyfunction]

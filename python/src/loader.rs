@@ -47,8 +47,23 @@ impl Loader {
         call(py, || Ok(json::parse::<LoaderOptions>(settings)?.needs_ignore(&sampler.0)))
     }
 
-    fn iter(&self, py: Python<'_>) -> PyResult<Batches> {
-        call(py, || self.0.get()?.iter()).map(|batches| Batches(Detached::new(batches)))
+    #[staticmethod]
+    fn default_memory(py: Python<'_>, loaders: Vec<(Py<Sampler>, String)>) -> PyResult<u64> {
+        call(py, || {
+            let options = loaders.iter().map(|(_, settings)| json::parse(settings));
+            let options: Vec<LoaderOptions> = options.collect::<quadrat::Result<_>>()?;
+            let samplers = loaders.iter().map(|(sampler, _)| &sampler.get().0);
+            Ok(LoaderOptions::default_memory(options.iter().zip(samplers))?.0)
+        })
+    }
+
+    fn iter(&self, py: Python<'_>, is_narrow: bool) -> PyResult<Batches> {
+        let start = if is_narrow { quadrat::Loader::iter_narrow } else { quadrat::Loader::iter };
+        call(py, || start(self.0.get()?)).map(|batches| Batches(Detached::new(batches)))
+    }
+
+    fn casts_left(&self, py: Python<'_>) -> PyResult<String> {
+        call(py, || json::print(&self.0.get()?.casts_left()))
     }
 
     fn len(&self, py: Python<'_>) -> PyResult<u64> {
@@ -107,7 +122,25 @@ impl Batches {
         self.0.get().map_or(0, quadrat::Batches::remaining)
     }
 
+    fn ahead(&self) -> usize {
+        self.0.get().map_or(0, quadrat::Batches::ahead)
+    }
+
+    fn stopper(&mut self) -> Stopper {
+        Stopper(self.0.get_mut().ok().map(quadrat::Batches::stopper))
+    }
+
     fn close(&mut self, py: Python<'_>) {
         self.0.close(py);
+    }
+}
+
+#[pyclass(frozen, module = "quadrat._core")]
+pub(crate) struct Stopper(Option<quadrat::Stopper>);
+
+#[pymethods]
+impl Stopper {
+    fn stop(&self, py: Python<'_>) {
+        py.detach(|| self.0.iter().for_each(quadrat::Stopper::stop));
     }
 }

@@ -13,6 +13,9 @@ os.environ["PYTHONPATH"] = os.pathsep.join(
     [str(Path(q.__file__).parents[1]), str(Path(__file__).parent)]
 )
 
+# Albumentations would ask the network for its latest version.
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+
 # A background job starts with Ctrl-C ignored, and would hand that down to the programs under test.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

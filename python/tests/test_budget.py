@@ -59,3 +59,29 @@ def test_a_failed_prediction_gives_its_part_back_although_its_error_is_kept(tmp_
 def test_a_loader_takes_one_budget(sampler: q.Sampler) -> None:
     with pytest.raises(q.ConfigError, match="give one"):
         q.Loader(sampler, memory=q.Budget("8MiB"), budget=q.Budget("8MiB"))
+
+
+@pytest.fixture(scope="module")
+def tiled(tmp_path_factory):
+    folder, tiles = tmp_path_factory.mktemp("tiled"), {"blockxsize": 512, "blockysize": 512}
+    image = write_raster(folder / "image.tif", np.ones((4, 2048, 2048), np.uint16), **tiles)
+    mask = write_raster(folder / "mask.tif", np.ones((1, 2048, 2048), np.uint8), **tiles)
+    return q.Dataset(image=q.Image(image), mask=q.Mask(mask))
+
+
+@pytest.mark.parametrize(
+    ("batch", "size"), [(64, 256), (32, 512), (8, 1024), (64, 512), (256, 256)]
+)
+def test_the_default_budget_has_room_for_every_thread(tiled, batch, size):
+    loader = q.Loader(q.RandomSampler(tiled, size, count=batch), batch, cast=True, threads=8)
+    assert loader.warnings == []
+    assert next(iter(loader))["image"].shape == (batch, 4, size, size)
+
+
+def test_a_budget_that_was_set_stays_and_says_what_it_costs(tiled):
+    sampler = q.RandomSampler(tiled, 512, count=320)
+    with pytest.warns(UserWarning, match=r"room for \d+ of 32 threads; set memory to") as caught:
+        loader = q.Loader(sampler, 32, cast=True, threads=32, memory="512MiB")
+    assert loader.budget.memory == 512 << 20
+    enough = re.search(r"to (\d+MiB)", str(caught[0].message))[1]
+    assert q.Loader(sampler, 32, cast=True, threads=32, memory=enough).warnings == []

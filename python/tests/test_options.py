@@ -61,9 +61,11 @@ STRUCTS = {
     "LoaderOptions": Struct(
         [q.Loader],
         "sample bench",
-        no_flag="batch_size drop_last ragged attributes",
-        only_python="sampler",
+        no_keyword="ahead",
+        no_flag="batch_size drop_last ragged attributes local_ranks ahead intensity",
+        only_python="sampler transform_workers transform_processes",
     ),
+    "Intensity": Struct([q.Intensity], "sample bench"),
     "Normalize": Struct([], no_keyword="mean std"),
     "Chips": Struct([q.Loader.write_chips], "sample", only_python="output"),
     "WriteOptions": Struct(

@@ -58,6 +58,7 @@ impl Chips {
 
     /// Returns the number of samples. The folder appears whole or not at all.
     pub fn write(&self, loader: &Loader, folder: impl AsRef<Path>) -> Result<u64> {
+        loader.expect_one_view("chips")?;
         let folder = folder.as_ref();
         let dataset = loader.sampler().dataset();
         let has_depth = loader.sampler().shape().has_depth;

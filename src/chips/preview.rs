@@ -21,6 +21,7 @@ impl Loader {
                 "a preview has room for {MAX_SAMPLES} samples, not {count}; ask for fewer"
             );
         }
+        self.expect_one_view("a preview")?;
         let dataset = self.sampler().dataset();
         let title = dataset.title().replace('`', "");
         let mut sheet = Sheet::new(&format!("Samples of {title}, epoch {}", self.epoch()));

@@ -73,7 +73,7 @@ pub(super) struct Data {
     /// Sign in to `planetary-computer`, or to `earthdata` with the token in EARTHDATA_TOKEN
     #[arg(long, value_name = "SERVICE", value_delimiter = ',')]
     sign_in: Vec<Service>,
-    /// The memory budget [default: 512MiB, or a quarter of a container's limit]
+    /// The memory budget [default: 512MiB, or more for large batches and many cores]
     #[arg(long, value_name = "SIZE")]
     memory: Option<Bytes>,
 }
@@ -101,7 +101,7 @@ impl Data {
             here(&self.region).map(|path| path.to_string_lossy().into()).or(config.region);
         config.crs = self.crs.clone().or(config.crs);
         config.overlap = self.overlap.or(config.overlap);
-        config.memory = self.memory.unwrap_or(config.memory);
+        config.memory = self.memory.or(config.memory);
         config.remote.sign_in.extend(&self.sign_in);
         config.skip_unreadable |= self.skip_unreadable;
         config.resolution = self.resolution.clone().unwrap_or(config.resolution);

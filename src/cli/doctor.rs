@@ -9,7 +9,7 @@ use super::{Failure, Outcome, console};
 use crate::budget::default_open_files;
 use crate::format::support::Support;
 use crate::geometry::Crs;
-use crate::runtime::{Bytes, container, system};
+use crate::runtime::{Bytes, container, cores, system};
 
 const FEATURES: [(&str, bool); 3] = [
     ("hdf5", cfg!(feature = "hdf5")),
@@ -48,7 +48,7 @@ impl Doctor {
             quadrat: env!("CARGO_PKG_VERSION"),
             features: FEATURES.iter().filter(|(_, is_on)| *is_on).map(|(name, _)| *name).collect(),
             support: Support::find(),
-            cores: system::cores(),
+            cores: cores(None),
             memory_limit_bytes: container::memory_limit(),
             open_file_limit: system::open_file_limit(),
             default_memory_bytes: container::default_budget().0,

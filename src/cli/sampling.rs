@@ -6,7 +6,7 @@ use super::{Outcome, console, data, values};
 use crate::dataset::Dataset;
 use crate::error::{Result, bail};
 use crate::geometry::Size;
-use crate::loader::{Loader, LoaderOptions};
+use crate::loader::{Intensity, Loader, LoaderOptions};
 use crate::parse::stored::changed;
 use crate::sampler::{GridSampler, RandomSampler, Sampler};
 
@@ -50,6 +50,8 @@ pub(super) struct Sampling {
 
     #[command(flatten, next_help_heading = "Reading")]
     loader: LoaderOptions,
+    #[command(flatten)]
+    intensity: Intensity,
     /// Normalise images with the mean and deviation of this part, or of `all` the data
     #[arg(long, value_name = "PART")]
     normalize: Option<String>,
@@ -73,7 +75,8 @@ impl Sampling {
         let sampler = self.sampler(&part(self.part.part.as_deref())?)?;
         console::warn(sampler.warnings());
 
-        let mut options = self.loader.clone().batch_size(batch_size).ragged(batch_size > 1);
+        let options = self.loader.clone().intensity(self.intensity.clone());
+        let mut options = options.batch_size(batch_size).ragged(batch_size > 1);
         for (layer, (from, to)) in &self.remap {
             options.remap.entry(layer.clone()).or_default().insert(*from, *to);
         }

@@ -76,7 +76,7 @@ impl Pass<'_> {
     }
 
     fn room_for_sums(&self) -> usize {
-        (self.dataset.config().memory.0 / BUDGET_PARTS).clamp(1 << 20, 1 << 30) as usize
+        (self.dataset.config().usual_memory().0 / BUDGET_PARTS).clamp(1 << 20, 1 << 30) as usize
     }
 
     fn add_run<'s>(

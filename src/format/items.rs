@@ -85,7 +85,7 @@ impl Items {
             is_direct,
             shares_plane: true,
             alpha: (may_have_alpha && bands[bands.len() - 1].is_alpha()).then(|| bands.len() - 1),
-            date: self.date().map(Into::into),
+            date: self.date(),
             is_turned: self.get("EXIF_Orientation").is_some_and(|it| !["0", "1"].contains(&it)),
             meaning: self.meaning(bands),
             ..ArrayDescription::of_bands(shape, false, layout.bands, data_type, block)

@@ -54,12 +54,15 @@ struct Movable<T>(T);
 // SAFETY: GDAL's spatial references and transformations may move between threads.
 unsafe impl<T> Send for Movable<T> {}
 
+/// The most threads that use one pair of CRSs at once.
+const MAX_COPIES: usize = 8;
+
 type Transform = Arc<Mutex<Movable<CoordTransform>>>;
 
 struct Registry {
     by_spelling: BTreeMap<String, Crs>,
     classes: Vec<Movable<SpatialRef>>,
-    transforms: BTreeMap<(usize, usize), Transform>,
+    transforms: BTreeMap<(usize, usize), Vec<Transform>>,
 }
 
 /// Locked only inside `with_gdal`, and so never across a fork.
@@ -174,8 +177,12 @@ impl Registry {
 
     fn transform(&mut self, from: &Crs, to: &Crs) -> Result<Transform> {
         let key = (from.0.class, to.0.class);
-        if let Some(known) = self.transforms.get(&key) {
-            return Ok(known.clone());
+        let copies = self.transforms.entry(key).or_default();
+        // Another copy is made only when all are in use.
+        if let Some(idlest) = copies.iter().min_by_key(|copy| Arc::strong_count(copy))
+            && (Arc::strong_count(idlest) == 1 || copies.len() == MAX_COPIES)
+        {
+            return Ok(idlest.clone());
         }
         let made =
             CoordTransform::new(&self.classes[key.0].0, &self.classes[key.1].0).map_err(|_| {
@@ -186,7 +193,9 @@ impl Registry {
                 let (from, to) = (from.name(), to.name());
                 error!(Data, "coordinates cannot be taken from {from} to {to}; {remedy}")
             })?;
-        Ok(self.transforms.entry(key).or_insert(Arc::new(Mutex::new(Movable(made)))).clone())
+        let made = Arc::new(Mutex::new(Movable(made)));
+        copies.push(made.clone());
+        Ok(made)
     }
 }
 

@@ -5,6 +5,7 @@ use std::cmp::max_by_key;
 
 use super::LoaderOptions;
 use super::batch::{Extent, Field};
+use super::intensity::Ranges;
 use super::once::Repeats;
 use super::sample::{Bookkeeping, Conversion, Spare, fields};
 use super::shard::Shard;
@@ -13,13 +14,17 @@ use crate::dataset::{Dataset, Kind};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Window, X, Y};
 use crate::parse::text::counted;
-use crate::read::MemoryEstimate;
+use crate::read::{MAX_GROWTH, MemoryEstimate, Places};
+use crate::runtime::cores;
 use crate::sampler::Sampler;
 
+/// The batch in the making, and the spare that a dropped one leaves.
+pub(super) const BASE_BATCHES: usize = 2;
 const MAX_BATCH: usize = 1 << 20;
 /// The neighbourhoods that a batch in pooled order should draw on.
 const FEWEST_NEIGHBOURHOODS: u64 = 8;
 
+#[derive(Clone)]
 pub(super) struct Job {
     pub options: LoaderOptions,
     pub sampler: Sampler,
@@ -38,6 +43,9 @@ pub(super) struct Job {
     pub estimate: MemoryEstimate,
     pub bookkeeping: Bookkeeping,
     pub repeats: Repeats,
+    pub intensity: Option<Ranges>,
+    /// Whether its arrays are on their way to another device, which finishes the cast.
+    pub is_narrow: bool,
 }
 
 impl Job {
@@ -63,7 +71,7 @@ impl Job {
         let inherited =
             config.budget.as_ref().filter(|_| memory.is_none() && max_open_files.is_none());
         let shared = options.budget.as_ref().or(inherited);
-        let budget = Budget::choose(shared, memory, max_open_files, config.memory)?;
+        let budget = Budget::choose(shared, memory, max_open_files, config.usual_memory())?;
         let conversions = Conversion::for_layers(dataset, &options)?;
         let (largest, differs) = fields::largest(&sampler)?;
         if let Some(layer) = differs.filter(|_| batch_size > 1 && !options.ragged) {
@@ -83,10 +91,21 @@ impl Job {
         if options.counted {
             sampler.counted(0, 0)?;
         }
+        if !(0.0..=1.0).contains(&options.min_visible) {
+            bail!(Config, "min_visible is {}; give a share from 0 to 1", options.min_visible);
+        }
+        let footprint = |extent: &Extent| match &sampler.space().deformations {
+            Some(deformations) => {
+                let [depth, height, width] = deformations.largest(dataset, extent.shape);
+                [depth, height, (width as f64 * MAX_GROWTH).ceil() as i64]
+            }
+            None => extent.shape,
+        };
+        let footprints = Vec::from_iter(largest.iter().map(footprint));
         let mut shapes = sampler.reads()?;
-        for ((shape, layer), extent) in shapes.iter_mut().zip(dataset.layers()).zip(&largest) {
-            let larger =
-                max_by_key(extent.shape, *shape, |shape| Window::of_shape(*shape).volume());
+        for ((shape, layer), footprint) in shapes.iter_mut().zip(dataset.layers()).zip(&footprints)
+        {
+            let larger = max_by_key(*footprint, *shape, |shape| Window::of_shape(*shape).volume());
             *shape = if layer.has_pixels() { larger } else { [0; 3] };
         }
         let estimate = MemoryEstimate::new(dataset, &shapes)?;
@@ -95,7 +114,9 @@ impl Job {
         let job = Self {
             is_ragged: differs.is_some(),
             casts_labels: layers.any(|(layer, own)| layer.kind != Kind::Image && own.is_cast()),
-            bookkeeping: Bookkeeping::new(dataset, &options, &fields, &budget.resources().storage)?,
+            bookkeeping: Bookkeeping::new(dataset, &options, &fields)?,
+            intensity: options.intensity.checked()?,
+            is_narrow: false,
             spares: Spare::for_layers(&sampler, &options, &conversions)?,
             fields,
             repeats: Repeats::checked(&options, &sampler)?,
@@ -106,6 +127,10 @@ impl Job {
             largest,
             estimate,
         };
+        let mut layers = 0..job.conversions.len();
+        if job.intensity.is_some() && !layers.any(|layer| job.changes_intensity(layer)) {
+            bail!(Config, "`intensity` changes images that are floats; set `cast` or `normalize`");
+        }
         if job.shard(0).batches() == 0 {
             let count = job.sampler.len();
             bail!(
@@ -119,6 +144,24 @@ impl Job {
 
     pub(super) fn dataset(&self) -> &Dataset {
         self.sampler.dataset()
+    }
+
+    /// Whether the user has left the size of the budget open.
+    pub(super) fn has_default_budget(&self) -> bool {
+        let (options, config) = (&self.options, self.dataset().config());
+        options.budget.is_none() && options.memory.or(config.memory).is_none()
+    }
+
+    /// The threads that it has work for.
+    pub(super) fn threads(&self) -> usize {
+        let wanted = self.options.threads.unwrap_or_else(|| cores(self.options.local_ranks));
+        wanted.min(self.shard(0).samples() as usize).max(1)
+    }
+
+    pub(super) fn changes_intensity(&self, layer: usize) -> bool {
+        self.intensity.is_some()
+            && self.dataset().layers()[layer].kind == Kind::Image
+            && matches!(self.conversions[layer], Conversion::Floats { .. })
     }
 
     /// Says so if sharding leaves a rank's batch fewer neighbourhoods than the sampler meant.
@@ -143,6 +186,7 @@ impl Job {
     /// Whether the states of a layer's pixels are needed.
     pub(super) fn needs_states(&self, layer: usize) -> bool {
         self.options.valid
+            || self.sampler.space().deformations.is_some()
             || self.conversions[layer].is_cast()
             || (self.casts_labels && self.dataset().layers()[layer].kind == Kind::Image)
     }
@@ -159,7 +203,17 @@ impl Job {
         if self.is_ragged { self.options.batch_size } else { 1 }
     }
 
-    /// What a worker needs beside its reader's own: that already counts one layer's answer.
+    /// What it cannot run without: one thread, and its batches.
+    pub(super) fn base_bytes(&self) -> usize {
+        let plans = self.planned_together() * self.bookkeeping.plan;
+        let batches = self.batch_bytes().saturating_mul(BASE_BATCHES);
+        [plans, self.worker_bytes(), self.estimate.shared]
+            .into_iter()
+            .fold(batches, usize::saturating_add)
+    }
+
+    /// What a worker needs beside its reader's own: that already counts one layer's answer, which
+    /// pays for an upright footprint too.
     pub(super) fn worker_bytes(&self) -> usize {
         let hull: Index =
             from_fn(|axis| self.largest.iter().map(|extent| extent.shape[axis]).max().unwrap_or(0));
@@ -168,7 +222,10 @@ impl Job {
             layers.map(|(format, extent)| extent.values().saturating_mul(format.data_type.size()));
         let states = Window::of_shape(hull).volume().saturating_mul(3);
         // It reads one sample, and the next is planned for it.
-        let parts = [values.max().unwrap_or(0), states, 2 * self.bookkeeping.plan];
+        let deformations = self.sampler.space().deformations.as_ref();
+        let places =
+            deformations.map_or(0, |it| Places::bytes(it.control_rows(hull[Y]), hull[X] as usize));
+        let parts = [values.max().unwrap_or(0), states, places, 2 * self.bookkeeping.plan];
         parts.into_iter().fold(self.estimate.reader, usize::saturating_add)
     }
 
@@ -176,10 +233,9 @@ impl Job {
     pub(super) fn cached_bytes(&self) -> usize {
         let layers =
             self.dataset().layers().iter().zip(&self.largest).zip(&self.estimate.cached_pixel);
-        layers
-            .map(|((layer, extent), pixel)| {
-                Window::of_shape(extent.shape).volume() * pixel * layer.dates.read.unwrap_or(1)
-            })
-            .sum()
+        let one_view = layers.map(|((layer, extent), pixel)| {
+            Window::of_shape(extent.shape).volume() * pixel * layer.dates.read.unwrap_or(1)
+        });
+        one_view.sum::<usize>() * self.sampler.space().views
     }
 }

@@ -1,6 +1,8 @@
 //! Ordered batches from threads that look ahead, with epochs and resuming.
 
 mod batch;
+mod cast;
+mod intensity;
 mod job;
 mod normalize;
 mod once;
@@ -10,9 +12,11 @@ mod schedule;
 mod shard;
 mod state;
 
-pub use batch::{Batch, Meta, Orientation, Sample, SampleBoxes, Tensor};
+pub use batch::{Allocation, Batch, Meta, Orientation, Sample, SampleBoxes, Tensor};
+pub use cast::Cast;
+pub use intensity::Intensity;
 use job::Job;
 pub use normalize::Normalize;
 pub use options::LoaderOptions;
-pub use schedule::{Batches, Loader};
+pub use schedule::{Batches, Loader, Stopper};
 pub use state::State;

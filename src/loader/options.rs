@@ -7,7 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Normalize, Sample};
+use super::{Intensity, Normalize, Sample};
 use crate::budget::Budget;
 use crate::error::Result;
 use crate::parse::setting::options;
@@ -44,10 +44,18 @@ options! {
         /// The number of processes that share each epoch.
         #[arg(long, default_value_t = 1)]
         world_size: u64 = 1 => set(u64),
-        /// The most threads to use. The default is one for each core.
+        /// The ranks that share this machine's cores and memory, unless their launcher says so.
+        #[arg(skip)]
+        local_ranks: Option<usize> => set(usize),
+        /// The further batches that the caller would like to work on at once. The budget counts as
+        /// many as it has room for, and [`Batches::ahead`](super::Batches::ahead) tells them.
+        #[arg(skip)]
+        ahead: usize => set(usize),
+        /// The most threads to use. The default is one for each of this rank's cores.
         #[arg(long, value_name = "N")]
         threads: Option<usize> => set(usize),
-        /// The size of a budget of its own. The default is the dataset's setting.
+        /// The size of a budget of its own. The default is the dataset's setting, or else
+        /// [what the job needs](Self::default_memory).
         #[arg(skip)]
         memory: Option<Bytes> => set(Bytes),
         /// The most files that a budget of its own keeps open. The default is a quarter of the
@@ -76,6 +84,12 @@ options! {
         /// Turns each sample by a random number of quarter turns.
         #[arg(long)]
         turns: bool => set(bool),
+        /// Changes the gain, shift, gamma and noise of images at random. They must be cast.
+        #[arg(skip)]
+        intensity: Intensity => set(Intensity),
+        /// Leaves out boxes of which a window shows less than this share.
+        #[arg(long, value_name = "SHARE", default_value_t = 0.0)]
+        min_visible: f64 => set(f64),
         /// Adds `LAYER_valid` for each layer: 1 where a pixel is valid, else 0.
         #[arg(long)]
         valid: bool => set(bool),

@@ -1,5 +1,7 @@
 //! Settings as configs, flags and Python spell them.
 
+use std::ops::RangeInclusive;
+
 use crate::error::{Result, error};
 
 /// Splits `"1.5 GiB"` into a finite number that is not negative, and its unit in lower case.
@@ -209,4 +211,34 @@ pub(crate) fn explain(message: &str) -> String {
 pub(crate) fn regex(name: &str, pattern: &str) -> Result<regex::Regex> {
     regex::Regex::new(pattern)
         .map_err(|cause| error!(Config, "{name} is not a regular expression: {cause}"))
+}
+
+/// A range from a setting of two numbers, or of one that `around` widens. Without any it is `usual`.
+pub(crate) fn range(
+    name: &str,
+    given: &[f64],
+    usual: f64,
+    around: impl Fn(f64) -> [f64; 2],
+    limits: RangeInclusive<f64>,
+) -> Result<[f64; 2]> {
+    let ends = match *given {
+        [] => Some([usual; 2]),
+        [one] => Some(around(one)),
+        [low, high] => Some([low, high]),
+        _ => None,
+    };
+    let is_fit =
+        |[low, high]: &[f64; 2]| low <= high && limits.contains(low) && limits.contains(high);
+    ends.filter(is_fit).ok_or_else(|| {
+        let (least, most) = limits.clone().into_inner();
+        let most = if most < 1e9 { format!(" and {most} at most") } else { String::new() };
+        let bounds =
+            if least > -1e9 { format!(", whose ends are {least} at least{most}") } else { most };
+        error!(Config, "`{name}` is {given:?}; give one number or a rising range of two{bounds}")
+    })
+}
+
+/// The other way.
+pub(crate) fn ends(range: RangeInclusive<f64>) -> Vec<f64> {
+    <[f64; 2]>::from(range.into_inner()).into()
 }

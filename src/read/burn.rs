@@ -1,6 +1,6 @@
 //! Vector layers in a window: as classes, instances, boxes or one value.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use rstar::RTree;
 use rstar::primitives::{GeomWithData, Rectangle};
@@ -20,10 +20,12 @@ const UNEVEN: f64 = 0.01;
 
 fn style(view: View, layer: usize, window: &Window) -> Result<Style> {
     let options = &view.dataset.layers()[layer].options;
-    let style = |buffer, metres| Style { all_touched: options.all_touched, buffer, metres };
+    let (elastic, scale) = view.deformation.map_or((None, 1.0), |it| (it.elastic, it.scale));
+    let style =
+        |buffer, metres| Style { all_touched: options.all_touched, buffer, metres, elastic };
     let metres = match options.buffer {
         None => return Ok(style([0.0; 2], None)),
-        Some(Length::Pixels(pixels)) => return Ok(style([pixels; 2], None)),
+        Some(Length::Pixels(pixels)) => return Ok(style([pixels * scale; 2], None)),
         Some(Length::Metres(metres)) => metres,
     };
     let grid = view.grid;
@@ -80,12 +82,12 @@ pub(crate) fn burn(
     window
         .range(Y)
         .for_each(|row| paint(if is_known { background } else { f64::NAN }, row, window.range(X)));
-    if let Some(labelled) = labelled {
-        labelled.burn(grid, window, &Style::default(), &mut |_, row, columns| {
-            paint(background, row, columns)
-        })?;
-    }
     let style = style(view, layer, window)?;
+    if let Some(labelled) = labelled {
+        let plain = Style { elastic: style.elastic, ..Style::default() };
+        labelled
+            .burn(grid, window, &plain, &mut |_, row, columns| paint(background, row, columns))?;
+    }
     let mut count = 0.0;
     let files = view.label_files(layer, &reach(window, &style))?;
     let may_repeat =
@@ -112,7 +114,8 @@ pub(crate) fn burn(
 }
 
 fn reach(window: &Window, style: &Style) -> Window {
-    window.grown([0, style.buffer[1].ceil() as i64, style.buffer[0].ceil() as i64])
+    let [across, down] = style.buffer.map(|buffer| (buffer + style.displacement()).ceil() as i64);
+    window.grown([0, down, across])
 }
 
 fn boxes<'a>(
@@ -123,7 +126,7 @@ fn boxes<'a>(
     let style = style(view, layer, window)?;
     let mut all = Vec::new();
     for file in view.label_files(layer, &reach(window, &style))? {
-        let found = file.features.boxes(view.grid, window, &style)?;
+        let found = file.features.boxes(view.grid, window, &style, |_| true)?;
         all.extend(found.into_iter().map(|(feature, bounds)| (file, feature, bounds)));
     }
     Ok(without_repeats(all))
@@ -152,16 +155,37 @@ fn without_repeats(all: Vec<(&LabelFile, usize, Bounds)>) -> Vec<(&LabelFile, us
     (0..all.len()).filter(|&place| !is_repeat(place)).map(|place| all[place]).collect()
 }
 
-/// The bounds, on the view's grid, and the class of each feature in the window that has one.
+/// The bounds, on the view's grid, and the class of each feature in the window that has one. With
+/// `wholes`, also the bounds of all of it, as far as that lies within so many windows.
 pub(crate) fn feature_boxes(
     view: View,
     layer: usize,
     window: &Window,
-) -> Result<Vec<(Bounds, i64)>> {
-    let classed = boxes(view, layer, window)?
-        .into_iter()
-        .filter(|(file, feature, _)| !file.value(*feature).is_nan());
-    Ok(classed.map(|(file, feature, bounds)| (bounds, file.value(feature) as i64)).collect())
+    wholes: Option<i64>,
+) -> Result<Vec<([Bounds; 2], i64)>> {
+    let mut inside = boxes(view, layer, window)?;
+    inside.retain(|(file, feature, _)| !file.value(*feature).is_nan());
+    let is_cut = |it: &(_, _, Bounds)| !Bounds::of_window(window).grown(-1e-3).contains(&it.2);
+    let mut uncut = HashMap::new();
+    if let Some(count) = wholes.filter(|_| inside.iter().any(is_cut)) {
+        let [_, height, width] = window.shape();
+        let around = window.grown([0, count * height, count * width]);
+        let style = style(view, layer, &around)?;
+        for same in inside.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
+            let (file, cut) = (
+                same[0].0,
+                HashSet::<_>::from_iter(same.iter().filter(|it| is_cut(it)).map(|it| it.1)),
+            );
+            let found = file.features.boxes(view.grid, &around, &style, |it| cut.contains(&it))?;
+            uncut
+                .extend(found.into_iter().map(|(feature, all)| ((&raw const *file, feature), all)));
+        }
+    }
+    let with_whole = |(file, feature, bounds): (&LabelFile, usize, Bounds)| {
+        let whole = uncut.get(&(&raw const *file, feature)).copied().unwrap_or(bounds);
+        ([bounds, whole], file.value(feature) as i64)
+    };
+    Ok(inside.into_iter().map(with_whole).collect())
 }
 
 /// The value of the point or line nearest to the window's centre, else of the ground there; NaN if

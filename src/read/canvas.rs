@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::format::Pixels;
-use crate::format::{DataType, Value, for_type};
-use crate::geometry::{Index, Window, X, Y, Z};
+use crate::format::{DataType, Number, Value, for_type};
+use crate::geometry::{Index, Region, Window, X, Y, Z};
 
 /// No file covers the pixel. The states are ordered, and a better one replaces a worse.
 pub(crate) const EMPTY: u8 = 0;
@@ -51,6 +51,23 @@ impl<'a> Iterator for Rows<'a> {
 
 pub(crate) fn are_all_valid(states: &[u8]) -> bool {
     states.iter().fold(VALID, |worst, &state| worst.min(state)) == VALID
+}
+
+/// Puts `value` into all bands of `window` where it meets `region`, and empties the states there.
+pub(crate) fn blank(
+    region: &Region,
+    window: &Window,
+    (data_type, value): (DataType, Number),
+    values: &mut [u8],
+    mut states: Option<&mut [u8]>,
+) {
+    let size = data_type.size();
+    for span in region.windows().flat_map(|part| window.spans(&part)) {
+        for band in values.chunks_exact_mut(window.volume() * size) {
+            data_type.fill(&mut band[span.start * size..span.end * size], value);
+        }
+        states.iter_mut().for_each(|states| states[span.clone()].fill(EMPTY));
+    }
 }
 
 /// A file's own numbers in `window`, band after band.

@@ -10,14 +10,14 @@ use crate::budget::HANDLE_ROOM;
 use crate::dataset::{Asset, BandGroup, Dataset, Kind, Source, Translation};
 use crate::error::Result;
 use crate::geometry::{Index, Window, X, aligned_copies};
-use crate::runtime::{Bytes, THREAD_BYTES, parallel_with, system};
+use crate::runtime::{Bytes, THREAD_BYTES, cores, parallel_with};
 use crate::storage::Address;
 
 /// Threads that wait on the network need no core.
 const REMOTE_THREADS: usize = 16;
 
 /// The memory that reading a dataset takes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct MemoryEstimate {
     /// For each [`Reader`].
     pub reader: usize,
@@ -143,7 +143,7 @@ impl MemoryEstimate {
 
     /// The threads to use if the user does not say.
     pub(crate) fn usual_threads(&self) -> usize {
-        if self.is_remote { REMOTE_THREADS.max(system::cores()) } else { system::cores() }
+        if self.is_remote { REMOTE_THREADS.max(cores(None)) } else { cores(None) }
     }
 
     /// Ends a sentence about what a budget must hold.

@@ -6,9 +6,11 @@
 mod blocks;
 mod burn;
 mod canvas;
+mod deform;
 mod estimate;
 mod missing;
 mod mosaic;
+mod places;
 mod plan;
 mod prefetch;
 mod resample;
@@ -17,9 +19,11 @@ mod translate;
 mod warp;
 
 pub(crate) use burn::{burn, feature_boxes, target_value};
-pub(crate) use canvas::{EMPTY, INVALID, VALID, are_all_valid};
+pub(crate) use canvas::{EMPTY, INVALID, VALID, are_all_valid, blank};
+pub(crate) use deform::{Upright, deform};
 pub(crate) use estimate::{MemoryEstimate, with_readers};
 pub(crate) use mosaic::Reader;
+pub(crate) use places::{MAX_GROWTH, Places, ToSource};
 pub(crate) use plan::Mosaic;
 pub(crate) use prefetch::{Fetches, PrefetchHint, WANT_BYTES};
-pub(crate) use sample::SampleReads;
+pub(crate) use sample::{Deformed, SampleReads};

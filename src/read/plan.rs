@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::places::ToSource;
 use super::warp::{self, Tile};
 use crate::dataset::{Asset, BandGroup, Kind, Opened, Resampling, Source, Translation, View};
 use crate::error::Result;
@@ -15,6 +16,8 @@ use crate::storage::Address;
 pub(crate) struct Mosaic {
     pub layer: usize,
     pub window: Window,
+    /// From the scene's grid to that of `window`.
+    pub to_source: ToSource,
     /// From the top down.
     pub(super) assets: Vec<AssetRead>,
     /// Whether every value is sure to be written.
@@ -136,6 +139,7 @@ impl Mosaic {
         let mut mosaic = Self {
             layer,
             window: *window,
+            to_source: ToSource::SAME,
             assets: Vec::with_capacity(assets.len().min(4)),
             is_full: true,
             time: None,

@@ -1,9 +1,9 @@
 //! The plan of a whole sample: every layer, at one position.
 
-use super::Mosaic;
-use crate::dataset::{Dataset, SampleWindows, Stack, View};
+use super::{Mosaic, ToSource};
+use crate::dataset::{Asset, Dataset, SampleWindows, Stack, View};
 use crate::error::Result;
-use crate::geometry::{Index, Region, Window};
+use crate::geometry::{Deformation, Grid, Index, Region, Window};
 use crate::runtime::Random;
 
 pub(crate) struct SampleReads {
@@ -13,48 +13,81 @@ pub(crate) struct SampleReads {
     pub mosaics: Vec<Mosaic>,
     /// What padded windows reach of other parts' ground, and so must not show.
     pub forbidden: Region,
+    pub deformed: Option<Box<Deformed>>,
+}
+
+/// What a rotated, scaled or bent sample has beside that.
+pub(crate) struct Deformed {
+    pub deformation: Deformation,
+    /// The upright windows that are read.
+    pub footprints: SampleWindows,
+    /// That of the sample's own pixels, but for their displacement.
+    grid: Grid,
 }
 
 impl SampleReads {
     /// A stack takes dates at random if there is a generator, and evenly spread if not, among
-    /// those that are fit: `is_fit` gets the sample's windows, a stack and one of its dates.
+    /// those that are fit: `is_fit` gets the sample's windows, a stack and one of its dates. A
+    /// deformation comes with its footprints.
     pub(crate) fn new(
         dataset: &Dataset,
-        windows: SampleWindows,
-        position: Index,
+        (delivered, position): (SampleWindows, Index),
+        deformation: Option<(Deformation, SampleWindows)>,
         mut random: Option<&mut Random>,
         mut is_fit: impl FnMut(&SampleWindows, &Stack, usize) -> Result<bool>,
     ) -> Result<Self> {
+        let deformed = deformation.map(|(deformation, footprints)| {
+            let (deformation, scene) =
+                (deformation.shifted(position), dataset.grid(&delivered.placement));
+            let grid = Grid { affine: scene.affine.after(&deformation.affine()), ..scene.clone() };
+            Box::new(Deformed { deformation, footprints, grid })
+        });
+        let windows = deformed.as_ref().map_or(&delivered, |deformed| &deformed.footprints);
+        let hull = windows.hull().shifted(position);
+        let is_padded = !windows.guarded.contains(&windows.hull());
+        let allowed = if is_padded { dataset.allowed(windows, &hull)? } else { None };
+        let forbidden = allowed.map(|it| Region::from(hull).without(&it)).unwrap_or_default();
+        let plan = |view: View, layer, window: &Window, assets: &[&Asset]| {
+            // What is forbidden is blanked on the scene's grid.
+            let own = deformed.as_ref().filter(|_| forbidden.is_empty()).map(|deformed| {
+                ToSource::own_grid(view.grid, window, assets, deformed.deformation.has_depth)
+            });
+            let Some((grid, to_source, window)) = own.transpose()?.flatten() else {
+                return Mosaic::new(view, layer, window, assets);
+            };
+            let view = View { grid: &grid, extent: &window, ..view };
+            Ok(Mosaic { to_source, ..Mosaic::new(view, layer, &window, assets)? })
+        };
         let mut mosaics = Vec::with_capacity(windows.layers.len());
         let layers = dataset.layers().iter().enumerate();
         for (number, _) in layers.filter(|(_, it)| !it.assets().is_empty() && !it.is_stack()) {
             let (view, window) = windows.layer(dataset, number, position);
-            mosaics.push(Mosaic::of_layer(view, number, &window)?);
+            mosaics.push(plan(view, number, &window, &view.assets(number, &window)?)?);
         }
         for layers in dataset.stacks() {
-            let stack = dataset.stack_at(&windows, layers, position)?;
-            let is_fit = |date| is_fit(&windows, &stack, date);
+            let stack = dataset.stack_at(windows, layers, position)?;
+            let is_fit = |date| is_fit(windows, &stack, date);
             let depth = dataset.stack_depth(layers);
             let chosen = choose(depth, stack.len(), random.as_deref_mut(), is_fit)?;
             for (place, &layer) in layers.iter().enumerate() {
                 let (view, window) = windows.layer(dataset, layer, position);
                 for date in spread(dataset.stack_depth(&[layer]), &chosen) {
                     let assets = stack.on(date).nth(place).map_or(&[][..], |(_, assets)| assets);
-                    mosaics.push(Mosaic::new(view, layer, &window, assets)?);
+                    mosaics.push(plan(view, layer, &window, assets)?);
                 }
             }
         }
         mosaics.sort_by_key(|mosaic| mosaic.layer);
-        let hull = windows.hull().shifted(position);
-        let is_padded = !windows.guarded.contains(&windows.hull());
-        let allowed = if is_padded { dataset.allowed(&windows, &hull)? } else { None };
-        let forbidden = allowed.map(|allowed| Region::from(hull).without(&allowed));
-        Ok(Self { position, windows, mosaics, forbidden: forbidden.unwrap_or_default() })
+        Ok(Self { position, windows: delivered, mosaics, forbidden, deformed })
     }
 
-    /// A layer's grid and files, and its window there.
+    /// The grid on which a layer is delivered, its files, and its window there.
     pub(crate) fn layer<'a>(&'a self, dataset: &'a Dataset, layer: usize) -> (View<'a>, Window) {
-        self.windows.layer(dataset, layer, self.position)
+        let (view, window) = self.windows.layer(dataset, layer, self.position);
+        let Some(Deformed { deformation, grid, .. }) = self.deformed.as_deref() else {
+            return (view, window);
+        };
+        (View { grid, deformation: Some(deformation), ..view }, window)
     }
 
     pub(crate) fn anchor(&self) -> Window {

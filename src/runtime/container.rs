@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::OnceLock;
 
-use super::Bytes;
+use super::{Bytes, system};
 
 const USUAL_BUDGET_MIB: u64 = 512;
 const LEAST_BUDGET_MIB: u64 = 32;
@@ -21,9 +21,16 @@ pub(crate) fn memory_limit() -> Option<u64> {
     })
 }
 
-/// The budget where the user sets none.
+/// The budget where the user sets none, for a job that needs no more.
 pub(crate) fn default_budget() -> Bytes {
     budget_within(memory_limit())
+}
+
+/// The same for a job that could use `wanted` bytes, as one of `ranks` on this machine.
+pub(crate) fn budget_for(wanted: usize, ranks: usize) -> Bytes {
+    let all = system::physical_memory().min(memory_limit().unwrap_or(u64::MAX));
+    let most = (all / SHARE_DIVISOR / ranks as u64) >> 20;
+    Bytes(Bytes::mib((wanted as u64).div_ceil(1 << 20).min(most)).0.max(default_budget().0))
 }
 
 fn budget_within(limit: Option<u64>) -> Bytes {

@@ -11,7 +11,7 @@ use std::thread::{Builder, JoinHandle};
 
 use crossbeam_channel::RecvTimeoutError::Timeout;
 
-use super::{POLL, lock, report, system};
+use super::{POLL, cores, lock, report};
 use crate::error::{Error, ErrorKind, Result, error};
 
 thread_local! {
@@ -84,14 +84,22 @@ pub(crate) fn catch_panic<T>(kind: ErrorKind, work: impl FnOnce() -> Result<T>) 
     })
 }
 
+/// Jobs that hold no lease must fit the allowance beside the budget.
+pub(crate) const MAX_UNLEASED_THREADS: usize = 64;
+
 /// `work(0..count)` on the machine's cores, in order.
 pub(crate) fn parallel_map<T: Send>(
     task: &str,
     count: usize,
     work: impl Fn(usize) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    // These jobs hold no lease, so their threads must fit the allowance beside the budget.
-    parallel_with(task, count, system::cores().min(8), || (), |(), index| work(index))
+    parallel_with(
+        task,
+        count,
+        cores(None).min(MAX_UNLEASED_THREADS),
+        || (),
+        |(), index| work(index),
+    )
 }
 
 /// `work(0..count)` on up to `threads` threads, each with a state of its own. The error is that of
@@ -106,7 +114,7 @@ pub(crate) fn parallel_with<S, T: Send>(
     let next = AtomicUsize::new(0);
     let results = Mutex::new(Vec::new());
     let run = || {
-        let mut state = start();
+        let (mut state, mut own) = (start(), Vec::new());
         while let index = next.fetch_add(1, Relaxed)
             && index < count
             && check_cancel().is_ok()
@@ -115,8 +123,10 @@ pub(crate) fn parallel_with<S, T: Send>(
             if result.is_err() {
                 next.fetch_max(count, Relaxed);
             }
-            lock(&results).push((index, result));
+            own.push((index, result));
         }
+        let all = &mut *lock(&results);
+        if all.is_empty() { *all = own } else { all.append(&mut own) }
     };
     std::thread::scope(|scope| -> Result<()> {
         // An early return drops the group, which cancels the threads that the scope waits for.
@@ -130,12 +140,12 @@ pub(crate) fn parallel_with<S, T: Send>(
             builder.spawn_scoped(scope, work).map_err(refused)?;
         }
         while all_ended.recv_timeout(POLL) == Err(Timeout) {
-            let done = lock(&results).len();
+            let done = next.load(Relaxed).saturating_sub(threads).min(count);
             report(task, done as u64, count as u64)?;
         }
         Ok(())
     })?;
     let mut results = std::mem::take(&mut *lock(&results));
-    results.sort_unstable_by_key(|(index, _)| *index);
+    results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
 }

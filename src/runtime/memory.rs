@@ -20,6 +20,11 @@ pub(crate) struct MemoryPlan {
 }
 
 impl MemoryPlan {
+    /// One that leases nothing, to see what `spare` bytes would allow.
+    pub(crate) fn trial(spare: usize) -> Self {
+        Self { spare, required: 0, optional: 0 }
+    }
+
     /// The bytes that it may still take.
     pub(crate) fn spare(&self) -> usize {
         self.spare

@@ -10,6 +10,7 @@ mod memory;
 mod pages;
 mod progress;
 mod random;
+mod ranks;
 mod scratch;
 mod simd;
 pub(crate) mod system;
@@ -21,14 +22,18 @@ use std::time::Duration;
 
 pub use bytes::Bytes;
 pub(crate) use digest::Digest;
-pub(crate) use executor::{Threads, catch_panic, check_cancel, go_on, parallel_map, parallel_with};
+pub(crate) use executor::{
+    MAX_UNLEASED_THREADS, Threads, catch_panic, check_cancel, go_on, parallel_map, parallel_with,
+};
 pub(crate) use fork::{PerProcess, Running};
 pub(crate) use gdal_guard::{GdalSettings, gdal_message, with_gdal, with_proj};
 pub(crate) use memory::{Lease, Memory, MemoryPlan};
 pub(crate) use pages::Pages;
 pub(crate) use progress::report;
 pub use progress::{Progress, watch};
-pub(crate) use random::{Purpose, Random, permute};
+pub(crate) use random::{Purpose, Random, permute, scramble};
+pub(crate) use ranks::Share;
+pub use ranks::cores;
 pub(crate) use scratch::{Scratch, mapping};
 pub(crate) use simd::{copy_row, vectorised};
 

@@ -13,6 +13,7 @@ pub(crate) enum Purpose {
     Position = 2,
     Order = 3,
     Sample = 4,
+    Deformation = 5,
 }
 
 pub(crate) struct Random(ChaCha8Rng);
@@ -38,6 +39,15 @@ impl Random {
     /// A number in `[0, 1)`.
     pub(crate) fn unit(&mut self) -> f64 {
         (self.next() >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    pub(crate) fn between(&mut self, [low, high]: [f64; 2]) -> f64 {
+        low + (high - low) * self.unit()
+    }
+
+    /// Even in its logarithm, so that halving is as likely as doubling.
+    pub(crate) fn factor_between(&mut self, [low, high]: [f64; 2]) -> f64 {
+        low * (high / low).powf(self.unit())
     }
 
     pub(crate) fn shuffle<T>(&mut self, items: &mut [T]) {
@@ -67,7 +77,7 @@ pub(crate) fn permute(index: u64, count: u64, keys: &mut Random) -> u64 {
 }
 
 /// The SplitMix64 finaliser.
-fn scramble(value: u64) -> u64 {
+pub(crate) fn scramble(value: u64) -> u64 {
     let value = (value ^ (value >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let value = (value ^ (value >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     value ^ (value >> 31)

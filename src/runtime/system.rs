@@ -2,8 +2,32 @@
 #![allow(unsafe_code)]
 
 /// The cores that this process may use, within its affinity and its container's quota.
-pub(crate) fn cores() -> usize {
+pub(crate) fn usable_cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// The cores on which a process may run, whatever its quota. This one has the number 0.
+#[cfg(target_os = "linux")]
+pub(super) fn allowed_cores(process: u32) -> Option<usize> {
+    // SAFETY: the set is plain data, valid for writing, and of the size that is claimed.
+    unsafe {
+        let mut set: libc::cpu_set_t = std::mem::zeroed();
+        let status = libc::sched_getaffinity(process as _, size_of_val(&set), &raw mut set);
+        (status == 0).then(|| libc::CPU_COUNT(&set) as usize)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn allowed_cores(_: u32) -> Option<usize> {
+    None
+}
+
+/// The bytes of the machine's memory.
+pub(super) fn physical_memory() -> u64 {
+    // SAFETY: `sysconf` has no preconditions.
+    let sizes =
+        [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+    sizes.into_iter().map(|size| u64::try_from(size).unwrap_or(0)).product()
 }
 
 /// The nanoseconds for which this thread has run.

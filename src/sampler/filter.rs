@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Position, SampleSpace};
 use crate::dataset::{Dataset, SampleWindows, Stack, View};
 use crate::error::{Result, bail};
-use crate::geometry::{Region, Window};
+use crate::geometry::{Deformation, Region, Window};
 use crate::read::{Mosaic, Reader, VALID};
 use crate::survey::{Measure, Tally, reading_tile};
 
@@ -27,22 +27,31 @@ impl Filter {
             .transpose()
     }
 
+    /// One for the footprint of a deformed anchor. It allows as many invalid pixels there as the
+    /// anchor could show, wherever they lie.
+    pub(crate) fn over_footprint(&self, deformation: &Deformation, anchor: &Window) -> Self {
+        let invalid = (1.0 - self.share) * anchor.volume() as f64 * deformation.pixels_in_one();
+        Self {
+            share: 1.0 - invalid / deformation.footprint(anchor).volume() as f64,
+            ..self.clone()
+        }
+    }
+
     /// Whether enough of the anchor is valid, and on enough dates of each stack. Of a padded
     /// window, only its `ground` can be.
     pub(super) fn passes(
         &self,
         space: &SampleSpace,
         reader: &mut Reader,
-        position: Position,
+        (position, windows): (Position, &SampleWindows),
         ground: Option<&Region>,
     ) -> Result<bool> {
         let dataset = &space.dataset;
-        let windows = space.windows(position.placement)?;
         let anchor = windows.anchor.shifted(position.start);
         let needed = self.needed(&anchor);
         let [invalid, mut valid] = match ground {
             Some(ground) => [anchor.volume() as u64 - ground.volume(), 0],
-            None => self.surveyed(space, position.placement, &windows, &anchor)?,
+            None => self.surveyed(space, position.placement, windows, &anchor)?,
         };
         // Pixels are read only where the survey cannot tell. A stack counts as its mosaic here.
         if valid < needed && anchor.volume() as u64 - invalid >= needed {
@@ -59,7 +68,7 @@ impl Filter {
         let is_measured = |layer: &usize| self.measure.layers().contains(layer);
         for layers in dataset.stacks().iter().filter(|layers| layers.iter().any(is_measured)) {
             let (view, mut lacking) = (windows.view(dataset), dataset.stack_depth(layers));
-            let stack = dataset.stack_at(&windows, layers, position.start)?;
+            let stack = dataset.stack_at(windows, layers, position.start)?;
             for date in 0..stack.len() {
                 if lacking > 0 && self.passes_date(view, reader, (&stack, date), &anchor, ground)? {
                     lacking -= 1;

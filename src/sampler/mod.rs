@@ -1,5 +1,6 @@
 //! From seed, epoch and index to a window, with no state that changes.
 
+mod deformations;
 mod filter;
 mod grid;
 mod random;
@@ -8,6 +9,8 @@ mod source;
 mod space;
 mod warnings;
 
+pub use deformations::Elastic;
+pub(crate) use filter::Filter;
 pub use grid::GridSampler;
 pub(crate) use grid::Tiling;
 pub use random::{Align, Order, RandomSampler, Weight};

@@ -3,9 +3,10 @@
 use std::array::from_fn;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::deformations::Deformations;
 use crate::dataset::{Dataset, Placement, SampleShape, SampleWindows};
 use crate::error::{Result, bail};
-use crate::geometry::{Bounds, Grid, Index, Projection, Size, Window, X, Y, Z};
+use crate::geometry::{Bounds, Deformation, Grid, Index, Projection, Size, Window, X, Y, Z};
 
 /// The windows of one size that a dataset or a part can give.
 ///
@@ -14,6 +15,9 @@ use crate::geometry::{Bounds, Grid, Index, Projection, Size, Window, X, Y, Z};
 pub struct SampleSpace {
     pub(crate) dataset: Dataset,
     pub(crate) shape: SampleShape,
+    pub(crate) deformations: Option<Deformations>,
+    /// How many times each sample is read, each with its own random choices.
+    pub(crate) views: usize,
     id: u64,
 }
 
@@ -23,7 +27,9 @@ pub struct Position {
     pub(crate) placement: usize,
     /// The first pixel of the anchor, on the grid of the placement's scene.
     pub(crate) start: Index,
-    space: u64,
+    /// The seed of its deformations, if the space has any.
+    pub(super) deformation: u64,
+    pub(super) space: u64,
 }
 
 impl SampleSpace {
@@ -31,7 +37,8 @@ impl SampleSpace {
     pub fn new(dataset: &Dataset, size: impl Into<Size>) -> Result<Self> {
         static MADE: AtomicU64 = AtomicU64::new(0);
         let shape = SampleShape::new(dataset, &size.into(), false)?;
-        Ok(Self { dataset: dataset.clone(), shape, id: MADE.fetch_add(1, Ordering::Relaxed) })
+        let id = MADE.fetch_add(1, Ordering::Relaxed);
+        Ok(Self { dataset: dataset.clone(), shape, deformations: None, views: 1, id })
     }
 
     /// The path and the shape, as z, y and x, of each file of the first image layer.
@@ -82,7 +89,7 @@ impl SampleSpace {
 
     /// The caller has made sure that a window fits there.
     pub(crate) fn position(&self, placement: usize, start: Index) -> Position {
-        Position { placement, start, space: self.id }
+        Position { placement, start, deformation: 0, space: self.id }
     }
 
     pub(super) fn has(&self, position: &Position) -> bool {
@@ -95,6 +102,16 @@ impl SampleSpace {
 
     pub(crate) fn windows(&self, placement: usize) -> Result<SampleWindows> {
         self.dataset.sample_windows(self.placement(placement), &self.shape)
+    }
+
+    /// How one view of a sample is deformed, as if it were at position 0.
+    pub(crate) fn deformation(
+        &self,
+        windows: &SampleWindows,
+        position: Position,
+        view: usize,
+    ) -> Option<Deformation> {
+        Some(self.deformations.as_ref()?.draw(&self.dataset, windows, (position.deformation, view)))
     }
 
     /// The pixels of a sample's anchor.

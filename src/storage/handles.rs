@@ -44,7 +44,7 @@ struct Pool {
 impl Handles {
     pub(super) fn new(max_open: usize, max_weight: usize) -> Self {
         let pool = Pool { idle: LruCache::unbounded(), open: 0, idle_weight: 0, spares: 0 };
-        let max_spares = SPARES_PER_CORE * system::cores();
+        let max_spares = SPARES_PER_CORE * system::usable_cores();
         Self {
             max_open,
             max_spares,

@@ -27,7 +27,7 @@ struct RingPool {
 
 impl Rings {
     pub(super) fn new(max_open: usize) -> Self {
-        let most = (max_open / SHARE_DIVISOR).min(system::cores());
+        let most = (max_open / SHARE_DIVISOR).min(system::usable_cores());
         Self { most, pool: Mutex::new(RingPool { idle: Vec::new(), room: most }) }
     }
 

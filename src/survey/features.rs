@@ -30,7 +30,7 @@ pub(crate) fn feature_centres(dataset: &Dataset, layer: usize) -> Result<Vec<Fea
         let usable = dataset.usable(placement, ground)?;
         let z = ground.start[Z].midpoint(ground.end[Z] - 1);
         for file in files.into_iter().filter(|_| !usable.is_empty()) {
-            let boxes = file.features.boxes(grid, &usable.hull(), &Style::default())?;
+            let boxes = file.features.boxes(grid, &usable.hull(), &Style::default(), |_| true)?;
             let mut centres = Vec::from_iter(boxes.iter().map(|own| file.features.centre(own.0)));
             let projection = Projection::new(file.features.grid(), grid);
             projection.near(Bounds::of_window(ground).centre()).apply(&mut centres)?;

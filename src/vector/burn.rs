@@ -10,7 +10,8 @@ use super::raster::Spans;
 use super::view::{View, ViewPath};
 use crate::error::Result;
 use crate::geometry::{
-    Affine, Bounds, Grid, Point, Ring, Scale, Window, between, distance, edges, encloses,
+    Affine, Bounds, Displacement, Grid, Point, Ring, Scale, Window, between, distance, edges,
+    encloses,
 };
 
 /// The corners of the polygon that stands for a round buffer.
@@ -29,6 +30,15 @@ pub(crate) struct Style {
     /// The radius on the ground, where it takes more pixels in some places than in others. `buffer`
     /// is then the most that it takes.
     pub metres: Option<f64>,
+    /// What displaces the window's pixels on their grid.
+    pub elastic: Option<Displacement>,
+}
+
+impl Style {
+    /// The most pixels by which that moves one along an axis.
+    pub(crate) fn displacement(&self) -> f64 {
+        self.elastic.iter().flat_map(Displacement::reach).fold(0.0, f64::max)
+    }
 }
 
 /// What a feature is made of, once lines and points are buffered.
@@ -48,7 +58,7 @@ impl Features {
         style: &Style,
         paint: &mut dyn FnMut(usize, i64, Range<i64>),
     ) -> Result<()> {
-        let drawing = Drawing::new(self, grid, window, style)?;
+        let drawing = Drawing::new(self, grid, window, style, |_| true)?;
         let mut spans = Spans::new(window);
         for paths in drawing.features() {
             drawing.primitives(paths, |primitive| match primitive {
@@ -66,7 +76,7 @@ impl Features {
 
     /// Whether any feature meets `window` of `grid`.
     pub(crate) fn meets(&self, grid: &Grid, window: &Window) -> Result<bool> {
-        let drawing = Drawing::new(self, grid, window, &Style::default())?;
+        let drawing = Drawing::new(self, grid, window, &Style::default(), |_| true)?;
         Ok(drawing.boxes(window).next().is_some())
     }
 
@@ -77,8 +87,9 @@ impl Features {
         grid: &Grid,
         window: &Window,
         style: &Style,
+        is_wanted: impl Fn(usize) -> bool,
     ) -> Result<Vec<(usize, Bounds)>> {
-        Ok(Drawing::new(self, grid, window, style)?.boxes(window).collect())
+        Ok(Drawing::new(self, grid, window, style, is_wanted)?.boxes(window).collect())
     }
 }
 
@@ -93,18 +104,21 @@ struct Drawing<'a> {
 }
 
 impl<'a> Drawing<'a> {
-    fn new(features: &Features, grid: &'a Grid, window: &Window, style: &Style) -> Result<Self> {
+    fn new(
+        features: &Features,
+        grid: &'a Grid,
+        window: &Window,
+        style: &Style,
+        is_wanted: impl Fn(usize) -> bool,
+    ) -> Result<Self> {
         let [across, down] = style.buffer;
         // Bresenham's line strays over a pixel from the true one.
         let area = Bounds::of_window(window).grown(across.max(down) + 2.0);
         let pen = (across > 0.0 && down > 0.0).then(|| pen(&Affine::scaling([across, down])));
-        Ok(Self {
-            grid,
-            metres: style.metres,
-            view: View::new(features, grid, &area, style.all_touched)?,
-            area,
-            pen,
-        })
+        let around = area.grown(style.displacement());
+        let mut view = View::new(features, grid, &around, style.all_touched, is_wanted)?;
+        style.elastic.iter().for_each(|elastic| view.bend(elastic, &around));
+        Ok(Self { grid, metres: style.metres, view, area, pen })
     }
 
     fn boxes(&self, window: &Window) -> impl Iterator<Item = (usize, Bounds)> {

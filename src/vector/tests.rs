@@ -16,7 +16,7 @@ use crate::runtime::{Purpose, Random, with_gdal};
 use crate::storage::Address;
 
 const WHOLE: Window = Window { start: [0; 3], end: [1, 64, 64] };
-const TOUCHED: Style = Style { all_touched: true, buffer: [0.0; 2], metres: None };
+const TOUCHED: Style = Style { all_touched: true, buffer: [0.0; 2], metres: None, elastic: None };
 
 fn random(seed: u64) -> Random {
     Random::new(Purpose::Sample, seed, 0, 0)
@@ -309,7 +309,7 @@ fn boxes_are_those_of_the_intersections() {
             let bounds = parts.filter(|(_, part)| !part.is_empty()).map(|(n, p)| (n, p.envelope()));
             bounds.map(|(n, it)| (n, [it.MinX, it.MinY, it.MaxX, it.MaxY])).collect()
         });
-        let boxes = features.boxes(features.grid(), &window, &Style::default()).unwrap();
+        let boxes = features.boxes(features.grid(), &window, &Style::default(), |_| true).unwrap();
         assert_eq!(boxes.len(), expected.len());
         for ((feature, bounds), (n, sides)) in boxes.into_iter().zip(expected) {
             let error = distance(bounds.min, [sides[0], sides[1]])
@@ -327,7 +327,8 @@ fn a_window_sees_little_of_a_long_ring() {
     for (start, filled) in [([0, 0, 0], 64), ([0, -32, 9968], 32), ([0, 9000, 9000], 0)] {
         let window = WHOLE.shifted(start);
         let view =
-            View::new(&features, features.grid(), &Bounds::of_window(&window), false).unwrap();
+            View::new(&features, features.grid(), &Bounds::of_window(&window), false, |_| true)
+                .unwrap();
         assert!(view.points(&view.paths[0]).len() < 400);
         let pixels = burnt(&features, features.grid(), &window, &Style::default());
         assert_eq!(pixels.iter().sum::<u32>(), filled * 64);
@@ -347,7 +348,7 @@ fn pixel_boxes_stay_whole_on_their_image() {
     let grid = north_up(Some("EPSG:32617"), [404_211.9, 3_285_142.9], 0.1);
     let features = sets[0].1.placed_on(grid.clone());
     assert_eq!(features.labels()[features.label_of(0)], Label::Number(2.5));
-    let boxes = features.boxes(&grid, &WHOLE, &Style::default()).unwrap();
+    let boxes = features.boxes(&grid, &WHOLE, &Style::default(), |_| true).unwrap();
     assert_eq!(boxes, [(0, Bounds { min: [3.0, 4.0], max: [64.0, 9.0] })]);
 }
 

@@ -8,7 +8,8 @@ use super::Features;
 use super::paths::PathKind;
 use crate::error::{Result, error};
 use crate::geometry::{
-    Affine, Bounds, Grid, Point, Projection, Ring, Window, X, Y, Zone, distance,
+    Affine, Bounds, Displacement, Grid, Point, Projection, Ring, Window, X, Y, Zone, between,
+    distance,
 };
 use crate::runtime::with_gdal;
 
@@ -18,6 +19,9 @@ const SMALL_METRES: f64 = 2e5;
 const JUMP: f64 = 20.0;
 /// How far inside its pixels a box stays, so that it touches no others.
 const INSET: f64 = 1e-3;
+
+/// An edge that is bent has this many straight pieces from one control point to the next.
+const PIECES: f64 = 12.0;
 
 /// Paths in file order. They are true within the area asked for, and coarse beyond it.
 #[derive(Default)]
@@ -41,6 +45,7 @@ impl View {
         grid: &Grid,
         area: &Bounds,
         all_touched: bool,
+        is_wanted: impl Fn(usize) -> bool,
     ) -> Result<Self> {
         let own = features.grid();
         let paths = features.paths();
@@ -51,6 +56,7 @@ impl View {
             let turns = if grid.wrap().is_some() { turns } else { 0 };
             hits.extend(paths.near(area).map(|number| (paths.get(number).part, turns, number)));
         }
+        hits.retain(|hit| is_wanted(paths.get(hit.2).feature as usize));
         hits.sort_unstable();
         hits.dedup();
 
@@ -76,6 +82,28 @@ impl View {
 
     pub(super) fn points(&self, path: &ViewPath) -> &[Point] {
         &self.points[path.points.clone()]
+    }
+
+    /// Moves each point to the pixel that is displaced there. Within `area`, edges become curves.
+    pub(super) fn bend(&mut self, elastic: &Displacement, area: &Bounds) {
+        let step = elastic.spacing[Y].min(elastic.spacing[X]) / PIECES;
+        let straight = std::mem::take(&mut self.points);
+        for path in &mut self.paths {
+            let (start, own) = (self.points.len(), &straight[path.points.clone()]);
+            for (at, &point) in own.iter().enumerate() {
+                self.points.push(point);
+                let next = own.get(at + 1).filter(|next| distance(point, **next) > step);
+                if let Some([a, b]) = next.and_then(|&next| area.clip_segment(point, next)) {
+                    let count = (distance(a, b) / step).ceil().max(1.0) as u32;
+                    let along = |piece| between(a, b, f64::from(piece) / f64::from(count));
+                    self.points.extend((0..=count).map(along));
+                }
+            }
+            path.points = start..self.points.len();
+        }
+        for point in self.points.iter_mut().filter(|point| area.grown(1.0).holds(**point)) {
+            *point = elastic.undo(*point);
+        }
     }
 
     fn project(&mut self, features: &Features, grid: &Grid, area: &Bounds) -> Result<()> {

@@ -8,7 +8,7 @@ use super::blocks::{BlockId, BlockLayout, Buffer, BufferPool, EncodeBuffers, Wri
 use super::options::WriteOptions;
 use super::target::Target;
 use crate::error::{Error, ErrorKind, Result};
-use crate::runtime::{MemoryPlan, POLL, Threads, catch_panic, check_cancel, system};
+use crate::runtime::{MemoryPlan, POLL, Threads, catch_panic, check_cancel, cores};
 
 /// The blocks that may wait while every thread is busy.
 const WAITING_BLOCKS: usize = 4;
@@ -37,7 +37,7 @@ impl StoreQueue {
         // The producer fills one block, and may copy and spill a fragment as large as an open one.
         plan.require((WAITING_BLOCKS + 1) * BufferPool::charge(layout.block_bytes()));
         plan.require(2 * BufferPool::charge(len));
-        let threads = options.threads.unwrap_or_else(system::cores).min(layout.blocks_before(1));
+        let threads = options.threads.unwrap_or_else(|| cores(None)).min(layout.blocks_before(1));
         let limits = WriteLimits::new(plan, layout, 0, threads);
         options.leave_room(plan);
         limits.with_open_blocks(plan, len, most)

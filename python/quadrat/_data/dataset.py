@@ -36,8 +36,8 @@ class Dataset(Rebuilt[_core.Dataset]):
         manifest: A CSV file with a row for each crop and a column of paths for each layer.
         index: A folder in which headers and surveys are saved, so that later starts read neither.
         skip_unreadable: Leaves out files whose headers cannot be read, with a warning.
-        memory: The budget of surveys and statistics, and the default of loaders. It is 512 MiB, or
-            a quarter of a container's limit if that is less. Given a `Budget`, they all share it.
+        memory: The budget of surveys, statistics and loaders. Given a `Budget`, they all share it.
+            By default loaders take what they need, and the rest 512 MiB or less.
         remote: How to reach remote files.
         base: The folder from which relative paths start; the working folder by default.
     """
@@ -104,9 +104,10 @@ class Dataset(Rebuilt[_core.Dataset]):
         return split._core.part(name)
 
     @property
-    def _memory(self) -> Bytes | Budget:
-        """What a job works in unless it is told otherwise."""
-        return self._budget or str(self.config["memory"])
+    def _memory(self) -> Bytes | Budget | None:
+        """What a job works in unless it is told otherwise, if the user has said."""
+        size: str | None = self.config["memory"]
+        return self._budget or size
 
     @property
     def config(self) -> dict[str, Any]:

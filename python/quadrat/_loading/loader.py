@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+import math
+import weakref
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from .. import _core
+from .._augmentation import Intensity
 from .._budget import Budget, take_budget
 from .._data.dataset import Dataset
 from .._data.stats import Stats
@@ -19,8 +22,13 @@ from ..errors import ConfigError
 from .batches import Batches
 from .meta import BatchMeta
 from .samples import sample_of, transformed
+from .stages import Device, Stages, Watch
+from .workers import Processes, Threads
 
 Normalize: TypeAlias = Stats | Mapping[str, tuple[Numbers, Numbers]]
+# The keywords that decide how much memory a loader needs, beside those that cast.
+SIZED = ("batch_size", "threads", "local_ranks", "valid", "ragged")
+TRANSFORM_OPTIONS = ("transform", "transform_workers", "transform_processes")
 
 
 class SampleOptions(TypedDict, total=False):
@@ -33,7 +41,11 @@ class SampleOptions(TypedDict, total=False):
     no_label: int | None
     flips: bool
     turns: bool
+    intensity: Intensity | None
+    min_visible: float | None
     transform: Transform | None
+    transform_workers: int | None
+    transform_processes: bool
     valid: bool
     counted: bool
     once: bool | None
@@ -51,12 +63,14 @@ class Loader:
     Args:
         sampler: The windows to read.
         batch_size: The samples in a batch, for this rank.
-        memory: A `Budget` to share, or the size of one of its own; by default the dataset's.
+        memory: A `Budget` to share, or the size of one of its own. The default is the dataset's,
+            or else what the batches and the cores need.
         budget: The same as a `Budget` given as `memory`.
-        threads: The most threads to use; by default one for each core.
+        threads: The most threads to use; by default one for each of this rank's cores.
         max_open_files: The most files that a budget of its own keeps open.
         rank: This process's number. It takes the samples `rank`, `rank + world_size` and so on.
         world_size: The number of processes.
+        local_ranks: The ranks that share this machine, unless their launcher says so.
         drop_last: Drops a last step that cannot be filled. By default only several ranks do so,
             and only in training; they pad a fixed sampler, and mark the padding in `meta`.
         cast: Gives images as float32 after their scale and offset, with 0 where they are invalid.
@@ -70,8 +84,14 @@ class Loader:
             is set; by default -100, which PyTorch's cross-entropy leaves out.
         flips: Mirrors each sample at random along each axis.
         turns: Turns each sample by a random number of quarter turns.
+        intensity: Changes the gain, shift, gamma and noise of cast images at random.
+        min_visible: Leaves out boxes of which a window shows less than this share.
         transform: `transform(sample, seed)` returns the sample, a dict, with any shapes and keys.
-            It runs last, on the calling thread. Take all randomness from `seed`.
+            It runs last, on several samples at once. Take all randomness from `seed`.
+        transform_workers: How many samples it gets at once; by default `threads`. With 0 it runs
+            on the calling thread.
+        transform_processes: Runs it in processes, not threads, as suits code that holds the GIL or
+            keeps state. They seed the global random generators for each sample.
         valid: Adds `LAYER_valid` for each layer: whether each pixel is valid.
         counted: Adds `counted`, which is true just once for each pixel over a grid's epoch.
         once: Gives each label just once over an epoch of all ranks, so that a plain metric is
@@ -92,6 +112,7 @@ class Loader:
         max_open_files: int | None = None,
         rank: int | None = None,
         world_size: int | None = None,
+        local_ranks: int | None = None,
         drop_last: bool | None = None,
         cast: bool = False,
         normalize: Normalize | None = None,
@@ -100,14 +121,24 @@ class Loader:
         no_label: int | None = None,
         flips: bool = False,
         turns: bool = False,
+        intensity: Intensity | None = None,
+        min_visible: float | None = None,
         transform: Transform | None = None,
+        transform_workers: int | None = None,
+        transform_processes: bool = False,
         valid: bool = False,
         counted: bool = False,
         once: bool | None = None,
         ragged: bool = False,
         attributes: bool = False,
     ) -> None:
-        settings = given(locals(), "sampler", "budget", "transform")
+        settings = given(locals(), "sampler", "budget", *TRANSFORM_OPTIONS)
+        self._workers = transform_workers and counter("transform_workers", transform_workers)
+        self._has_processes = transform_processes
+        self._watch: Watch | None = None
+        self._running: weakref.ref[Batches] | None = None
+        self._delivered: str | None = None
+        self._is_counting = False
         self._sampler, self._batch_size, self.transform = sampler, batch_size, transform
         self._stats = settings.pop("normalize") if isinstance(normalize, Stats) else None
         if budget is not None and isinstance(memory, Budget):
@@ -130,9 +161,11 @@ class Loader:
         sampler = core_of(self.sampler)
         if not isinstance(self._shared, Budget | None):
             raise ConfigError(f"budget is {self._shared!r}; give a Budget, or use `memory`")
+        self._built = self._resolved()
+        workers = worker_count(self._built, self._workers) if self.transform else 0
         self._core = _core.Loader(
             sampler,
-            to_json(self._resolved()),
+            to_json(self._built | {"ahead": batches_ahead(workers, self.batch_size)}),
             self._shared._core if self._shared else None,
             to_json(self._stats.to_dict()) if self._stats else None,
         )
@@ -155,12 +188,41 @@ class Loader:
 
         return np.stack(values)
 
-    def _finish(self, batch: Batch) -> Batch:
-        batch = self._converted(batch)
-        return transformed(batch, self.transform, self._stack) if self.transform else batch
+    def _device(self) -> Device | None:
+        return None
+
+    def _make_way(self) -> None:
+        if earlier := self._running and self._running():
+            earlier._make_way()
 
     def __iter__(self) -> Batches:
-        return Batches(self._core.iter(), self._finish)
+        self._make_way()
+        self._delivered = None
+        workers = None
+        if self.transform is None:
+            self._watch = None
+        else:
+            if self._watch is None or self._watch.transform is not self.transform:
+                self._watch = Watch(self.transform)
+            if count := worker_count(self._built, self._workers):
+                workers = (Processes if self._has_processes else Threads)(self.transform, count)
+        stages = Stages(self._converted, self._stack, self._watch, workers, self._device())
+        try:
+            core = self._core.iter(stages.device is not None and self.transform is None)
+        except BaseException:
+            stages.close()
+            raise
+        batches = Batches(core, stages, self._state, self._note)
+        self._running, self._is_counting = weakref.ref(batches), True
+        return batches
+
+    def _state(self) -> str:
+        return self._core.state()
+
+    def _note(self, state: str) -> None:
+        # An iterator that still runs after the caller chose another epoch no longer counts.
+        if self._is_counting:
+            self._delivered = state
 
     def __len__(self) -> int:
         """The batches that this rank gets in a whole epoch."""
@@ -169,7 +231,8 @@ class Loader:
     def get(self, epoch: int, index: int) -> Sample:
         """Reads one sample of any epoch on the calling thread, without the batch's first axis."""
         batch = self._core.get(counter("epoch", epoch), counter("index", index))
-        return sample_of(self._converted(batch), 0, self.transform)
+        sample = sample_of(self._converted(batch), 0)
+        return transformed(sample, self.transform) if self.transform else sample
 
     @property
     def epoch(self) -> int:
@@ -179,14 +242,16 @@ class Loader:
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next iterator. A loaded state of that epoch still holds."""
         self._core.set_epoch(counter("epoch", epoch))
+        self._delivered, self._is_counting = None, False
 
     def state_dict(self) -> dict[str, Any]:
         """The `epoch` under way, and the samples that all ranks have `consumed` of it."""
-        return dict(json.loads(self._core.state()))
+        return dict(json.loads(self._delivered or self._core.state()))
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next iterator go on from a saved state, with any batch size and world size."""
         self._core.load_state(to_json(state))
+        self._delivered, self._is_counting = None, False
 
     @property
     def budget(self) -> Budget:
@@ -211,7 +276,7 @@ class Loader:
             return self._core.write_chips(output, to_json({"format": format, "force": force}))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_core": (self.state_dict(), self.epoch)}
+        return {**vars(self), "_core": (self.state_dict(), self.epoch), "_running": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -225,6 +290,30 @@ class Loader:
 
     def __repr__(self) -> str:
         return describe(self, self.sampler, **self._settings)
+
+
+def worker_count(settings: Mapping[str, Any], given: int | None) -> int:
+    if given is not None:
+        return given
+    return int(settings.get("threads") or _core.cores(settings.get("local_ranks")))
+
+
+def batches_ahead(workers: int, batch_size: int) -> int:
+    """Enough to keep the workers busy, each before and after its transform."""
+    return 2 * math.ceil(workers / max(1, batch_size))
+
+
+def default_memory(loaders: Iterable[tuple[Sampler, Mapping[str, Any]]]) -> int:
+    """The size of one budget for loaders that take turns, given their keywords."""
+    sized = []
+    for sampler, options in loaders:
+        own = given({name: options.get(name) for name in SIZED})
+        own["cast"] = any(options.get(name) for name in ("cast", "normalize"))
+        if options.get("transform"):
+            workers = worker_count(own, options.get("transform_workers"))
+            own["ahead"] = batches_ahead(workers, own.get("batch_size", 1))
+        sized.append((core_of(sampler), to_json(own)))
+    return _core.Loader.default_memory(sized)
 
 
 def classes_of_boxes(dataset: Dataset) -> dict[str, str]:

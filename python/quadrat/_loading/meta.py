@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, overload
 
 from .. import _core
-from .._record import Record
+from .._record import Record, each
 
 
 class Meta(Record):
@@ -18,17 +18,22 @@ class Meta(Record):
         index: Its number in the epoch, over all ranks.
         source: The file of the first image layer that it falls on.
         time: That file's date in ISO 8601, or its step in time.
-        origin: The window's first pixel in that file, as z, y and x, before any flip.
+        origin: The window's first pixel in that file, as z, y and x, before any augmentation.
         shape: The window's size, as z, y and x.
         crs: Its CRS, as a code or as WKT.
-        transform: From its columns and rows to the CRS, after any flip: `Affine(*transform)`.
+        transform: From its columns and rows to the CRS, after any flip, rotation and scaling:
+            `Affine(*transform)`.
         orientation: Which of z, y and x were `flipped`, and whether y and x were `transposed`.
+        rotation: The degrees by which it was rotated, anticlockwise.
+        tilt: The same about the y and x axes. `transform` follows neither these nor `elastic`.
+        scale: The factor by which what it shows was enlarged.
         seed: A number for your own randomness, which depends on seed, epoch and index alone.
         is_padding: Whether it repeats another sample, so that all ranks take equally many steps.
         row: Its row in the manifest, from 0.
         dates: For each stacked layer, its dates.
         shapes: In a ragged batch, the shape of each layer before padding.
         attributes: The attributes of its file, if the loader was asked for them.
+        views: That of each view, if there are several. All else describes the first.
     """
 
     index: int
@@ -39,14 +44,21 @@ class Meta(Record):
     crs: str | None
     transform: tuple[float, float, float, float, float, float]
     orientation: dict[str, Any]
+    rotation: float
+    tilt: tuple[float, float]
+    scale: float
     seed: int
     is_padding: bool
     row: int | None
     dates: dict[str, list[str]]
     shapes: dict[str, list[int]]
     attributes: dict[str, Any]
+    views: list[Meta]
 
-    _converters = dict.fromkeys(("origin", "shape", "transform"), tuple)
+    _converters = {  # noqa: RUF012
+        **dict.fromkeys(("origin", "shape", "transform", "tilt"), tuple),
+        "views": each(lambda fields: Meta(fields)),
+    }
 
     def transform_of(self, height: int, width: int) -> tuple[float, ...]:
         """The transform of a layer whose window is `height` by `width` around the same centre."""

@@ -9,13 +9,19 @@ from ..errors import TransformError
 Stack = Callable[[list[Any]], Any]
 
 
-def sample_of(batch: Batch, number: int, transform: Transform | None) -> Sample:
-    """Views of one sample's arrays, after any transform."""
-    sample = {name: values[number] for name, values in batch.items()}
-    if transform is None:
-        return sample
+def sample_of(batch: Batch, number: int) -> Sample:
+    """Views of one sample's arrays."""
+    return {name: values[number] for name, values in batch.items()}
+
+
+def seed_of(sample: Sample) -> int:
+    """NumPy's global generator takes no more than 32 bits."""
+    return int(sample["meta"].seed) % 2**32
+
+
+def transformed(sample: Sample, transform: Transform) -> Sample:
     meta = sample["meta"]
-    changed = transform(sample, meta.seed)
+    changed = transform(sample, seed_of(sample))
     if not isinstance(changed, Mapping):
         raise TransformError(
             f"the transform returned {type(changed).__name__}; it must return the sample, a dict"
@@ -23,21 +29,17 @@ def sample_of(batch: Batch, number: int, transform: Transform | None) -> Sample:
     return {"meta": meta, **changed}
 
 
-def lists_in(batch: Batch) -> set[str]:
-    """The names of boxes and their classes, which differ in length from sample to sample."""
-    return {name for name, values in batch.items() if isinstance(values, list)}
-
-
-def transformed(batch: Batch, transform: Transform, stack: Stack) -> Batch:
-    samples = [sample_of(batch, number, transform) for number in range(len(batch["meta"]))]
+def joined(batch: Batch, samples: Sequence[Sample], stack: Stack) -> Batch:
+    """A batch of what its samples have become."""
     if any(sample.keys() != samples[0].keys() for sample in samples):
         raise TransformError("the transform gave samples different keys; give all the same")
     names = [name for name in samples[0] if name != "meta"]
-    lists = lists_in(batch)
-    return {"meta": batch["meta"]} | {name: _joined(samples, name, lists, stack) for name in names}
+    # Boxes and their classes differ in length from sample to sample.
+    lists = {name for name, values in batch.items() if isinstance(values, list)}
+    return {"meta": batch["meta"]} | {name: _column(samples, name, lists, stack) for name in names}
 
 
-def _joined(samples: Sequence[Sample], name: str, lists: Container[str], stack: Stack) -> Any:
+def _column(samples: Sequence[Sample], name: str, lists: Container[str], stack: Stack) -> Any:
     values = [sample[name] for sample in samples]
     if name in lists:
         return values

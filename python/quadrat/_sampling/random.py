@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from .. import _core
+from .._augmentation import Elastic
 from .._data.dataset import Dataset, core_of
 from .._settings import to_json
-from .._types import Names, Size
+from .._types import Names, Numbers, Size
 from .sampler import Sampler
 
 
@@ -35,6 +36,12 @@ class RandomSampler(Sampler):
         shares: How often each class is drawn. Others are never drawn.
         centre_on: Centres windows on the features of this vector layer.
         jitter: How many pixels a chosen pixel or feature may lie from the window's centre.
+        rotate: Rotates windows by up to this many degrees either way, or by an angle in a range.
+        tilt: The same about the y and x axes of a volume.
+        scale: Enlarges what windows show by a factor in this range, such as `(0.5, 2)`.
+        elastic: Bends windows smoothly.
+        views: Reads each position this many times, each with its own augmentation and dates.
+            Arrays then have the views as their second axis.
     """
 
     def __init__(
@@ -58,6 +65,11 @@ class RandomSampler(Sampler):
         shares: Mapping[Any, float] | None = None,
         centre_on: str | None = None,
         jitter: int | None = None,
+        rotate: Numbers | None = None,
+        tilt: Numbers | None = None,
+        scale: Numbers | None = None,
+        elastic: Elastic | None = None,
+        views: int | None = None,
     ) -> None:
         super().__init__(locals())
 

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, cast
 
 import torch
 
+from .. import _core
 from .._budget import Budget
 from .._loading import loader as _loader
 from .._loading.batches import Batches
 from .._sampling.sampler import Sampler
 from .._types import Batch, Bytes
 from ..errors import ConfigError, Error
-from ._device import BatchesAhead, Copier
+from ._device import Cuda, Device
 from ._ignore import NO_LABEL
-from ._ranks import local_ranks, rank_and_world_size, share_of_cores
+from ._ranks import rank_and_world_size, ranks_on_this_machine
 from ._trainer import Use, use_of
 
 if TYPE_CHECKING:
@@ -34,8 +35,8 @@ class Loader(_loader.Loader):
     and test it has the same windows every time, and gives each label `once`.
 
     Args:
-        device: Where batches are delivered. Each is copied while the one before is in use; for
-            CUDA, through pinned memory and on a side stream.
+        device: Where batches are delivered. Each is copied by another thread while the one before
+            is in use, and is cast on the device. For CUDA the loader's own buffers are pinned.
     """
 
     # Lightning reads this from any loader that has a `sampler`.
@@ -53,13 +54,13 @@ class Loader(_loader.Loader):
         max_open_files: int | None = None,
         rank: int | None = None,
         world_size: int | None = None,
+        local_ranks: int | None = None,
         drop_last: bool | None = None,
         **options: Unpack[_loader.SampleOptions],
     ) -> None:
         self.device = torch.device("cpu" if device is None else device)
         if self.device.type == "cuda" and not torch.cuda.is_available():
             raise ConfigError(f"device is {device}, but PyTorch finds no GPU; leave it out")
-        self._delivered: str | None = None
         self._for_lightning: dict[str, Any] | None = None
         self._chosen_epoch: int | None = None
         self._is_for_scores = False
@@ -73,6 +74,7 @@ class Loader(_loader.Loader):
             max_open_files=max_open_files,
             rank=rank,
             world_size=world_size,
+            local_ranks=local_ranks,
             drop_last=drop_last,
             **options,
         )
@@ -83,8 +85,8 @@ class Loader(_loader.Loader):
         # A world of one, as in a validation that rank 0 runs alone, has no other rank.
         if self._settings.get("world_size") == 1:
             settings = settings | {"rank": self._settings.get("rank", 0)}
-        found = {"rank": rank, "world_size": world_size, "threads": share_of_cores(local_ranks())}
-        return found | settings
+        found = {"rank": rank, "world_size": world_size, "local_ranks": ranks_on_this_machine()}
+        return {"threads": _core.cores((found | settings)["local_ranks"])} | found | settings
 
     def _follow(self, use: Use | None) -> None:
         """A script makes its loaders before Lightning starts the ranks and puts them to use."""
@@ -97,6 +99,7 @@ class Loader(_loader.Loader):
             return
         state, epoch = self.state_dict(), self.epoch
         # Its share of a common budget must be free for the new one.
+        self._make_way()
         del self._core
         try:
             self._for_lightning = wanted
@@ -116,12 +119,15 @@ class Loader(_loader.Loader):
                     "task has no `ignore_index` to leave that out; give it one, skip such windows "
                     "with `min_valid`, or set `no_label` to the value that your step leaves out"
                 )
-        for name, values in batch.items():
-            if isinstance(values, list):
-                batch[name] = [torch.from_numpy(array) for array in values]
-            elif name != "meta":
-                batch[name] = torch.from_numpy(values)
-        return super()._converted(batch)
+        tensors = {name: it if name == "meta" else _tensors(it) for name, it in batch.items()}
+        return super()._converted(tensors)
+
+    def _device(self) -> Device | None:
+        if self.device.type == "cpu":
+            return None
+        casts = {} if self.transform else json.loads(self._core.casts_left())
+        kind = Cuda if self.device.type == "cuda" else Device
+        return kind(self.device, casts, self._built.get("valid", False))
 
     def _stack(self, values: list[Any]) -> Any:
         return torch.utils.data.default_collate(values)
@@ -133,25 +139,14 @@ class Loader(_loader.Loader):
             return cast(Batches, self._train(use.trainer))
         if self._is_for_scores or (use and use.stage == "score"):
             self._core.set_epoch(self._chosen_epoch or 0)
-        return self._begin()
+        return super().__iter__()
 
     def _train(self, trainer: Any) -> Iterator[Batch]:
         # A generator, as Lightning makes iterators that it never uses, and a resumed trainer knows
         # its epoch only when it wants the first batch.
         if self._chosen_epoch is None and self.epoch < trainer.current_epoch:
             self._core.set_epoch(trainer.current_epoch)
-        yield from self._begin()
-
-    def _begin(self) -> Batches:
-        batches, self._delivered = super().__iter__(), None
-        if self.device.type == "cpu":
-            return batches
-        self._delivered = self._core.state()
-        return BatchesAhead(batches, Copier(self.device), self._core.state, self._note)
-
-    def _note(self, state: str) -> None:
-        if self._delivered is not None:
-            self._delivered = state
+        yield from super().__iter__()
 
     def __len__(self) -> int:
         # A hook may ask in the middle of one of Lightning's epochs.
@@ -161,12 +156,8 @@ class Loader(_loader.Loader):
 
     def set_epoch(self, epoch: int) -> None:
         super().set_epoch(epoch)
-        self._delivered = None
         self._chosen_epoch = epoch
 
-    def state_dict(self) -> dict[str, Any]:
-        return dict(json.loads(self._delivered)) if self._delivered else super().state_dict()
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        super().load_state_dict(state)
-        self._delivered = None
+def _tensors(values: Any) -> Any:
+    return [_tensors(it) for it in values] if isinstance(values, list) else torch.from_numpy(values)

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from .. import _core
 from .._budget import Budget
 from .._data.dataset import Dataset
 from .._data.stats import Stats
-from .._loading.loader import Normalize
+from .._loading.loader import Normalize, default_memory
 from .._sampling.grid import GridSampler
 from .._sampling.sampler import Sampler
 from .._settings import to_json
@@ -23,7 +25,8 @@ from .._writing.stitcher import Stitcher
 from ..errors import ConfigError
 from ._fingerprint import digest, summary
 from ._loader import Loader
-from ._ranks import local_ranks, rank_and_world_size, share_of_cores
+from ._ranks import rank_and_world_size, ranks_on_this_machine
+from ._stitching import stitching
 
 ONE_MAP = (".tif", ".tiff", ".gtif", ".gtiff", ".cog", ".zarr", ".nii", ".nii.gz")
 
@@ -38,6 +41,8 @@ def predict(
     batch_size: int = 8,
     device: torch.device | str | int | None = None,
     normalize: Normalize | None = None,
+    autocast: bool | torch.dtype = False,
+    flips: bool = False,
     blend: Blend | None = None,
     classes: bool = False,
     threshold: float | None = None,
@@ -65,17 +70,24 @@ def predict(
         overlap: The pixels that neighbouring windows share.
         device: Where the model wants its input; by default where its parameters are.
         normalize: As for the loader that the model was trained with.
+        autocast: Runs the model under `torch.autocast`, in this type or else in the device's usual.
+        flips: Averages the outputs for all mirror images of each window: 4, or 8 of a volume.
         model_name: Stands for the model when a run is resumed. By default a module's weights
             and the outputs for four fixed inputs do, unless those are random or all the same.
-        memory: A `Budget` for reading and writing, or the size of one; by default the dataset's.
+        memory: A `Budget` for reading and writing, or the size of one; by default the dataset's,
+            or else what the batches and the cores need.
         force: Makes all maps again.
         progress: Shows a bar in a terminal or a notebook, if tqdm is installed.
     """
     sampler = GridSampler(dataset, size, stride=_stride(size, overlap), pad=True)
     rank, world_size = rank_and_world_size()
+    local_ranks = ranks_on_this_machine()
+    threads = _core.cores(local_ranks) if threads is None else threads
+    reading = {"cast": True, "valid": True, "threads": threads, "local_ranks": local_ranks}
     memory = dataset._memory if memory is None else memory
+    if memory is None:
+        memory = default_memory([(sampler, reading | {"batch_size": batch_size})])
     budget = memory if isinstance(memory, Budget) else Budget(memory)
-    threads = share_of_cores(local_ranks()) if threads is None else threads
     is_one_map = "{" not in str(output) and Path(output).name.lower().endswith(ONE_MAP)
     figures = normalize.to_dict() if isinstance(normalize, Stats) else normalize
     device = _device_of(model) if device is None else device
@@ -96,15 +108,16 @@ def predict(
         )
 
     layer = _first_image(dataset)
+    used = [figures, str(autocast), flips]
     name, numbers = None, None
     if model_name is not None:
-        name = digest(None, to_json([model_name, figures]))
+        name = digest(None, to_json([model_name, *used]))
     elif not is_one_map:
         with load(sampler) as loader, closing(iter(loader)) as batches:
             like = next(batches)[layer][0].clone()
         with _evaluating(model) as run:
             numbers = summary(run, like)
-        name = None if numbers is None else digest(model, to_json([figures]))
+        name = None if numbers is None else digest(model, to_json(used))
     with Stitcher(
         sampler,
         output,
@@ -132,9 +145,13 @@ def predict(
             load(stitcher.sampler) as loader,
             _evaluating(model) as run,
             closing(iter(loader)) as batches,
+            stitching(stitcher) as add,
+            _autocasting(loader.device, autocast),
         ):
             for batch in _with_bar(batches, len(loader)) if progress and rank == 0 else batches:
-                stitcher.add(batch, _checked(run(batch[layer])))
+                images = batch.pop(layer)
+                axes = batch[f"{layer}_valid"].ndim - 1 - bool(batch["meta"][0].dates.get(layer))
+                add(batch, _mean_of_flips(run, images, axes) if flips else _checked(run(images)))
         return stitcher.finish()
 
 
@@ -182,6 +199,28 @@ def _evaluating(model: Callable[[torch.Tensor], Any]) -> Iterator[Callable[[torc
     finally:
         for module, mode in modes:
             module.training = mode
+
+
+def _autocasting(device: torch.device, autocast: bool | torch.dtype) -> AbstractContextManager[Any]:
+    data_type = autocast if isinstance(autocast, torch.dtype) else None
+    return torch.autocast(device.type, data_type) if autocast else nullcontext()
+
+
+def _mean_of_flips(
+    model: Callable[[torch.Tensor], Any], images: torch.Tensor, axes: int
+) -> torch.Tensor:
+    total = torch.zeros(())
+    for count in range(axes + 1):
+        for flipped in combinations(range(-axes, 0), count):
+            outputs = _checked(model(images.flip(flipped)))
+            if not outputs.is_floating_point():
+                raise ConfigError(
+                    f"`flips` averages scores, but the model returned {outputs.dtype}; return its "
+                    "scores, and set `classes`"
+                )
+            wide = torch.promote_types(outputs.dtype, torch.float32)
+            total = total + outputs.flip(flipped).to(wide)
+    return total / float(2**axes)
 
 
 def _checked(outputs: object) -> torch.Tensor:

@@ -5,8 +5,6 @@ import os
 import torch
 import torch.distributed as dist
 
-from .. import _core
-
 
 def rank_and_world_size() -> tuple[int, int]:
     if dist.is_available() and dist.is_initialized():
@@ -21,15 +19,8 @@ def rank_and_world_size() -> tuple[int, int]:
     return 0, 1
 
 
-def share_of_cores(ranks: int) -> int:
-    """The threads for each of `ranks` on one machine."""
-    return max(1, _core.cores() // ranks)
-
-
-def local_ranks() -> int:
-    """The ranks on this machine, as the launcher tells it, or else one for each GPU."""
-    for name in ("LOCAL_WORLD_SIZE", "SLURM_NTASKS_PER_NODE", "OMPI_COMM_WORLD_LOCAL_SIZE"):
-        if os.environ.get(name, "").isdigit():
-            return max(1, int(os.environ[name]))
+def ranks_on_this_machine() -> int:
+    """One for each GPU. It counts only where no launcher says."""
     _, world_size = rank_and_world_size()
-    return min(world_size, torch.cuda.device_count() or world_size) if world_size > 1 else 1
+    is_spread = "SLURM_STEP_NUM_TASKS" in os.environ and "LOCAL_RANK" not in os.environ
+    return 1 if is_spread else min(world_size, torch.cuda.device_count() or world_size)

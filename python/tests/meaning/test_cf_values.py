@@ -125,4 +125,6 @@ def test_a_list_of_scales_goes_with_one_offset(tmp_path: Path) -> None:
     attributes: Any = {"scales": [2, 3], "add_offset": 1.0, "axes": "cyx"}
     zarr.create_array(tmp_path / "a.zarr", data=np.ones((2, 4, 4), "u1"), attributes=attributes)
     data = q.Dataset(image=q.Image(tmp_path / "a.zarr", axes="cyx"))
-    assert q.Loader(q.GridSampler(data, 4), cast=True).get(0, 0)["image"][..., 0, 0].ravel().tolist() == [3, 4]
+    assert q.Loader(q.GridSampler(data, 4), cast=True).get(0, 0)["image"][
+        ..., 0, 0
+    ].ravel().tolist() == [3, 4]

@@ -254,7 +254,9 @@ def test_a_model_is_known_by_what_it_does() -> None:
     from quadrat.torch import predict
 
     def run(model: Any, **settings: Any) -> list[Path]:
-        return predict(model, q.Dataset(image=q.Image("data")), "maps", size=32, progress=False, **settings)
+        return predict(
+            model, q.Dataset(image=q.Image("data")), "maps", size=32, progress=False, **settings
+        )
 
     hooked = torch.nn.Identity()
     hooked.register_forward_hook(lambda _, inputs, outputs: outputs.sigmoid())
@@ -278,7 +280,9 @@ def test_a_model_is_known_by_what_it_does() -> None:
 
 
 def stitch(output: str, image: str = "data", **settings: Any) -> None:
-    with q.Stitcher(q.GridSampler(q.Dataset(image=q.Image(image)), 16), output, **settings) as stitcher:
+    with q.Stitcher(
+        q.GridSampler(q.Dataset(image=q.Image(image)), 16), output, **settings
+    ) as stitcher:
         for batch in q.Loader(stitcher.sampler, 8) if stitcher.sampler else ():
             stitcher.add(batch, batch["image"])
 

@@ -62,8 +62,9 @@ options! {
         index: Option<PathBuf> => into(PathBuf),
         /// Leaves out files whose headers cannot be read, with a warning.
         skip_unreadable: bool => set(bool),
-        /// The budget of surveys and statistics, and the default of loaders: 512 MiB.
-        memory: Bytes = container::default_budget() => set(Bytes),
+        /// The budget of surveys and statistics, and the default of loaders. Without it, those
+        /// take 512 MiB, and loaders as much more as their batches and cores need.
+        memory: Option<Bytes> => set(Bytes),
         /// A budget that surveys, statistics and loaders share, in place of `memory`.
         #[serde(skip)]
         budget: Option<Budget> => set(Budget),
@@ -74,6 +75,11 @@ options! {
 }
 
 impl Config {
+    /// The size of the budget of a survey, or of other work on the dataset itself.
+    pub(crate) fn usual_memory(&self) -> Bytes {
+        self.memory.unwrap_or_else(container::default_budget)
+    }
+
     /// A config with no layers yet.
     pub fn new() -> Self {
         Self::default()

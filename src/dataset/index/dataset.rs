@@ -72,7 +72,7 @@ impl Dataset {
 
     /// The budget that it was given to share, or else a new one of its config's size.
     pub fn budget(&self) -> Budget {
-        self.config().budget.clone().unwrap_or_else(|| Budget::new(self.config().memory))
+        self.config().budget.clone().unwrap_or_else(|| Budget::new(self.config().usual_memory()))
     }
 
     /// The names of the layers, in the config's order.

@@ -19,7 +19,7 @@ use crate::vector::Features;
 impl Config {
     /// Finds the files and indexes them.
     pub fn open(&self) -> Result<Dataset> {
-        let memory = self.budget.as_ref().map_or(self.memory, Budget::memory);
+        let memory = self.budget.as_ref().map(Budget::memory).or(self.memory);
         let config = Self { memory, ..self.clone() };
         check_names(&config)?;
         let manifest = config.manifest.as_ref().map(|path| config.base.join(path));

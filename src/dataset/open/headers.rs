@@ -7,12 +7,17 @@ use crate::dataset::config::Config;
 use crate::dataset::index::{Listed, SavedIndex};
 use crate::error::Result;
 use crate::format::{self, Description, Hints, Sources};
-use crate::runtime::{lock, parallel_with, system};
+use crate::runtime::{MAX_UNLEASED_THREADS, cores, lock, parallel_with};
 use crate::storage::{HEAD_BYTES, Storage};
 
 /// The remote headers that are asked for ahead of the threads that parse them.
 const AHEAD: usize = 512;
-const MAX_THREADS: usize = 8;
+/// Threads that wait on the network need no core.
+const REMOTE_THREADS: usize = 8;
+
+fn threads(is_remote: bool) -> usize {
+    cores(None).clamp(if is_remote { REMOTE_THREADS } else { 1 }, MAX_UNLEASED_THREADS)
+}
 
 pub(super) struct Headers {
     pub storage: Storage,
@@ -25,7 +30,7 @@ impl Headers {
     pub(super) fn load(config: &Config) -> Result<Self> {
         let saved = SavedIndex::of(config);
         let known = saved.as_ref().map_or(Ok(None), |it| it.load("headers"))?.unwrap_or_default();
-        Ok(Self { storage: Storage::new(2 * MAX_THREADS, 8 << 20), saved, known, changed: false })
+        Ok(Self { storage: Storage::new(2 * threads(true), 8 << 20), saved, known, changed: false })
     }
 
     fn key(&self, file: &Listed, hints: &Hints) -> Option<String> {
@@ -76,7 +81,7 @@ impl Headers {
             *next = end.max(*next);
         };
         let is_remote = files.iter().any(|file| file.address.is_remote());
-        let threads = if is_remote { MAX_THREADS } else { system::cores().min(MAX_THREADS) };
+        let threads = threads(is_remote);
         let read = |(): &mut (), index: usize| {
             request_until(index + AHEAD + 1);
             if let Some(known) = self.remembered(files[index], hints) {

@@ -77,7 +77,7 @@ impl Settings<'_> {
                 files[turn * (files.len() - 1) / (count - 1).max(1)];
             Raster::new(address.clone(), version.clone(), header.clone())
         });
-        let memory = self.config.memory.0 as usize;
+        let memory = self.config.usual_memory().0 as usize;
         let fit = rasters.filter(|raster| {
             raster.decode_bytes(0, &Vec::from_iter(0..raster.header.bands)) <= memory
         });

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::View;
 use crate::dataset::index::{Dataset, Placement};
 use crate::error::{Result, bail};
-use crate::geometry::{Index, Size, Window, X, Y, Z};
+use crate::geometry::{Deformation, Index, Size, Window, X, Y, Z};
 
 const AXES: [&str; 3] = ["z", "y", "x"];
 
@@ -188,6 +188,19 @@ impl SampleWindows {
         position: Index,
     ) -> (View<'a>, Window) {
         (self.view(dataset), self.layers[layer].shifted(position))
+    }
+
+    /// The windows that are read for these once they are deformed. With `pad`, no more must have
+    /// data or lie in the part than before.
+    pub(crate) fn footprints(&self, deformation: &Deformation, pad: bool) -> Self {
+        let anchor = deformation.footprint(&self.anchor);
+        let layers = SmallVec::from_iter(self.layers.iter().map(|it| deformation.footprint(it)));
+        let read = Self { anchor, layers, ..self.clone() };
+        if pad {
+            read
+        } else {
+            Self { guarded: read.hull(), required: read.layers.clone(), ..read }
+        }
     }
 
     /// The smallest window around all layers'.

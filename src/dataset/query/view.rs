@@ -2,7 +2,7 @@
 
 use crate::dataset::index::{Asset, Dataset, LabelFile, Membership, Placement};
 use crate::error::Result;
-use crate::geometry::{Grid, Region, Window};
+use crate::geometry::{Deformation, Grid, Region, Window};
 use crate::parse::period::Period;
 
 /// The files that belong with a placement, seen on one grid.
@@ -17,6 +17,8 @@ pub(crate) struct View<'a> {
     pub extent: &'a Window,
     /// Whether that file stands alone rather than in a mosaic.
     pub is_solo: bool,
+    /// What made `grid` from the scene's. Features follow its elastic part too.
+    pub deformation: Option<&'a Deformation>,
 }
 
 impl Dataset {
@@ -29,6 +31,7 @@ impl Dataset {
             grid,
             extent: &placement.window,
             is_solo: self.is_separate(),
+            deformation: None,
         }
     }
 }

@@ -197,7 +197,7 @@ fn sidecars_change_the_description_and_the_version() {
     fs::write(path.with_extension("tfw"), "2\n0\n0\n-2\n101\n199\n").unwrap();
     let placed = agreed(&path);
     assert_eq!(placed.header.grid.unwrap().affine.0, [2.0, 0.0, 100.0, 0.0, -2.0, 200.0]);
-    assert_ne!(version(&bare.address).unwrap(), bare.version);
+    assert_ne!(version(&storage(), &bare.address).unwrap(), bare.version);
 
     let band = "<Description>red</Description><NoDataValue>9</NoDataValue><Scale>2</Scale>";
     let xml = format!("<PAMDataset><PAMRasterBand band=\"1\">{band}</PAMRasterBand></PAMDataset>");

@@ -132,7 +132,7 @@ fn changes_are_noticed(root: &Path) {
     for (name, document) in [("one.zarr", "one.zarr/deep/raw"), ("ome3.zarr/s1", "ome3.zarr")] {
         let raster = open(&root.join(name)).unwrap();
         edit(&root.join(document).join("zarr.json"), |bytes| bytes.push(b' '));
-        assert_ne!(version(&raster.address).unwrap(), raster.version);
+        assert_ne!(version(&storage(), &raster.address).unwrap(), raster.version);
     }
     let raster = open(&root.join("xy.zarr")).unwrap();
     fs::remove_dir_all(root.join("xy.zarr")).unwrap();

@@ -31,12 +31,14 @@ pub(in crate::loader) enum Role {
     Counted,
 }
 
+#[derive(Clone)]
 pub(in crate::loader) struct Field {
     pub name: String,
     pub data_type: DataType,
     pub role: Role,
     /// Its place among a sample's extents.
     pub layer: usize,
+    pub views: usize,
     pub dates: Option<usize>,
     pub has_bands: bool,
     /// How many of z, y and x are axes.
@@ -44,7 +46,7 @@ pub(in crate::loader) struct Field {
 }
 
 impl Field {
-    /// The shape of one sample's array.
+    /// The shape of one view of a sample.
     pub(in crate::loader) fn shape(&self, extents: &[Extent]) -> Vec<usize> {
         let Extent { bands, shape } = extents[self.layer];
         let sides = shape[3 - self.axes..].iter().map(|&side| side as usize);
@@ -52,6 +54,8 @@ impl Field {
     }
 
     pub(in crate::loader) fn sample_bytes(&self, extents: &[Extent]) -> usize {
-        self.shape(extents).into_iter().fold(self.data_type.size(), usize::saturating_mul)
+        self.shape(extents)
+            .into_iter()
+            .fold(self.views * self.data_type.size(), usize::saturating_mul)
     }
 }

@@ -17,17 +17,23 @@ pub struct Meta {
     pub source: String,
     /// That file's date in ISO 8601, or its step in time.
     pub time: Option<String>,
-    /// The window's first pixel in that file, as z, y and x, before any flip. On a common grid it
+    /// The window's first pixel in that file, as z, y and x, before any augmentation. On a common grid it
     /// counts that grid's pixels from the file's corner.
     pub origin: [i64; 3],
     /// The window's size, as z, y and x.
     pub shape: [usize; 3],
     /// Its CRS, as a code or as WKT.
     pub crs: Option<String>,
-    /// From its columns and rows to the CRS, after any flip, in the order of rasterio's `Affine`.
+    /// From its columns and rows to the CRS, after any flip, rotation and scaling, in the order of rasterio's `Affine`.
     pub transform: [f64; 6],
     /// The flips and turns that were applied.
     pub orientation: Orientation,
+    /// The degrees by which it was rotated, anticlockwise.
+    pub rotation: f64,
+    /// The same about the y and x axes. `transform` follows neither these nor `elastic`.
+    pub tilt: [f64; 2],
+    /// The factor by which what it shows was enlarged.
+    pub scale: f64,
     /// A number for the caller's own randomness, which depends on seed, epoch and index alone.
     pub seed: u64,
     /// Whether it only repeats another sample, so that all ranks take equally many steps.
@@ -40,6 +46,8 @@ pub struct Meta {
     pub shapes: IndexMap<String, Vec<usize>>,
     /// The attributes of its file, if the loader was asked for them.
     pub attributes: serde_json::Map<String, serde_json::Value>,
+    /// That of each view, if there are several. All else describes the first.
+    pub views: Vec<Meta>,
 }
 
 impl Meta {

@@ -10,5 +10,5 @@ pub(super) use field::{Extent, Field, Role};
 pub use meta::Meta;
 pub use orient::Orientation;
 pub use samples::{Batch, Sample, SampleBoxes};
-pub use tensor::Tensor;
+pub use tensor::{Allocation, Tensor};
 pub(super) use tensor::{Buffer, Spare};

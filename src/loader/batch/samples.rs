@@ -21,13 +21,13 @@ pub struct SampleBoxes {
 ///
 /// An image is `(samples, bands, y, x)`, and a mask `(samples, y, x)`. A stack has its dates before
 /// the bands, a volume has z before y, and a mask of several bands has them as an image does. A
-/// target is `(samples,)`, or `(samples, columns)`.
+/// target is `(samples,)`, or `(samples, columns)`. Several views of a sample are the second axis.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Batch {
     /// The arrays by name: the layers', and those that the loader was asked to add.
     pub tensors: IndexMap<String, Tensor>,
-    /// For each layer of boxes, those of each sample.
+    /// For each layer of boxes, those of each sample, or of each of its views in turn.
     pub boxes: IndexMap<String, Vec<SampleBoxes>>,
     /// Where each sample came from.
     pub meta: Vec<Meta>,

@@ -14,13 +14,27 @@ use crate::format::{DataType, Element, for_type};
 /// Vector stores that straddle two cache lines cost a twentieth of the rate on striped files.
 const CACHE_LINE: usize = 64;
 
+/// Memory is pinned by the page, and no machine has larger ones. Small arrays are not worth it.
+const PAGE: usize = 64 << 10;
+const LEAST_PINNED: usize = 4 * PAGE;
+
+/// Keeps the memory of a [`Tensor`] allocated, but not from being filled with a later batch.
+pub struct Allocation {
+    /// Its first byte.
+    pub address: usize,
+    /// Its bytes.
+    pub len: usize,
+    _values: Arc<dyn Any + Send + Sync>,
+}
+
 /// A `Vec` of some [`Element`], which threads fill in disjoint stretches.
 pub(in crate::loader) struct Buffer {
-    values: Box<dyn Any + Send + Sync>,
+    values: Arc<dyn Any + Send + Sync>,
     /// The values that are passed over, so that `start` lies on a cache line.
     skipped: usize,
     start: *mut u8,
     len: usize,
+    has_own_pages: bool,
 }
 
 // SAFETY: `start` points into `values`, and shared writes go through the unsafe `stretch`.
@@ -29,15 +43,18 @@ unsafe impl Send for Buffer {}
 unsafe impl Sync for Buffer {}
 
 impl Buffer {
-    pub(in crate::loader) fn new(data_type: DataType, len: usize) -> Self {
+    pub(in crate::loader) fn new(data_type: DataType, len: usize, may_be_pinned: bool) -> Self {
+        let has_own_pages = may_be_pinned && len >= LEAST_PINNED;
+        let (alignment, slack) =
+            if has_own_pages { (PAGE, 2 * PAGE) } else { (CACHE_LINE, CACHE_LINE) };
         for_type!(data_type, T => {
-                    let count = len / size_of::<T>();
-        let slack = CACHE_LINE / size_of::<T>();
-                    let mut values: Box<Vec<T>> = Box::new(vec![T::default(); count + slack]);
-                    let skipped = values.as_ptr().align_offset(CACHE_LINE).min(slack);
-                    let start = values.as_mut_ptr().wrapping_add(skipped).cast();
-                    Self { skipped, start, len: count * size_of::<T>(), values }
-                })
+            let (count, slack) = (len / size_of::<T>(), slack / size_of::<T>());
+            let mut values = vec![T::default(); count + slack];
+            let skipped = values.as_ptr().align_offset(alignment).min(slack);
+            let start = values.as_mut_ptr().wrapping_add(skipped).cast();
+            let (len, values) = (count * size_of::<T>(), Arc::new(values));
+            Self { skipped, start, len, has_own_pages, values }
+        })
     }
 
     /// # Safety
@@ -50,13 +67,19 @@ impl Buffer {
     }
 }
 
-/// Keeps one spare buffer of a field. It is never waited for: a forked child may find it locked.
-#[derive(Default)]
-pub(in crate::loader) struct Spare(Mutex<Option<Buffer>>);
+/// Keeps the spare buffers of a field. It is never waited for: a forked child may find it locked.
+pub(in crate::loader) struct Spare {
+    buffers: Mutex<Vec<Buffer>>,
+    most: usize,
+}
 
 impl Spare {
+    pub(in crate::loader) fn new(most: usize) -> Self {
+        Self { buffers: Mutex::default(), most }
+    }
+
     pub(in crate::loader) fn take(&self) -> Option<Buffer> {
-        self.0.try_lock().ok()?.take()
+        self.buffers.try_lock().ok()?.pop()
     }
 }
 
@@ -118,6 +141,13 @@ impl Tensor {
         self.buffer.as_ref().map_or(&mut [], |buffer| unsafe { buffer.stretch(0..self.byte_len()) })
     }
 
+    /// Its memory, if that has whole pages to itself. An epoch uses the same few again and again.
+    pub fn allocation(&self) -> Option<Allocation> {
+        let Buffer { start, len, values, .. } =
+            self.buffer.as_ref().filter(|it| it.has_own_pages)?;
+        Some(Allocation { address: start.expose_provenance(), len: *len, _values: values.clone() })
+    }
+
     /// A view of it, if `T` is its type.
     pub fn view<T: Element>(&self) -> Result<ArrayViewD<'_, T>> {
         check::<T>(self.data_type)?;
@@ -130,7 +160,7 @@ impl Tensor {
         check::<T>(self.data_type)?;
         let skipped = self.buffer.as_ref().map_or(0, |buffer| buffer.skipped);
         let values = self.buffer.take().and_then(|buffer| buffer.values.downcast().ok());
-        let mut values: Vec<T> = values.map_or_else(Vec::new, |values| *values);
+        let mut values: Vec<T> = values.map_or_else(Vec::new, Arc::unwrap_or_clone);
         values.drain(..skipped);
         values.truncate(self.shape.iter().product());
         ArrayD::from_shape_vec(&self.shape[..], values).map_err(misshapen)
@@ -164,9 +194,10 @@ fn misshapen(cause: ndarray::ShapeError) -> Error {
 impl Drop for Tensor {
     fn drop(&mut self) {
         if let Some((home, buffer)) = self.home.upgrade().zip(self.buffer.take())
-            && let Ok(mut spare) = home.0.try_lock()
+            && let Ok(mut spare) = home.buffers.try_lock()
+            && spare.len() < home.most
         {
-            spare.get_or_insert(buffer);
+            spare.push(buffer);
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::convert::Conversion;
+use super::deformed::Footprint;
 use super::imaged::Imaged;
 use super::plan::Plan;
 use super::visibility::{Visibility, pixels_under};
@@ -14,11 +15,15 @@ use crate::error::{Error, ErrorKind, Result, error, listing};
 use crate::format::{DataType, Number};
 use crate::geometry::{Region, Window, X, Y};
 use crate::loader::batch::{Extent, Field, Role};
+use crate::loader::intensity::{Change, Extremes};
 use crate::loader::{Job, Meta, Sample, SampleBoxes};
 use crate::read::{self, EMPTY, Mosaic, Reader, VALID, are_all_valid};
 use crate::runtime::{Scratch, catch_panic, vectorised};
 
-/// What a sample has beside its arrays: its boxes, layer by layer, and its origin.
+/// The most windows on each side of a sample in which the rest of its boxes is looked for.
+const MOST_WINDOWS: f64 = 16.0;
+
+/// What a sample has beside its arrays: its boxes, view by view and layer by layer, and its origin.
 pub(in crate::loader) type Extras = (Vec<SampleBoxes>, Meta);
 
 /// One thread's means of making samples.
@@ -27,16 +32,45 @@ pub(in crate::loader) struct Worker {
     values: Scratch,
     states: Scratch,
     imaged: Imaged,
+    footprint: Footprint,
 }
 
 impl Worker {
     pub(in crate::loader) fn new(resources: Arc<Resources>) -> Self {
-        let (values, states, imaged) = Default::default();
-        Self { reader: Reader::new(resources), values, states, imaged }
+        let (values, states, imaged, footprint) = Default::default();
+        Self { reader: Reader::new(resources), values, states, imaged, footprint }
     }
 
     /// Fills `arrays`, one for each field, which have room for `extents`.
     pub(in crate::loader) fn assemble(
+        &mut self,
+        job: &Job,
+        plan: &Plan,
+        extents: &[Extent],
+        arrays: Vec<&mut [u8]>,
+    ) -> Result<Extras> {
+        if plan.others.is_empty() {
+            return self.view(job, plan, extents, arrays);
+        }
+        let count = plan.views().count();
+        let mut arrays =
+            Vec::from_iter(arrays.into_iter().map(|all| all.chunks_exact_mut(all.len() / count)));
+        let (mut boxes, mut views) = (Vec::new(), Vec::new());
+        for view in plan.views() {
+            let (own, meta) = self.view(
+                job,
+                view,
+                extents,
+                arrays.iter_mut().filter_map(Iterator::next).collect(),
+            )?;
+            boxes.extend(own);
+            views.push(meta);
+        }
+        let first = views[0].clone();
+        Ok((boxes, Meta { views, ..first }))
+    }
+
+    fn view(
         &mut self,
         job: &Job,
         plan: &Plan,
@@ -54,7 +88,7 @@ impl Worker {
                     Role::Values if (layers[field.layer].kind == Kind::Image) == wants_images => {
                         let flags = rest
                             .first_mut()
-                            .filter(|_| job.options.valid)
+                            .filter(|_| job.fields[place + 1].role == Role::Valid)
                             .map(|flags| &mut **flags);
                         self.layer(
                             job,
@@ -122,33 +156,44 @@ impl Worker {
         let dates = dataset.layers()[layer].dates;
         assert_eq!(dates.read, dates.delivered, "each date that is read is delivered as it is");
         let mut mosaics = reads.mosaics_of(layer);
+        let mut change = plan.changes.get(layer).copied().filter(|_| job.changes_intensity(layer));
         for (date, out) in out.chunks_exact_mut(room.values() * field.data_type.size()).enumerate()
         {
             let mosaic = mosaics.next();
             let own =
                 Extent { bands: mosaic.map_or(1, |mosaic| mosaic.bands), shape: window.shape() };
-            let is_in_place = own == room && matches!(conversion, Conversion::Keep);
+            let is_in_place =
+                own == room && matches!(conversion, Conversion::Keep | Conversion::Later { .. });
             let values =
                 if is_in_place { &mut *out } else { self.values.bytes(own.values() * size)? };
-            let is_sure = !has_marks && mosaic.map_or(!format.may_be_invalid, Mosaic::is_all_valid);
+            let is_sure = !has_marks
+                && reads.forbidden.is_empty()
+                && mosaic.map_or(!format.may_be_invalid, Mosaic::is_all_valid);
             let has_states = always_has_states || (job.needs_states(layer) && !is_sure);
             let mut states = has_states.then(|| self.states.bytes(pixels)).transpose()?;
-            match mosaic {
-                Some(mosaic) => self.reader.read(dataset, mosaic, values, states.as_deref_mut())?,
-                None => read::burn(view, layer, &window, values, states.as_deref_mut())?,
+            match (reads.deformed.as_deref(), mosaic) {
+                (Some(deformed), _) => {
+                    let (means, out) =
+                        ((job, &mut self.reader), (&mut *values, states.as_deref_mut()));
+                    self.footprint.read(means, (reads, deformed), layer, mosaic, out)?;
+                }
+                (_, Some(mosaic)) => {
+                    self.reader.read(dataset, mosaic, values, states.as_deref_mut())?
+                }
+                (_, None) => read::burn(view, layer, &window, values, states.as_deref_mut())?,
             }
             let spare = job.spares[layer];
             if let Some(spare) = spare.filter(|spare| spare.is_in(values)) {
                 return Err(spare_is_label(&field.name, mosaic, spare.value));
             }
             let padding = spare.map_or(format.fill(), |spare| spare.value);
-            for span in hidden.windows().flat_map(|part| window.spans(&part)) {
-                let bytes = span.start * size..span.end * size;
-                values
-                    .chunks_exact_mut(pixels * size)
-                    .for_each(|band| format.data_type.fill(&mut band[bytes.clone()], padding));
-                states.iter_mut().for_each(|states| states[span.clone()].fill(EMPTY));
-            }
+            read::blank(
+                &hidden,
+                &window,
+                (format.data_type, padding),
+                values,
+                states.as_deref_mut(),
+            );
 
             if marks_labels {
                 self.imaged.add_date(states.as_deref().filter(|_| !is_sure))?;
@@ -191,6 +236,9 @@ impl Worker {
                             || conversion.run((format.data_type, run), states, band, out),
                         )
                         .map_err(|value| no_class(&field.name, mosaic, value))?;
+                    }
+                    if let Some((change, states)) = change.as_mut().zip(states) {
+                        change_band(change, bytemuck::cast_slice_mut(out), states, [own, room]);
                     }
                 }
             }
@@ -249,8 +297,16 @@ impl Worker {
         let (view, window) = plan.reads.layer(job.dataset(), layer);
         let conversion = &job.conversions[layer];
         let mut boxes = SampleBoxes::default();
-        for (bounds, class) in read::feature_boxes(view, layer, &window)? {
-            let Some(bounds) = visibility.shown(bounds, &window) else { continue };
+        let least = job.options.min_visible;
+        // What reaches further than this is too large, however much further.
+        let wholes = (least > 0.0).then(|| least.recip().ceil().min(MOST_WINDOWS) as i64);
+        for ([bounds, whole], class) in read::feature_boxes(view, layer, &window, wholes)? {
+            let Some(bounds) = visibility.shown(&plan.reads, bounds, &window) else { continue };
+            // A point or a level line has no area to lose.
+            let sides = bounds.size().into_iter().zip(whole.size()).filter(|(_, all)| *all > 0.0);
+            if sides.map(|(shown, all)| shown / all).product::<f64>() < least - 1e-6 {
+                continue;
+            }
             if conversion.is_cast() && !self.imaged.meets(&pixels_under(&bounds, &window))? {
                 continue;
             }
@@ -267,6 +323,21 @@ impl Worker {
         }
         Ok(boxes)
     }
+}
+
+fn change_band(change: &mut Change, band: &mut [f32], states: &[u8], [own, room]: [Extent; 2]) {
+    vectorised(
+        #[inline(always)]
+        || {
+            let mut extremes = Extremes::NONE;
+            for (from, to) in runs(own, room).filter(|_| change.needs_extremes()) {
+                extremes = extremes.with(&band[to], &states[from]);
+            }
+            for (from, to) in runs(own, room) {
+                change.apply(&mut band[to], &states[from], extremes);
+            }
+        },
+    );
 }
 
 /// Makes the states of a window valid in `region`, and nowhere else.

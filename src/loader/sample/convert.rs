@@ -13,6 +13,7 @@ const TABLE: i64 = 1 << 16;
 /// The usual class of a pixel that has none. PyTorch's cross-entropy leaves it out.
 pub(super) const NO_LABEL: i64 = -100;
 
+#[derive(Clone)]
 pub(in crate::loader) enum Conversion {
     Keep,
     Floats {
@@ -21,10 +22,17 @@ pub(in crate::loader) enum Conversion {
         /// The value of invalid pixels.
         invalid: f32,
     },
+    /// The stored numbers are delivered, and the caller makes those floats of them.
+    Later {
+        bands: Vec<[f64; 2]>,
+        invalid: f32,
+    },
     Classes(Classes),
 }
 
+#[derive(Clone)]
 pub(in crate::loader) struct Classes {
+    data_type: DataType,
     table: Vec<i64>,
     others: BTreeMap<i64, i64>,
     no_label: i64,
@@ -97,15 +105,36 @@ impl Conversion {
         }
     }
 
+    /// Keeps the result in fewer bytes, if the stored type has fewer.
+    pub(in crate::loader) fn narrow(&mut self, stored: DataType) {
+        match self {
+            _ if stored.size() > 2 => {}
+            // Nothing then overflows, so only invalid pixels need replacing.
+            Self::Floats { bands, invalid }
+                if bands.as_flattened().iter().all(|it| it.abs() < 1e30) =>
+            {
+                *self = Self::Later { bands: std::mem::take(bands), invalid: *invalid };
+            }
+            Self::Classes(classes) => {
+                let narrow = if stored.size() == 1 { DataType::I16 } else { DataType::I32 };
+                let mut added = classes.others.values().chain([&classes.no_label]);
+                if added.all(|&class| narrow.holds(Number::from(i128::from(class)))) {
+                    classes.data_type = narrow;
+                }
+            }
+            _ => {}
+        }
+    }
+
     pub(in crate::loader) fn is_cast(&self) -> bool {
         !matches!(self, Self::Keep)
     }
 
     pub(in crate::loader) fn data_type(&self, own: DataType) -> DataType {
         match self {
-            Self::Keep => own,
+            Self::Keep | Self::Later { .. } => own,
             Self::Floats { .. } => DataType::F32,
-            Self::Classes(_) => DataType::I64,
+            Self::Classes(classes) => classes.data_type,
         }
     }
 
@@ -113,7 +142,7 @@ impl Conversion {
     /// so does a class that a mask's nodata was remapped to.
     pub(in crate::loader) fn nodata(&self, own: Option<Number>) -> Option<Number> {
         match self {
-            Self::Keep => own,
+            Self::Keep | Self::Later { .. } => own,
             Self::Floats { invalid, .. } => (*invalid != 0.0).then(|| f64::from(*invalid).into()),
             Self::Classes(classes) => {
                 let own = own.and_then(as_class).filter(|&own| classes.keeps(own));
@@ -128,7 +157,7 @@ impl Conversion {
     /// The value of a batch's padding, and of a label that has no image.
     pub(in crate::loader) fn padding(&self, nodata: Option<Number>) -> Number {
         match self {
-            Self::Keep => nodata.unwrap_or(0.0.into()),
+            Self::Keep | Self::Later { .. } => nodata.unwrap_or(0.0.into()),
             Self::Floats { invalid, .. } => f64::from(*invalid).into(),
             Self::Classes(classes) => i128::from(classes.no_label).into(),
         }
@@ -159,7 +188,7 @@ impl Conversion {
         out: &mut [u8],
     ) -> Result<(), f64> {
         match self {
-            Self::Keep => out.copy_from_slice(values),
+            Self::Keep | Self::Later { .. } => out.copy_from_slice(values),
             Self::Floats { bands, invalid } => {
                 let ([scale, offset], invalid) = (bands[band], *invalid);
                 for_type!(data_type, T => {
@@ -176,18 +205,15 @@ impl Conversion {
                     }
                 });
             }
-            Self::Classes(classes) => {
-                let out = bytemuck::cast_slice_mut::<_, i64>(out);
-                match data_type {
-                    DataType::F32 => whole::<f32>(bytemuck::cast_slice(values), states, out)?,
-                    DataType::F64 => whole::<f64>(bytemuck::cast_slice(values), states, out)?,
-                    _ => for_type!(data_type, T => out
-                        .iter_mut()
-                        .zip(bytemuck::cast_slice::<_, T>(values))
-                        .for_each(|(out, value)| *out = value.to_i64())),
+            Self::Classes(classes) => match classes.data_type {
+                DataType::I16 => {
+                    classes.narrowed((data_type, values), states, out, |it| it as i16)?
                 }
-                classes.finish(out, states);
-            }
+                DataType::I32 => {
+                    classes.narrowed((data_type, values), states, out, |it| it as i32)?
+                }
+                _ => classes.run((data_type, values), states, bytemuck::cast_slice_mut(out))?,
+            },
         }
         Ok(())
     }
@@ -248,7 +274,45 @@ impl Classes {
             None => Some(own),
         };
         let no_label = options.ignore.or(options.no_label).unwrap_or(NO_LABEL);
-        Ok(Self { table, others, no_label, kept })
+        Ok(Self { data_type: DataType::I64, table, others, no_label, kept })
+    }
+
+    #[inline(always)]
+    fn run(
+        &self,
+        (data_type, values): (DataType, &[u8]),
+        states: Option<&[u8]>,
+        out: &mut [i64],
+    ) -> Result<(), f64> {
+        match data_type {
+            DataType::F32 => whole::<f32>(bytemuck::cast_slice(values), states, out)?,
+            DataType::F64 => whole::<f64>(bytemuck::cast_slice(values), states, out)?,
+            _ => for_type!(data_type, T => out
+                .iter_mut()
+                .zip(bytemuck::cast_slice::<_, T>(values))
+                .for_each(|(out, value)| *out = value.to_i64())),
+        }
+        self.finish(out, states);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn narrowed<T: bytemuck::Pod>(
+        &self,
+        (data_type, values): (DataType, &[u8]),
+        states: Option<&[u8]>,
+        out: &mut [u8],
+        narrow: impl Fn(i64) -> T,
+    ) -> Result<(), f64> {
+        const RUN: usize = 1024;
+        let mut wide = [0; RUN];
+        let runs = bytemuck::cast_slice_mut::<_, T>(out).chunks_mut(RUN);
+        for (run, (out, values)) in runs.zip(values.chunks(RUN * data_type.size())).enumerate() {
+            let states = states.map(|states| &states[run * RUN..]);
+            self.run((data_type, values), states, &mut wide[..out.len()])?;
+            out.iter_mut().zip(&wide).for_each(|(out, &class)| *out = narrow(class));
+        }
+        Ok(())
     }
 
     #[inline]

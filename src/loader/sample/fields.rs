@@ -16,11 +16,13 @@ pub(in crate::loader) fn list(
 ) -> Result<Vec<Field>> {
     let dataset = sampler.dataset();
     let axes = 2 + usize::from(sampler.shape().has_depth);
+    let views = sampler.space().views;
     let flags = |name, role, layer, dates| Field {
         name,
         data_type: DataType::U8,
         role,
         layer,
+        views,
         dates,
         has_bands: false,
         axes,
@@ -34,11 +36,13 @@ pub(in crate::loader) fn list(
             data_type: conversions[number].data_type(format.data_type),
             role: if layer.has_pixels() { Role::Values } else { Role::Target },
             layer: number,
+            views,
             dates,
             has_bands: layer.kind == Kind::Image || format.bands > 1,
             axes: if layer.has_pixels() { axes } else { 0 },
         });
-        if options.valid && layer.has_pixels() {
+        let is_cast_later = matches!(conversions[number], Conversion::Later { .. });
+        if (options.valid || is_cast_later) && layer.has_pixels() {
             fields.push(flags(format!("{}_valid", layer.name), Role::Valid, number, dates));
         }
     }

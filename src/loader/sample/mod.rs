@@ -2,6 +2,7 @@
 
 mod assemble;
 mod convert;
+mod deformed;
 pub(super) mod fields;
 mod imaged;
 mod plan;

@@ -4,9 +4,12 @@ use crate::dataset::{SampleWindows, Stack};
 use crate::error::Result;
 use crate::geometry::{Affine, X, Y, Z};
 use crate::loader::batch::{Extent, Role};
+use crate::loader::intensity::Change;
 use crate::loader::shard::Slot;
 use crate::loader::{Job, Meta, Orientation};
 use crate::read::{Mosaic, Reader, SampleReads};
+use crate::runtime::Random;
+use crate::sampler::{Filter, Position};
 
 pub(in crate::loader) struct Plan {
     pub reads: SampleReads,
@@ -16,6 +19,10 @@ pub(in crate::loader) struct Plan {
     pub slot: Slot,
     pub orientation: Orientation,
     seed: u64,
+    /// For each layer, if images are changed.
+    pub changes: Vec<Change>,
+    /// The views after this one.
+    pub others: Vec<Plan>,
 }
 
 impl Plan {
@@ -25,22 +32,45 @@ impl Plan {
         epoch: u64,
         slot: Slot,
     ) -> Result<Self> {
+        reader.serve(None);
+        let position = job.sampler.position(reader, epoch, slot.index)?;
+        let mut random = job.sampler.random(epoch, slot.index);
+        let mut view = |view| Self::view(job, reader, (epoch, slot), (position, view), &mut random);
+        let mut first = view(0)?;
+        first.others = (1..job.sampler.space().views).map(view).collect::<Result<_>>()?;
+        for other in &first.others {
+            first
+                .extents
+                .iter_mut()
+                .zip(&other.extents)
+                .for_each(|(all, own)| *all = all.hull(*own));
+        }
+        Ok(first)
+    }
+
+    fn view(
+        job: &Job,
+        reader: &mut Reader,
+        (epoch, slot): (u64, Slot),
+        (position, view): (Position, usize),
+        random: &mut Random,
+    ) -> Result<Self> {
         let Job { sampler, options, .. } = job;
         let dataset = job.dataset();
-        reader.serve(None);
-        let position = sampler.position(reader, epoch, slot.index)?;
-        let mut random = sampler.random(epoch, slot.index);
         // One bit is left off, so that the seed fits every library's signed integers.
         let seed = random.next() >> 1;
         let has_depth = sampler.shape().has_depth;
-        let orientation = Orientation::draw(&mut random, options.flips, options.turns, has_depth);
-        let dates = (sampler.tiling().is_none() || !sampler.is_fixed()).then_some(&mut random);
-        // New random choices come after the dates, so that a seed keeps those that it has.
+        let orientation = Orientation::draw(random, options.flips, options.turns, has_depth);
+        let dates = (sampler.tiling().is_none() || !sampler.is_fixed()).then_some(&mut *random);
         let windows = sampler.space().windows(position.placement)?;
         let anchor = windows.anchor.shifted(position.start);
+        let deformation = sampler.space().deformation(&windows, position, view);
+        let over = |(it, filter): (&_, &Filter)| filter.over_footprint(it, &windows.anchor);
+        let filter = deformation.as_ref().zip(sampler.filter()).map(over);
         let is_fit = |windows: &SampleWindows, stack: &Stack, date| {
-            let Some(filter) = sampler.filter() else { return Ok(true) };
-            let ground = sampler.ground(epoch, slot.index)?;
+            let Some(filter) = filter.as_ref().or(sampler.filter()) else { return Ok(true) };
+            let (ground, anchor) =
+                (sampler.ground(epoch, slot.index)?, windows.anchor.shifted(position.start));
             filter.passes_date(
                 windows.view(dataset),
                 reader,
@@ -49,13 +79,23 @@ impl Plan {
                 ground.as_ref(),
             )
         };
-        let reads = SampleReads::new(dataset, windows, position.start, dates, is_fit)?;
+        let deformation = deformation.map(|it| (it, windows.footprints(&it, sampler.shape().pad)));
+        let reads =
+            SampleReads::new(dataset, (windows, position.start), deformation, dates, is_fit)?;
+        // New random choices come after the dates, so that a seed keeps those that it has.
+        let ranges =
+            job.intensity.iter().flat_map(|ranges| dataset.layers().iter().map(move |_| ranges));
+        let changes = ranges.map(|ranges| ranges.draw(random)).collect();
         let layers = dataset.formats()?.iter().enumerate().map(|(layer, format)| Extent {
             bands: reads.mosaics_of(layer).map(|it| it.bands).max().unwrap_or(format.bands),
             shape: reads.windows.layers[layer].shape(),
         });
         let extents = layers.chain([Extent { bands: 1, shape: anchor.shape() }]).collect();
-        Ok(Self { reads, extents, epoch, slot, orientation, seed })
+        Ok(Self { reads, extents, epoch, slot, orientation, seed, changes, others: Vec::new() })
+    }
+
+    pub(super) fn views(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(&self.others)
     }
 
     /// Its mosaics, each with whether the states of its pixels will be asked for.
@@ -63,7 +103,8 @@ impl Plan {
         &'a self,
         job: &'a Job,
     ) -> impl Iterator<Item = (&'a Mosaic, bool)> {
-        self.reads.mosaics.iter().map(|mosaic| (mosaic, job.needs_states(mosaic.layer)))
+        let mosaics = self.views().flat_map(|view| &view.reads.mosaics);
+        mosaics.map(|mosaic| (mosaic, job.needs_states(mosaic.layer)))
     }
 
     pub(super) fn meta(&self, job: &Job) -> Result<Meta> {
@@ -86,6 +127,8 @@ impl Plan {
         let metadata =
             || asset.main().opened().values.raster.metadata(&job.budget.resources().storage);
         let metadata = job.options.attributes.then(metadata).transpose()?;
+        let deformation = reads.deformed.as_ref().map(|deformed| &deformed.deformation);
+        let [rotation, tilt @ ..] = deformation.map_or([0.0; 3], |it| it.angles);
         Ok(Meta {
             index: slot.index,
             source: asset.address().to_string(),
@@ -95,6 +138,10 @@ impl Plan {
             crs: grid.crs.as_ref().map(ToString::to_string),
             transform: Affine::translation(scene.shift.map(|by| -by)).after(&placed).0,
             orientation: *orientation,
+            rotation,
+            tilt,
+            scale: deformation.map_or(1.0, |it| it.scale),
+            views: Vec::new(),
             seed: *seed,
             is_padding: slot.is_padding,
             row: asset.row.filter(|_| dataset.manifest().is_some()),

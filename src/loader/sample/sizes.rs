@@ -33,7 +33,6 @@ impl Bookkeeping {
         dataset: &Dataset,
         options: &LoaderOptions,
         fields: &[Field],
-        storage: &Storage,
     ) -> Result<Self> {
         let mut plan = 2 * size_of::<SampleReads>();
         // It is moved from its slot in the queue to the batch.
@@ -57,9 +56,12 @@ impl Bookkeeping {
         });
         meta += texts.max().unwrap_or(0);
         if let Some(first) = placements.first().filter(|_| options.attributes) {
-            let metadata = dataset.asset(first).main().opened().values.raster.metadata(storage)?;
+            let metadata =
+                dataset.asset(first).main().opened().values.raster.metadata(&Storage::new(1, 0))?;
             meta += PARSED * serde_json::Value::Object(metadata.attributes).to_string().len();
         }
-        Ok(Self { plan, meta })
+        // The first view's `Meta` also stands for the sample.
+        let views = fields.first().map_or(1, |field| field.views);
+        Ok(Self { plan: plan * views, meta: meta * (views + usize::from(views > 1)) })
     }
 }

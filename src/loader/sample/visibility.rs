@@ -17,7 +17,9 @@ pub(super) struct Visibility {
 
 impl Visibility {
     pub(super) fn new(job: &Job, reads: &SampleReads, epoch: u64, slot: Slot) -> Result<Self> {
-        let mut hidden = reads.forbidden.clone();
+        // A deformed sample is blanked while it is still upright.
+        let mut hidden =
+            if reads.deformed.is_some() { Region::default() } else { reads.forbidden.clone() };
         if let Some(ground) = job.sampler.ground(epoch, slot.index)? {
             // A wider layer keeps its margin around the ground.
             let hull = reads.windows.hull();
@@ -48,7 +50,17 @@ impl Visibility {
     }
 
     /// A box of a layer's window, cut to what is shown of it.
-    pub(super) fn shown(&self, bounds: Bounds, window: &Window) -> Option<Bounds> {
+    pub(super) fn shown(
+        &self,
+        reads: &SampleReads,
+        bounds: Bounds,
+        window: &Window,
+    ) -> Option<Bounds> {
+        // The ground of another part has no upright outline there, so no box may come near it.
+        if let Some(deformed) = reads.deformed.as_ref().filter(|_| !reads.forbidden.is_empty()) {
+            let under = deformed.deformation.footprint(&pixels_under(&bounds, window));
+            return reads.forbidden.clipped(&under).is_empty().then_some(bounds);
+        }
         if self.hidden.is_empty() {
             return Some(bounds);
         }

@@ -1,6 +1,6 @@
 //! The iterator over one epoch, and the threads behind it.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use indexmap::IndexMap;
 
@@ -23,6 +23,23 @@ pub struct Batches {
     epoch: Option<Running<Arc<Epoch>>>,
     cursor: Arc<Cursor>,
     left: u64,
+    ahead: usize,
+}
+
+/// Stops an iterator from another thread, even one that waits for a batch.
+#[derive(Clone)]
+pub struct Stopper {
+    epoch: Weak<Epoch>,
+    process: u32,
+}
+
+impl Stopper {
+    /// It does nothing in a forked child, or once the iterator is dropped.
+    pub fn stop(&self) {
+        if self.process == std::process::id() {
+            self.epoch.upgrade().inspect(|epoch| epoch.stop());
+        }
+    }
 }
 
 /// An epoch that is under way. Its loader can stop it, and so does dropping it.
@@ -60,7 +77,7 @@ impl Epoch {
                 None => queue.serve(&mut Worker::new(queue.job.budget.resources().clone())),
             })?;
         }
-        let spares = job.fields.iter().map(|_| Arc::default()).collect();
+        let spares = job.fields.iter().map(|_| Arc::new(Spare::new(1 + limits.ahead))).collect();
         let active = Mutex::new(Some(Active { threads, spares, _lease }));
         let epoch = Self { queue, pool: pool.clone(), active };
         (0..limits.batches).for_each(|_| epoch.add_batch());
@@ -82,7 +99,7 @@ impl Epoch {
         let Some(active) = active.as_ref().filter(|_| batch < shard.batches()) else { return };
         let buffer = |(field, spare): (&Field, &Arc<Spare>)| {
             let len = field.sample_bytes(&job.largest) * job.options.batch_size;
-            spare.take().unwrap_or_else(|| Buffer::new(field.data_type, len))
+            spare.take().unwrap_or_else(|| Buffer::new(field.data_type, len, job.is_narrow))
         };
         let buffers = job.fields.iter().zip(&active.spares).map(buffer).collect();
         self.queue.state().batches.push_back(PendingBatch::new(buffers, shard.batch_len(batch)));
@@ -138,7 +155,21 @@ impl Drop for Epoch {
 
 impl Batches {
     pub(super) fn new(epoch: Arc<Epoch>, cursor: Arc<Cursor>) -> Self {
-        Self { left: epoch.queue.shard.batches(), epoch: Some(Running::new(epoch)), cursor }
+        let (left, ahead) = (epoch.queue.shard.batches(), epoch.queue.limits.ahead);
+        Self { left, ahead, epoch: Some(Running::new(epoch)), cursor }
+    }
+
+    /// The further batches that the budget has room for, of those that
+    /// [`LoaderOptions::ahead`](crate::LoaderOptions::ahead) asked for.
+    pub fn ahead(&self) -> usize {
+        self.ahead
+    }
+
+    /// A means to stop it from another thread.
+    pub fn stopper(&mut self) -> Stopper {
+        let epoch = self.epoch.as_mut().and_then(|epoch| epoch.get().ok());
+        let epoch = epoch.map_or_else(Weak::new, |epoch| Arc::downgrade(epoch));
+        Stopper { epoch, process: std::process::id() }
     }
 
     /// The batches that are still to come.
@@ -176,7 +207,8 @@ fn into_batch(job: &Job, pending: PendingBatch, spares: &[Arc<Spare>]) -> Result
     let buffers = Arc::into_inner(pending.buffers).unwrap_or_default();
     let extents = pending.extents.unwrap_or_default();
     let tensors = job.fields.iter().zip(buffers).enumerate().map(|(place, (field, buffer))| {
-        let shape = [vec![samples], field.shape(&extents)].concat();
+        let views = Vec::from_iter((field.views > 1).then_some(field.views));
+        let shape = [vec![samples], views, field.shape(&extents)].concat();
         let is_boolean = matches!(field.role, Role::Valid | Role::Counted);
         let tensor = Tensor::new(field.data_type, shape, is_boolean, buffer, spares.get(place));
         (field.name.clone(), tensor)
@@ -186,7 +218,10 @@ fn into_batch(job: &Job, pending: PendingBatch, spares: &[Arc<Spare>]) -> Result
     let mut batch = Batch { tensors: tensors.collect(), boxes, meta: Vec::with_capacity(samples) };
     for extras in pending.results.into_iter().flatten() {
         let (boxes, meta) = extras?;
-        batch.boxes.values_mut().zip(boxes).for_each(|(all, own)| all.push(own));
+        for (at, own) in boxes.into_iter().enumerate() {
+            let layer = at % batch.boxes.len();
+            batch.boxes[layer].push(own);
+        }
         batch.meta.push(meta);
     }
     Ok(batch)

@@ -3,22 +3,27 @@
 use crate::budget::Resources;
 use crate::error::Result;
 use crate::loader::Job;
-use crate::runtime::{Lease, system};
+use crate::runtime::{Lease, MemoryPlan};
 
 /// The batches that wait for the caller, beyond those that keep the threads busy.
-const WAITING_BATCHES: usize = 2;
+pub(super) const WAITING_BATCHES: usize = 2;
 /// The look-ahead wants this many times what the cache holds, so that the cache can choose.
 const OVERSUPPLY: u64 = 8;
 const MAX_LOOK_AHEAD: u64 = 1 << 14;
 /// Requests need this many samples planned, even if the cache does not.
 const REMOTE_LOOK_AHEAD: u64 = 512;
 const MAX_FETCH_BYTES: usize = 96 << 20;
+/// Of the free bytes, the cache keeps half, and plans and requests get one part in so many.
+const PLAN_DIVISOR: usize = 24;
+const FETCH_DIVISOR: usize = 10;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct PrefetchLimits {
     pub threads: usize,
     /// The batches that may be in the making or waiting.
     pub batches: usize,
+    /// The further batches that the caller may hold.
+    pub ahead: usize,
     /// The samples that are planned ahead, and the bytes of their plans and of their requests.
     pub samples: u64,
     pub plan_bytes: usize,
@@ -30,30 +35,9 @@ impl PrefetchLimits {
     /// For an epoch of `samples`. The pool has leased the first thread and the first batch.
     pub(super) fn lease(job: &Job, resources: &Resources, samples: u64) -> Result<(Self, Lease)> {
         let is_remote = job.estimate.is_remote;
-        let batch_bytes = job.batch_bytes();
-        let worker_bytes = job.worker_bytes();
-        let wanted = job.options.threads.unwrap_or_else(system::cores);
-        let wanted = wanted.min(resources.max_open_files).min(samples as usize);
-        let mut limits = Self { threads: 1, batches: 1, ..Self::default() };
-        let ((), lease) = resources.lease("look-ahead", |plan| {
-            let free = plan.spare();
-            plan.leave(free.div_ceil(2));
-            limits.plan_bytes = plan.take(1, free / 24);
-            if is_remote {
-                limits.fetch_bytes = plan.take(1, (free / 10).min(MAX_FETCH_BYTES));
-            }
-            while limits.threads < wanted {
-                // A thread is of use only if there is a sample for it to fill.
-                let is_short = limits.threads == limits.batches * job.options.batch_size;
-                let bytes = worker_bytes + if is_short { batch_bytes } else { 0 };
-                if plan.take(bytes, 1) == 0 {
-                    break;
-                }
-                limits.threads += 1;
-                limits.batches += usize::from(is_short);
-            }
-            limits.batches += plan.take(batch_bytes, WAITING_BATCHES);
-        })?;
+        let wanted = job.threads().min(resources.max_open_files).min(samples as usize);
+        let (mut limits, lease) =
+            resources.lease("look-ahead", |it| Self::divide(job, it, wanted))?;
 
         let room = resources.memory.cache_room().1 as u64;
         limits.keeps_whole_blocks = job.estimate.decoded <= room;
@@ -64,5 +48,35 @@ impl PrefetchLimits {
             limits.samples = limits.samples.max(for_cache.min(MAX_LOOK_AHEAD));
         }
         Ok((limits, lease))
+    }
+
+    pub(super) fn divide(job: &Job, plan: &mut MemoryPlan, threads: usize) -> Self {
+        let (batch_bytes, worker_bytes) = (job.batch_bytes(), job.worker_bytes());
+        let mut limits = Self { threads: 1, batches: 1, ..Self::default() };
+        let free = plan.spare();
+        plan.leave(free.div_ceil(2));
+        limits.plan_bytes = plan.take(1, free / PLAN_DIVISOR);
+        if job.estimate.is_remote {
+            limits.fetch_bytes = plan.take(1, (free / FETCH_DIVISOR).min(MAX_FETCH_BYTES));
+        }
+        while limits.threads < threads {
+            // A thread is of use only if there is a sample for it to fill.
+            let is_short = limits.threads == limits.batches * job.options.batch_size;
+            let bytes = worker_bytes + if is_short { batch_bytes } else { 0 };
+            if plan.take(bytes, 1) == 0 {
+                break;
+            }
+            limits.threads += 1;
+            limits.batches += usize::from(is_short);
+        }
+        limits.batches += plan.take(batch_bytes, WAITING_BATCHES);
+        limits.ahead = plan.take(batch_bytes, job.options.ahead);
+        limits
+    }
+
+    /// The free bytes of which `divide` gives `bytes` to threads and batches.
+    pub(super) fn free_for(job: &Job, bytes: usize) -> usize {
+        let fetches = if job.estimate.is_remote { 1.0 / FETCH_DIVISOR as f64 } else { 0.0 };
+        ((bytes as f64 + 4096.0) / (0.5 - 1.0 / PLAN_DIVISOR as f64 - fetches)) as usize
     }
 }

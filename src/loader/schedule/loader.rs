@@ -2,7 +2,10 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
+use indexmap::IndexMap;
+
 use super::batches::{self, Batches, Epoch};
+use super::memory;
 use super::pool::WorkerPool;
 use crate::budget::Budget;
 use crate::dataset::Translation;
@@ -10,7 +13,7 @@ use crate::error::{Result, bail};
 use crate::format::{Number, UNSCALED};
 use crate::loader::sample::Conversion;
 use crate::loader::state::{Cursor, State};
-use crate::loader::{Batch, Job, LoaderOptions};
+use crate::loader::{Batch, Cast, Job, LoaderOptions};
 use crate::runtime::{PerProcess, lock};
 use crate::sampler::Sampler;
 
@@ -32,6 +35,7 @@ use crate::sampler::Sampler;
 /// ```
 pub struct Loader {
     job: Arc<Job>,
+    narrow: Arc<Job>,
     /// A forked child needs its own, as its parent's may be locked or at work.
     local: PerProcess<Result<Local>>,
     cursor: Arc<Cursor>,
@@ -46,15 +50,22 @@ struct Local {
 impl LoaderOptions {
     /// Checks the settings and reserves the least memory that the loader can work in.
     pub fn build(&self, sampler: &Sampler) -> Result<Loader> {
-        Loader::new(Job::new(self.clone(), sampler.clone())?, Arc::default())
+        let mut job = Job::new(self.clone(), sampler.clone())?;
+        if job.has_default_budget() {
+            let size = memory::for_jobs(std::slice::from_ref(&job));
+            job.budget = Budget::choose(None, None, self.max_open_files, size)?;
+        }
+        Loader::new(job, Arc::default())
     }
 }
 
 impl Loader {
     fn new(job: Job, cursor: Arc<Cursor>) -> Result<Self> {
         let warnings = Vec::from_iter(job.too_few_neighbourhoods());
-        let loader = Self { job: Arc::new(job), local: PerProcess::new(), cursor, warnings };
+        let (narrow, local) = (Arc::new(job.narrow()?), PerProcess::new());
+        let mut loader = Self { job: Arc::new(job), narrow, local, cursor, warnings };
         loader.local()?;
+        loader.warnings.extend(memory::too_few_threads(&loader.job));
         Ok(loader)
     }
 
@@ -85,11 +96,27 @@ impl Loader {
     /// Starts the next epoch, or the rest of a loaded one. An earlier iterator is stopped.
     #[expect(clippy::iter_not_returning_iterator, reason = "starting threads can fail")]
     pub fn iter(&self) -> Result<Batches> {
+        self.start(&self.job)
+    }
+
+    /// The same for batches that go to another device. Arrays of 8 and 16 bits are not widened, and
+    /// [`casts_left`](Self::casts_left) says how to do that there. Large arrays have whole pages to
+    /// themselves, so that their [`Allocation`](crate::Allocation) can be pinned.
+    pub fn iter_narrow(&self) -> Result<Batches> {
+        self.start(&self.narrow)
+    }
+
+    /// What remains to be done to the arrays of [`iter_narrow`](Self::iter_narrow), by their names.
+    pub fn casts_left(&self) -> IndexMap<String, Cast> {
+        self.narrow.casts_left()
+    }
+
+    fn start(&self, job: &Arc<Job>) -> Result<Batches> {
         let local = self.local()?;
         let mut running = lock(&local.running);
         running.upgrade().inspect(|earlier| earlier.stop());
         let (epoch, consumed) = self.cursor.begin(self.job.sampler.len());
-        let epoch = Epoch::start(&self.job, &local.pool, epoch, consumed)?;
+        let epoch = Epoch::start(job, &local.pool, epoch, consumed)?;
         *running = Arc::downgrade(&epoch);
         Ok(Batches::new(epoch, self.cursor.clone()))
     }
@@ -137,6 +164,14 @@ impl Loader {
             .map(move |number| shard.slot(number))
             .filter(|slot| !slot.is_padding)
             .map(|slot| slot.index)
+    }
+
+    /// Fails if a sample has several views, for which `what` has no place.
+    pub(crate) fn expect_one_view(&self, what: &str) -> Result<()> {
+        if self.job.sampler.space().views > 1 {
+            bail!(Config, "{what} can show only one view of a sample; remove `views`");
+        }
+        Ok(())
     }
 
     /// The value that marks invalid pixels in one of its arrays, if any does.

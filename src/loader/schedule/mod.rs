@@ -3,8 +3,9 @@
 mod batches;
 mod limits;
 mod loader;
+mod memory;
 mod pool;
 mod queue;
 
-pub use batches::Batches;
+pub use batches::{Batches, Stopper};
 pub use loader::Loader;

@@ -5,11 +5,9 @@ use std::sync::{Arc, Condvar, Mutex};
 use crate::budget::Resources;
 use crate::error::{Result, bail};
 use crate::loader::Job;
+use crate::loader::job::BASE_BATCHES;
 use crate::loader::sample::Worker;
 use crate::runtime::{Bytes, Lease, lock, report, system, wait};
-
-/// The batch in the making, and the spare that a dropped one leaves.
-const BASE_BATCHES: usize = 2;
 
 pub(super) struct WorkerPool {
     pub resources: Arc<Resources>,
@@ -46,11 +44,7 @@ impl WorkerPool {
             Bytes::rounded(worker_bytes),
             job.estimate.explanation()
         );
-        let ((), _base) = resources.lease(&purpose, |plan| {
-            plan.require(job.batch_bytes().saturating_mul(BASE_BATCHES));
-            plan.require(job.planned_together() * job.bookkeeping.plan);
-            plan.require(worker_bytes.saturating_add(job.estimate.shared));
-        })?;
+        let ((), _base) = resources.lease(&purpose, |plan| plan.require(job.base_bytes()))?;
         let idle = vec![(Worker::new(resources.clone()), None)];
         let workers = Mutex::new(Workers { idle, singles: 0 });
         Ok(Arc::new(Self { resources, worker_bytes, workers, returned: Condvar::new(), _base }))

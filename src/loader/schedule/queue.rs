@@ -87,7 +87,7 @@ pub(super) struct Queue {
     pub job: Arc<Job>,
     pub shard: Shard,
     epoch: u64,
-    limits: PrefetchLimits,
+    pub limits: PrefetchLimits,
     state: Mutex<QueueState>,
     pub has_work: Condvar,
     pub has_batch: Condvar,
@@ -270,7 +270,7 @@ pub(super) fn read_alone(
     let room = announced.as_ref().and_then(lease);
     let _fetches =
         room.as_ref().map(|_| Fetches::start(resources, plan.mosaics(job), job.worker_bytes()));
-    let buffer = |field: &Field| Buffer::new(field.data_type, field.sample_bytes(extents));
+    let buffer = |field: &Field| Buffer::new(field.data_type, field.sample_bytes(extents), false);
     let mut pending = PendingBatch::new(job.fields.iter().map(buffer).collect(), 1);
     // SAFETY: the buffers were just made.
     pending.results[0] = Some(unsafe { fill(worker, job, &plan, extents, &pending.buffers, 0) });

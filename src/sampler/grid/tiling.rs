@@ -140,7 +140,13 @@ impl Tiling {
             let mut kept = Vec::<Run>::new();
             for number in run.before..run.before + u64::from(run.count) {
                 let position = self.get(number);
-                if filter.passes(space, reader, position, self.ground(number)?.as_ref())? {
+                let windows = space.windows(position.placement)?;
+                if filter.passes(
+                    space,
+                    reader,
+                    (position, &windows),
+                    self.ground(number)?.as_ref(),
+                )? {
                     match kept.last_mut() {
                         Some(last) if last.at(last.count.into(), *step) == position.start => {
                             last.count += 1

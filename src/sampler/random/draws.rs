@@ -8,7 +8,7 @@ use crate::error::{Result, bail};
 use crate::geometry::{Index, Window};
 use crate::parse::text::counted;
 use crate::read::{Reader, with_readers};
-use crate::runtime::{Purpose, Random, check_cancel};
+use crate::runtime::{Purpose, Random, check_cancel, parallel_map};
 use crate::sampler::filter::Filter;
 use crate::sampler::{Draw, Position, SampleSpace, WindowSource};
 use crate::survey::Measure;
@@ -17,6 +17,11 @@ use crate::survey::Measure;
 const MAX_CANDIDATES: usize = 200_000;
 /// The same for candidates around chosen pixels, each of which may cost a read.
 const MAX_FOCUSED: usize = 10_000;
+
+/// A deformation that fits at none of this many candidates is drawn again.
+const CANDIDATES_PER_DEFORMATION: usize = 256;
+/// The deformations that are tried at the start.
+const TRIED: usize = 64;
 
 /// Index `i` belongs to stream `i mod mix`, which stays in a neighbourhood for as many windows as
 /// would tile it.
@@ -34,6 +39,8 @@ pub(super) struct Draws {
     pub focus: Option<Focus>,
     pub filter: Option<Filter>,
     pub pool: Option<Pool>,
+    /// The share of deformations that fit nowhere.
+    pub unfit: f64,
 }
 
 impl WindowSource for Draws {
@@ -55,10 +62,13 @@ impl WindowSource for Draws {
         let sides: Index = from_fn(|axis| windows[axis] * self.space.shape.anchor()[axis]);
         let corner = from_fn(|axis| first.start[axis].div_euclid(sides[axis]) * sides[axis]);
         let around = Window::new(corner, sides).intersection(&scene.hull);
-        for _ in 0..MAX_CANDIDATES {
+        let mut deformation = 0;
+        for tried in 0..MAX_CANDIDATES {
+            self.redraw(&mut deformation, tried, random);
             let start =
                 from_fn(|axis| around.start[axis] + random.below(around.len(axis) as u64) as i64);
-            if let Some(good) = self.filtered(reader, self.space.owned(first.placement, start)?)? {
+            let candidate = self.space.owned(first.placement, start)?;
+            if let Some(good) = self.filtered(reader, candidate, deformation)? {
                 return Ok(good);
             }
         }
@@ -72,7 +82,15 @@ impl WindowSource for Draws {
     /// Says so if an epoch must repeat its windows, although they are not whole files.
     fn warnings(&self) -> Vec<String> {
         let places = self.proposals.positions;
-        Vec::from_iter((self.count / 2 > places && !self.space.shape.follows_files()).then(|| {
+        let unfit = (self.unfit > 0.05).then(|| {
+            format!(
+                "about {:.0}% of the deformations need more ground than {} has in one piece, so \
+                 milder ones take their place; use a smaller size, or larger cells",
+                100.0 * self.unfit,
+                self.space.dataset.title()
+            )
+        });
+        let repeats = (self.count / 2 > places && !self.space.shape.follows_files()).then(|| {
             format!(
                 "a window has only {} in {} for {} samples, so they repeat; use a smaller size, or \
                  larger parts",
@@ -80,7 +98,8 @@ impl WindowSource for Draws {
                 self.space.dataset.title(),
                 self.count
             )
-        }))
+        });
+        repeats.into_iter().chain(unfit).collect()
     }
 }
 
@@ -106,18 +125,87 @@ impl Draws {
         with_readers(dataset, "placing windows", classes, (&shapes, 0), draw).map(drop)
     }
 
+    /// The share of deformations that fit nowhere. It fails if none fits.
+    pub(super) fn try_deformations(&self, seed: u64) -> Result<f64> {
+        if self.space.deformations.is_none() {
+            return Ok(0.0);
+        }
+        let finds_a_place = |number: usize| {
+            let random = &mut Random::new(Purpose::Position, seed, 0, number as u64);
+            let deformation = random.next();
+            for _ in 0..CANDIDATES_PER_DEFORMATION {
+                if let Some(position) = self.proposals.draw(&self.space, random)?
+                    && self.fits(Position { deformation, ..position })?
+                {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        };
+        let found = parallel_map("placing windows", TRIED, finds_a_place)?;
+        if !found.contains(&true) {
+            bail!(
+                Data,
+                "{} has no room for the ground around a window that `rotate`, `scale` and `elastic` \
+                 bring into view; use a smaller size, milder settings or larger cells, or set `pad` \
+                 to leave blanks",
+                self.space.dataset.title()
+            );
+        }
+        Ok(found.iter().filter(|is_found| !**is_found).count() as f64 / TRIED as f64)
+    }
+
+    /// A deformation keeps its turn for many candidates, so that large ones are no rarer than small.
+    fn redraw(&self, deformation: &mut u64, tried: usize, random: &mut Random) {
+        if self.space.deformations.is_some() && tried.is_multiple_of(CANDIDATES_PER_DEFORMATION) {
+            *deformation = random.next();
+        }
+    }
+
+    /// Whether the footprint of each view has data, and lies inside the part.
+    fn fits(&self, position: Position) -> Result<bool> {
+        let space = &self.space;
+        if space.deformations.is_none() || space.shape.pad {
+            return Ok(true);
+        }
+        let (windows, pixel) =
+            (space.windows(position.placement)?, Window::new(position.start, [1; 3]));
+        for deformation in (0..space.views).flat_map(|it| space.deformation(&windows, position, it))
+        {
+            if space.dataset.positions(&windows.footprints(&deformation, false), &pixel)?.is_empty()
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     fn filtered(
         &self,
         reader: &mut Reader,
         candidate: Option<Position>,
+        deformation: u64,
     ) -> Result<Option<Position>> {
         check_cancel()?;
-        match (candidate, &self.filter) {
-            (Some(position), Some(filter)) => {
-                Ok(filter.passes(&self.space, reader, position, None)?.then_some(position))
+        let position = match candidate.map(|position| Position { deformation, ..position }) {
+            Some(position) if self.fits(position)? => position,
+            _ => return Ok(None),
+        };
+        let (Some(filter), space) = (&self.filter, &self.space) else { return Ok(Some(position)) };
+        let windows = space.windows(position.placement)?;
+        for view in 0..space.views {
+            let Some(deformation) = space.deformation(&windows, position, view) else {
+                return Ok(filter
+                    .passes(space, reader, (position, &windows), None)?
+                    .then_some(position));
+            };
+            let filter = filter.over_footprint(&deformation, &windows.anchor);
+            let footprints = windows.footprints(&deformation, space.shape.pad);
+            if !filter.passes(space, reader, (position, &footprints), None)? {
+                return Ok(None);
             }
-            _ => Ok(candidate),
         }
+        Ok(Some(position))
     }
 
     fn first_good(
@@ -127,12 +215,14 @@ impl Draws {
         random: &mut Random,
     ) -> Result<Position> {
         let most = if self.focus.is_some() { MAX_FOCUSED } else { MAX_CANDIDATES };
-        for _ in 0..most {
+        let mut deformation = 0;
+        for tried in 0..most {
+            self.redraw(&mut deformation, tried, random);
             let candidate = match &self.focus {
                 Some(focus) => focus.draw(&self.space, reader, class, random)?,
                 None => self.proposals.draw(&self.space, random)?,
             };
-            if let Some(good) = self.filtered(reader, candidate)? {
+            if let Some(good) = self.filtered(reader, candidate, deformation)? {
                 return Ok(good);
             }
         }

@@ -1,5 +1,7 @@
 //! The settings of windows at random positions.
 
+use std::ops::RangeInclusive;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +14,7 @@ use crate::error::{Result, bail};
 use crate::geometry::Size;
 use crate::parse::setting::{self, keywords, options};
 use crate::parse::stored::changed_settings;
+use crate::sampler::deformations::{Deformations, Elastic};
 use crate::sampler::filter::Filter;
 use crate::sampler::sequence::{Reads, check_count};
 use crate::sampler::warnings::nothing_fits;
@@ -19,6 +22,7 @@ use crate::sampler::{SampleSpace, Sampler};
 use crate::survey::Measure;
 
 const USUAL_MIX: u32 = 16;
+const MAX_VIEWS: u32 = 64;
 const MAX_JITTER: u32 = 1 << 20;
 /// The side of a neighbourhood, in windows: of a raster, and of a volume.
 const NEIGHBOURHOOD: [i64; 2] = [8, 4];
@@ -101,6 +105,25 @@ options! {
         /// axis.
         #[arg(long, value_name = "N", default_value_t = 0)]
         jitter: u32 => set(u32),
+        /// Rotates windows by up to this many degrees either way, or by an angle in a range
+        #[serde(deserialize_with = "setting::numbers")]
+        #[arg(long, value_name = "N|LOW,HIGH", value_delimiter = ',', allow_hyphen_values = true)]
+        rotate: Vec<f64>,
+        /// The same about the y and x axes of a volume
+        #[serde(deserialize_with = "setting::numbers")]
+        #[arg(long, value_name = "N|LOW,HIGH", value_delimiter = ',', allow_hyphen_values = true)]
+        tilt: Vec<f64>,
+        /// Enlarges what windows show by a factor in this range
+        #[serde(deserialize_with = "setting::numbers")]
+        #[arg(long, value_name = "LOW,HIGH", value_delimiter = ',')]
+        scale: Vec<f64>,
+        /// Bends windows smoothly: points that lie a spacing apart move by about sigma pixels.
+        #[arg(long, value_name = "SPACING/SIGMA")]
+        elastic: Option<Elastic> => set(Elastic),
+        /// Reads each position this many times, each with its own augmentation and dates. Arrays
+        /// then have the views as their second axis.
+        #[arg(long, value_name = "N", default_value_t = 1)]
+        views: u32 = 1 => set(u32),
     }
 }
 
@@ -110,10 +133,33 @@ impl RandomSampler {
         Self { size: size.into(), ..Self::default() }
     }
 
+    /// Rotates windows by an angle in this range, in degrees. Above 0, what they show turns
+    /// anticlockwise.
+    #[must_use]
+    pub fn rotate(self, degrees: RangeInclusive<f64>) -> Self {
+        Self { rotate: setting::ends(degrees), ..self }
+    }
+
+    /// The same about the y and x axes of a volume.
+    #[must_use]
+    pub fn tilt(self, degrees: RangeInclusive<f64>) -> Self {
+        Self { tilt: setting::ends(degrees), ..self }
+    }
+
+    /// Enlarges what windows show by a factor in this range.
+    #[must_use]
+    pub fn scale(self, factors: RangeInclusive<f64>) -> Self {
+        Self { scale: setting::ends(factors), ..self }
+    }
+
     /// Finds where windows can lie in a dataset or a part. It fails if there is no such place.
     pub fn build(&self, dataset: &Dataset) -> Result<Sampler> {
         let mut space = SampleSpace::new(dataset, self.size.clone())?;
         space.shape.pad = self.pad;
+        let ranges = [&self.rotate[..], &self.tilt, &self.scale];
+        space.deformations =
+            Deformations::new(dataset, &space.shape, ranges, self.elastic.as_ref())?;
+        space.views = self.views as usize;
         let shape = &space.shape;
         let file_weights = file_weights(dataset, &self.file_weights)?;
         self.check(shape, file_weights.is_some())?;
@@ -126,7 +172,7 @@ impl RandomSampler {
         }
         let side =
             |side: i64| if side > 1 { NEIGHBOURHOOD[usize::from(shape.has_depth)] } else { 1 };
-        let draws = Draws {
+        let mut draws = Draws {
             space: space.clone(),
             count: self.count.unwrap_or(proposals.tiles.ceil() as u64),
             is_fixed: self.fixed,
@@ -135,7 +181,9 @@ impl RandomSampler {
             pool: (self.order == Order::Pooled)
                 .then(|| Pool { mix: self.mix.into(), windows: shape.anchor().map(side) }),
             proposals,
+            unfit: 0.0,
         };
+        draws.unfit = draws.try_deformations(self.seed)?;
         draws.try_out(self.seed)?;
         let mix = draws.pool.as_ref().map(|pool| pool.mix);
         let reads = Reads { layers: draws.layers(), filter: draws.filter.clone(), mix };
@@ -144,6 +192,9 @@ impl RandomSampler {
 
     fn check(&self, shape: &SampleShape, has_file_weights: bool) -> Result<()> {
         self.count.map_or(Ok(()), check_count)?;
+        if !(1..=MAX_VIEWS).contains(&self.views) {
+            bail!(Config, "views is {}; it must be from 1 to {MAX_VIEWS}", self.views);
+        }
         if self.mix == 0 {
             bail!(Config, "mix is 0; it must be at least 1");
         }
