@@ -52,7 +52,7 @@ SUITES = {
     "pooled": pooled.run,
 }
 RESULTS = BENCH_DIR / "results"
-PACKAGES = "albumentations h5py monai numpy rasterio scipy tensorstore torch torchgeo xarray zarr"
+PACKAGES = "albumentations h5py numpy rasterio scipy tensorstore torch torchgeo torchio xarray zarr"
 
 
 def parse_arguments() -> tuple[list[str], Settings]:

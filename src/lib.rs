@@ -94,6 +94,8 @@ pub use write::{
 /// Compiles the Rust snippets of the manual.
 #[cfg(doctest)]
 mod manual {
+    #[doc = include_str!("../docs/augmentation.md")]
+    mod augmentation {}
     #[doc = include_str!("../docs/extending.md")]
     mod extending {}
     #[doc = include_str!("../docs/guide.md")]

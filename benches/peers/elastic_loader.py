@@ -1,4 +1,4 @@
-"""Cubes from zarr-python, with an elastic deformation, gain and gamma by SciPy or by MONAI.
+"""Cubes from zarr-python, with an elastic deformation, gain and gamma by SciPy or by TorchIO.
 
 Raw data and labels are read with a margin for the longest step, so that no border is blank.
 """
@@ -57,26 +57,25 @@ def with_scipy() -> Augment:
     return augment
 
 
-def with_monai() -> Augment:
-    from monai import transforms
+def with_torchio() -> Augment:
+    import torchio
 
-    # It smooths even noise with a Gaussian, and these figures give steps of about the same size.
-    bend = transforms.Rand3DElasticd(
-        ["image", "mask"],
-        sigma_range=(8, 8),
-        magnitude_range=(1000, 1000),
-        spatial_size=(RAW_SIZE,) * 3,
-        prob=1,
-        mode=("bilinear", "nearest"),
+    # Its splines need three control points more than they have spans.
+    bend = torchio.RandomElasticDeformation(
+        RAW_SIZE // ELASTIC_SPACING + 3, REACH, locked_borders=0
     )
-    gamma = transforms.RandAdjustContrastd("image", 1, GAMMAS)
-    gain = transforms.RandScaleIntensityd("image", MOST_GAIN, 1)
-    pipeline = transforms.Compose([bend, gamma, gain]).set_random_state(random.getrandbits(31))
+    pipeline = torchio.Compose([bend, torchio.RandomGamma(tuple(np.log(GAMMAS)))], copy=False)
+    inner = (..., *[slice(REACH, -REACH)] * 3)
 
     def augment(raw: NDArray[Any], labels: NDArray[Any]) -> Batch:
-        sample = pipeline({"image": raw[None], "mask": np.pad(labels, LABEL_MARGIN)[None]})
-        mask = sample["mask"].as_tensor()[LABELLED].long()
-        return {"image": sample["image"].as_tensor(), "mask": mask}
+        image = torchio.ScalarImage(tensor=raw[None].astype(np.float32))
+        mask = torchio.LabelMap(tensor=np.pad(labels, LABEL_MARGIN)[None])
+        sample = pipeline(torchio.Subject(image=image, mask=mask))
+        gain = random.uniform(1 - MOST_GAIN, 1 + MOST_GAIN)
+        return {
+            "image": gain * sample.image.data[inner],
+            "mask": sample.mask.data[inner][LABELLED].long(),
+        }
 
     return augment
 
@@ -86,7 +85,7 @@ class BentCubes(IterableDataset[Batch]):
         self.workload, self.library = workload, library
 
     def __iter__(self) -> Iterator[Batch]:
-        augment = {"SciPy": with_scipy, "MONAI": with_monai}[self.library]()
+        augment = {"SciPy": with_scipy, "TorchIO": with_torchio}[self.library]()
         open_once: Callable[[Path], Any] = cache(partial(zarr.open_array, mode="r"))
         while True:
             raw, labels = map(open_once, crop_paths(self.workload, random.randrange(VOLUME_COUNT)))

@@ -55,7 +55,7 @@ def bent(referee: Referee) -> Race:
     job = crop_job(workload).sampled(size=[LABEL_SIZE] * 3, elastic=elastic)
     job = job.loaded(cast=True, intensity={"gain": MOST_GAIN, "gamma": GAMMAS})
     peer = partial(python_loader, referee.torch, "peers.elastic_loader", workload=workload)
-    targets = {"SciPy": 10, "MONAI": 3}
+    targets = {"SciPy": 10, "TorchIO": 3}
     others = {name: (peer(library=name, workers=CORES), least) for name, least in targets.items()}
     return workload, quadrat_torch(referee, job), others
 

@@ -111,3 +111,18 @@ def test_a_copy_describes_its_structure_in_the_words_of_gdal(tmp_path: Path) -> 
         for name in ("ours.tif", "theirs.tif")
     )
     assert ours == theirs
+
+
+@pytest.mark.parametrize("blend", ["smooth", "average", "crop"])
+@pytest.mark.parametrize(("stride", "bands"), [(48, 3), (40, 300), (17, 5)])
+def test_classes_are_the_winners_among_the_blended_scores(tmp_path, blend, stride, bands):
+    image = write_raster(tmp_path / "image.tif", np.ones((1, 150, 133), np.uint8))
+    sampler = q.GridSampler(q.Dataset(image=q.Image(image)), 48, stride=stride)
+    for name in ("scores", "classes"):
+        random = np.random.default_rng(0)
+        with q.Stitcher(
+            sampler, tmp_path / f"{name}.tif", blend=blend, classes=name == "classes"
+        ) as it:
+            for batch in q.Loader(sampler, 4):
+                it.add(batch, random.standard_normal((len(batch["meta"]), bands, 48, 48), "f4"))
+    assert (read(tmp_path / "classes.tif")[0] == read(tmp_path / "scores.tif").argmax(0)).all()

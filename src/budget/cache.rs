@@ -66,6 +66,7 @@ pub(crate) enum Lookup<'a> {
     Found(Arc<CachedPiece>),
     /// The caller is to decode the block. Others that want it wait until the claim is dropped.
     Missing(Claim<'a>),
+    Busy,
 }
 
 pub(crate) struct Claim<'a> {
@@ -140,7 +141,8 @@ impl Cache {
             })
     }
 
-    pub(crate) fn look_up(&self, key: Key, window: &Window) -> Result<Lookup<'_>> {
+    /// If another thread is decoding the block, the caller either `waits` or is told so.
+    pub(crate) fn look_up(&self, key: Key, window: &Window, waits: bool) -> Result<Lookup<'_>> {
         let mut state = lock(&self.state);
         loop {
             if let Some(piece) = state.find(&key, window) {
@@ -148,6 +150,9 @@ impl Cache {
             }
             if !std::mem::replace(&mut state.slots.entry(key).or_default().is_decoding, true) {
                 return Ok(Lookup::Missing(Claim { cache: self, key }));
+            }
+            if !waits {
+                return Ok(Lookup::Busy);
             }
             check_cancel()?;
             state = wait(&self.finished, state);
@@ -302,7 +307,8 @@ mod tests {
             wants.iter().map(|want| look_ahead.then(|| cache.announce(&[*want]))).collect();
         let read = |number: usize| {
             let (key, window) = wants[number];
-            match cache.look_up(key, &window).unwrap() {
+            match cache.look_up(key, &window, true).unwrap() {
+                Lookup::Busy => panic!("it was to wait"),
                 Lookup::Found(piece) => {
                     let mut held = vec![0; piece.window.volume()];
                     piece.pages.read(0, &mut held);

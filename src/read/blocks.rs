@@ -154,10 +154,14 @@ impl Blocks {
             states: None,
         };
         let (Resources { cache, storage, .. }, size) = (&*self.resources, canvas.data_type.size());
-        for (block, part) in steps(band_group, window) {
+        // Blocks that other threads are decoding come last, or a grid's windows would take turns.
+        let (mut first, mut busy) = (steps(band_group, window).fuse(), Vec::new());
+        while let Some(((block, part), waits)) =
+            first.next().map(|step| (step, false)).or_else(|| Some((busy.pop()?, true)))
+        {
             check_cancel()?;
             let lookup = (!band_group.raster.header.is_direct)
-                .then(|| cache.look_up(key(band_group, &block), &part));
+                .then(|| cache.look_up(key(band_group, &block), &part, waits));
             let claim = match lookup.transpose()? {
                 Some(Lookup::Found(piece)) => {
                     let plane = piece.window.volume();
@@ -168,6 +172,10 @@ impl Blocks {
                             piece.pages.read(start + number * pitch, row);
                         }
                     });
+                    continue;
+                }
+                Some(Lookup::Busy) => {
+                    busy.push((block, part));
                     continue;
                 }
                 Some(Lookup::Missing(claim)) => Some(claim),

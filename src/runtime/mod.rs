@@ -35,7 +35,7 @@ pub(crate) use random::{Purpose, Random, permute, scramble};
 pub(crate) use ranks::Share;
 pub use ranks::cores;
 pub(crate) use scratch::{Scratch, mapping};
-pub(crate) use simd::{copy_row, vectorised};
+pub(crate) use simd::{copy_row, prefetch, vectorised};
 
 /// A thread's stack and small allocations.
 pub(crate) const THREAD_BYTES: usize = 512 << 10;

@@ -17,6 +17,21 @@ pub(crate) fn vectorised<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// Asks for `len` values from `start` on, if there are any. The processor foresees no short rows.
+#[inline(always)]
+pub(crate) fn prefetch<T>(values: &[T], start: usize, len: usize) {
+    for _value in
+        values.get(start..start + len).unwrap_or_default().iter().step_by(64 / size_of::<T>())
+    {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 processor has the instruction, and it changes nothing.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(_value).cast());
+        }
+    }
+}
+
 /// Copies equally long slices. For the short rows of small chunks it spares the call to `memcpy`.
 #[inline(always)]
 pub(crate) fn copy_row(from: &[u8], to: &mut [u8]) {

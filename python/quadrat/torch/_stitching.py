@@ -26,6 +26,7 @@ class _Behind:
         self._stitcher, self._thread = stitcher, thread
         self._pending: Future[None] | None = None
         self._last: tuple[torch.Tensor, int] | None = None
+        self._is_borrowed = False
         self._stream: torch.cuda.Stream | None = None
 
     def wait(self) -> None:
@@ -42,13 +43,12 @@ class _Behind:
         """Some models, such as CUDA graphs, put each result where the last one was."""
         if not outputs.is_cpu or outputs.is_inference():
             return True
-        last, self._last = self._last, (outputs, outputs._version)
-        if last is None:
-            return True
-        storage = outputs.untyped_storage()
-        is_same = storage.data_ptr() == last[0].untyped_storage().data_ptr()
-        # PyTorch counts its own writes, but not those to memory that it has borrowed.
-        return is_same and (outputs._version != last[1] or not storage.resizable())
+        last, storage = self._last, outputs.untyped_storage()
+        if last is None or storage.data_ptr() != last[0].untyped_storage().data_ptr():
+            # PyTorch counts its own writes, but not those to memory that it has borrowed.
+            self._last, self._is_borrowed = (outputs, outputs._version), not storage.resizable()
+            return last is None
+        return self._is_borrowed or outputs._version != last[1]
 
     def _add(self, batch: Batch, outputs: torch.Tensor, done: torch.cuda.Event | None) -> None:
         if done is None:

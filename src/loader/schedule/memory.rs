@@ -46,7 +46,9 @@ pub(super) fn too_few_threads(job: &Job) -> Option<String> {
     let started = PrefetchLimits::divide(job, &mut MemoryPlan::trial(free), wanted).threads;
     let memory = job.budget.memory();
     (started < wanted).then(|| {
-        let enough = memory.0.saturating_sub(free as u64).saturating_add(free_bytes(job, 0) as u64);
+        // The cache's own records grow with the budget.
+        let lacking = free_bytes(job, 0).saturating_sub(free) as u64;
+        let enough = memory.0.saturating_add(lacking).saturating_add(lacking / 8);
         format!(
             "a memory budget of {memory} has room for {started} of {wanted} threads; set memory to \
              {}MiB for all, or lower `threads`",

@@ -1,18 +1,20 @@
 //! The arithmetic of overlapping windows.
 //!
 //! A block holds a running mean of each band, and the weight so far. A mean moves by its share of
-//! the difference, so equal values stay exactly what they were, in any order.
+//! the difference, so equal values stay exactly what they were, in any order. In a map of classes, a
+//! pixel that only one window covers needs no means: its class `c` is kept as the weight `-1 - c`.
 
 use std::f64::consts::PI;
 use std::ops::{Add, Div, Mul, Sub};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
+use super::overlaps::Overlaps;
 use crate::error::{Result, bail};
 use crate::format::{DataType, Element, Number, Value, for_type};
 use crate::geometry::{Window, X, Y, Z};
 use crate::parse::setting::keywords;
-use crate::runtime::vectorised;
+use crate::runtime::{prefetch, vectorised};
 use crate::write::blocks::{BlockLayout, Fragment, Merge, VALID};
 
 keywords! {
@@ -55,7 +57,6 @@ impl Float for f64 {}
 /// Blends the windows of one map.
 #[derive(Clone, Copy)]
 pub(super) struct Blender {
-    pub number: u64,
     pub blend: Blend,
     /// Those of the windows, not of the map.
     pub bands: usize,
@@ -124,16 +125,16 @@ impl Blender {
         let (weights, means) = sums.split_at(layout.pixels());
         let (values, mask) = out.split_at_mut(layout.value_bytes());
         for (flag, weight) in mask.iter_mut().zip(weights) {
-            *flag = if *weight > F::default() { VALID } else { 0 };
+            *flag = if *weight != F::default() { VALID } else { 0 };
         }
         let fill = layout.contents.fill();
         let least = (self.threshold.unwrap_or(0.5) - self.scaling[1]) / self.scaling[0];
         match layout.contents.data_type {
             DataType::U8 if self.picks_class => {
-                winners::<F, u8>(weights, means, least, fill, values)
+                winners(weights, means, least, fill, values, |bits| bits as u8)
             }
             DataType::U16 if self.picks_class => {
-                winners::<F, u16>(weights, means, least, fill, values)
+                winners(weights, means, least, fill, values, |bits| bits as u16)
             }
             data_type => for_type!(data_type, T => match self.keeps_bits() {
                 true => narrow::<F, T>(weights, means, fill, values, bytemuck::cast),
@@ -187,6 +188,8 @@ impl Blender {
             }
             let planes = fragment.values.chunks_exact(held.volume() * size);
             for (plane, means) in planes.zip(means.chunks_exact_mut(block.volume())) {
+                prefetch(plane, (from.start + 2 * held.len(X)) * size, from.len() * size);
+                prefetch(means, to.start + 2 * block.len(X), to.len());
                 let row = &plane[from.start * size..from.end * size];
                 let row: &[F] = if self.data_type == F::TYPE || self.keeps_bits() {
                     cast_slice(row)
@@ -205,23 +208,69 @@ impl Blender {
     }
 }
 
-impl Merge for Blender {
+/// The blender of one map.
+pub(super) struct MapBlender {
+    pub number: u64,
+    pub blender: Blender,
+    pub overlaps: Option<Overlaps>,
+}
+
+impl Merge for MapBlender {
     fn number(&self) -> u64 {
         self.number
     }
 
     fn clear(&self, bytes: &mut [u8]) {
-        bytes.fill(0);
+        // A mean counts only once it has a weight.
+        let weights = bytes.len() / (self.blender.bands + 1);
+        bytes[..weights].fill(0);
     }
 
     fn merge(&self, block: &Window, bytes: &mut [u8], fragment: &Fragment<'_>) {
-        vectorised(
-            #[inline(always)]
-            || match self.is_wide() {
-                true => self.merge_as::<f64>(block, cast_slice_mut(bytes), fragment),
-                false => self.merge_as::<f32>(block, cast_slice_mut(bytes), fragment),
-            },
-        );
+        let blender = &self.blender;
+        let can_pick =
+            blender.picks_class && blender.bands > 1 && blender.data_type == DataType::F32;
+        let overlaps = self.overlaps.as_ref().filter(|_| can_pick);
+        let pieces = overlaps.map_or(vec![(fragment.part, false)], |it| it.cut(&fragment.part));
+        for (piece, is_alone) in pieces {
+            let fragment = &fragment.cut(&piece);
+            vectorised(
+                #[inline(always)]
+                || match blender.is_wide() {
+                    _ if is_alone => pick(block, cast_slice_mut(bytes), fragment),
+                    true => blender.merge_as::<f64>(block, cast_slice_mut(bytes), fragment),
+                    false => blender.merge_as::<f32>(block, cast_slice_mut(bytes), fragment),
+                },
+            );
+        }
+    }
+}
+
+/// Notes the winning class of pixels that no other window has.
+#[inline(always)]
+fn pick(block: &Window, weights: &mut [f32], fragment: &Fragment<'_>) {
+    let Fragment { part, held, .. } = *fragment;
+    let mut best = vec![0.0; part.len(X)];
+    for (from, to) in held.spans(&part).zip(block.spans(&part)) {
+        let codes = &mut weights[to];
+        codes.fill(-1.0);
+        best.fill(f32::NEG_INFINITY);
+        let planes = cast_slice::<_, f32>(fragment.values).chunks_exact(held.volume());
+        for (class, plane) in planes.enumerate() {
+            prefetch(plane, from.start + held.len(X), from.len());
+            for ((code, best), &score) in codes.iter_mut().zip(&mut best).zip(&plane[from.clone()])
+            {
+                // Nothing beats a score that is no number.
+                let wins = (score > *best) | score.is_nan();
+                (*code, *best) = if wins { (-1.0 - class as f32, score) } else { (*code, *best) };
+            }
+        }
+        for (code, best) in codes.iter_mut().zip(&best) {
+            *code = if best.is_nan() { 0.0 } else { *code };
+        }
+        for (code, &flag) in codes.iter_mut().zip(fragment.valid.map_or(&[][..], |it| &it[from])) {
+            *code = if flag == 0 { 0.0 } else { *code };
+        }
     }
 }
 
@@ -257,22 +306,28 @@ fn winners<F: Float, T: Element>(
     least: f64,
     fill: Number,
     out: &mut [u8],
+    narrowed: impl Fn(u32) -> T,
 ) {
     let fill = fill.to::<T>();
-    const RUN: usize = 1024;
+    const RUN: usize = 64;
+    let zero = F::default();
     let is_binary = means.len() == weights.len();
     let floor = F::from_f64(if is_binary { least } else { f64::NEG_INFINITY });
-    for (run, out) in cast_slice_mut::<u8, T>(out).chunks_mut(RUN).enumerate() {
-        let mut best = [floor; RUN];
-        out.fill(T::default());
-        for (band, means) in means.chunks_exact(weights.len()).enumerate() {
-            let class = T::from_f64((band + usize::from(is_binary)) as f64);
-            for ((out, best), &score) in out.iter_mut().zip(&mut best).zip(&means[run * RUN..]) {
-                (*out, *best) = if score > *best { (class, score) } else { (*out, *best) };
+    let runs = cast_slice_mut::<u8, T>(out).chunks_mut(RUN).zip(weights.chunks(RUN));
+    for (run, (out, own)) in runs.enumerate() {
+        let (mut best, mut codes) = ([floor; RUN], [F::from_f64(-1.0); RUN]);
+        let has_means = own.iter().fold(false, |any, weight| any | (*weight > zero));
+        for (band, means) in means.chunks_exact(weights.len()).enumerate().filter(|_| has_means) {
+            let class = F::from_f64(-1.0 - (band + usize::from(is_binary)) as f64);
+            for ((code, best), &score) in codes.iter_mut().zip(&mut best).zip(&means[run * RUN..]) {
+                (*code, *best) = if score > *best { (class, score) } else { (*code, *best) };
             }
         }
-        for (out, weight) in out.iter_mut().zip(&weights[run * RUN..]) {
-            *out = if *weight > F::default() { *out } else { fill };
+        for ((out, &weight), code) in out.iter_mut().zip(own).zip(codes) {
+            let code = if weight > zero { code } else { weight }.to_f64() as f32;
+            // The sum has the class in its lowest bits.
+            let class = narrowed((((1 << 23) - 1) as f32 - code).to_bits());
+            *out = if weight == zero { fill } else { class };
         }
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::StitchOptions;
-use super::blend::Blender;
+use super::blend::MapBlender;
+use super::overlaps::Extents;
 use super::plan::OutputPlan;
 use super::spec::{InputSpec, OutputSpec};
 use crate::budget::Resources;
@@ -25,7 +26,7 @@ pub(super) struct BlendWriter {
 /// A map that is under way.
 pub(super) struct OpenMap {
     target: Arc<Target>,
-    blender: Blender,
+    blender: MapBlender,
     /// For each block, the windows that are still to come.
     awaited: Vec<u32>,
 }
@@ -84,12 +85,16 @@ impl BlendWriter {
     ) -> Result<OpenMap> {
         let layout = self.spec.layout(plan)?;
         let mut awaited = vec![0; layout.blocks_before(1)];
+        let mut extents = Extents::default();
         for window in windows {
-            layout.blocks_in(0, &window?).for_each(|id| awaited[layout.serial(&id)] += 1);
+            let window = window?;
+            extents.add(&window);
+            layout.blocks_in(0, &window).for_each(|id| awaited[layout.serial(&id)] += 1);
         }
         let force = self.spec.write.force;
         let target = Arc::new(Target::begin(&plan.path, layout, self.workspace.clone(), force)?);
-        let blender = Blender { number: target.number(), ..self.spec.blender };
+        let (number, overlaps) = (target.number(), extents.overlaps());
+        let blender = MapBlender { number, blender: self.spec.blender, overlaps };
         Ok(OpenMap { target, blender, awaited })
     }
 
@@ -101,7 +106,7 @@ impl BlendWriter {
         fragment: &Fragment<'_>,
     ) -> Result<()> {
         let fragment = fragment.cut(&map.target.layout.inside(&id));
-        map.blender.check(&fragment)?;
+        self.spec.blender.check(&fragment)?;
         self.workspace.partial.add(&map.blender, id, &fragment, &mut self.scratch)?;
         let awaited = &mut map.awaited[map.target.layout.serial(&id)];
         *awaited -= 1;
@@ -119,7 +124,7 @@ impl BlendWriter {
     fn store(&mut self, map: &OpenMap, id: BlockId) -> Result<()> {
         let sums = self.workspace.partial.take(&map.blender, id, &mut self.scratch)?;
         let mut block = map.target.claim(&id)?;
-        map.blender.resolve(&map.target.layout, &sums, &mut block);
+        self.spec.blender.resolve(&map.target.layout, &sums, &mut block);
         self.queue.store(&map.target, id, block)
     }
 }

@@ -4,6 +4,7 @@ mod blend;
 mod blend_writer;
 mod chips;
 mod options;
+mod overlaps;
 mod plan;
 mod ranks;
 mod record;

@@ -159,7 +159,6 @@ impl OutputSpec {
         let contents = Contents::new(map_bands, map_type, metadata);
         Ok(Self {
             blender: Blender {
-                number: 0,
                 blend,
                 bands,
                 data_type,
