@@ -124,9 +124,10 @@ def test_nodata_is_never_blended_in(layers, tmp_path):
         assert (sample["own_valid"] == expected)[is_clear(sample["image"])].all()
 
 
-def test_a_layer_on_another_grid_is_resampled_once(layers, tmp_path):
+@pytest.mark.parametrize("pixel", [10, 20])
+def test_a_layer_on_another_grid_is_resampled_once(layers, tmp_path, pixel):
     (x,), (y,) = project(CRS, "EPSG:32632", [LEFT], [TOP])
-    grid = from_origin(x - 600, y + 600, 20, 20)
+    grid = from_origin(x - 600, y + 600, pixel, pixel)
     other = write_raster(tmp_path / "a.tif", NOISE.astype("f4"), crs="EPSG:32632", transform=grid)
     data = q.Dataset(image=layers["image"], other=q.Image(other, resampling="bilinear"))
     for sample in samples(data, **TURNED):
@@ -308,3 +309,24 @@ def test_chips_keep_their_turned_grid(layers, tmp_path):
         with rasterio.open(path) as chip:
             x, y = (~GRID @ chip.transform) @ (0.5, 0.5)
             assert chip.read()[:, 0, 0].tolist() == pytest.approx([y - 0.5, x - 0.5], abs=1e-3)
+
+
+@pytest.mark.parametrize("changes", [*CHANGES, {"scale": (2, 2)}])
+def test_a_chosen_class_stays_in_view_and_keeps_its_share(layers, tmp_path, changes):
+    mask = np.zeros((1, SIDE, SIDE), np.uint8)
+    mask[0, :4], mask[0, 120:125, 120:125] = 2, 1
+    data = q.Dataset(image=layers["image"], mask=q.Mask(write_raster(tmp_path / "a.tif", mask)))
+    drawn = list(samples(data, 32, 200, balance="mask", shares={1: 1, 2: 1}, jitter=14, **changes))
+    counts = np.bincount([sample["mask"].max() for sample in drawn], minlength=3)
+    # A pixel at the very edge may fall between those of a shrunken window.
+    assert counts[0] <= 4 and counts[1:].min() > 80
+    metas = [sample["meta"] for sample in drawn if sample["mask"].max() == 1]
+    assert "elastic" in changes or all((it.rotation, it.scale) != (0, 1) for it in metas)
+
+
+def test_bent_chips_claim_no_place(layers, tmp_path):
+    loader = q.Loader(q.RandomSampler(q.Dataset(**layers), 32, count=2, **BENT))
+    with pytest.raises(q.ConfigError, match="npy"):
+        loader.write_chips(tmp_path / "chips", format="tif")
+    loader.write_chips(tmp_path / "chips")
+    assert np.load(tmp_path / "chips/image/000001.npy").shape == (2, 32, 32)

@@ -132,3 +132,27 @@ def test_a_newer_iterator_stops_the_one_before(sampler, way):
     assert len(list(loader)) == 12
     with pytest.raises(q.ConfigError, match="newer"):
         next(earlier)
+
+
+class UnsendableError(Exception):
+    def __init__(self, what, why):
+        super().__init__(f"{what}: {why}")
+
+
+def raising(sample, seed):
+    raise UnsendableError("band 3", "is missing")
+
+
+def stopping(sample, seed):
+    return sample if sample["meta"].index < 20 else next(iter([]))
+
+
+@pytest.mark.parametrize("way", [*WAYS, {"transform_workers": 0}])
+def test_a_transform_cannot_end_an_epoch(sampler, way):
+    with pytest.raises(q.TransformError, match="StopIteration"):
+        list(q.Loader(sampler, 4, transform=stopping, **way))
+
+
+def test_an_error_that_cannot_leave_its_process_keeps_its_words(sampler):
+    with pytest.raises(q.TransformError, match="band 3: is missing"):
+        list(q.Loader(sampler, 4, transform=raising, transform_processes=True))

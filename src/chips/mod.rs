@@ -51,7 +51,7 @@ options! {
 }
 
 impl Chips {
-    /// TIFF for rasters and NumPy for volumes, in a folder that must be new or empty.
+    /// TIFF for rasters and NumPy for volumes or `elastic`, in a folder that must be new or empty.
     pub fn new() -> Self {
         Self::default()
     }
@@ -62,13 +62,17 @@ impl Chips {
         let folder = folder.as_ref();
         let dataset = loader.sampler().dataset();
         let has_depth = loader.sampler().shape().has_depth;
-        let usual = if dataset.is_volume() { ChipFormat::Npy } else { ChipFormat::Tif };
+        let has_no_map = dataset.is_volume() || loader.bends();
+        let usual = if has_no_map { ChipFormat::Npy } else { ChipFormat::Tif };
         let format = self.format.unwrap_or(usual);
         if format == ChipFormat::Tif && has_depth {
             bail!(
                 Config,
                 "TIFF chips have no z axis; use the format npy, or a size of y,x for slices"
             );
+        }
+        if format == ChipFormat::Tif && loader.bends() {
+            bail!(Config, "a TIFF cannot say where `elastic` has moved pixels; use the format npy");
         }
         let arrays = array_names(dataset);
         let chips = arrays.iter().map(|name| folder.join(name).join(format!("000000.{format}")));

@@ -58,7 +58,7 @@ impl Bench {
         let baseline = system::peak_resident();
         let start = Instant::now();
         let dataset = self.data.open()?;
-        let loader = self.sampling.loader(&dataset, self.batch_size)?;
+        let loader = self.sampling.loader(&dataset, self.batch_size, false)?;
         let mut first = None;
         let mut patches = 0;
         let mut elapsed = 0.0;

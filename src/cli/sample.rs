@@ -27,7 +27,7 @@ pub(super) struct Sample {
     /// The folder for LAYER/NNNNNN.tif and windows.csv
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
-    /// `tif` or `npy` [default: tif, and npy for volumes]
+    /// `tif` or `npy` [default: tif, and npy for volumes or --elastic]
     #[arg(long)]
     format: Option<ChipFormat>,
     /// Also draw the first samples as a PNG sheet
@@ -56,7 +56,7 @@ impl Sample {
         let outputs = Outputs::begin([beside], self.force)?;
         let targets = outputs.targets().chain([self.output.as_path()]);
         let dataset = self.data.open_for(targets, &[&self.sampling.part.split])?;
-        let loader = self.sampling.loader(&dataset, 1)?;
+        let loader = self.sampling.loader(&dataset, 1, true)?;
         let sheet = self.preview.as_ref().map(|_| loader.preview(PREVIEWED)).transpose()?;
         let chips = Chips { format: self.format, force: self.force };
         let count = chips.write(&loader, &self.output)?;

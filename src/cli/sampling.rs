@@ -62,7 +62,12 @@ pub(super) struct Sampling {
 
 impl Sampling {
     /// A loader that is set to the epoch. No sample is dropped, however the ranks come out.
-    pub(super) fn loader(&self, dataset: &Dataset, batch_size: usize) -> Outcome<Loader> {
+    pub(super) fn loader(
+        &self,
+        dataset: &Dataset,
+        batch_size: usize,
+        writes_chips: bool,
+    ) -> Outcome<Loader> {
         let split =
             self.part.split.as_deref().map(|path| data::load_split(path, dataset)).transpose()?;
         let part = |name: Option<&str>| match (&split, name) {
@@ -82,6 +87,10 @@ impl Sampling {
         }
         if let Some(name) = self.normalize.as_deref() {
             options = options.normalize_with(&part((name != "all").then_some(name))?.stats()?);
+        }
+        if writes_chips {
+            // Chips are read with their flags, so a refusal must name the memory for those too.
+            options.clone().valid(true).build(&sampler)?;
         }
         let loader = options.drop_last(false).build(&sampler)?;
         console::warn(loader.warnings());

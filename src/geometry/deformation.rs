@@ -64,6 +64,23 @@ impl Deformation {
         from_fn(|axis| self.centre[axis] + step[axis])
     }
 
+    /// How far from the centre a point may be shown, if it is to stay in a window of this shape.
+    pub(crate) fn inner_half(&self, shape: Index) -> Vector {
+        let reach = self.elastic.map_or([0.0; 3], |elastic| elastic.reach());
+        from_fn(|axis| (shape[axis] as f64 / 2.0 - reach[axis]).max(shape[axis] as f64 / 4.0))
+    }
+
+    /// Whether a window of this shape at position 0 shows the middle of a pixel of the scene.
+    pub(crate) fn shows(&self, shape: Index, pixel: Index) -> bool {
+        let step: Vector = from_fn(|axis| pixel[axis] as f64 + 0.5 - self.centre[axis]);
+        let half = self.inner_half(shape);
+        // Cramer's rule.
+        let with = |axis: usize| {
+            from_fn(|row| from_fn(|at| if at == axis { step[row] } else { self.matrix[row][at] }))
+        };
+        (0..3).all(|axis| (determinant(with(axis)) / determinant(self.matrix)).abs() < half[axis])
+    }
+
     /// What it does to the columns and rows of the middle slice, but for their displacement.
     pub(crate) fn affine(&self) -> Affine {
         let [_, f, c] = self.apply([self.centre[Z], 0.0, 0.0]);
@@ -94,6 +111,12 @@ impl Deformation {
         };
         if self.has_depth { around } else { around.at_depths(window) }
     }
+}
+
+fn determinant([a, b, c]: [Vector; 3]) -> f64 {
+    (0..3)
+        .map(|at| a[at] * (b[(at + 1) % 3] * c[(at + 2) % 3] - b[(at + 2) % 3] * c[(at + 1) % 3]))
+        .sum()
 }
 
 pub(crate) fn times(matrix: &[Vector; 3], step: Vector) -> Vector {

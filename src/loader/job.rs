@@ -14,7 +14,7 @@ use crate::dataset::{Dataset, Kind};
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Window, X, Y};
 use crate::parse::text::counted;
-use crate::read::{MAX_GROWTH, MemoryEstimate, Places};
+use crate::read::{MemoryEstimate, Places, footprint_growth};
 use crate::runtime::cores;
 use crate::sampler::Sampler;
 
@@ -46,6 +46,8 @@ pub(super) struct Job {
     pub intensity: Option<Ranges>,
     /// Whether its arrays are on their way to another device, which finishes the cast.
     pub is_narrow: bool,
+    /// The part of its base that an idle loader has leased, whose place it takes.
+    pub borrowed: usize,
 }
 
 impl Job {
@@ -94,14 +96,14 @@ impl Job {
         if !(0.0..=1.0).contains(&options.min_visible) {
             bail!(Config, "min_visible is {}; give a share from 0 to 1", options.min_visible);
         }
-        let footprint = |extent: &Extent| match &sampler.space().deformations {
+        let footprint = |(layer, extent): (usize, &Extent)| match &sampler.space().deformations {
             Some(deformations) => {
                 let [depth, height, width] = deformations.largest(dataset, extent.shape);
-                [depth, height, (width as f64 * MAX_GROWTH).ceil() as i64]
+                [depth, height, (width as f64 * footprint_growth(dataset, layer)).ceil() as i64]
             }
             None => extent.shape,
         };
-        let footprints = Vec::from_iter(largest.iter().map(footprint));
+        let footprints = Vec::from_iter(largest.iter().enumerate().map(footprint));
         let mut shapes = sampler.reads()?;
         for ((shape, layer), footprint) in shapes.iter_mut().zip(dataset.layers()).zip(&footprints)
         {
@@ -117,6 +119,7 @@ impl Job {
             bookkeeping: Bookkeeping::new(dataset, &options, &fields)?,
             intensity: options.intensity.checked()?,
             is_narrow: false,
+            borrowed: 0,
             spares: Spare::for_layers(&sampler, &options, &conversions)?,
             fields,
             repeats: Repeats::checked(&options, &sampler)?,

@@ -234,7 +234,12 @@ pub(crate) fn range(
         let most = if most < 1e9 { format!(" and {most} at most") } else { String::new() };
         let bounds =
             if least > -1e9 { format!(", whose ends are {least} at least{most}") } else { most };
-        error!(Config, "`{name}` is {given:?}; give one number or a rising range of two{bounds}")
+        let meant = ends.filter(|_| given.len() == 1);
+        let meant = meant.map_or(String::new(), |[low, high]| format!(", so from {low} to {high}"));
+        error!(
+            Config,
+            "`{name}` is {given:?}{meant}; give one number or a rising range of two{bounds}"
+        )
     })
 }
 

@@ -12,7 +12,7 @@ use crate::geometry::{
 /// The largest error, in a file's pixels, with which a projection is taken to be affine.
 const MAX_ERROR: f64 = 0.05;
 /// A file is read on its own grid only if that takes at most this many times the pixels.
-pub(crate) const MAX_GROWTH: f64 = 1.25;
+pub(super) const MAX_GROWTH: f64 = 2.0;
 
 /// From the scene's grid to that on which a layer was read.
 #[derive(Clone, Copy, PartialEq)]

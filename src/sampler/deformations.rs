@@ -56,8 +56,8 @@ impl Elastic {
         if !(0..3).all(fits) {
             bail!(
                 Config,
-                "`elastic` has the spacing {:?} and the sigma {:?}; give a spacing of 4 pixels or \
-                 more, and a sigma from 0 to a sixth of it, as more would fold the image",
+                "`elastic` has the spacing {:?} and the sigma {:?}; give a spacing from 4 to a \
+                 million pixels, and a sigma from 0 to a sixth of it, as more would fold the image",
                 self.spacing,
                 self.sigma
             );
@@ -131,6 +131,11 @@ impl Deformations {
         Ok(Some(own))
     }
 
+    /// Whether they do more than an affine map of each slice.
+    pub(crate) fn bend(&self) -> bool {
+        self.elastic.is_some() || self.tilt != [0.0; 2]
+    }
+
     /// That of one view of a sample at position 0. Each setting has its own words of the stream.
     pub(super) fn draw(
         &self,
@@ -159,7 +164,7 @@ impl Deformations {
         }
     }
 
-    /// No footprint of a window of this shape is larger.
+    /// Neither a window of this shape nor its footprint is larger.
     pub(crate) fn largest(&self, dataset: &Dataset, shape: Index) -> Index {
         let reach = self.elastic.map_or([0.0; 3], |[_, sigma]| sigma.map(Displacement::longest));
         let [depth, height, width]: Vector = from_fn(|axis| shape[axis] as f64 + 2.0 * reach[axis]);
@@ -181,7 +186,7 @@ impl Deformations {
         }
         from_fn(|axis| match axis {
             Z if !self.has_depth => shape[Z],
-            _ => (sides[axis] / self.scale[0]).ceil() as i64 + 3,
+            _ => shape[axis].max((sides[axis] / self.scale[0]).ceil() as i64 + 3),
         })
     }
 

@@ -27,8 +27,8 @@ pub struct Position {
     pub(crate) placement: usize,
     /// The first pixel of the anchor, on the grid of the placement's scene.
     pub(crate) start: Index,
-    /// The seed of its deformations, if the space has any.
-    pub(super) deformation: u64,
+    /// The seed of its deformations, if it has any.
+    pub(super) deformation: Option<u64>,
     pub(super) space: u64,
 }
 
@@ -89,7 +89,7 @@ impl SampleSpace {
 
     /// The caller has made sure that a window fits there.
     pub(crate) fn position(&self, placement: usize, start: Index) -> Position {
-        Position { placement, start, deformation: 0, space: self.id }
+        Position { placement, start, deformation: None, space: self.id }
     }
 
     pub(super) fn has(&self, position: &Position) -> bool {
@@ -111,7 +111,20 @@ impl SampleSpace {
         position: Position,
         view: usize,
     ) -> Option<Deformation> {
-        Some(self.deformations.as_ref()?.draw(&self.dataset, windows, (position.deformation, view)))
+        Some(self.deformations.as_ref()?.draw(
+            &self.dataset,
+            windows,
+            (position.deformation?, view),
+        ))
+    }
+
+    /// The same for all its views.
+    pub(super) fn deformations_of(
+        &self,
+        windows: &SampleWindows,
+        position: Position,
+    ) -> Vec<Deformation> {
+        (0..self.views).filter_map(|view| self.deformation(windows, position, view)).collect()
     }
 
     /// The pixels of a sample's anchor.

@@ -21,7 +21,13 @@ def seed_of(sample: Sample) -> int:
 
 def transformed(sample: Sample, transform: Transform) -> Sample:
     meta = sample["meta"]
-    changed = transform(sample, seed_of(sample))
+    try:
+        changed = transform(sample, seed_of(sample))
+    except StopIteration as error:
+        # It would pass for the end of the epoch.
+        raise TransformError(
+            f"the transform raised StopIteration on sample {meta.index}"
+        ) from error
     if not isinstance(changed, Mapping):
         raise TransformError(
             f"the transform returned {type(changed).__name__}; it must return the sample, a dict"
@@ -43,7 +49,9 @@ def _column(samples: Sequence[Sample], name: str, lists: Container[str], stack: 
     values = [sample[name] for sample in samples]
     if name in lists:
         return values
-    shapes = {tuple(getattr(value, "shape", ())) for value in values}
+    shapes = {
+        (len(it),) if isinstance(it, list) else tuple(getattr(it, "shape", ())) for it in values
+    }
     if len(shapes) > 1:
         raise TransformError(
             f"the transform gave `{name}` the shapes {sorted(shapes)} in one batch; "

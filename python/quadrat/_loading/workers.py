@@ -105,7 +105,14 @@ def _run(packed: bytes) -> bytes:
     np.random.seed(seed)  # noqa: NPY002
     if torch := sys.modules.get("torch"):
         torch.default_generator.manual_seed(seed)
-    return _packed(transformed(sample, _own[0]))
+    try:
+        return _packed(transformed(sample, _own[0]))
+    except Exception as error:
+        try:
+            pickle.loads(pickle.dumps(error))
+        except Exception:
+            raise TransformError(f"the transform raised {error!r}") from error
+        raise
 
 
 def global_randomness() -> list[Any]:

@@ -79,6 +79,8 @@ def predict(
         force: Makes all maps again.
         progress: Shows a bar in a terminal or a notebook, if tqdm is installed.
     """
+    if autocast not in (False, True, torch.float16, torch.bfloat16):
+        raise ConfigError(f"autocast is {autocast!r}; give True, torch.float16 or torch.bfloat16")
     sampler = GridSampler(dataset, size, stride=_stride(size, overlap), pad=True)
     rank, world_size = rank_and_world_size()
     local_ranks = ranks_on_this_machine()

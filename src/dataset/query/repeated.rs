@@ -26,11 +26,13 @@ impl Dataset {
         // A part's limits take the same from each, and are what costs.
         let sorts = self.whole().sorts(pixels)?;
         let mut last = Vec::from_iter(0..sorts.len());
-        let mut last_of_sort = vec![None; sorts.len()];
+        let mut last_of_sort = vec![[None; 2]; sorts.len()];
         for (number, placement) in self.placements().iter().enumerate().rev() {
             if self.includes(placement) {
-                last[number] =
-                    *last_of_sort[sorts[number] as usize].get_or_insert(number as u32) as usize;
+                // A stack's scene also has the dates of other parts.
+                let is_during = usize::from(self.is_during(self.asset(placement).time));
+                let own = &mut last_of_sort[sorts[number] as usize][is_during];
+                last[number] = *own.get_or_insert(number as u32) as usize;
             }
         }
         Ok(last)

@@ -84,7 +84,8 @@ impl Loader {
             max_open_files: None,
             ..options.clone()
         };
-        let job = Job { spares: spares.clone(), ..Job::new(options, sampler.clone())? };
+        let (spares, borrowed) = (spares.clone(), self.job.base_bytes());
+        let job = Job { spares, borrowed, ..Job::new(options, sampler.clone())? };
         Self::new(job, self.cursor.clone()).map(Some)
     }
 
@@ -164,6 +165,11 @@ impl Loader {
             .map(move |number| shard.slot(number))
             .filter(|slot| !slot.is_padding)
             .map(|slot| slot.index)
+    }
+
+    /// Whether no transform can say where the pixels of its samples lie.
+    pub(crate) fn bends(&self) -> bool {
+        self.job.sampler.space().deformations.as_ref().is_some_and(|it| it.bend())
     }
 
     /// Fails if a sample has several views, for which `what` has no place.

@@ -44,7 +44,8 @@ impl WorkerPool {
             Bytes::rounded(worker_bytes),
             job.estimate.explanation()
         );
-        let ((), _base) = resources.lease(&purpose, |plan| plan.require(job.base_bytes()))?;
+        let own = job.base_bytes().saturating_sub(job.borrowed);
+        let ((), _base) = resources.lease(&purpose, |plan| plan.require(own))?;
         let idle = vec![(Worker::new(resources.clone()), None)];
         let workers = Mutex::new(Workers { idle, singles: 0 });
         Ok(Arc::new(Self { resources, worker_bytes, workers, returned: Condvar::new(), _base }))

@@ -20,6 +20,8 @@ const MAX_FOCUSED: usize = 10_000;
 
 /// A deformation that fits at none of this many candidates is drawn again.
 const CANDIDATES_PER_DEFORMATION: usize = 256;
+/// After so many deformed windows that cannot show a class, an upright one keeps up its share.
+const MOST_MISSED: usize = 32;
 /// The deformations that are tried at the start.
 const TRIED: usize = 64;
 
@@ -62,7 +64,7 @@ impl WindowSource for Draws {
         let sides: Index = from_fn(|axis| windows[axis] * self.space.shape.anchor()[axis]);
         let corner = from_fn(|axis| first.start[axis].div_euclid(sides[axis]) * sides[axis]);
         let around = Window::new(corner, sides).intersection(&scene.hull);
-        let mut deformation = 0;
+        let mut deformation = None;
         for tried in 0..MAX_CANDIDATES {
             self.redraw(&mut deformation, tried, random);
             let start =
@@ -132,7 +134,7 @@ impl Draws {
         }
         let finds_a_place = |number: usize| {
             let random = &mut Random::new(Purpose::Position, seed, 0, number as u64);
-            let deformation = random.next();
+            let deformation = Some(random.next());
             for _ in 0..CANDIDATES_PER_DEFORMATION {
                 if let Some(position) = self.proposals.draw(&self.space, random)?
                     && self.fits(Position { deformation, ..position })?
@@ -156,22 +158,21 @@ impl Draws {
     }
 
     /// A deformation keeps its turn for many candidates, so that large ones are no rarer than small.
-    fn redraw(&self, deformation: &mut u64, tried: usize, random: &mut Random) {
+    fn redraw(&self, deformation: &mut Option<u64>, tried: usize, random: &mut Random) {
         if self.space.deformations.is_some() && tried.is_multiple_of(CANDIDATES_PER_DEFORMATION) {
-            *deformation = random.next();
+            *deformation = Some(random.next());
         }
     }
 
     /// Whether the footprint of each view has data, and lies inside the part.
     fn fits(&self, position: Position) -> Result<bool> {
         let space = &self.space;
-        if space.deformations.is_none() || space.shape.pad {
+        if position.deformation.is_none() || space.shape.pad {
             return Ok(true);
         }
         let (windows, pixel) =
             (space.windows(position.placement)?, Window::new(position.start, [1; 3]));
-        for deformation in (0..space.views).flat_map(|it| space.deformation(&windows, position, it))
-        {
+        for deformation in space.deformations_of(&windows, position) {
             if space.dataset.positions(&windows.footprints(&deformation, false), &pixel)?.is_empty()
             {
                 return Ok(false);
@@ -184,7 +185,7 @@ impl Draws {
         &self,
         reader: &mut Reader,
         candidate: Option<Position>,
-        deformation: u64,
+        deformation: Option<u64>,
     ) -> Result<Option<Position>> {
         check_cancel()?;
         let position = match candidate.map(|position| Position { deformation, ..position }) {
@@ -215,13 +216,18 @@ impl Draws {
         random: &mut Random,
     ) -> Result<Position> {
         let most = if self.focus.is_some() { MAX_FOCUSED } else { MAX_CANDIDATES };
-        let mut deformation = 0;
+        let mut deformation = None;
+        let mut missed = 0;
         for tried in 0..most {
-            self.redraw(&mut deformation, tried, random);
-            let candidate = match &self.focus {
-                Some(focus) => focus.draw(&self.space, reader, class, random)?,
-                None => self.proposals.draw(&self.space, random)?,
+            let candidate = if let Some(focus) = &self.focus {
+                let is_deformed = self.space.deformations.is_some() && missed < MOST_MISSED;
+                deformation = is_deformed.then(|| random.next());
+                focus.draw(&self.space, reader, (class, deformation), random)?
+            } else {
+                self.redraw(&mut deformation, tried, random);
+                self.proposals.draw(&self.space, random)?
             };
+            missed += usize::from(candidate.is_none());
             if let Some(good) = self.filtered(reader, candidate, deformation)? {
                 return Ok(good);
             }

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use super::weighted::WeightedIndex;
 use crate::dataset::{Dataset, OpenLayer};
 use crate::error::{Result, bail, listing, suggestion};
-use crate::geometry::{Index, Window, X};
+use crate::geometry::{Index, Window, X, times};
 use crate::read::Reader;
 use crate::runtime::{Random, parallel_map};
 use crate::sampler::{Position, SampleSpace};
@@ -156,7 +156,7 @@ impl Focus {
         &self,
         space: &SampleSpace,
         reader: &mut Reader,
-        class: usize,
+        (class, deformation): (usize, Option<u64>),
         random: &mut Random,
     ) -> Result<Option<Position>> {
         let Class { items, weights } = &self.classes[class];
@@ -171,7 +171,8 @@ impl Focus {
                 pick_pixel(&space.dataset, reader, measure, tally, &tally.counts[item], share)?,
             ),
         };
-        pixel.map_or(Ok(None), |pixel| around(space, placement as usize, pixel, jitter))
+        pixel
+            .map_or(Ok(None), |pixel| around(space, placement as usize, pixel, jitter, deformation))
     }
 }
 
@@ -212,21 +213,39 @@ fn around(
     space: &SampleSpace,
     number: usize,
     pixel: Index,
-    jitter: Index,
+    mut jitter: Index,
+    deformation: Option<u64>,
 ) -> Result<Option<Position>> {
-    let anchor = space.windows(number)?.anchor;
+    let windows = space.windows(number)?;
+    let anchor = windows.anchor;
+    let at = |placement, start| Position { deformation, ..space.position(placement, start) };
+    let views = space.deformations_of(&windows, at(number, [0; 3]));
+    if let Some(first) = views.first() {
+        // It counts in the pixels of the deformed window.
+        let most = first.inner_half(anchor.shape()).map(|half| (half - 1.0).max(0.0));
+        let step = from_fn(|axis| (jitter[axis] as f64).clamp(-most[axis], most[axis]));
+        jitter = times(&first.matrix, step).map(|step| step as i64);
+    }
     let reach = Window::new(pixel, [1; 3]).origins_meeting(&anchor);
     let ideal: Index = from_fn(|axis| pixel[axis] - anchor.end[axis] / 2 + jitter[axis]);
     let mut best: Option<(i64, Position)> = None;
     let near =
         if space.shape.follows_files() { vec![number] } else { space.near(number, &reach)? };
     for other in near {
-        for window in space.dataset.positions(&space.windows(other)?, &reach)?.windows() {
+        let windows = space.windows(other)?;
+        let mut positions = space.dataset.positions(&windows, &reach)?;
+        for view in views.iter().filter(|_| !space.shape.pad) {
+            let footprints = windows.footprints(view, false);
+            positions = positions.intersection(&space.dataset.positions(&footprints, &reach)?);
+        }
+        for window in positions.windows() {
             let start: Index =
                 from_fn(|axis| ideal[axis].clamp(window.start[axis], window.end[axis] - 1));
             let away = (0..3).map(|axis| (start[axis] - ideal[axis]).pow(2)).sum();
-            if best.is_none_or(|(least, _)| away < least) {
-                best = Some((away, space.position(other, start)));
+            let within = from_fn(|axis| pixel[axis] - start[axis]);
+            let is_shown = views.iter().all(|view| view.shows(anchor.shape(), within));
+            if is_shown && best.is_none_or(|(least, _)| away < least) {
+                best = Some((away, at(other, start)));
             }
         }
     }
