@@ -12,7 +12,8 @@ from torchvision.models import resnet18
 from commands import Figures
 from loader_timing import KEPT_ALIVE, endless
 
-BANDS, CLASSES = 4, 6
+# The masks count their six classes from 1.
+BANDS, CLASSES = 4, 7
 WARM_UP_STEPS = 10
 
 

@@ -76,7 +76,7 @@ def test_labels() -> None:
     PIL.Image.new("RGB", (64, 64)).save("images/train/1.png")
     Path("labels/train").mkdir(parents=True)
     Path("labels/train/1.txt").write_text("0 0.5 0.5 0.25 0.25")
-    assert "1 feature" in run_page(DOCS / "labels.md").printed
+    assert "features   1\n" in run_page(DOCS / "labels.md").printed
 
 
 def test_values() -> None:

@@ -66,6 +66,7 @@ STRUCTS = {
         only_python="sampler transform_workers transform_processes",
     ),
     "Intensity": Struct([q.Intensity], "sample bench"),
+    "Elastic": Struct([q.Elastic]),
     "Normalize": Struct([], no_keyword="mean std"),
     "Chips": Struct([q.Loader.write_chips], "sample", only_python="output"),
     "WriteOptions": Struct(

@@ -197,7 +197,8 @@ fn distinct<'a>(assets: impl Iterator<Item = &'a Asset>) -> impl Iterator<Item =
 /// False if all scenes and all of `sources` lie on one lattice.
 /// The most pixels that are read of a layer for each of a deformed window's footprint.
 pub(crate) fn footprint_growth(dataset: &Dataset, layer: usize) -> f64 {
-    let sources = distinct(dataset.layers()[layer].assets().iter()).flat_map(Asset::all_sources);
+    let assets = dataset.layers().get(layer).map_or(&[][..], |layer| layer.assets());
+    let sources = distinct(assets.iter()).flat_map(Asset::all_sources);
     if may_warp(dataset, sources) { super::places::MAX_GROWTH } else { 1.0 }
 }
 
