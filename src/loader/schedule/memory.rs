@@ -24,18 +24,21 @@ impl LoaderOptions {
 
 pub(super) fn for_jobs(jobs: &[Job]) -> Bytes {
     let share = Share::of(jobs.iter().find_map(|job| job.options.local_ranks));
-    let running = jobs.iter().map(|job| free_bytes(job, WAITING_BATCHES + job.options.ahead));
-    let free = running.fold(CACHE_PER_CORE * share.cores(), usize::max);
+    let running = |job: &Job| {
+        let own = epoch_bytes(job, WAITING_BATCHES + job.options.ahead);
+        own.saturating_add(CACHE_PER_CORE * share.cores()).max(PrefetchLimits::free_for(job, own))
+    };
+    let free = jobs.iter().map(running).max().unwrap_or(0);
     let all = jobs.iter().map(Job::base_bytes).fold(free, usize::saturating_add);
     container::budget_for(all, share.ranks)
 }
 
-/// What must be free for an epoch to get all its threads, and `waiting` further batches.
-fn free_bytes(job: &Job, waiting: usize) -> usize {
+/// What an epoch takes beyond the base, with all its threads and `waiting` further batches.
+fn epoch_bytes(job: &Job, waiting: usize) -> usize {
     let threads = job.threads();
     let batches = (threads.div_ceil(job.options.batch_size) - 1).saturating_add(waiting);
     let workers = job.worker_bytes().saturating_mul(threads - 1);
-    PrefetchLimits::free_for(job, workers.saturating_add(job.batch_bytes().saturating_mul(batches)))
+    workers.saturating_add(job.batch_bytes().saturating_mul(batches))
 }
 
 /// Says so if the budget has no room for all threads. The job's base is leased already.
@@ -47,7 +50,8 @@ pub(super) fn too_few_threads(job: &Job) -> Option<String> {
     let memory = job.budget.memory();
     (started < wanted).then(|| {
         // The cache's own records grow with the budget.
-        let lacking = free_bytes(job, 0).saturating_sub(free) as u64;
+        let lacking =
+            PrefetchLimits::free_for(job, epoch_bytes(job, 0)).saturating_sub(free) as u64;
         let enough = memory.0.saturating_add(lacking).saturating_add(lacking / 8);
         format!(
             "a memory budget of {memory} has room for {started} of {wanted} threads; set memory to \
