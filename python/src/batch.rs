@@ -49,6 +49,11 @@ impl Allocation {
     fn size(&self) -> usize {
         self.0.len
     }
+
+    #[getter]
+    fn is_abandoned(&self) -> bool {
+        self.0.is_abandoned()
+    }
 }
 
 /// That of an array's `base`, if it can be pinned.

@@ -50,6 +50,9 @@ class Recording(Device):
 
 
 class ThroughDevice(quadrat.torch.Loader):
+    def _has_device(self):
+        return True
+
     def _device(self):
         casts = {} if self.transform else json.loads(self._core.casts_left())
         self.last = Recording(self.device, casts, self._built.get("valid", False))
@@ -192,3 +195,13 @@ def test_the_next_forward_pass_overlaps_the_stitching(scene, tmp_path, monkeypat
 
     monkeypatch.setattr(q.Stitcher, "add", waiting)
     assert (predicted(model, scene, tmp_path / "map.tif") == np.indices((96, 96))).all()
+
+
+def test_a_buffer_that_the_loader_has_given_up_is_unpinned(data):
+    loader = q.Loader(q.RandomSampler(data, 200, count=800), 8, threads=1)
+    device, batches = Recording(torch.device("cpu"), {}, False), loader._core.iter(True)
+    for _ in range(10):
+        # Of these, it keeps the buffers of only one.
+        for batch in [batches.next() for _ in range(5)]:
+            device.pin(batch)
+    assert len(device.ever) > 60 and len(device.registered) < 24

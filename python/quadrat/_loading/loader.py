@@ -163,9 +163,10 @@ class Loader:
             raise ConfigError(f"budget is {self._shared!r}; give a Budget, or use `memory`")
         self._built = self._resolved()
         workers = worker_count(self._built, self._workers) if self.transform else 0
+        ahead = max(batches_ahead(workers, self.batch_size), int(self._has_device()))
         self._core = _core.Loader(
             sampler,
-            to_json(self._built | {"ahead": batches_ahead(workers, self.batch_size)}),
+            to_json(self._built | {"ahead": ahead}),
             self._shared._core if self._shared else None,
             to_json(self._stats.to_dict()) if self._stats else None,
         )
@@ -187,6 +188,9 @@ class Loader:
         import numpy as np
 
         return np.stack(values)
+
+    def _has_device(self) -> bool:
+        return False
 
     def _device(self) -> Device | None:
         return None

@@ -31,6 +31,8 @@ class Device:
         self._pinned: dict[int, _core.Allocation] = {}
 
     def pin(self, batch: Batch) -> None:
+        for address in [address for address, it in self._pinned.items() if it.is_abandoned]:
+            self._unregister(self._pinned.pop(address))
         for values in batch.values():
             allocation = _core.allocation_of(getattr(values, "base", None))
             if allocation and allocation.address not in self._pinned and self._register(allocation):

@@ -122,8 +122,11 @@ class Loader(_loader.Loader):
         tensors = {name: it if name == "meta" else _tensors(it) for name, it in batch.items()}
         return super()._converted(tensors)
 
+    def _has_device(self) -> bool:
+        return self.device.type != "cpu"
+
     def _device(self) -> Device | None:
-        if self.device.type == "cpu":
+        if not self._has_device():
             return None
         casts = {} if self.transform else json.loads(self._core.casts_left())
         kind = Cuda if self.device.type == "cuda" else Device

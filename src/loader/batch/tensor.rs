@@ -24,7 +24,14 @@ pub struct Allocation {
     pub address: usize,
     /// Its bytes.
     pub len: usize,
-    _values: Arc<dyn Any + Send + Sync>,
+    values: Arc<dyn Any + Send + Sync>,
+}
+
+impl Allocation {
+    /// Whether nothing else holds the memory, so that no batch will use it again.
+    pub fn is_abandoned(&self) -> bool {
+        Arc::strong_count(&self.values) == 1
+    }
 }
 
 /// A `Vec` of some [`Element`], which threads fill in disjoint stretches.
@@ -145,7 +152,7 @@ impl Tensor {
     pub fn allocation(&self) -> Option<Allocation> {
         let Buffer { start, len, values, .. } =
             self.buffer.as_ref().filter(|it| it.has_own_pages)?;
-        Some(Allocation { address: start.expose_provenance(), len: *len, _values: values.clone() })
+        Some(Allocation { address: start.expose_provenance(), len: *len, values: values.clone() })
     }
 
     /// A view of it, if `T` is its type.
