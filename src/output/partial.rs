@@ -185,6 +185,7 @@ impl Output {
     }
 
     /// Writes a small file in one go.
+    #[cfg(feature = "cli")]
     pub(crate) fn write(target: &Path, force: bool, bytes: &[u8]) -> Result<()> {
         let output = Self::shared_file(target, force)?;
         fs::write(output.path(), bytes).map_err(|cause| output.failed(cause))?;
