@@ -100,6 +100,13 @@ class Referee:
 
         return measurement
 
+    def race(
+        self, label: str, contenders: Mapping[str, Contender], prepare: Callable[[], None]
+    ) -> dict[str, Figures]:
+        """Times loaders in turns, with `prepare` before each run."""
+        timed = {name: self.timed(each, prepare) for name, each in contenders.items()}
+        return self.in_turns(label, timed)
+
     def fastest(self, label: str, contenders: Mapping[str, Contender]) -> str:
         """The name of the best in a short trial of each."""
 

@@ -25,9 +25,7 @@ def run(referee: Referee) -> Iterator[str]:
     warm()
     best = referee.fastest("climate", settings)
     contenders = {"quadrat.torch": quadrat_torch(referee, job), best: settings[best]}
-    results = referee.in_turns(
-        "climate", {name: referee.timed(each, warm) for name, each in contenders.items()}
-    )
+    results = referee.race("climate", contenders, warm)
     yield markdown_table(LOADER_HEADER, [loader_row(*each) for each in results.items()])
     ours, theirs = (figures["patches_per_s"] for figures in results.values())
     yield target_table([at_least("quadrat.torch ÷ xbatcher", ours / theirs, SPEED_TARGET)])

@@ -22,8 +22,7 @@ OURS, ON_DEVICE = "quadrat.torch", "one batch on the device"
 
 def rates(referee: Referee, workload: Path, contenders: dict[str, Contender]) -> dict[str, float]:
     warm = partial(page_cache.warm, workload)
-    timed = {name: referee.timed(each, warm) for name, each in contenders.items()}
-    results = referee.in_turns(workload.name, timed)
+    results = referee.race(workload.name, contenders, warm)
     return {name: figures["patches_per_s"] for name, figures in results.items()}
 
 

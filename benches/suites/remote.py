@@ -90,9 +90,7 @@ def rate_tables(referee: Referee, server: Server, workload: Path) -> Iterator[st
             trials = {f"{peer}, {n} workers": make(n, server.url) for n in WORKER_COUNTS}
             best[peer] = referee.fastest("remote", trials)
             contenders[best[peer]] = trials[best[peer]]
-        results = referee.in_turns(
-            "remote", {name: referee.timed(each, warm) for name, each in contenders.items()}
-        )
+        results = referee.race("remote", contenders, warm)
     yield markdown_table(LOADER_HEADER, [loader_row(*each) for each in results.items()])
 
     rates = {name: figures["patches_per_s"] for name, figures in results.items()}

@@ -104,8 +104,7 @@ def run(referee: Referee) -> Iterator[str]:
     for label, (workload, ours, others) in races.items():
         contenders = {OURS: ours} | {name: each for name, (each, _) in others.items()}
         warm = partial(page_cache.warm, workload)
-        timed = {name: referee.timed(each, warm) for name, each in contenders.items()}
-        results = referee.in_turns(label, timed)
+        results = referee.race(label, contenders, warm)
         rows += [[label, *loader_row(*each)] for each in results.items()]
         for name, (_, least) in others.items():
             ratio = results[OURS]["patches_per_s"] / results[name]["patches_per_s"]

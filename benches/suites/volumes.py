@@ -87,9 +87,7 @@ def race(referee: Referee, workload: Path, job: Job, peers: Peers) -> dict[str, 
         warm()
         best = referee.fastest(f"{workload.name}, {peer}", settings)
         contenders[f"{peer}, {best}"] = settings[best]
-    return referee.in_turns(
-        workload.name, {name: referee.timed(each, warm) for name, each in contenders.items()}
-    )
+    return referee.race(workload.name, contenders, warm)
 
 
 def ratio_rows(workload: str, results: dict[str, Figures]) -> Iterator[Row]:
