@@ -152,8 +152,10 @@ def predict(
         ):
             for batch in _with_bar(batches, len(loader)) if progress and rank == 0 else batches:
                 images = batch.pop(layer)
-                axes = batch[f"{layer}_valid"].ndim - 1 - bool(batch["meta"][0].dates.get(layer))
-                add(batch, _mean_of_flips(run, images, axes) if flips else _checked(run(images)))
+                if flips:
+                    add(batch, _mean_of_flips(run, images, _spatial_axes(batch, layer)))
+                else:
+                    add(batch, _checked(run(images)))
         return stitcher.finish()
 
 
@@ -206,6 +208,10 @@ def _evaluating(model: Callable[[torch.Tensor], Any]) -> Iterator[Callable[[torc
 def _autocasting(device: torch.device, autocast: bool | torch.dtype) -> AbstractContextManager[Any]:
     data_type = autocast if isinstance(autocast, torch.dtype) else None
     return torch.autocast(device.type, data_type) if autocast else nullcontext()
+
+
+def _spatial_axes(batch: Batch, layer: str) -> int:
+    return int(batch[f"{layer}_valid"].ndim) - 1 - bool(batch["meta"][0].dates.get(layer))
 
 
 def _mean_of_flips(
