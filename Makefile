@@ -87,11 +87,13 @@ bench-package: build $(BENCH_VENV)/.installed
 	. target/env.sh && $(BENCH_VENV)/bin/pip install --quiet --force-reinstall --no-deps .
 
 # uv unpacks PyTorch minutes sooner, but knows nothing of pip's configuration.
-$(VENV)/.installed: python/requirements-dev.txt scripts/lint-requirements.txt
+$(VENV)/.installed: python/requirements-dev.txt python/requirements-terratorch.txt scripts/lint-requirements.txt
 	$(or $(BENCH_PYTHON),$(PYTHON)) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet uv
 	$(@D)/bin/uv pip install --quiet --python $(@D)/bin/python -r $< \
 		|| $(@D)/bin/python -m pip install --quiet -r $<
+	$(if $(BENCH_PYTHON),$(@D)/bin/python -m pip install --quiet --upgrade --no-deps \
+		--target $(@D)/terratorch -r python/requirements-terratorch.txt)
 	@touch $@
 
 $(BENCH_VENV)/bin/pip:

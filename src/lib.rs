@@ -6,7 +6,7 @@
 //! | Index files | [`Config`], [`Layer`] | a [`Dataset`] |
 //! | Find how far apart parts must be | [`Suggest`] | a [`Suggestion`] |
 //! | Split the ground | [`Splitter`] | a [`Split`], whose parts are datasets |
-//! | Choose windows | [`RandomSampler`], [`GridSampler`], your own [`WindowSource`] | a [`Sampler`] |
+//! | Choose windows | [`RandomSampler`], [`GridSampler`], [`ListSampler`], your own [`WindowSource`] | a [`Sampler`] |
 //! | Read them | [`LoaderOptions`], [`Budget`] | a [`Loader`] of [`Batch`]es |
 //! | Score a predicted map | [`Evaluate`] | an [`Evaluation`] |
 //!
@@ -57,15 +57,15 @@ mod write;
 pub use budget::Budget;
 pub use chips::{ChipFormat, Chips};
 pub use dataset::{
-    Config, Dataset, Kind, Layer, LayerSummary, MaskHolds, Outside, Overlap, Pair, Preset, Quality,
-    Resampling, Summary,
+    Composite, Config, Dataset, DateCount, Kind, Layer, LayerArray, LayerSummary, MaskHolds, Outside, Overlap,
+    Pair, Preset, Quality, Resampling, Resolution, Summary,
 };
 pub use error::{Error, ErrorKind, Result, redact};
 pub use evaluate::{ClassScores, Evaluate, Evaluation, Holds, Missing, Score};
 #[cfg(all(any(fuzzing, test), feature = "hdf5", feature = "zarr"))]
 pub use format::fuzzing;
-pub use format::{ArraySpec, DataType, Element, PixelRequest, PixelSource};
-pub use geometry::{Length, Size, Spacing};
+pub use format::{ArraySpec, DataType, Element, MemoryArray, PixelRequest, PixelSource, Values};
+pub use geometry::{Length, Size, Spacing, wkt};
 pub use indexmap;
 pub use loader::{
     Allocation, Batch, Batches, Cast, Intensity, Loader, LoaderOptions, Meta, Normalize,
@@ -73,10 +73,11 @@ pub use loader::{
 };
 pub use ndarray;
 pub use num_complex;
+pub use parse::interval::Interval;
 pub use runtime::{Bytes, Progress, cores, watch};
 pub use sampler::{
-    Align, Draw, Elastic, GridSampler, Order, Position, RandomSampler, SampleSpace, Sampler,
-    Weight, WindowSource,
+    Align, Draw, Elastic, GridSampler, ListSampler, Order, Position, RandomSampler, SampleSpace,
+    Sampler, Weight, WindowSource,
 };
 pub use serde_json;
 pub use split::{

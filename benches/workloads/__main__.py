@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from job import BENCH_DIR, FINISHED
-from workloads import climate, crowds, rasters, volumes
+from workloads import climate, crowds, rasters, series, volumes
 
 WORKLOADS: dict[str, Callable[[Path], None]] = {
     "strips": partial(rasters.write_rasters, rasters.strips(height=3000)),
@@ -25,6 +25,7 @@ WORKLOADS: dict[str, Callable[[Path], None]] = {
     "overlaps": crowds.write_overlaps,
     "climate": climate.write_months,
     "hours": climate.write_hours,
+    "series": series.write_series,
     "crops": volumes.write_crops,
     "slices": volumes.write_slices,
     "array": volumes.write_array,

@@ -30,6 +30,7 @@ from ._loading.batches import Batches
 from ._loading.loader import Loader
 from ._loading.meta import BatchMeta, Meta
 from ._sampling.grid import GridSampler
+from ._sampling.places import ListSampler
 from ._sampling.random import RandomSampler
 from ._sampling.sampler import Sampler
 from ._types import Batch, Sample, Transform
@@ -58,7 +59,8 @@ __all__ = [
     "Audit", "AuditPair", "AuditPart", "BandStats", "Batch", "BatchMeta", "Batches", "Boxes",
     "Budget", "BudgetError", "CancelledError", "ClassScores", "ConfigError", "Converted",
     "DataError", "Dataset", "Elastic", "Error", "Evaluation", "GridSampler", "Image", "Instances",
-    "Intensity", "Lag", "Layer", "LayerStats", "LayerSummary", "Loader", "Mask", "Meta",
+    "Intensity", "Lag", "Layer", "LayerStats", "LayerSummary", "ListSampler", "Loader", "Mask",
+    "Meta",
     "NotFoundError", "PartSummary", "QuadratWarning", "Quality", "RandomSampler", "ReadError",
     "Remote", "Sample", "Sampler", "Score", "Split", "SplitSummary", "Stac", "Stats", "Stitched",
     "Stitcher", "Suggestion", "Summary", "Target", "Transform", "TransformError", "Variogram",

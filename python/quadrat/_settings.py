@@ -5,6 +5,7 @@ import math
 import operator
 import os
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from typing import Any
 
 from ._core import redact
@@ -33,6 +34,12 @@ def plain(value: Any) -> Any:
         return os.fsdecode(value)
     if isinstance(value, Mapping):
         return {str(plain(key)): plain(item) for key, item in value.items()}
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():.0f}s"
+    if getattr(getattr(value, "dtype", None), "kind", None) == "M" and not value.shape:
+        return str(value)
     if hasattr(value, "tolist"):
         return plain(value.tolist())
     if hasattr(value, "to_wkt"):
@@ -41,6 +48,12 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     shown = redact(repr(value))
     raise ConfigError(f"{shown} cannot be a setting; give text, a number, a path or a list")
+
+
+def time_span(time: Any) -> Any:
+    """A date as it is, and a first and a last one as `first..last`."""
+    ends = (time.start, time.stop) if isinstance(time, slice) else time
+    return "..".join(str(plain(end) or "") for end in ends) if isinstance(ends, list | tuple) else time
 
 
 def to_json(value: Any) -> str:

@@ -15,6 +15,7 @@ from ._settings import describe, given
 from ._types import Bytes
 from .errors import ConfigError
 from .torch import Loader
+from .torch._formats import Format
 from .torch._trainer import Stage, Use
 
 if TYPE_CHECKING:
@@ -53,10 +54,13 @@ class DataModule(LightningDataModule):
         threads: The most threads of a loader; by default this rank's share of the cores.
         max_open_files: The most files that the budget keeps open.
         drop_last: As for `quadrat.Loader`, in training.
+        format: Gives batches the keys and shapes that TorchGeo's or TerraTorch's tasks expect.
         evaluation: Settings that differ outside training, such as `{"counted": True}`.
         **options: Those of `quadrat.Loader`. `flips`, `turns`, `intensity` and `transform` apply
             to training.
     """
+
+    _format: Format | None = None
 
     def __init__(
         self,
@@ -70,6 +74,7 @@ class DataModule(LightningDataModule):
         threads: int | None = None,
         max_open_files: int | None = None,
         drop_last: bool | None = None,
+        format: Format | None = None,
         evaluation: SampleOptions | None = None,
         **options: Unpack[SampleOptions],
     ) -> None:
@@ -77,7 +82,7 @@ class DataModule(LightningDataModule):
         stages = {"train": train, "val": val, "test": test, "predict": predict}
         self.samplers = {stage: sampler for stage, sampler in stages.items() if sampler is not None}
         if not self.samplers or not all(isinstance(s, Sampler) for s in self.samplers.values()):
-            raise ConfigError("give a RandomSampler or a GridSampler for each stage that is to run")
+            raise ConfigError("give a sampler, such as a RandomSampler, for each stage that is to run")
         _core.check_classes([(stage, own.dataset._core) for stage, own in self.samplers.items()])
         if memory is None:
             memory = next(iter(self.samplers.values())).dataset._memory
@@ -86,7 +91,7 @@ class DataModule(LightningDataModule):
         elif memory is not None and max_open_files is not None:
             raise ConfigError("a shared budget sets max_open_files itself; give that to it")
         self._budget, self._max_open_files = memory, max_open_files
-        self.batch_size = batch_size
+        self.batch_size, self._format = batch_size, format
         common = {"cast": True, "threads": threads, **options}
         plain = {name: value for name, value in common.items() if name not in _AUGMENTATIONS}
         self._training: dict[str, Any] = {**common, "drop_last": drop_last}
@@ -115,7 +120,7 @@ class DataModule(LightningDataModule):
         # Lightning asks again while it holds the old loader, and two would take twice the memory.
         if stage not in self._loaders or self._loaders[stage][0] != options:
             self._loaders.pop(stage, None)
-            loader = Loader(self.samplers[stage], budget=self.budget, **options)
+            loader = Loader(self.samplers[stage], budget=self.budget, format=self._format, **options)
             loader._is_for_scores = use.stage == "score"
             self._loaders[stage] = (options, loader)
         return self._loaders[stage][1]

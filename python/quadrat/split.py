@@ -77,8 +77,8 @@ def groups(
 ) -> Split:
     """Assigns groups of files, such as a patient's or a city's.
 
-    `group` is a column of the manifest, or else a regular expression whose first group, or whole
-    match, in a file's name is that file's group.
+    `group` is a column of the manifest, an attribute of the files, or else a regular expression
+    whose first group, or whole match, in a file's name is that file's group.
     """
     return _split("group", locals())
 

@@ -1,6 +1,7 @@
 //! `quadrat._core`: the crate, with settings and results as JSON. The classes that users see are
 //! in `python/quadrat`.
 
+mod array;
 mod batch;
 mod budget;
 mod call;
@@ -26,7 +27,7 @@ mod _core {
     #[pymodule_export]
     use crate::budget::Budget;
     #[pymodule_export]
-    use crate::dataset::{Dataset, check_classes, load_config};
+    use crate::dataset::{Dataset, check_classes, load_config, wkt};
     #[pymodule_export]
     use crate::evaluate::Evaluation;
     #[pymodule_export]

@@ -1,7 +1,7 @@
 //! Samplers.
 
 use pyo3::prelude::*;
-use quadrat::{GridSampler, RandomSampler};
+use quadrat::{GridSampler, ListSampler, RandomSampler};
 
 use crate::call::call;
 use crate::dataset::Dataset;
@@ -20,6 +20,11 @@ impl Sampler {
     #[staticmethod]
     fn grid(py: Python<'_>, dataset: &Dataset, settings: &str) -> PyResult<Self> {
         call(py, || json::parse::<GridSampler>(settings)?.build(&dataset.0)).map(Self)
+    }
+
+    #[staticmethod]
+    fn listed(py: Python<'_>, dataset: &Dataset, settings: &str) -> PyResult<Self> {
+        call(py, || json::parse::<ListSampler>(settings)?.build(&dataset.0)).map(Self)
     }
 
     fn len(&self) -> u64 {

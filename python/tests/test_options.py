@@ -33,7 +33,7 @@ class Struct:
     only_python: str = ""
 
 
-WITH_DATA = "info suggest split sample stats audit bench evaluate"
+WITH_DATA = "info suggest split sample extract stats audit bench evaluate"
 SPLITS = [getattr(q.split, name) for name in q.split.__all__ if name not in ("folds", "suggest")]
 STRUCTS = {
     "Config": Struct(
@@ -43,10 +43,12 @@ STRUCTS = {
         [q.Image, q.Mask, q.Target],
         WITH_DATA,
         no_keyword="kind",
-        no_flag="kind paths stac date_format date_tags dates size assume_crs nodata quality "
+        no_flag="kind paths stac date_format date_tags size assume_crs nodata quality "
         "resampling scale offset voxel_size origin classes table where buffer all_touched "
         "assume_baseline ignore_control_points ignore_orientation undated own_dates "
-        "background labelled encoding alpha columns holds colours",
+        "background labelled encoding alpha columns holds colours steps within time_offset "
+        "optional resolution wavelengths",
+        only_python="transform crs times",
     ),
     "Quality": Struct([q.Quality]),
     "Stac": Struct([q.Stac]),
@@ -58,6 +60,13 @@ STRUCTS = {
         [q.RandomSampler], "sample bench", no_flag="fixed", only_python="dataset"
     ),
     "GridSampler": Struct([q.GridSampler], "sample bench", only_python="dataset"),
+    "ListSampler": Struct(
+        [q.ListSampler],
+        "sample bench extract",
+        no_keyword="bounds",
+        no_flag="bounds size pad shuffle seed",
+        only_python="dataset",
+    ),
     "LoaderOptions": Struct(
         [q.Loader],
         "sample bench",
@@ -93,6 +102,7 @@ OTHER_FLAGS = {
     "suggest": "layer split part plot force json",
     "split": "output map force json extend folds",
     "sample": f"{SAMPLING_FLAGS} output preview",
+    "extract": "split part output stored force",
     "stats": "split part json",
     "audit": "split part part_mask map force json",
     "bench": f"{SAMPLING_FLAGS} batch_size seconds json",
@@ -189,7 +199,7 @@ def test_stitching_chips_takes_what_a_stitcher_takes() -> None:
 def test_the_torch_loader_takes_what_the_loader_takes() -> None:
     pytest.importorskip("torch")
     passed_on = get_type_hints(SampleOptions)
-    assert keywords(q.torch.Loader) - {"device"} | passed_on.keys() == keywords(q.Loader), (
+    assert keywords(q.torch.Loader) - {"device", "format"} | passed_on.keys() == keywords(q.Loader), (
         "add what decides a sample's contents to SampleOptions, and the rest to torch.Loader"
     )
     assert passed_on.items() <= get_type_hints(q.Loader.__init__).items()

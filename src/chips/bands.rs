@@ -34,7 +34,7 @@ pub(super) struct Bands {
 
 /// Finds the files behind a loader's samples.
 pub(super) struct Describer<'a> {
-    loader: &'a Loader,
+    pub loader: &'a Loader,
     /// By the source and the time in a sample's `Meta`.
     placements: HashMap<(String, Option<String>), &'a Placement>,
     /// For each layer.
@@ -79,7 +79,8 @@ impl<'a> Describer<'a> {
         let mut by_date = HashMap::<_, Vec<_>>::new();
         assets.iter().for_each(|&asset| by_date.entry(date_of(asset)).or_default().push(asset));
         for date in dates {
-            let same = by_date.get(&Some(date.clone())).map_or(&[][..], Vec::as_slice);
+            // A period has the files of several dates.
+            let same = by_date.get(&Some(date.clone())).unwrap_or(&assets);
             bands.each.extend(self.of_one_date(layer, same).into_iter().map(|band| Band {
                 name: format!("{date} {}", band.name).trim_end().into(),
                 date: Some(date.clone()),

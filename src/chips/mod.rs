@@ -5,6 +5,7 @@ mod chip;
 mod npy;
 #[cfg(feature = "pictures")]
 mod preview;
+mod table;
 mod tif;
 mod validity;
 
@@ -17,7 +18,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::bands::DATE_ITEM;
 use self::bands::Describer;
 use self::chip::Chip;
-use crate::dataset::Dataset;
+use self::table::{cell, cell_text};
 use crate::error::{Result, bail};
 use crate::loader::{Batch, Loader, Meta, Tensor};
 use crate::output::Output;
@@ -74,7 +75,7 @@ impl Chips {
         if format == ChipFormat::Tif && loader.bends() {
             bail!(Config, "a TIFF cannot say where `elastic` has moved pixels; use the format npy");
         }
-        let arrays = array_names(dataset);
+        let arrays = array_names(loader);
         let chips = arrays.iter().map(|name| folder.join(name).join(format!("000000.{format}")));
         dataset.keep_inputs_from(chips.chain([folder.into()]))?;
         let is_own = move |folder: &Path, names: &[&str]| is_own(&arrays, folder, names);
@@ -82,11 +83,15 @@ impl Chips {
         fs::create_dir(output.path()).map_err(|cause| output.failed(cause))?;
         let failed = |cause| output.failed(cause);
         let mut table = csv::Writer::from_path(output.path().join(WINDOWS)).map_err(failed)?;
-        let stacks = dataset.layers().iter().filter(|layer| layer.dates.delivered.is_some());
+        let stacks = dataset.layers().iter().filter(|layer| layer.has_date_axis);
         let stacks = Vec::from_iter(stacks.map(|layer| &layer.name));
         let columns = ["index", "source", "time", "z", "y", "x"].map(String::from).into_iter();
         let dates = stacks.iter().map(|name| as_text(&format!("{name}_dates")));
-        table.write_record(columns.chain(dates)).map_err(failed)?;
+        let places = loader.sampler().space().places.as_ref();
+        let of_places = places.iter().flat_map(|it| {
+            ["id".into()].into_iter().chain(it.columns().iter().map(|it| cell_text(it)))
+        });
+        table.write_record(columns.chain(dates).chain(of_places)).map_err(failed)?;
         let describer = Describer::new(loader);
 
         let with_valid = if format == ChipFormat::Tif { loader.with_valid()? } else { None };
@@ -110,6 +115,8 @@ impl Chips {
                 let row = [meta.index.to_string(), as_text(&meta.source), time, z, y, x];
                 let dates = |name| meta.dates.get(name).map_or(String::new(), |all| all.join(" "));
                 let row = row.into_iter().chain(stacks.iter().copied().map(dates));
+                let cells = [&meta.id].into_iter().chain(meta.columns.values()).map(cell);
+                let row = row.chain(cells.filter(|_| places.is_some()));
                 table.write_record(row).map_err(failed)?;
                 count += 1;
             }
@@ -125,10 +132,10 @@ fn flags_name(layer: &str) -> String {
 }
 
 /// The folders that a dataset's chips can have, and those of the command's own layers.
-fn array_names(dataset: &Dataset) -> Vec<String> {
-    let layers = dataset.layer_names().chain(["image", "mask"]);
+fn array_names(loader: &Loader) -> Vec<String> {
+    let layers = loader.sampler().dataset().layer_names().chain(["image", "mask"]);
     let names = layers.flat_map(|name| [name.into(), flags_name(name)]);
-    names.chain(["counted".into()]).collect()
+    names.chain(loader.arrays().map(|array| array.0).chain(["counted"]).map(Into::into)).collect()
 }
 
 /// Whether the file of these names in a folder of chips is the table, a preview or a chip. A folder
@@ -172,14 +179,20 @@ fn write_sample(
         let chip = Chip::of(batch, tensor, sample);
         match format {
             ChipFormat::Npy => npy::write(&path(name, "npy")?, &chip)?,
-            _ if chip.shape().len() < 2 => {
+            _ if describer.loader.arrays().any(|array| array == (name, false)) => {
                 write_csv(&path(name, "csv")?, "value", chip.numbers().iter().map(f64::to_string))?
             }
             ChipFormat::Tif => {
                 let valid =
                     [flags, &batch.tensors].into_iter().find_map(|it| it.get(&flags_name(name)));
                 let valid = valid.map(|valid| Chip::of(batch, valid, sample).bytes);
-                tif::write(&path(name, "tif")?, &chip, describer.bands(name, chip.meta)?, valid)?
+                let own = chip.meta.transforms.get(name.strip_suffix("_valid").unwrap_or(name));
+                tif::write(
+                    &path(name, "tif")?,
+                    (&chip, own),
+                    describer.bands(name, chip.meta)?,
+                    valid,
+                )?
             }
         }
     }

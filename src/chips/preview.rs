@@ -68,8 +68,8 @@ impl Loader {
         let nodata = nodata.map(|nodata| nodata.to_f64() as f32);
         let (height, width) = (shape[shape.len() - 2], shape[shape.len() - 1]);
         let depth = if self.sampler().shape().has_depth { shape[shape.len() - 3] } else { 1 };
-        let bands = shape.iter().product::<usize>()
-            / (depth * height * width * layer.dates.delivered.unwrap_or(1));
+        let dates = if layer.has_date_axis { shape[0] } else { 1 };
+        let bands = shape.iter().product::<usize>() / (depth * height * width * dates);
         let plane = |band: usize| {
             let len = height * width * chip.tensor.data_type().size();
             let bytes = &chip.bytes[(band * depth + depth / 2) * len..][..len];

@@ -19,12 +19,12 @@ use crate::runtime::{gdal_message, with_gdal};
 
 pub(super) fn write(
     path: &Path,
-    chip: &Chip,
+    (chip, own_transform): (&Chip, Option<&[f64; 6]>),
     mut described: Bands,
     valid: Option<&[u8]>,
 ) -> Result<(), String> {
     let [ref bands @ .., height, width] = *chip.shape() else { return Ok(()) };
-    let transform = Affine(chip.meta.transform_of(height, width));
+    let transform = Affine(own_transform.copied().unwrap_or(chip.meta.transform_of(height, width)));
     let [bands, height, width] =
         [bands.iter().product(), height, width].map(|side: usize| side as i32);
     let crs = chip.meta.crs.as_deref().map(str::parse::<Crs>);

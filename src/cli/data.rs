@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::{Failure, Outcome, console};
-use crate::dataset::{Config, Dataset, Layer, Outside, Overlap, Preset};
+use crate::dataset::{Composite, Config, Dataset, DateCount, Layer, Outside, Overlap, Preset};
 use crate::geometry::Spacing;
 use crate::output::{Inputs, Outputs};
+use crate::parse::interval::Interval;
 use crate::parse::table::Table;
 use crate::runtime::Bytes;
 use crate::split::Split;
@@ -26,7 +27,7 @@ pub(super) struct Data {
     #[arg(long, value_name = "PATH", num_args = 1..)]
     mask: Vec<String>,
     /// A TOML file with any number of layers and every option
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["image", "mask", "bands", "filter", "pattern", "preset", "class_field", "outside", "axes"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["image", "mask", "bands", "filter", "pattern", "preset", "dates", "period", "composite", "class_field", "outside", "axes"])]
     config: Option<PathBuf>,
     /// A CSV file with a row for each crop, and the columns `image` and `mask`
     #[arg(long, value_name = "FILE", conflicts_with_all = ["image", "mask"])]
@@ -43,6 +44,15 @@ pub(super) struct Data {
     /// The product that the images are: landsat-c2 or sentinel2-l2a
     #[arg(long)]
     preset: Option<Preset>,
+    /// Stack this many dates or periods of the images, or `all`
+    #[arg(long, value_name = "N")]
+    dates: Option<DateCount>,
+    /// Give the images a step for each period, such as 1month
+    #[arg(long, value_name = "TIME")]
+    period: Option<Interval>,
+    /// Combine a period's dates, or all: median, mean, max or least-cloudy
+    #[arg(long, value_name = "METHOD")]
+    composite: Option<Composite>,
     /// The attribute of vector labels that holds their class
     #[arg(long, value_name = "NAME")]
     class_field: Option<String>,
@@ -133,6 +143,9 @@ impl Data {
             pattern: self.pattern.clone(),
             axes: self.axes.clone(),
             preset: self.preset,
+            dates: self.dates,
+            period: self.period,
+            composite: self.composite,
             ..Layer::image(&self.image).bands(&self.bands)
         };
         let table = self.manifest.as_deref().map(Table::read).transpose()?;

@@ -7,6 +7,7 @@ mod convert;
 mod data;
 mod doctor;
 mod evaluate;
+mod extract;
 mod failure;
 mod info;
 mod sample;
@@ -49,6 +50,7 @@ enum Command {
     Suggest(suggest::Suggest),
     Split(split::Split),
     Sample(sample::Sample),
+    Extract(extract::Extract),
     Stats(stats::Stats),
     Audit(audit::Audit),
     Bench(bench::Bench),
@@ -83,6 +85,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Suggest(suggest) => suggest.run(),
         Command::Split(split) => split.run(),
         Command::Sample(sample) => sample.run(),
+        Command::Extract(extract) => extract.run(),
         Command::Stats(stats) => stats.run(),
         Command::Audit(audit) => audit.run(),
         Command::Bench(bench) => bench.run(),

@@ -8,10 +8,12 @@ use crate::error::{Result, bail};
 use crate::geometry::Size;
 use crate::loader::{Intensity, Loader, LoaderOptions};
 use crate::parse::stored::changed;
-use crate::sampler::{GridSampler, RandomSampler, Sampler};
+use crate::sampler::{GridSampler, ListSampler, RandomSampler, Sampler};
 
 /// The flags of a random sampler that a grid takes too.
 const FOR_BOTH: [&str; 5] = ["size", "seed", "pad", "min_valid", "valid_in"];
+/// Those that a list takes too.
+const FOR_LISTS: [&str; 4] = ["size", "seed", "pad", "shuffle"];
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Method {
@@ -47,6 +49,9 @@ pub(super) struct Sampling {
     /// How often each class is drawn under --balance
     #[arg(long, value_name = "CLASS=SHARE", value_delimiter = ',', value_parser = values::weighted)]
     shares: Vec<(String, f64)>,
+
+    #[command(flatten, next_help_heading = "Places, in place of random windows")]
+    list: ListSampler,
 
     #[command(flatten, next_help_heading = "Reading")]
     loader: LoaderOptions,
@@ -106,6 +111,19 @@ impl Sampling {
             shuffle: self.shuffle,
             ..GridSampler::default()
         };
+        if let Some(key) = changed(&self.list).keys().next() {
+            if self.list.places.is_none() {
+                bail!(Config, "--{} needs --places; add it", key.replace('_', "-"));
+            }
+            let others = changed(&random).into_iter().chain(changed(&grid)).map(|it| it.0);
+            let mut others =
+                others.chain(matches!(self.sampler, Method::Grid).then(|| "sampler".into()));
+            if let Some(key) = others.find(|key| !FOR_LISTS.contains(&key.as_str())) {
+                bail!(Config, "--{} does not apply to --places; remove it", key.replace('_', "-"));
+            }
+            let list = self.list.clone().size(random.size).seed(random.seed).pad(random.pad);
+            return list.shuffle(self.shuffle).build(dataset);
+        }
         let (set, other) = match self.sampler {
             Method::Grid => (changed(&random), "random"),
             Method::Random => (changed(&grid), "grid"),

@@ -13,6 +13,10 @@ pub(super) fn geojson(name: &str) -> Result<PathBuf, String> {
     unless(name, &VECTORS, "geojson")
 }
 
+pub(super) fn csv(name: &str) -> Result<PathBuf, String> {
+    unless(name, &[&VECTORS[1..], &["geojson", "json", "xlsx"]].concat(), "csv")
+}
+
 /// Refuses the name of an output that promises another format than the one that is written.
 fn unless(name: &str, others: &[&str], own: &str) -> Result<PathBuf, String> {
     let path = PathBuf::from(name);

@@ -7,12 +7,15 @@ mod query;
 mod report;
 
 pub(crate) use config::{Colour, ColourTable};
-pub use config::{Config, Kind, Layer, MaskHolds, Outside, Overlap, Preset, Quality, Resampling};
+pub use config::{
+    Composite, Config, DateCount, Kind, Layer, MaskHolds, Outside, Overlap, Preset, Quality,
+    Resampling, Resolution,
+};
 pub use index::Dataset;
 pub(crate) use index::{
-    AbsentFile, Asset, BandGroup, Content, FileLimit, Format, LabelFile, Limit, Marker, OpenLayer,
-    Opened, Placement, SavedIndex, Scene, Slab, Source, Translation, paths_behind,
+    AbsentFile, Asset, BandGroup, Choice, Content, FileLimit, Format, LabelFile, Limit, Marker,
+    OpenLayer, Opened, Placement, SavedIndex, Scene, Slab, Source, Translation, paths_behind,
 };
 pub(crate) use open::{ClassTables, own_name, subject};
-pub(crate) use query::{Pixels, SampleShape, SampleWindows, Stack, View};
-pub use report::{LayerSummary, Pair, Summary};
+pub(crate) use query::{DateAxis, Pixels, Rescale, SampleShape, SampleWindows, Stack, View};
+pub use report::{LayerArray, LayerSummary, Pair, Summary};

@@ -33,7 +33,8 @@ impl<'a> Labels<'a> {
         let format = formats[number];
         if matches!(layer.kind, Kind::Boxes | Kind::Instances)
             || matches!(layer.content, Content::Values(_))
-            || layer.dates.delivered.is_some()
+            || layer.has_date_axis
+            || layer.is_stack()
             || format.data_type.is_complex()
         {
             bail!(

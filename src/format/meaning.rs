@@ -20,6 +20,9 @@ pub(crate) struct Meaning {
     /// The unit of each band's quantity, or empty text.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub units: Vec<String>,
+    /// The central wavelength of each band in micrometres, which a preset or a catalogue gives.
+    #[serde(skip)]
+    pub wavelengths: Vec<Option<f32>>,
     /// A band's quantity is its stored number times the scale, plus the offset.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub scaling: Vec<[f64; 2]>,

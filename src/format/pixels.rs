@@ -45,6 +45,12 @@ impl<'b> Pixels<'b> {
         kernels::split_four(&self.bytes[self.offset(from)..], self.size, rows);
     }
 
+    pub(super) fn copy_value(&self, band: usize, at: Index, out: &mut [u8]) {
+        out.copy_from_slice(
+            &self.bytes[self.bands[band] * self.size + self.offset(at)..][..self.size],
+        );
+    }
+
     /// Fills each of `rows` with values along x, from `from` on and then a step further along y,
     /// of the `band`th band that was asked for.
     #[inline]

@@ -197,6 +197,11 @@ pub(super) fn open_container<'a>(
     Some(format.reader.as_ref()?.open?(storage, &path.outer))
 }
 
+/// The rest of an address that leads into a file or a folder of arrays.
+pub(super) fn inner_path(address: &Address) -> String {
+    FileFormat::of(address).map(|(_, path)| path.inner).unwrap_or_default()
+}
+
 /// Whether it is a Zarr store, or lies inside one, an HDF5 or netCDF file or a file of GDAL's
 /// subdatasets. Such a path is one raster, and need not exist in the file system.
 pub(crate) fn is_container_path(address: &Address) -> bool {

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::array::{ArrayDescription, voxels};
 use super::{
-    ArraySpec, DataType, Decoder, Description, Element, Encoding, Header, Hints, Metadata, Pixels,
-    Raster, Request, describe, product, split_buffers,
+    ArraySpec, DataType, Decoder, Description, Element, Encoding, Header, Hints, MemoryArray,
+    Metadata, Pixels, Raster, Request, describe, product, split_buffers,
 };
 use crate::error::{ErrorKind, Result, bail, error};
 use crate::geometry::nanometres;
@@ -101,8 +101,15 @@ struct SourceEncoding {
     metadata: Metadata,
 }
 
+/// Pixels that are in no file.
+#[derive(Clone)]
+pub(crate) enum Supplied {
+    Pixels(Arc<dyn PixelSource>),
+    Array(Arc<MemoryArray>),
+}
+
 /// A layer's sources, by name.
-pub(crate) type Sources = IndexMap<Arc<str>, Arc<dyn PixelSource>>;
+pub(crate) type Sources = IndexMap<Arc<str>, Supplied>;
 
 /// Describes one of `sources`, or else a file.
 pub(crate) fn describe_among(
@@ -111,13 +118,16 @@ pub(crate) fn describe_among(
     address: &Address,
     hints: &Hints,
 ) -> Result<Description> {
-    match address {
-        Address::Supplied(name) => describe_source(&sources[name]).map_err(|error| error.at(name)),
-        _ => describe(storage, address, hints),
-    }
+    let Address::Supplied(name) = address else { return describe(storage, address, hints) };
+    let header = match &sources[name] {
+        Supplied::Pixels(source) => describe_source(source),
+        Supplied::Array(array) => array.describe(hints),
+    };
+    let header = header.and_then(|header| header.check().map(|()| header));
+    Ok(Description { version: FileVersion::default(), header: header.map_err(|it| it.at(name))? })
 }
 
-fn describe_source(source: &Arc<dyn PixelSource>) -> Result<Description> {
+fn describe_source(source: &Arc<dyn PixelSource>) -> Result<Header> {
     let spec = catch_panic(ErrorKind::Read, || source.spec())?;
     let (shape, is_volume) = spec.extent()?;
     let bands = spec.bands.unwrap_or(1);
@@ -143,9 +153,7 @@ fn describe_source(source: &Arc<dyn PixelSource>) -> Result<Description> {
         array.grid_unit = spec.unit.as_deref().and_then(nanometres);
         voxels::to_nanometres(grid, array.grid_unit.unwrap_or(1.0));
     }
-    let header = array.header(Arc::new(SourceEncoding { source: source.clone(), metadata }))?;
-    header.check()?;
-    Ok(Description { version: FileVersion::default(), header })
+    array.header(Arc::new(SourceEncoding { source: source.clone(), metadata }))
 }
 
 impl Encoding for SourceEncoding {

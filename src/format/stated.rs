@@ -13,6 +13,8 @@ pub(crate) struct StatedBand {
     /// Its common name in lower case, such as `red` or `nir`.
     pub colour: String,
     pub unit: String,
+    /// The central one, in micrometres.
+    pub wavelength: Option<f32>,
     pub nodata: Option<Number>,
     /// Scale and offset.
     pub scaling: Option<[f64; 2]>,
@@ -44,6 +46,9 @@ impl Header {
         fill(&mut meaning.band_names, false, |band| &band.name);
         fill(&mut meaning.band_colours, true, |band| &band.colour);
         fill(&mut meaning.units, false, |band| &band.unit);
+        if stated.iter().any(|band| band.wavelength.is_some()) {
+            meaning.wavelengths = stated.iter().map(|band| band.wavelength).collect();
+        }
         Arc::new(meaning)
     }
 

@@ -27,6 +27,7 @@ pub(crate) use affine::Affine;
 pub(crate) use bounds::Bounds;
 pub(crate) use cells::CellGrid;
 pub(crate) use crs::Crs;
+pub use crs::wkt;
 pub(crate) use deformation::{Deformation, Displacement, Vector, product, times};
 pub(crate) use footprint::{Copies, aligned_copies, footprint, repeated};
 pub(crate) use grid::{Depth, Grid};

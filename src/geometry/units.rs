@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::Index;
+use super::spacing::nanometres;
 use crate::error::{Error, Result, bail, error};
 use crate::parse::setting::{quantity, serde_as_text};
 
@@ -11,9 +12,17 @@ use crate::parse::setting::{quantity, serde_as_text};
 const MAX_SIDE: u64 = 1 << 20;
 
 /// A size in pixels: one number for every axis, `[y, x]`, or `[z, y, x]`. It parses from `256` or
-/// `256,512`. In text, a side of `all` spans the whole of each file on that axis.
+/// `256,512`. In text, a side of `all` spans the whole of each file on that axis, and one such as
+/// `640m` is the nearest number of pixels to that length.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Size(Vec<Option<u64>>);
+pub struct Size(Vec<Side>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Side {
+    All,
+    Pixels(u64),
+    Nanometres(u64),
+}
 
 impl Size {
     /// Stands for a side of `all` in a resolved size.
@@ -21,16 +30,17 @@ impl Size {
 
     /// The whole of each file.
     pub fn all() -> Self {
-        Self(vec![None])
+        Self(vec![Side::All])
     }
 
     /// The size on each axis; two sides are one slice of a volume. `name` is the setting's.
     pub(crate) fn resolve(&self, name: &str, is_volume: bool) -> Result<Index> {
-        if self.0.iter().flatten().any(|side| !(1..=MAX_SIDE).contains(side)) {
-            bail!(Config, "{name} is {self}; each side must be from 1 to {MAX_SIDE} pixels");
-        }
-        let sides: Vec<i64> =
-            self.0.iter().map(|side| side.map_or(Self::WHOLE, |side| side as i64)).collect();
+        let side = |side: &Side| match *side {
+            Side::All => Ok(Self::WHOLE),
+            Side::Pixels(pixels @ 1..=MAX_SIDE) => Ok(pixels as i64),
+            _ => bail!(Config, "{name} is {self}; each side must be from 1 to {MAX_SIDE} pixels"),
+        };
+        let sides: Vec<i64> = self.0.iter().map(side).collect::<Result<_>>()?;
         match (&sides[..], is_volume) {
             (&[side], true) => Ok([side; 3]),
             (&[side], false) => Ok([1, side, side]),
@@ -46,6 +56,25 @@ impl Size {
         }
     }
 
+    pub(crate) fn has_lengths(&self) -> bool {
+        self.0.iter().any(|side| matches!(side, Side::Nanometres(_)))
+    }
+
+    /// The same without lengths, for pixels that have these nanometres along z, y and x.
+    pub(crate) fn in_pixels(&self, pixel: [f64; 3], is_volume: bool) -> Self {
+        let sides = if self.is_uniform() {
+            self.0.repeat(2 + usize::from(is_volume))
+        } else {
+            self.0.clone()
+        };
+        let side = |(side, pixel): (&Side, f64)| match *side {
+            Side::Nanometres(length) => Side::Pixels((length as f64 / pixel).round() as u64),
+            other => other,
+        };
+        let pixel = pixel.into_iter().cycle().skip(3 - sides.len().min(3));
+        Self(sides.iter().zip(pixel).map(side).collect())
+    }
+
     /// Whether it is one number for every axis.
     pub(crate) fn is_uniform(&self) -> bool {
         self.0.len() == 1
@@ -59,13 +88,13 @@ impl Size {
 
 impl From<usize> for Size {
     fn from(side: usize) -> Self {
-        Self(vec![Some(side as u64)])
+        Self(vec![Side::Pixels(side as u64)])
     }
 }
 
 impl<const N: usize> From<[usize; N]> for Size {
     fn from(sides: [usize; N]) -> Self {
-        Self(sides.iter().map(|&side| Some(side as u64)).collect())
+        Self(sides.iter().map(|&side| Side::Pixels(side as u64)).collect())
     }
 }
 
@@ -73,19 +102,30 @@ impl FromStr for Size {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let sides = text.split([',', 'x']).map(|side| match side.trim() {
-            "all" => Ok(None),
-            number => number.parse().map(Some),
-        });
-        let wrong =
-            |_| error!(Config, "`{text}` is not a size in pixels; write it like 256 or 256,512");
-        sides.collect::<Result<_, _>>().map(Self).map_err(wrong)
+        let side = |side: &str| match (side.trim(), quantity(side)) {
+            ("all", _) => Some(Side::All),
+            (_, Some((length, unit))) if !unit.is_empty() => {
+                Some(Side::Nanometres((length * nanometres(&unit)?).round() as u64))
+            }
+            (number, _) => number.parse().ok().map(Side::Pixels),
+        };
+        let sides = text.replace("px", "").split([',', 'x']).map(side).collect::<Option<_>>();
+        sides.map(Self).ok_or_else(|| {
+            error!(
+                Config,
+                "`{text}` is not a size in pixels or metres; write it like 256, 256,512 or 640m"
+            )
+        })
     }
 }
 
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let spell = |side: &Option<u64>| side.map_or("all".into(), |side| side.to_string());
+        let spell = |side: &Side| match *side {
+            Side::All => "all".into(),
+            Side::Pixels(pixels) => pixels.to_string(),
+            Side::Nanometres(length) => format!("{}m", length as f64 / 1e9),
+        };
         f.write_str(&self.0.iter().map(spell).collect::<Vec<_>>().join(","))
     }
 }

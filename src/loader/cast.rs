@@ -31,7 +31,7 @@ impl Job {
     /// The same job, but for the widening of its arrays.
     pub(super) fn narrow(&self) -> crate::error::Result<Self> {
         let mut job = self.clone();
-        let layers = self.dataset().layers().iter().zip(self.dataset().formats()?);
+        let layers = self.dataset().layers().iter().zip(&self.formats);
         for (number, (layer, format)) in layers.enumerate() {
             let is_changed = self.options.transform.is_some() || self.changes_intensity(number);
             if layer.has_pixels() && !is_changed {

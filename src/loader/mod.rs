@@ -7,9 +7,11 @@ mod job;
 mod normalize;
 mod once;
 mod options;
+mod read;
 mod sample;
 mod schedule;
 mod shard;
+mod side_arrays;
 mod state;
 
 pub use batch::{Allocation, Batch, Meta, Orientation, Sample, SampleBoxes, Tensor};

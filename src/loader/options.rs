@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Intensity, Normalize, Sample};
 use crate::budget::Budget;
 use crate::error::Result;
-use crate::parse::setting::options;
+use crate::parse::setting::{self, options};
 use crate::runtime::Bytes;
 use crate::survey::{LayerStats, Stats};
 
@@ -104,6 +104,14 @@ options! {
         /// Lets samples differ in shape, and pads them to the largest of their batch.
         #[arg(skip)]
         ragged: bool => set(bool),
+        /// Adds what models ask for beside pixels: `lonlat`, and for each image layer `LAYER_date`,
+        /// `LAYER_days`, `LAYER_gsd` and `LAYER_wavelengths`.
+        #[arg(long)]
+        metadata: bool => set(bool),
+        /// Adds these small arrays, which lie beside the first image layer's array in each file.
+        #[serde(deserialize_with = "setting::texts")]
+        #[arg(long, value_name = "NAME", value_delimiter = ',')]
+        side_arrays: Vec<String> => texts(),
         /// Puts the attributes of each sample's file into its [`Meta`](super::Meta).
         #[arg(skip)]
         attributes: bool => set(bool),

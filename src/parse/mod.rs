@@ -1,6 +1,7 @@
 //! Text, settings, tables and version numbers, as people and programs write them.
 
 pub(crate) mod calendar;
+pub(crate) mod interval;
 pub(crate) mod json;
 pub(crate) mod numbers;
 pub(crate) mod period;

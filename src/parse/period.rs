@@ -39,6 +39,8 @@ enum Unit {
 
 impl Period {
     pub(crate) const ALWAYS: Self = Self { start: i64::MIN, end: i64::MAX, unit: Unit::Step };
+    /// It overlaps nothing.
+    pub(crate) const NEVER: Self = Self { start: i64::MAX, end: i64::MIN, unit: Unit::Step };
 
     pub(crate) fn step(step: u32) -> Self {
         Self { start: step.into(), end: i64::from(step) + 1, unit: Unit::Step }
@@ -176,24 +178,39 @@ impl Period {
     }
 }
 
-/// The start in ISO 8601, as precise as it was given.
-impl fmt::Display for Period {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shares = match self.unit {
-            Unit::Step => return self.start.fmt(f),
-            Unit::SharedDay(shares) | Unit::SharedSecond(shares) => shares.into(),
-            _ => 1,
+impl Period {
+    /// The start in ISO 8601, as precise as it was given. Every sample spells all its dates.
+    pub(crate) fn text(self) -> String {
+        let (shares, fields) = match self.unit {
+            Unit::Step => return self.start.to_string(),
+            Unit::Year => (1, 0),
+            Unit::Month => (1, 1),
+            Unit::Day => (1, 2),
+            Unit::Second => (1, 5),
+            Unit::SharedDay(shares) => (shares.into(), 2),
+            Unit::SharedSecond(shares) => (shares.into(), 5),
         };
         let [year, month, day] = Gregorian.date(self.start.div_euclid(DAY));
         let time = self.start.rem_euclid(DAY) * shares;
-        let day = day + time / DAY;
-        let [hour, minute, second] = [time / 3600 % 24, time / 60 % 60, time % 60];
-        f.pad(&match self.unit {
-            Unit::Year => format!("{year:04}"),
-            Unit::Month => format!("{year:04}-{month:02}"),
-            Unit::Day | Unit::SharedDay(_) => format!("{year:04}-{month:02}-{day:02}"),
-            _ => format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}Z"),
-        })
+        let numbers = [month, day + time / DAY, time / 3600 % 24, time / 60 % 60, time % 60];
+        let digits = |number: i64| [number / 10, number % 10].map(|it| char::from(b'0' + it as u8));
+        let mut text = String::with_capacity(5 + 3 * fields);
+        match year {
+            0..=9999 => text.extend([year / 100, year % 100].into_iter().flat_map(digits)),
+            _ => text += &format!("{year:04}"),
+        }
+        for (mark, number) in ['-', '-', 'T', ':', ':'].into_iter().zip(numbers).take(fields) {
+            text.push(mark);
+            text.extend(digits(number));
+        }
+        text.extend((fields == 5).then_some('Z'));
+        text
+    }
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text())
     }
 }
 

@@ -53,11 +53,30 @@ fn style(view: View, layer: usize, window: &Window) -> Result<Style> {
     Ok(style(most.max, Some(metres)))
 }
 
+/// The place of a feature's file in its layer, and its own in that file.
+type FeatureId = [usize; 2];
+
+/// The number of each instance. One that has none is left out.
+pub(crate) type Numbering = HashMap<FeatureId, usize>;
+
+pub(crate) struct FeatureBox {
+    pub feature: FeatureId,
+    /// On the view's grid, and cut to the window.
+    pub bounds: Bounds,
+    pub whole: Bounds,
+    pub class: i64,
+}
+
+fn id_of(view: View, layer: usize, file: &LabelFile, feature: usize) -> FeatureId {
+    let first = view.dataset.layers()[layer].labels().map_or(0, |it| it.files.as_ptr().addr());
+    [(std::ptr::from_ref(file).addr() - first) / size_of::<LabelFile>(), feature]
+}
+
 /// Fills `values` with a window of a mask or of instances, and `states` with what is labelled.
 pub(crate) fn burn(
-    view: View,
-    layer: usize,
+    (view, layer): (View, usize),
     window: &Window,
+    numbering: Option<&Numbering>,
     values: &mut [u8],
     mut states: Option<&mut [u8]>,
 ) -> Result<()> {
@@ -78,10 +97,15 @@ pub(crate) fn burn(
     let background =
         if open.kind == Kind::Instances { 0.0 } else { open.options.background as f64 };
     let labelled = open.labels().and_then(|labels| labels.labelled.as_ref());
-    let is_known = labelled.is_none() && open.options.outside != Some(Outside::Unlabelled);
+    let is_absent = open.may_be_absent() && !view.has_labels(layer);
+    let is_known =
+        labelled.is_none() && open.options.outside != Some(Outside::Unlabelled) && !is_absent;
     window
         .range(Y)
         .for_each(|row| paint(if is_known { background } else { f64::NAN }, row, window.range(X)));
+    if is_absent {
+        return Ok(());
+    }
     let style = style(view, layer, window)?;
     if let Some(labelled) = labelled {
         let plain = Style { elastic: style.elastic, ..Style::default() };
@@ -106,8 +130,12 @@ pub(crate) fn burn(
             }
             let own = file.value(feature);
             count += f64::from(last.replace(feature) != Some(feature) && !own.is_nan());
-            let value = if open.kind == Kind::Instances && !own.is_nan() { count } else { own };
-            paint(value, row, columns);
+            let value = match numbering {
+                _ if open.kind != Kind::Instances || own.is_nan() => Some(own),
+                Some(all) => all.get(&id_of(view, layer, file, feature)).map(|&it| it as f64),
+                None => Some(count),
+            };
+            value.into_iter().for_each(|value| paint(value, row, columns.clone()));
         })?;
     }
     Ok(())
@@ -155,14 +183,14 @@ fn without_repeats(all: Vec<(&LabelFile, usize, Bounds)>) -> Vec<(&LabelFile, us
     (0..all.len()).filter(|&place| !is_repeat(place)).map(|place| all[place]).collect()
 }
 
-/// The bounds, on the view's grid, and the class of each feature in the window that has one. With
-/// `wholes`, also the bounds of all of it, as far as that lies within so many windows.
+/// The box of each feature in the window that has a class. With `wholes`, the rest of a feature is
+/// looked for within so many windows.
 pub(crate) fn feature_boxes(
     view: View,
     layer: usize,
     window: &Window,
     wholes: Option<i64>,
-) -> Result<Vec<([Bounds; 2], i64)>> {
+) -> Result<Vec<FeatureBox>> {
     let mut inside = boxes(view, layer, window)?;
     inside.retain(|(file, feature, _)| !file.value(*feature).is_nan());
     let is_cut = |it: &(_, _, Bounds)| !Bounds::of_window(window).grown(-1e-3).contains(&it.2);
@@ -183,7 +211,8 @@ pub(crate) fn feature_boxes(
     }
     let with_whole = |(file, feature, bounds): (&LabelFile, usize, Bounds)| {
         let whole = uncut.get(&(&raw const *file, feature)).copied().unwrap_or(bounds);
-        ([bounds, whole], file.value(feature) as i64)
+        let class = file.value(feature) as i64;
+        FeatureBox { feature: id_of(view, layer, file, feature), bounds, whole, class }
     };
     Ok(inside.into_iter().map(with_whole).collect())
 }
@@ -207,7 +236,7 @@ pub(crate) fn target_value(view: View, layer: usize, window: &Window) -> Result<
     let mut value = [0u64];
     let mut state = [VALID];
     let bytes = &mut bytemuck::cast_slice_mut(&mut value)[..data_type.size()];
-    burn(view, layer, &pixel, bytes, Some(&mut state))?;
+    burn((view, layer), &pixel, None, bytes, Some(&mut state))?;
     Ok(if state[0] == VALID {
         for_type!(data_type, T => bytemuck::cast_slice::<_, T>(bytes)[0].to_f64())
     } else {

@@ -64,7 +64,11 @@ impl MemoryEstimate {
             }
             // Files of other parts can show through holes, so all count.
             let sources = || distinct(layer.assets().iter()).flat_map(Asset::all_sources);
-            let warped = if may_warp(dataset, sources()) { warp::source_pixels(pixel) } else { 0 };
+            let warped = if layer.native.is_some() || may_warp(dataset, sources()) {
+                warp::source_pixels(pixel)
+            } else {
+                0
+            };
             // The bytes in a pixel of a file that is read aside, and of a mask band.
             let (mut stored, mut marks) = (0, 0);
             for opened in sources().map(Source::opened) {

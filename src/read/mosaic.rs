@@ -94,7 +94,9 @@ impl Reader {
             return self.mosaic(view.dataset, &Mosaic::of_layer(view, layer, window)?);
         }
         let size = view.dataset.formats()?[layer].data_type.size();
-        self.answer(size, window, |_, values, states| burn(view, layer, window, values, states))
+        self.answer(size, window, |_, values, states| {
+            burn((view, layer), window, None, values, states)
+        })
     }
 
     /// The worst state that each pixel of a window has in any of the layers.
@@ -105,7 +107,9 @@ impl Reader {
         window: &Window,
     ) -> Result<Vec<u8>> {
         let mut worst = vec![VALID; window.volume()];
-        for &layer in layers {
+        for (layer, view) in
+            layers.iter().flat_map(|&it| view.steps(it).into_iter().map(move |own| (it, own)))
+        {
             let (_, states) = self.window(view, layer, window)?;
             worst.iter_mut().zip(states).for_each(|(worst, &state)| *worst = state.min(*worst));
         }

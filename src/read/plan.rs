@@ -9,7 +9,6 @@ use super::warp::{self, Tile};
 use crate::dataset::{Asset, BandGroup, Kind, Opened, Resampling, Source, Translation, View};
 use crate::error::Result;
 use crate::geometry::{Copies, Grid, Region, Window, aligned_copies, repeated};
-use crate::parse::period::Period;
 use crate::storage::Address;
 
 /// A window of a raster layer at one date.
@@ -22,7 +21,6 @@ pub(crate) struct Mosaic {
     pub(super) assets: Vec<AssetRead>,
     /// Whether every value is sure to be written.
     pub(super) is_full: bool,
-    pub time: Option<Period>,
     /// Whether reading it takes the states of its pixels, even if the caller does not.
     pub(super) needs_states: bool,
     /// For overlapping masks that belong to one image each, the mosaic of those images.
@@ -142,7 +140,6 @@ impl Mosaic {
             to_source: ToSource::SAME,
             assets: Vec::with_capacity(assets.len().min(4)),
             is_full: true,
-            time: None,
             needs_states: format.translation != Translation::None,
             images: None,
             may_be_invalid: format.may_be_invalid,
@@ -165,7 +162,7 @@ impl Mosaic {
             });
             let bands = format.bands_from(asset.bands());
             if mosaic.assets.is_empty() {
-                (mosaic.time, mosaic.bands) = (asset.time, bands);
+                mosaic.bands = bands;
             }
             if bands != mosaic.bands {
                 continue;

@@ -1,93 +1,157 @@
 //! The plan of a whole sample: every layer, at one position.
 
+use std::borrow::Cow;
+
+use super::steps::{Chooser, Step, Visit};
 use super::{Mosaic, ToSource};
-use crate::dataset::{Asset, Dataset, SampleWindows, Stack, View};
+use crate::dataset::{Asset, Dataset, Rescale, SampleWindows, View};
 use crate::error::Result;
 use crate::geometry::{Deformation, Grid, Index, Region, Window};
-use crate::runtime::Random;
 
 pub(crate) struct SampleReads {
     pub position: Index,
     pub windows: SampleWindows,
-    /// All that is read: layer by layer, and date by date in a stack. Only raster layers have any.
+    /// Layer by layer. Only raster layers have any.
+    steps: Vec<Step>,
+    /// One for each date that is read, unless the caller reads them its own way.
     pub mosaics: Vec<Mosaic>,
     /// What padded windows reach of other parts' ground, and so must not show.
     pub forbidden: Region,
     pub deformed: Option<Box<Deformed>>,
+    /// The upright windows that a deformed sample reads.
+    footprints: Option<Box<SampleWindows>>,
+    rescaled: Vec<Rescaled>,
 }
 
-/// What a rotated, scaled or bent sample has beside that.
+/// How a layer is rotated, scaled or bent.
 pub(crate) struct Deformed {
     pub deformation: Deformation,
-    /// The upright windows that are read.
-    pub footprints: SampleWindows,
     /// That of the sample's own pixels, but for their displacement.
     grid: Grid,
 }
 
+/// A layer that keeps its own resolution.
+struct Rescaled {
+    layer: usize,
+    rescale: Rescale,
+    grid: Grid,
+    /// The placement's file on that grid.
+    extent: Window,
+    deformed: Option<Deformed>,
+}
+
+impl Deformed {
+    fn new(deformation: Deformation, upright: &Grid) -> Self {
+        let affine = upright.affine.after(&deformation.affine());
+        Self { deformation, grid: Grid { affine, ..upright.clone() } }
+    }
+}
+
 impl SampleReads {
-    /// A stack takes dates at random if there is a generator, and evenly spread if not, among
-    /// those that are fit: `is_fit` gets the sample's windows, a stack and one of its dates. A
-    /// deformation comes with its footprints.
+    /// A deformation comes with its footprints. Given `visit`, no mosaics are planned.
     pub(crate) fn new(
         dataset: &Dataset,
         (delivered, position): (SampleWindows, Index),
         deformation: Option<(Deformation, SampleWindows)>,
-        mut random: Option<&mut Random>,
-        mut is_fit: impl FnMut(&SampleWindows, &Stack, usize) -> Result<bool>,
+        mut chooser: Chooser,
+        visit: Option<&mut Visit>,
     ) -> Result<Self> {
-        let deformed = deformation.map(|(deformation, footprints)| {
-            let (deformation, scene) =
-                (deformation.shifted(position), dataset.grid(&delivered.placement));
-            let grid = Grid { affine: scene.affine.after(&deformation.affine()), ..scene.clone() };
-            Box::new(Deformed { deformation, footprints, grid })
+        let scene = dataset.grid(&delivered.placement);
+        let (deformation, footprints) = deformation.unzip();
+        let deformation = deformation.map(|deformation| deformation.shifted(position));
+        let natives =
+            dataset.layers().iter().enumerate().filter_map(|(at, it)| Some((at, it.native?)));
+        let rescaled = natives.map(|(layer, native)| {
+            let rescale = Rescale::new(&native, &delivered.layers[layer].shifted(position));
+            let (grid, extent) =
+                (rescale.grid(scene), rescale.touching(&delivered.placement.window));
+            let deformed = deformation.map(|it| Deformed::new(rescale.deformation(&it), &grid));
+            Rescaled { layer, rescale, grid, extent, deformed }
         });
-        let windows = deformed.as_ref().map_or(&delivered, |deformed| &deformed.footprints);
+        let mut reads = Self {
+            position,
+            steps: Vec::new(),
+            mosaics: Vec::new(),
+            forbidden: Region::default(),
+            deformed: deformation.map(|deformation| Box::new(Deformed::new(deformation, scene))),
+            footprints: footprints.map(Box::new),
+            rescaled: rescaled.collect(),
+            windows: delivered,
+        };
+        let windows = reads.footprints.as_deref().unwrap_or(&reads.windows);
         let hull = windows.hull().shifted(position);
         let is_padded = !windows.guarded.contains(&windows.hull());
         let allowed = if is_padded { dataset.allowed(windows, &hull)? } else { None };
-        let forbidden = allowed.map(|it| Region::from(hull).without(&it)).unwrap_or_default();
-        let plan = |view: View, layer, window: &Window, assets: &[&Asset]| {
-            // What is forbidden is blanked on the scene's grid.
-            let own = deformed.as_ref().filter(|_| forbidden.is_empty()).map(|deformed| {
-                ToSource::own_grid(view.grid, window, assets, deformed.deformation.has_depth)
-            });
-            let Some((grid, to_source, window)) = own.transpose()?.flatten() else {
-                return Mosaic::new(view, layer, window, assets);
-            };
-            let view = View { grid: &grid, extent: &window, ..view };
-            Ok(Mosaic { to_source, ..Mosaic::new(view, layer, &window, assets)? })
+        reads.forbidden = allowed.map(|it| Region::from(hull).without(&it)).unwrap_or_default();
+
+        let mut mosaics =
+            Vec::with_capacity(if visit.is_some() { 0 } else { windows.layers.len() });
+        let plan = &mut |view: View, layer, assets: &[&Asset]| {
+            mosaics.push(reads.mosaic(view, layer, assets)?);
+            Ok(())
         };
-        let mut mosaics = Vec::with_capacity(windows.layers.len());
-        let layers = dataset.layers().iter().enumerate();
-        for (number, _) in layers.filter(|(_, it)| !it.assets().is_empty() && !it.is_stack()) {
-            let (view, window) = windows.layer(dataset, number, position);
-            mosaics.push(plan(view, number, &window, &view.assets(number, &window)?)?);
-        }
-        for layers in dataset.stacks() {
-            let stack = dataset.stack_at(windows, layers, position)?;
-            let is_fit = |date| is_fit(windows, &stack, date);
-            let depth = dataset.stack_depth(layers);
-            let chosen = choose(depth, stack.len(), random.as_deref_mut(), is_fit)?;
-            for (place, &layer) in layers.iter().enumerate() {
-                let (view, window) = windows.layer(dataset, layer, position);
-                for date in spread(dataset.stack_depth(&[layer]), &chosen) {
-                    let assets = stack.on(date).nth(place).map_or(&[][..], |(_, assets)| assets);
-                    mosaics.push(plan(view, layer, &window, assets)?);
-                }
-            }
-        }
-        mosaics.sort_by_key(|mosaic| mosaic.layer);
-        Ok(Self { position, windows: delivered, mosaics, forbidden, deformed })
+        let steps = match visit {
+            Some(visit) => chooser.steps(dataset, (windows, position), visit)?,
+            None => chooser.steps(dataset, (windows, position), plan)?,
+        };
+        Ok(Self { steps, mosaics, ..reads })
+    }
+
+    fn mosaic(&self, at_date: View, layer: usize, assets: &[&Asset]) -> Result<Mosaic> {
+        let (View { grid, extent, .. }, window) = self.upright(at_date.dataset, layer);
+        let view = View { grid, extent, ..at_date };
+        // What is forbidden is blanked on the upright grid.
+        let deformed = self.deformed_of(layer).filter(|_| self.forbidden.is_empty());
+        let own =
+            deformed.map(|it| ToSource::own_grid(grid, &window, assets, it.deformation.has_depth));
+        let Some((grid, to_source, window)) = own.transpose()?.flatten() else {
+            return Mosaic::new(view, layer, &window, assets);
+        };
+        let view = View { grid: &grid, extent: &window, ..view };
+        Ok(Mosaic { to_source, ..Mosaic::new(view, layer, &window, assets)? })
+    }
+
+    fn rescaled(&self, layer: usize) -> Option<&Rescaled> {
+        self.rescaled.iter().find(|own| own.layer == layer)
+    }
+
+    /// From the scene's pixels to a layer's, if it keeps its own resolution.
+    pub(crate) fn rescale(&self, layer: usize) -> Option<&Rescale> {
+        self.rescaled(layer).map(|own| &own.rescale)
+    }
+
+    /// The pixels of a layer that meet a region of the scene.
+    pub(crate) fn touching<'r>(&self, layer: usize, region: &'r Region) -> Cow<'r, Region> {
+        self.rescale(layer)
+            .map_or(Cow::Borrowed(region), |it| Cow::Owned(it.touching_region(region)))
+    }
+
+    /// Its deformation in a layer's pixels.
+    pub(crate) fn deformed_of(&self, layer: usize) -> Option<&Deformed> {
+        self.rescaled(layer).map_or(self.deformed.as_deref(), |own| own.deformed.as_ref())
+    }
+
+    /// The grid on which a layer is read before any deformation, and its window there.
+    pub(crate) fn upright<'a>(&'a self, dataset: &'a Dataset, layer: usize) -> (View<'a>, Window) {
+        let windows = self.footprints.as_deref().unwrap_or(&self.windows);
+        let (view, window) = windows.layer(dataset, layer, self.position);
+        let Some(Rescaled { rescale, grid, extent, deformed, .. }) = self.rescaled(layer) else {
+            return (view, window);
+        };
+        let footprint = deformed.as_ref().map(|it| it.deformation.footprint(&rescale.window));
+        (View { grid, extent, ..view }, footprint.unwrap_or(rescale.window))
     }
 
     /// The grid on which a layer is delivered, its files, and its window there.
     pub(crate) fn layer<'a>(&'a self, dataset: &'a Dataset, layer: usize) -> (View<'a>, Window) {
-        let (view, window) = self.windows.layer(dataset, layer, self.position);
-        let Some(Deformed { deformation, grid, .. }) = self.deformed.as_deref() else {
-            return (view, window);
-        };
-        (View { grid, deformation: Some(deformation), ..view }, window)
+        let (mut view, mut window) = self.windows.layer(dataset, layer, self.position);
+        if let Some(Rescaled { rescale, grid, extent, .. }) = self.rescaled(layer) {
+            (view.grid, view.extent, window) = (grid, extent, rescale.window);
+        }
+        if let Some(Deformed { deformation, grid }) = self.deformed_of(layer) {
+            (view.grid, view.deformation) = (grid, Some(deformation));
+        }
+        (view, window)
     }
 
     pub(crate) fn anchor(&self) -> Window {
@@ -99,36 +163,20 @@ impl SampleReads {
         self.windows.hull().shifted(self.position)
     }
 
-    /// The mosaic for each date that is read of a layer.
-    pub(crate) fn mosaics_of(&self, layer: usize) -> impl Iterator<Item = &Mosaic> {
-        self.mosaics.iter().filter(move |mosaic| mosaic.layer == layer)
+    /// One for each place along a raster layer's date axis.
+    pub(crate) fn steps_of(&self, layer: usize) -> &[Step] {
+        let [start, end] =
+            [layer, layer + 1].map(|at| self.steps.partition_point(|it| it.layer < at));
+        &self.steps[start..end]
     }
-}
 
-/// `count` of those in `0..among` that are fit, ascending. The sampler saw that there are enough.
-fn choose(
-    count: usize,
-    among: usize,
-    random: Option<&mut Random>,
-    mut is_fit: impl FnMut(usize) -> Result<bool>,
-) -> Result<Vec<usize>> {
-    let mut all = Vec::from_iter(0..among);
-    let mut fit = Vec::new();
-    let enough = random.map_or(among, |random| {
-        random.shuffle(&mut all);
-        count
-    });
-    for date in all {
-        if fit.len() < enough && is_fit(date)? {
-            fit.push(date);
-        }
+    /// Those of a step's dates.
+    pub(crate) fn mosaics_of(&self, step: &Step) -> &[Mosaic] {
+        self.mosaics.get(step.reads.clone()).unwrap_or_default()
     }
-    fit.sort_unstable();
-    Ok(spread(count, &fit).collect())
-}
 
-/// `count` of the dates, evenly spread.
-fn spread(count: usize, dates: &[usize]) -> impl Iterator<Item = usize> {
-    (0..count)
-        .filter_map(move |step| dates.get((2 * step + 1) * dates.len() / (2 * count)).copied())
+    /// About how much memory its steps hold.
+    pub(crate) fn step_bytes(&self) -> usize {
+        self.steps.capacity() * size_of::<Step>()
+    }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Position, SampleSpace};
-use crate::dataset::{Dataset, SampleWindows, Stack, View};
+use crate::dataset::{Dataset, SampleWindows, Stack};
 use crate::error::{Result, bail};
 use crate::geometry::{Deformation, Region, Window};
 use crate::read::{Mosaic, Reader, VALID};
@@ -66,16 +66,18 @@ impl Filter {
             return Ok(false);
         }
         let is_measured = |layer: &usize| self.measure.layers().contains(layer);
-        for layers in dataset.stacks().iter().filter(|layers| layers.iter().any(is_measured)) {
-            let (view, mut lacking) = (windows.view(dataset), dataset.stack_depth(layers));
-            let stack = dataset.stack_at(windows, layers, position.start)?;
-            for date in 0..stack.len() {
-                if lacking > 0 && self.passes_date(view, reader, (&stack, date), &anchor, ground)? {
-                    lacking -= 1;
+        for group in dataset.stacks().iter().filter(|it| it.layers.iter().any(is_measured)) {
+            for stack in dataset.stacks_at((windows, position.start), group, usize::MAX) {
+                let stack = stack?;
+                let mut lacking = stack.needed();
+                for date in 0..stack.len() {
+                    if lacking > 0 && self.passes_date(reader, (&stack, date), &anchor, ground)? {
+                        lacking -= 1;
+                    }
                 }
-            }
-            if lacking > 0 {
-                return Ok(false);
+                if lacking > 0 {
+                    return Ok(false);
+                }
             }
         }
         Ok(true)
@@ -84,12 +86,12 @@ impl Filter {
     /// Whether the files of one date of a stack have enough valid pixels in the anchor.
     pub(crate) fn passes_date(
         &self,
-        view: View,
         reader: &mut Reader,
         (stack, date): (&Stack, usize),
         anchor: &Window,
         ground: Option<&Region>,
     ) -> Result<bool> {
+        let view = stack.view;
         for (layer, assets) in stack.on(date).filter(|it| self.measure.layers().contains(&it.0)) {
             let mut valid = 0;
             for part in tiles(view.dataset, anchor)? {

@@ -3,6 +3,8 @@
 mod deformations;
 mod filter;
 mod grid;
+mod list;
+mod places;
 mod random;
 mod sequence;
 mod source;
@@ -13,6 +15,7 @@ pub use deformations::Elastic;
 pub(crate) use filter::Filter;
 pub use grid::GridSampler;
 pub(crate) use grid::Tiling;
+pub use list::ListSampler;
 pub use random::{Align, Order, RandomSampler, Weight};
 pub use sequence::Sampler;
 pub use source::{Draw, WindowSource};

@@ -22,7 +22,7 @@ pub(super) fn check_count(count: u64) -> Result<()> {
 }
 
 /// The windows of a dataset in a seeded order, from a [`RandomSampler`](crate::RandomSampler), a
-/// [`GridSampler`](crate::GridSampler) or your own [`WindowSource`].
+/// [`GridSampler`](crate::GridSampler), a [`ListSampler`](crate::ListSampler) or your own [`WindowSource`].
 ///
 /// Sample `i` of an epoch depends on the data, the sampler's settings, the epoch and `i`, and on
 /// nothing else. Clones are cheap.
@@ -77,7 +77,7 @@ impl Sampler {
         let mut digest = Digest::new();
         digest.add(dataset.layout_fingerprint()).add(dataset.lineage()).add(seed).add(settings);
         shape.layers.iter().flatten().for_each(|side| _ = digest.add(side));
-        let unused = too_small(space).map(|files| {
+        let unused = too_small(space).filter(|_| space.places.is_none()).map(|files| {
             format!("no samples come from {files}, smaller than the window; set `pad` to use them")
         });
         Ok(Self(Arc::new(Inner {
@@ -116,9 +116,14 @@ impl Sampler {
         self.tiling().map(|tiling| (tiling.unreached, tiling.pixels))
     }
 
-    /// Whether it is a grid with windows that run past the part or the data.
+    /// Whether it is a grid or a list with windows that run past the part or the data.
     pub(crate) fn has_padding(&self) -> bool {
-        self.tiling().is_some_and(|tiling| tiling.has_padding)
+        self.shape().needs_only_centre || self.tiling().is_some_and(|tiling| tiling.has_padding)
+    }
+
+    /// Whether its stacks take dates at random. A grid or a list in order spreads them evenly.
+    pub(crate) fn draws_dates(&self) -> bool {
+        !self.is_fixed() || (self.tiling().is_none() && self.space().places.is_none())
     }
 
     /// The neighbourhoods that a pooled order keeps open.

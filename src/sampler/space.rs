@@ -1,10 +1,12 @@
 //! The positions that windows of one size can take in a dataset.
 
 use std::array::from_fn;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::deformations::Deformations;
-use crate::dataset::{Dataset, Placement, SampleShape, SampleWindows};
+use super::places::Places;
+use crate::dataset::{Dataset, DateAxis, Placement, SampleShape, SampleWindows};
 use crate::error::{Result, bail};
 use crate::geometry::{Bounds, Deformation, Grid, Index, Projection, Size, Window, X, Y, Z};
 
@@ -18,6 +20,9 @@ pub struct SampleSpace {
     pub(crate) deformations: Option<Deformations>,
     /// How many times each sample is read, each with its own random choices.
     pub(crate) views: usize,
+    /// For each layer.
+    pub(crate) dates: Arc<[DateAxis]>,
+    pub(crate) places: Option<Arc<Places>>,
     id: u64,
 }
 
@@ -29,16 +34,32 @@ pub struct Position {
     pub(crate) start: Index,
     /// The seed of its deformations, if it has any.
     pub(super) deformation: Option<u64>,
+    /// Its row in a list of places.
+    pub(super) place: Option<u32>,
     pub(super) space: u64,
 }
 
 impl SampleSpace {
     /// Windows of `size` pixels, in each layer that has no size of its own.
     pub fn new(dataset: &Dataset, size: impl Into<Size>) -> Result<Self> {
+        let space = Self::undated(dataset, size.into())?;
+        Ok(Self { dates: dataset.date_axes()?.into(), ..space })
+    }
+
+    /// The caller is to fill in `dates`.
+    pub(super) fn undated(dataset: &Dataset, size: Size) -> Result<Self> {
         static MADE: AtomicU64 = AtomicU64::new(0);
-        let shape = SampleShape::new(dataset, &size.into(), false)?;
+        let (shape, dates) = (SampleShape::new(dataset, &size, false)?, Arc::default());
         let id = MADE.fetch_add(1, Ordering::Relaxed);
-        Ok(Self { dataset: dataset.clone(), shape, deformations: None, views: 1, id })
+        Ok(Self {
+            dataset: dataset.clone(),
+            shape,
+            deformations: None,
+            views: 1,
+            dates,
+            places: None,
+            id,
+        })
     }
 
     /// The path and the shape, as z, y and x, of each file of the first image layer.
@@ -89,7 +110,7 @@ impl SampleSpace {
 
     /// The caller has made sure that a window fits there.
     pub(crate) fn position(&self, placement: usize, start: Index) -> Position {
-        Position { placement, start, deformation: None, space: self.id }
+        Position { placement, start, deformation: None, place: None, space: self.id }
     }
 
     pub(super) fn has(&self, position: &Position) -> bool {
@@ -102,6 +123,38 @@ impl SampleSpace {
 
     pub(crate) fn windows(&self, placement: usize) -> Result<SampleWindows> {
         self.dataset.sample_windows(self.placement(placement), &self.shape)
+    }
+
+    /// The same, with the size and the date of the sample's place.
+    pub(crate) fn windows_at(&self, position: Position) -> Result<SampleWindows> {
+        let Some((places, row)) = self.place(position) else {
+            return self.windows(position.placement);
+        };
+        let resized = places.sizes.get(row).map(|&size| self.shape.resized(size));
+        let placement = self.placement(position.placement);
+        let mut windows =
+            self.dataset.sample_windows(placement, resized.as_ref().unwrap_or(&self.shape))?;
+        windows.keep_to(places.times.get(row).copied().flatten());
+        Ok(windows)
+    }
+
+    /// The list that a sample's place is in, and its row there.
+    pub(crate) fn place(&self, position: Position) -> Option<(&Places, usize)> {
+        Some((self.places.as_deref()?, position.place? as usize))
+    }
+
+    /// The nearest position at which layers that keep their resolution need no resampling.
+    pub(super) fn in_step(&self, position: Position) -> Result<Position> {
+        if self.dataset.layers().iter().any(|layer| layer.native.is_some()) {
+            for start in
+                self.dataset.starts_in_step(&self.windows(position.placement)?, position.start)?
+            {
+                if let Some(found) = self.owned(position.placement, start)? {
+                    return Ok(found);
+                }
+            }
+        }
+        Ok(position)
     }
 
     /// How one view of a sample is deformed, as if it were at position 0.

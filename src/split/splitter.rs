@@ -88,8 +88,8 @@ impl Splitter {
         Self { by: SplitBy::File, ..Self::cells(fractions) }
     }
 
-    /// Assigns groups of files. `group` is a column of the manifest, or else a regular expression
-    /// whose first group, or whole match, in a file's name is that file's group.
+    /// Assigns groups of files. `group` is a column of the manifest, an attribute of the files, or
+    /// else a regular expression whose first group, or whole match, in a file's name is its group.
     pub fn groups(fractions: Fractions, group: impl Into<String>) -> Self {
         Self { by: SplitBy::Group, group: Some(group.into()), ..Self::cells(fractions) }
     }

@@ -181,6 +181,9 @@ impl Asset {
                 name: text(field(band, &["name"])).into(),
                 colour: text(field(&places, &["eo:common_name", "common_name"])).to_lowercase(),
                 unit: text(field(&places, &["unit"])).into(),
+                // Some catalogues give nanometres, and no optical band lies at 100 µm.
+                wavelength: term(&["eo:center_wavelength", "center_wavelength"])
+                    .map(|it| if (100.0..7000.0).contains(&it) { it / 1e3 } else { it } as f32),
                 nodata: nodata.to_string().trim_matches('"').parse().ok(),
                 scaling: (terms != (None, None))
                     .then(|| [terms.0.unwrap_or(1.0), terms.1.unwrap_or(0.0)]),

@@ -43,7 +43,10 @@ impl Measure {
     /// Validity in the named layers, or in all images if none are named.
     pub(crate) fn valid(dataset: &Dataset, names: &[String]) -> Result<Self> {
         if names.is_empty() {
-            let is_image = |&layer: &usize| dataset.layers()[layer].kind == Kind::Image;
+            let is_image = |&layer: &usize| {
+                let layer = &dataset.layers()[layer];
+                layer.kind == Kind::Image && !layer.may_be_absent()
+            };
             return Ok(Self::Valid((0..dataset.layers().len()).filter(is_image).collect()));
         }
         let named = names.iter().map(|name| Self::with_pixels(dataset, name));

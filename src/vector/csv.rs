@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use super::features::Builder;
 use super::ogr::{self, REPORT_EVERY};
 use super::paths::PathKind;
-use super::{FeatureQuery, Features, Label};
+use super::{Cell, FeatureQuery, Features, Label};
 use crate::error::{Result, bail, error, listing};
 use crate::geometry::{Bounds, Crs};
 use crate::parse::table::{Row, Table};
@@ -56,9 +56,18 @@ pub(super) fn read(
         );
     };
     let image = IMAGE_COLUMNS.iter().find_map(|name| table.column(name));
-    let image = image.filter(|_| kind != Columns::LonLat);
+    let image = image.filter(|_| kind != Columns::LonLat && query.columns.is_none());
     let field = query.field.map(|name| table.require(name)).transpose()?;
     let numeric = field.is_some_and(|field| table.is_numeric(field));
+    let kept = query.columns.into_iter().flatten().map(|name| {
+        // A code such as `007` is no number.
+        let is_code = |text: &str| {
+            text.len() > 1 && text.starts_with('0') && text.bytes().all(|it| it.is_ascii_digit())
+        };
+        let column = table.require(name)?;
+        Ok((column, table.is_numeric(column) && !table.rows().any(|row| is_code(row.text(column)))))
+    });
+    let kept: Vec<(usize, bool)> = kept.collect::<Result<_>>()?;
 
     let mut builders: IndexMap<Option<&str>, Builder> = IndexMap::new();
     let total = table.rows().count() as u64;
@@ -69,6 +78,14 @@ pub(super) fn read(
         }
         let builder = builders.entry(image).or_default();
         add(builder, &row, kind, &columns)?;
+        for &(column, is_numeric) in &kept {
+            builder.cells.all.push(match row.text(column).parse() {
+                _ if numbers::is_empty(row.text(column)) => Cell::Missing,
+                _ if !is_numeric => Cell::of_text(row.text(column)),
+                Ok(whole) => Cell::Whole(whole),
+                _ => row.number(column)?.map_or(Cell::Missing, Cell::Number),
+            });
+        }
         builder.end_feature(match field {
             Some(field) if numeric && !numbers::is_empty_number(row.text(field)) => {
                 Label::of_number(row.number(field)?)

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Label;
+use super::cell::Cells;
 use super::paths::{Path, PathKind, Paths};
 use crate::error::{Result, bail};
 use crate::geometry::{
@@ -41,12 +42,49 @@ struct Content {
     labels: Vec<Label>,
     label_of: Vec<u32>,
     bounds: Option<Bounds>,
-    empty: usize,
     fields: Vec<String>,
     annotated: Option<Annotated>,
+    cells: Cells,
 }
 
 impl Features {
+    /// A feature for each of the bounds: a point, or an outline that bends in another CRS.
+    pub(crate) fn of_bounds(all: impl Iterator<Item = Bounds>, crs: Option<Crs>) -> Result<Self> {
+        const STEPS: u8 = 16;
+        let mut builder = Builder::default();
+        for bounds @ Bounds { min, max } in all {
+            if min[0] > max[0] || min[1] > max[1] {
+                bail!(
+                    Config,
+                    "the bounds {:?} end before they start; give left, bottom, right and top",
+                    [min, max].as_flattened()
+                );
+            }
+            let corners = bounds.corners();
+            let side = |[a, b]: [Point; 2]| {
+                (0..STEPS).map(move |step| between(a, b, f64::from(step) / f64::from(STEPS)))
+            };
+            match min == max {
+                true => builder.part(PathKind::Point, [vec![min]])?,
+                false => {
+                    builder.part(PathKind::Ring, [edges(&corners).flat_map(side).collect()])?
+                }
+            }
+            builder.end_feature(Label::Missing);
+        }
+        Ok(builder.finish(crs))
+    }
+
+    /// The columns that were asked for.
+    pub(crate) fn cells(&self) -> &Cells {
+        &self.content.cells
+    }
+
+    /// All of a feature's vertices.
+    pub(crate) fn points(&self, feature: usize) -> impl Iterator<Item = Point> {
+        self.paths().of_feature(feature).iter().flat_map(|path| self.paths().points(path)).copied()
+    }
+
     /// The grid whose pixel coordinates the features have.
     pub(crate) fn grid(&self) -> &Grid {
         &self.grid
@@ -59,7 +97,7 @@ impl Features {
 
     /// The same features in the pixels of an image, which has that grid and shape.
     pub(crate) fn on_image(&self, grid: Grid, shape: Index) -> Result<Self> {
-        let Content { paths, labels, label_of, empty, annotated, .. } = &*self.content;
+        let Content { paths, labels, label_of, cells, annotated, .. } = &*self.content;
         let size = [shape[Y], shape[X]];
         match annotated {
             Some(Annotated { size: Some([height, width]), .. }) if [*height, *width] != size => {
@@ -80,8 +118,8 @@ impl Features {
                         .map(|it| Bounds { min: scale(it.min), max: scale(it.max) }),
                     labels: labels.clone(),
                     label_of: label_of.clone(),
-                    empty: *empty,
                     fields: Vec::new(),
+                    cells: cells.clone(),
                     annotated: Some(Annotated { in_fractions: false, ..annotated.clone() }),
                 };
                 Ok(Self { grid, states_crs: false, content: Arc::new(content) })
@@ -116,7 +154,7 @@ impl Features {
 
     /// How many features of the file had no geometry.
     pub(crate) fn empty(&self) -> usize {
-        self.content.empty
+        self.content.cells.empty_rows.len()
     }
 
     /// The names of the file's columns, other than a table's.
@@ -183,9 +221,7 @@ impl Features {
         self.grid.crs.iter().for_each(|crs| _ = digest.add(crs));
         for feature in 0..self.len() {
             digest.add_bytes(&self.content.label_of[feature].to_le_bytes());
-            let points =
-                self.paths().of_feature(feature).iter().flat_map(|path| self.paths().points(path));
-            points.flatten().for_each(|at| digest.add_bytes(&at.to_le_bytes()));
+            self.points(feature).flatten().for_each(|at| digest.add_bytes(&at.to_le_bytes()));
         }
     }
 
@@ -222,9 +258,9 @@ pub(super) struct Builder {
     /// Each with its number in order of appearance.
     labels: BTreeMap<Label, u32>,
     label_of: Vec<u32>,
-    empty: usize,
     pub fields: Vec<String>,
     pub annotated: Option<Annotated>,
+    pub cells: Cells,
 }
 
 impl Builder {
@@ -287,7 +323,7 @@ impl Builder {
             let next = self.labels.len() as u32;
             self.label_of.push(*self.labels.entry(label).or_insert(next));
         } else {
-            self.empty += 1;
+            self.cells.empty_rows.push(self.label_of.len() + self.cells.empty_rows.len());
         }
     }
 
@@ -301,7 +337,7 @@ impl Builder {
             paths: Paths::new(self.paths, self.points),
             labels: self.labels.into_keys().collect(),
             label_of: self.label_of.iter().map(|&number| ranks[number as usize]).collect(),
-            empty: self.empty,
+            cells: self.cells,
             fields: self.fields,
             annotated: self.annotated,
         };

@@ -2,6 +2,7 @@
 
 mod annotations;
 mod burn;
+mod cell;
 mod contents;
 mod csv;
 mod decoder;
@@ -18,6 +19,7 @@ mod tests;
 mod view;
 
 pub(crate) use burn::Style;
+pub(crate) use cell::Cell;
 pub(crate) use contents::{Contents, is_annotation};
 pub(crate) use features::{Categories, Features};
 pub(crate) use label::Label;

@@ -12,7 +12,7 @@ use gdal_sys::{OGRGeometryH, OGRwkbGeometryType as Type};
 use super::decoder::Decoder;
 use super::features::Builder;
 use super::paths::PathKind;
-use super::{FeatureQuery, Features, Label, contents, open};
+use super::{Cell, FeatureQuery, Features, Label, contents, open};
 use crate::error::{Result, bail, error, listing, suggestion};
 use crate::geometry::{Crs, Point};
 use crate::runtime::{gdal_message, report};
@@ -125,6 +125,8 @@ fn read_layer(layer: &mut Layer, query: &FeatureQuery) -> Result<Builder> {
         return last_failure().map(|()| builder);
     }
     let field = query.field.map(|name| find("field", name, &names)).transpose()?;
+    let columns = query.columns.into_iter().flatten().map(|name| find("field", name, &names));
+    let columns: Vec<usize> = columns.collect::<Result<_>>()?;
     if let Some(filter) = query.filter {
         // A database finds fault with a filter only when it first runs.
         let is_set = decoder.set_filter(layer, filter)?;
@@ -142,6 +144,9 @@ fn read_layer(layer: &mut Layer, query: &FeatureQuery) -> Result<Builder> {
         let place = |error: crate::Error| error.at(format_args!("feature {number}"));
         if let Some(geometry) = feature.geometry() {
             add(&mut builder, geometry).map_err(place)?;
+        }
+        for &at in &columns {
+            builder.cells.all.push(cell(&feature, at, types[at], &decoder).map_err(place)?);
         }
         let label = field.map(|at| label(&feature, at, types[at], &decoder));
         builder.end_feature(label.transpose().map_err(place)?.unwrap_or(Label::Missing));
@@ -164,20 +169,40 @@ fn last_failure() -> Result<()> {
     Ok(())
 }
 
+fn cell(
+    feature: &Feature,
+    field: usize,
+    kind: OGRFieldType::Type,
+    decoder: &Decoder,
+) -> Result<Cell> {
+    // SAFETY: the feature is live, and the field is one of its layer's.
+    let is_set = unsafe { gdal_sys::OGR_F_IsFieldSetAndNotNull(feature.c_feature(), field as i32) };
+    Ok(match kind {
+        _ if is_set == 0 => Cell::Missing,
+        OGRFieldType::OFTInteger | OGRFieldType::OFTInteger64 => {
+            feature.field_as_integer64(field).ok().flatten().map_or(Cell::Missing, Cell::Whole)
+        }
+        OGRFieldType::OFTReal => {
+            let number = feature.field_as_double(field).ok().flatten();
+            number.filter(|number| !number.is_nan()).map_or(Cell::Missing, Cell::Number)
+        }
+        // GDAL writes `2020/01/31 10:00:00+02`.
+        OGRFieldType::OFTDate | OGRFieldType::OFTDateTime => {
+            Cell::of_text(&decoder.field(feature, field)?.replace('/', "-").replace(' ', "T"))
+        }
+        _ => Cell::of_text(&decoder.field(feature, field)?),
+    })
+}
+
 fn label(
     feature: &Feature,
     field: usize,
     kind: OGRFieldType::Type,
     decoder: &Decoder,
 ) -> Result<Label> {
-    // SAFETY: the feature is live, and the field is one of its layer's.
-    let is_set = unsafe { gdal_sys::OGR_F_IsFieldSetAndNotNull(feature.c_feature(), field as i32) };
-    Ok(match kind {
-        _ if is_set == 0 => Label::Missing,
-        OGRFieldType::OFTInteger | OGRFieldType::OFTInteger64 | OGRFieldType::OFTReal => {
-            Label::of_number(feature.field_as_double(field).ok().flatten())
-        }
-        _ => Label::of_text(&decoder.field(feature, field)?),
+    Ok(match cell(feature, field, kind, decoder)? {
+        Cell::Text(text) => Label::of_text(&text),
+        other => Label::of_number(other.number()),
     })
 }
 

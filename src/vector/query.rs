@@ -16,6 +16,8 @@ pub(crate) struct FeatureQuery<'a> {
     /// That of text which is not said to be Unicode.
     pub encoding: Option<&'static Encoding>,
     pub purpose: Purpose,
+    /// The fields whose cells are kept, if the features are places.
+    pub columns: Option<&'a [String]>,
 }
 
 /// What the features are for, which matters where an object has both a box and an outline.

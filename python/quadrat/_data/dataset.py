@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Literal
 
 from .. import _core
 from .._budget import Budget, take_budget
+from .._frames import frames_as_files, take_frames
 from .._recipe import Rebuilt
-from .._settings import describe, given, to_json
-from .._types import AnyPath, Bytes, Numbers, Size
+from .._settings import describe, given, time_span, to_json
+from .._types import AnyPath, Bytes, Data, Numbers, Size, Time
 from .._warn import warn
 from ..errors import ConfigError
+from . import window
+from .arrays import Array
 from .layers import Layer
 from .remote import Remote
 from .stats import Stats
@@ -32,7 +36,7 @@ class Dataset(Rebuilt[_core.Dataset]):
         resolution: Resamples everything to this pixel size, in the units of the CRS, or with a
             unit of its own, as in `"1.5mm"`.
         overlap: Whether files that overlap are one picture, or each gives its own samples.
-        region: Keeps windows inside the polygons of this vector file.
+        region: Keeps windows inside the polygons of this vector file or GeoDataFrame.
         manifest: A CSV file with a row for each crop and a column of paths for each layer.
         index: A folder in which headers and surveys are saved, so that later starts read neither.
         skip_unreadable: Leaves out files whose headers cannot be read, with a warning.
@@ -44,6 +48,8 @@ class Dataset(Rebuilt[_core.Dataset]):
 
     _source: tuple[Rebuilt[_core.Split], str] | None = None
     _budget: Budget | None = None
+    _arrays: Sequence[tuple[str, Array]] = ()
+    _frames: Mapping[str, bytes] = MappingProxyType({})
 
     def __init__(
         self,
@@ -53,7 +59,7 @@ class Dataset(Rebuilt[_core.Dataset]):
         crs: str | None = None,
         resolution: Numbers | str | None = None,
         overlap: Literal["mosaic", "separate"] | None = None,
-        region: AnyPath | None = None,
+        region: Data | None = None,
         manifest: AnyPath | None = None,
         index: AnyPath | None = None,
         skip_unreadable: bool = False,
@@ -73,6 +79,10 @@ class Dataset(Rebuilt[_core.Dataset]):
                     f"`{name}` is neither a setting nor a layer; give Image(...), Mask(...) "
                     "or another kind"
                 )
+        own = config["layers"].items()
+        self._arrays = [(name, array) for name, layer in own for array in layer._arrays]
+        self._frames = take_frames(config, "region")
+        self._frames |= {path: it for _, layer in own for path, it in layer._frames.items()}
         self._open(config, getattr(remote, "sign", None))
 
     @classmethod
@@ -99,7 +109,10 @@ class Dataset(Rebuilt[_core.Dataset]):
 
     def _build(self) -> _core.Dataset:
         if self._source is None:
-            return _core.Dataset(self._config, self._sign, getattr(self._budget, "_core", None))
+            arrays = [(layer, *array.for_crate()) for layer, array in self._arrays]
+            budget = getattr(self._budget, "_core", None)
+            with frames_as_files(self._config, self._frames) as config:
+                return _core.Dataset(config, self._sign, budget, arrays)
         split, name = self._source
         return split._core.part(name)
 
@@ -136,6 +149,32 @@ class Dataset(Rebuilt[_core.Dataset]):
     def stats(self) -> Stats:
         """Reads every pixel once, within the budget, for band statistics and class counts."""
         return Stats._of(self._core.stats())
+
+    def read(
+        self,
+        bounds: Sequence[float],
+        *,
+        crs: Any = None,
+        time: Time | None = None,
+        within: str | None = None,
+        pad: bool = False,
+        xarray: bool = False,
+        **options: Any,
+    ) -> Any:
+        """The window that spans left, bottom, right and top: a dict with an array for each layer.
+
+        Args:
+            bounds: They are widened to whole pixels.
+            crs: That of the bounds; by default the dataset's.
+            time: The date to read, or the first and the last that stacks may show.
+            within: How far an image's date may lie from it, such as `"7d"`.
+            pad: Pads the window with invalid pixels where it runs past the data or the part.
+            xarray: Gives an `xarray.Dataset`, with coordinates and dates.
+            **options: `cast`, `ignore`, `valid` and `metadata`, as for a `Loader`.
+        """
+        place = {"bounds": [bounds], "assume_crs": crs, "time": time_span(time), "within": within}
+        sample = window.read(self._core, place | {"pad": pad}, options)
+        return window.as_xarray(self._core, sample) if xarray else sample
 
     def __repr__(self) -> str:
         return describe(self, **given({"layers": self.layer_names, "part": self.part}))

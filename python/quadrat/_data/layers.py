@@ -1,10 +1,13 @@
 """The layers of a dataset, one class for each kind."""
 
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, ClassVar, Literal, TypeAlias
 
+from .._frames import take_frames
 from .._settings import Settings, describe, given
-from .._types import AnyPath, Length, Names, Numbers, Paths, Size
+from .._types import Data, Length, Names, Numbers, Size
+from .arrays import Array, take_arrays
 from .stac import Stac
 
 Bands: TypeAlias = int | str | Sequence[int | str]
@@ -37,7 +40,12 @@ class Layer(Settings):
     """A set of rasters, volumes or vector files. Each kind takes the settings that apply to it.
 
     Args:
-        paths: Files, folders, globs or URLs. With a manifest or STAC there are none.
+        paths: Files, folders, globs or URLs; or NumPy arrays, xarray objects or GeoDataFrames.
+            With a manifest or STAC there are none. An array is read where it is, so it must not
+            change.
+        transform: Places an array: rasterio's `Affine`, or its a to f.
+        crs: The CRS of an array that states none.
+        times: The date of a NumPy array, or that of each step along its first axis.
         stac: Takes the files from a catalogue.
         filter: Keeps only files whose names match this regular expression.
         pattern: A regular expression for file names, with the groups `band`, `date` and `scene`.
@@ -47,7 +55,16 @@ class Layer(Settings):
         date_format: The `strftime` format of the pattern's date, if not year, month, day.
         date_tags: Takes each file's date from its tags.
         undated: Its files hold for all dates, whatever date they state.
-        dates: Makes each sample a stack of this many dates.
+        dates: Makes each sample a stack of this many dates or periods, or of `"all"`.
+        period: Makes each sample a stack with a step for each period, such as `"1month"`.
+        composite: How the dates of a period become one image; the median by default. Without a
+            period, all dates make one.
+        steps: Makes each sample a stack of the dates that lie this many steps from its own, counted
+            along the dates of the first image layer.
+        within: Pairs the nearest date that is at most this far from the sample's, such as `"7d"`.
+        time_offset: Shows the date that is this much later than the sample's, such as `"-1year"`.
+        optional: Where it has no file it is invalid, and the other layers still give samples.
+        resolution: With `"native"` it keeps its files' pixel size, over the same ground.
         own_dates: Its stack chooses dates by itself, rather than share those of the other stacks.
         size: The layer's own window size, around the centre of the sampler's.
         assume_crs: The CRS of files that give coordinates without one.
@@ -61,6 +78,7 @@ class Layer(Settings):
         scale: Multiplies values when they are cast to floats, in place of the files' own scale:
             one number, or one for each band.
         offset: Is added after the scale, in place of the files' own offset.
+        wavelengths: The central wavelength of each band in micrometres.
         holds: What a raster mask holds. By default it holds values if it has a scale, an offset or
             fractions, and classes otherwise.
         colours: The class of each colour of a colour-coded mask. A colour is written like
@@ -88,8 +106,18 @@ class Layer(Settings):
 
     kind: ClassVar[str]
 
+    _arrays: Sequence[Array] = ()
+    _frames: Mapping[str, bytes] = MappingProxyType({})
+
     def __init__(self, arguments: Mapping[str, Any]) -> None:
-        super().__init__({**given(arguments), "kind": self.kind})
+        settings = given(arguments)
+        self._frames = take_frames(settings, "paths", "labelled")
+        self._arrays = take_arrays(settings)
+        if self._arrays and self.kind not in ("image", "mask"):
+            raise ConfigError(f"an array cannot hold {self.kind}; give a GeoDataFrame or a file")
+        if isinstance(settings.get("steps"), int):
+            settings["steps"] = [settings["steps"]]
+        super().__init__({**settings, "kind": self.kind})
 
     def __repr__(self) -> str:
         return describe(self, **given(self._settings, "kind"))
@@ -102,17 +130,28 @@ class Image(Layer):
 
     def __init__(
         self,
-        paths: Paths | None = None,
+        paths: Data | None = None,
         *,
         stac: Stac | None = None,
         filter: str | None = None,
         pattern: str | None = None,
         preset: Preset | None = None,
         assume_baseline: float | None = None,
+        composite: Literal["median", "mean", "max", "least-cloudy"] | None = None,
+        wavelengths: Numbers | None = None,
         date_format: str | None = None,
         date_tags: bool = False,
         undated: bool = False,
-        dates: int | None = None,
+        dates: int | Literal["all"] | None = None,
+        period: str | None = None,
+        steps: int | Sequence[int] | None = None,
+        within: str | None = None,
+        time_offset: str | None = None,
+        optional: bool = False,
+        resolution: Literal["native"] | None = None,
+        transform: Sequence[float] | None = None,
+        crs: Any = None,
+        times: Any = None,
         own_dates: bool = False,
         size: Size | None = None,
         assume_crs: str | None = None,
@@ -139,7 +178,7 @@ class Mask(Layer):
 
     def __init__(
         self,
-        paths: Paths | None = None,
+        paths: Data | None = None,
         *,
         stac: Stac | None = None,
         filter: str | None = None,
@@ -148,7 +187,16 @@ class Mask(Layer):
         date_format: str | None = None,
         date_tags: bool = False,
         undated: bool = False,
-        dates: int | None = None,
+        dates: int | Literal["all"] | None = None,
+        period: str | None = None,
+        steps: int | Sequence[int] | None = None,
+        within: str | None = None,
+        time_offset: str | None = None,
+        optional: bool = False,
+        resolution: Literal["native"] | None = None,
+        transform: Sequence[float] | None = None,
+        crs: Any = None,
+        times: Any = None,
         own_dates: bool = False,
         size: Size | None = None,
         assume_crs: str | None = None,
@@ -175,7 +223,7 @@ class Mask(Layer):
         all_touched: bool = False,
         outside: Outside | None = None,
         background: int | None = None,
-        labelled: AnyPath | None = None,
+        labelled: Data | None = None,
     ) -> None:
         super().__init__(locals())
 
@@ -183,12 +231,13 @@ class Mask(Layer):
 class _Features(Layer):
     def __init__(
         self,
-        paths: Paths | None = None,
+        paths: Data | None = None,
         *,
         stac: Stac | None = None,
         filter: str | None = None,
         pattern: str | None = None,
         date_format: str | None = None,
+        optional: bool = False,
         size: Size | None = None,
         assume_crs: str | None = None,
         nodata: Nodata | None = None,
@@ -201,7 +250,7 @@ class _Features(Layer):
         all_touched: bool = False,
         outside: Outside | None = None,
         background: int | None = None,
-        labelled: AnyPath | None = None,
+        labelled: Data | None = None,
         columns: Names | None = None,
     ) -> None:
         super().__init__(locals())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from .. import _core
@@ -16,7 +16,7 @@ from .._data.stats import Stats
 from .._sampling.sampler import Sampler, core_of
 from .._settings import counter, describe, given, plain, to_json
 from .._signals import unwinding_on_signals
-from .._types import AnyPath, Batch, Bytes, Numbers, Sample, Transform
+from .._types import AnyPath, Batch, Bytes, Names, Numbers, Sample, Transform
 from .._warn import warn
 from ..errors import ConfigError
 from .batches import Batches
@@ -27,7 +27,7 @@ from .workers import Processes, Threads
 
 Normalize: TypeAlias = Stats | Mapping[str, tuple[Numbers, Numbers]]
 # The keywords that decide how much memory a loader needs, beside those that cast.
-SIZED = ("batch_size", "threads", "local_ranks", "valid", "ragged")
+SIZED = ("batch_size", "threads", "local_ranks", "valid", "ragged", "side_arrays")
 TRANSFORM_OPTIONS = ("transform", "transform_workers", "transform_processes")
 
 
@@ -50,6 +50,8 @@ class SampleOptions(TypedDict, total=False):
     counted: bool
     once: bool | None
     ragged: bool
+    metadata: bool
+    side_arrays: Names | None
     attributes: bool
 
 
@@ -98,6 +100,9 @@ class Loader:
             right. Where a grid's pixel comes again or is padding, masks hold `ignore`, and a sample
             with boxes or instances is blank. Lightning's validation and test have it by default.
         ragged: Lets samples differ in shape, and pads them to the largest of their batch.
+        metadata: Adds what models ask for beside pixels: `lonlat`, and for each image layer
+            `LAYER_date`, `LAYER_days`, `LAYER_gsd` and `LAYER_wavelengths`.
+        side_arrays: Adds these small arrays, which lie beside the first image layer's in each file.
         attributes: Puts the attributes of each sample's file into its `meta`.
     """
 
@@ -130,6 +135,8 @@ class Loader:
         counted: bool = False,
         once: bool | None = None,
         ragged: bool = False,
+        metadata: bool = False,
+        side_arrays: Names | None = None,
         attributes: bool = False,
     ) -> None:
         settings = given(locals(), "sampler", "budget", *TRANSFORM_OPTIONS)
@@ -195,6 +202,9 @@ class Loader:
     def _device(self) -> Device | None:
         return None
 
+    def _formatter(self) -> Callable[[Batch], Batch] | None:
+        return None
+
     def _make_way(self) -> None:
         if earlier := self._running and self._running():
             earlier._make_way()
@@ -210,7 +220,7 @@ class Loader:
                 self._watch = Watch(self.transform)
             if count := worker_count(self._built, self._workers):
                 workers = (Processes if self._has_processes else Threads)(self.transform, count)
-        stages = Stages(self._converted, self._stack, self._watch, workers, self._device())
+        stages = Stages(self._converted, self._stack, self._watch, workers, self._device(), self._formatter())
         try:
             core = self._core.iter(stages.device is not None and self.transform is None)
         except BaseException:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, overload
 
 from .. import _core
@@ -30,7 +31,11 @@ class Meta(Record):
         seed: A number for your own randomness, which depends on seed, epoch and index alone.
         is_padding: Whether it repeats another sample, so that all ranks take equally many steps.
         row: Its row in the manifest, from 0.
-        dates: For each stacked layer, its dates.
+        id: The id of its place in a list.
+        columns: The chosen columns of that place.
+        dates: For each layer that shows dates of its own, that of each step, or the start of its
+            period. It is empty text where a step has none.
+        transforms: For each layer that keeps its own resolution, its transform.
         shapes: In a ragged batch, the shape of each layer before padding.
         attributes: The attributes of its file, if the loader was asked for them.
         views: That of each view, if there are several. All else describes the first.
@@ -50,7 +55,10 @@ class Meta(Record):
     seed: int
     is_padding: bool
     row: int | None
+    id: Any
+    columns: dict[str, Any]
     dates: dict[str, list[str]]
+    transforms: dict[str, list[float]]
     shapes: dict[str, list[int]]
     attributes: dict[str, Any]
     views: list[Meta]
@@ -74,6 +82,8 @@ class BatchMeta:
 
     def __init__(self, text: str) -> None:
         self._json = text
+        if "jax" in sys.modules:
+            _teach_jax()
 
     @classmethod
     def of(cls, samples: Iterable[Meta]) -> BatchMeta:
@@ -106,3 +116,16 @@ class BatchMeta:
 
     def __repr__(self) -> str:
         return f"BatchMeta(index={self['index']})"
+
+
+@cache
+def _teach_jax() -> None:
+    """JAX takes only arrays, and would compile again for anything else that changes."""
+    import numpy as np
+
+    names = ("index", "origin", "is_padding")
+    sys.modules["jax"].tree_util.register_pytree_node(
+        BatchMeta,
+        lambda meta: ([np.array(meta[name]) for name in names], None),
+        lambda _, arrays: dict(zip(names, arrays, strict=True)),
+    )

@@ -5,6 +5,7 @@ from typing import Any
 
 from .._types import Batch, Sample, Transform
 from ..errors import TransformError
+from .lists import listed
 
 Stack = Callable[[list[Any]], Any]
 
@@ -42,6 +43,7 @@ def joined(batch: Batch, samples: Sequence[Sample], stack: Stack) -> Batch:
     names = [name for name in samples[0] if name != "meta"]
     # Boxes and their classes differ in length from sample to sample.
     lists = {name for name, values in batch.items() if isinstance(values, list)}
+    lists = listed(samples, lists, {name: batch[name] for name in batch.keys() - lists})
     return {"meta": batch["meta"]} | {name: _column(samples, name, lists, stack) for name in names}
 
 

@@ -63,6 +63,7 @@ class Stages:
     watch: Watch | None
     workers: Threads | None
     device: Device | None
+    format: Callable[[Batch], Batch] | None
     _process: int = field(default_factory=os.getpid)
     _closing: threading.RLock = field(default_factory=threading.RLock)
 
@@ -100,7 +101,8 @@ class Stages:
         return lambda: self._send(joined(batch, [result() for result in begun], self.stack))
 
     def receive(self, batch: Batch) -> Batch:
-        return self.device.receive(batch) if self.device else batch
+        batch = self.device.receive(batch) if self.device else batch
+        return self.format(batch) if self.format else batch
 
     def stop(self) -> None:
         """Gives up the work that has not begun."""

@@ -12,7 +12,7 @@ from ..errors import ConfigError
 
 
 class Sampler(Rebuilt[_core.Sampler]):
-    """The windows of a dataset in a seeded order: a `RandomSampler` or a `GridSampler`.
+    """The windows of a dataset in a seeded order: at random, on a grid, or from a list.
 
     Sample `i` of an epoch depends on the data, the sampler's settings, the epoch and `i`, and on
     nothing else. Its length is the samples of an epoch, over all ranks.
@@ -43,12 +43,16 @@ class Sampler(Rebuilt[_core.Sampler]):
         return self._core.len()
 
     def __repr__(self) -> str:
-        return describe(self, self.dataset, **{**self._settings, "count": len(self)})
+        return describe(self, self.dataset, **{**self._shown(), "count": len(self)})
+
+    def _shown(self) -> Mapping[str, Any]:
+        return self._settings
 
 
 def core_of(sampler: Sampler) -> _core.Sampler:
     if not isinstance(sampler, Sampler):
         raise ConfigError(
-            f"a {type(sampler).__name__} is not a sampler; give a RandomSampler or a GridSampler"
+            f"a {type(sampler).__name__} is not a sampler; give a RandomSampler, a GridSampler or "
+            "a ListSampler"
         )
     return sampler._core

@@ -11,6 +11,7 @@ from torch.utils.data import DataLoader, DistributedSampler, default_collate, ge
 from torch.utils.data._utils.collate import default_collate_fn_map
 
 from .._budget import Budget
+from .._loading.lists import listed
 from .._loading.loader import SampleOptions, classes_of_boxes
 from .._loading.meta import BatchMeta, Meta
 from .._sampling.sampler import Sampler
@@ -112,8 +113,11 @@ class Dataset(torch.utils.data.Dataset[Sample], Watcher):
     def collate(self, samples: Sequence[Sample]) -> Batch:
         """A `collate_fn` that keeps boxes as lists. Without boxes, the default will do."""
         columns = {name: [sample[name] for sample in samples] for name in samples[0]}
+        layers = self.sampler.dataset.layer_names
+        stacked = {name: samples[0][name][None] for name in layers if name in columns.keys() - self._lists}
+        lists = listed(samples, self._lists, stacked)
         return {
-            name: values if name in self._lists else default_collate(values)
+            name: values if name in lists else default_collate(values)
             for name, values in columns.items()
         }
 

@@ -12,10 +12,11 @@ from .. import _core
 from .._budget import Budget
 from .._loading import loader as _loader
 from .._loading.batches import Batches
-from .._sampling.sampler import Sampler
+from .._sampling.sampler import Sampler, core_of
 from .._types import Batch, Bytes
 from ..errors import ConfigError, Error
 from ._device import Cuda, Device
+from ._formats import Format, Formatter
 from ._ignore import NO_LABEL
 from ._ranks import rank_and_world_size, ranks_on_this_machine
 from ._trainer import Use, use_of
@@ -37,10 +38,13 @@ class Loader(_loader.Loader):
     Args:
         device: Where batches are delivered. Each is copied by another thread while the one before
             is in use, and is cast on the device. For CUDA the loader's own buffers are pinned.
+        format: Gives batches the keys and shapes that TorchGeo's or TerraTorch's tasks expect.
+            They are then cast, unless `cast` is false.
     """
 
     # Lightning reads this from any loader that has a `sampler`.
     batch_sampler = None
+    _format: Formatter | None = None
 
     def __init__(
         self,
@@ -48,6 +52,7 @@ class Loader(_loader.Loader):
         batch_size: int = 1,
         *,
         device: torch.device | str | int | None = None,
+        format: Format | None = None,
         memory: Bytes | Budget | None = None,
         budget: Budget | None = None,
         threads: int | None = None,
@@ -61,6 +66,10 @@ class Loader(_loader.Loader):
         self.device = torch.device("cpu" if device is None else device)
         if self.device.type == "cuda" and not torch.cuda.is_available():
             raise ConfigError(f"device is {device}, but PyTorch finds no GPU; leave it out")
+        if format is not None:
+            core_of(sampler)
+            self._format = Formatter(format, sampler.dataset)
+            options.setdefault("cast", True)
         self._for_lightning: dict[str, Any] | None = None
         self._chosen_epoch: int | None = None
         self._is_for_scores = False
@@ -90,6 +99,8 @@ class Loader(_loader.Loader):
 
     def _follow(self, use: Use | None) -> None:
         """A script makes its loaders before Lightning starts the ranks and puts them to use."""
+        if self._format and (task := use and getattr(use.trainer, "lightning_module", None)):
+            self._format.task = frozenset(kind.__name__ for kind in type(task).__mro__)
         built = self._for_lightning or self._settings
         wanted = use.settings(self.sampler, use.ranks() | self._settings) if use else self._settings
         is_strict = use is not None and use.would_count_no_label(wanted)
@@ -131,6 +142,9 @@ class Loader(_loader.Loader):
         casts = {} if self.transform else json.loads(self._core.casts_left())
         kind = Cuda if self.device.type == "cuda" else Device
         return kind(self.device, casts, self._built.get("valid", False))
+
+    def _formatter(self) -> Formatter | None:
+        return self._format
 
     def _stack(self, values: list[Any]) -> Any:
         return torch.utils.data.default_collate(values)

@@ -1,6 +1,6 @@
 //! Refuses the settings that cannot be meant.
 
-use super::{ColourTable, Config, Kind, Layer, MaskHolds, Outside, Preset, Quality};
+use super::{ColourTable, Config, DateCount, Kind, Layer, MaskHolds, Outside, Preset, Quality};
 use crate::error::{Result, bail};
 use crate::geometry::{Crs, Length};
 use crate::parse::stored::changed;
@@ -9,9 +9,10 @@ use crate::parse::stored::changed;
 const RESERVED: [&str; 2] = ["meta", "counted"];
 /// The widest buffer around lines and points, in metres or pixels.
 const MAX_BUFFER: f64 = 1e6;
+const MAX_DATES: usize = 1000;
 const FOR_VECTORS: &str =
     "class_field classes table encoding where buffer all_touched outside background labelled";
-const FOR_RASTERS: &str = "assume_baseline bands alpha quality resampling preset dates own_dates undated date_tags scale offset holds colours ignore_control_points ignore_orientation axes voxel_size origin";
+const FOR_RASTERS: &str = "assume_baseline bands alpha quality resampling preset dates period composite steps within time_offset resolution wavelengths own_dates undated date_tags scale offset holds colours ignore_control_points ignore_orientation axes voxel_size origin";
 
 /// The first of `keys` whose setting is not the default.
 fn first_set(layer: &Layer, keys: &'static str) -> Option<&'static str> {
@@ -42,13 +43,20 @@ pub(in crate::dataset) fn check_options(
     let is_mask = layer.kind == Some(Kind::Mask);
     let has_colours = !layer.colours.is_empty();
     let has_classes = layer.holds == Some(MaskHolds::Classes) || has_colours;
+    let is_series = layer.dates.is_some() || layer.period.is_some();
     let needs = [
         (!layer.scale.is_empty() && has_classes, "scale", "a layer of measurements"),
         (!layer.offset.is_empty() && has_classes, "offset", "a layer of measurements"),
         (layer.holds.is_some() && !is_mask, "holds", "a mask layer"),
         (has_colours && !is_mask, "colours", "a mask layer"),
         (has_colours && layer.holds == Some(MaskHolds::Values), "colours", "a mask of classes"),
-        (layer.own_dates && layer.dates.is_none(), "own_dates", "`dates`"),
+        (layer.own_dates && !is_series, "own_dates", "`dates` or `period`"),
+        (layer.composite.is_some() && is_mask, "composite", "an image layer"),
+        (
+            layer.optional && layer.kind == Some(Kind::Boxes),
+            "optional",
+            "pixels to mark as invalid",
+        ),
         (layer.undated && layer.date_tags, "date_tags", "`undated` left unset"),
         (
             layer.assume_baseline.is_some()
@@ -71,9 +79,7 @@ pub(in crate::dataset) fn check_options(
     if !layer.columns.is_empty() {
         bail!(Config, "`columns` applies to a target that comes from a manifest; remove it");
     }
-    if layer.dates.is_some_and(|dates| !(1..=1000).contains(&dates)) {
-        bail!(Config, "`dates` must be from 1 to 1000");
-    }
+    check_time(layer)?;
     match quality {
         Some(Quality { band: Some(_), values, bits }) if values.is_empty() && bits.is_empty() => {
             bail!(Config, "its quality band marks nothing as invalid; give `values` or `bits`")
@@ -88,11 +94,37 @@ pub(in crate::dataset) fn check_options(
     }
 }
 
+fn check_time(layer: &Layer) -> Result<()> {
+    let Layer { dates, period, composite, steps, within, .. } = layer;
+    let count = dates.and_then(DateCount::number);
+    let problem = match () {
+        () if count.is_some_and(|count| !(1..=MAX_DATES).contains(&count)) => {
+            "`dates` must be from 1 to 1000, or `all`"
+        }
+        () if steps.len() > MAX_DATES || steps.iter().any(|it| it.unsigned_abs() > 1 << 24) => {
+            "`steps` must be at most 1000 numbers, none beyond 2^24"
+        }
+        () if period.is_some_and(|it| it.sign() <= 0) => "`period` must be longer than 0",
+        () if within.is_some_and(|it| it.sign() < 0) => {
+            "`within` cannot be negative; set `time_offset` to look back"
+        }
+        () if !steps.is_empty() && (dates.is_some() || period.is_some()) => {
+            "`steps` names its dates itself; remove `dates` and `period`, or `steps`"
+        }
+        () if composite.is_some() && dates.is_some() && period.is_none() => {
+            "without a `period`, `composite` makes one image of all dates; add one, or remove `dates`"
+        }
+        () => return Ok(()),
+    };
+    bail!(Config, "{problem}")
+}
+
 pub(in crate::dataset) fn check_values(layer: &Layer) -> Result<()> {
     let Layer { scale, offset, voxel_size, origin, .. } = layer;
     let lists = [
         ("scale", scale),
         ("offset", offset),
+        ("wavelengths", &layer.wavelengths),
         ("voxel_size", &voxel_size.numbers),
         ("origin", &origin.numbers),
     ];

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Preset, Quality};
+use super::{Composite, DateCount, Preset, Quality};
 use crate::error::{Result, error};
-use crate::format::{Number, PixelSource, Sources, UNSCALED};
+use crate::format::{MemoryArray, Number, PixelSource, Sources, Supplied, UNSCALED};
 use crate::geometry::{Length, Size, Spacing};
+use crate::parse::interval::Interval;
 use crate::parse::setting::{self, keywords, options};
 use crate::stac::Stac;
 
@@ -65,6 +66,14 @@ keywords! {
     }
 }
 
+keywords! {
+    /// The pixel size of a layer that does not take the dataset's.
+    Resolution {
+        /// That of its own files.
+        Native = "native",
+    }
+}
+
 impl Resampling {
     /// How many pixels of the coarser grid it reaches from a pixel's centre.
     pub(crate) fn radius(self) -> f64 {
@@ -110,8 +119,24 @@ options! {
         date_tags: bool => set(bool),
         /// Its files hold for all dates, whatever date they state.
         undated: bool => set(bool),
-        /// Makes each sample a stack of this many dates.
-        dates: Option<usize> => set(usize),
+        /// Makes each sample a stack of this many dates or periods, or of all.
+        dates: Option<DateCount> => into(DateCount),
+        /// Makes each sample a stack with a step for each period of this length.
+        period: Option<Interval> => set(Interval),
+        /// How the dates of a period become one image; the median by default. Without a period,
+        /// all dates make one.
+        composite: Option<Composite> => set(Composite),
+        /// Makes each sample a stack of the dates that lie this many steps from its own, counted
+        /// along the dates of the first image layer.
+        steps: Vec<i64> => set(impl Into<Vec<i64>>),
+        /// Pairs the nearest date that is at most this far from the sample's.
+        within: Option<Interval> => set(Interval),
+        /// Shows the date that is this much later than the sample's, or earlier if it is negative.
+        time_offset: Option<Interval> => set(Interval),
+        /// Where it has no file it is invalid, and the other layers still give samples.
+        optional: bool => set(bool),
+        /// Keeps the pixel size of its files, over the same ground as the other layers.
+        resolution: Option<Resolution> => set(Resolution),
         /// Its stack chooses dates by itself, rather than share those of the other stacks.
         own_dates: bool => set(bool),
         /// The layer's own window size, around the centre of the sampler's.
@@ -139,6 +164,10 @@ options! {
         /// Is added after the scale, in place of the files' own offset.
         #[serde(deserialize_with = "setting::numbers")]
         offset: Vec<f64> => set(impl Into<Vec<f64>>),
+        /// The central wavelength of each band in micrometres, in place of a preset's or a
+        /// catalogue's.
+        #[serde(deserialize_with = "setting::numbers")]
+        wavelengths: Vec<f64> => set(impl Into<Vec<f64>>),
         /// What a raster mask holds. By default it holds values if it has a scale, an offset or
         /// fractions, and classes otherwise.
         holds: Option<MaskHolds> => set(MaskHolds),
@@ -214,8 +243,28 @@ impl Layer {
     /// a file's wherever one is shown, matched or stored.
     #[must_use]
     pub fn source(mut self, name: &str, source: impl PixelSource) -> Self {
-        self.sources.insert(name.into(), Arc::new(source));
+        self.sources.insert(name.into(), Supplied::Pixels(Arc::new(source)));
         self
+    }
+
+    /// The same for an array in memory, with its coordinates and dates.
+    #[must_use]
+    pub fn array(mut self, name: &str, array: MemoryArray) -> Self {
+        self.sources.insert(name.into(), Supplied::Array(Arc::new(array)));
+        self
+    }
+
+    /// The first of its settings that needs files with dates, if it has any.
+    pub(crate) fn setting_of_time(&self) -> Option<&'static str> {
+        let set = [
+            ("period", self.period.is_some()),
+            ("within", self.within.is_some()),
+            ("time_offset", self.time_offset.is_some()),
+            ("dates", self.dates.is_some()),
+            ("steps", !self.steps.is_empty()),
+            ("composite", self.composite.is_some()),
+        ];
+        set.iter().find(|it| it.1).map(|it| it.0)
     }
 
     /// Whether it names its files or sources itself.

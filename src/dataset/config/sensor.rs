@@ -63,6 +63,24 @@ impl Sensor {
         self.bands().find(|band| band.1 == code).map(|band| band.0)
     }
 
+    /// The central wavelength of such a band, in micrometres.
+    pub(in crate::dataset) fn wavelength(self, code: &str) -> Option<f32> {
+        let in_order: &[f32] = match self {
+            Self::EarlyMss | Self::Mss => &[0.55, 0.65, 0.75, 0.95],
+            Self::Tm => &[0.485, 0.56, 0.66, 0.83, 1.65, 2.215, 11.45],
+            Self::Etm => &[0.485, 0.56, 0.66, 0.71, 0.835, 1.65, 2.22, 11.45, 11.45],
+            Self::Oli => {
+                &[0.443, 0.482, 0.561, 0.655, 0.59, 0.865, 1.373, 1.609, 2.201, 10.895, 12.005]
+            }
+            Self::Msi => &[
+                0.443, 0.49, 0.56, 0.665, 0.705, 0.74, 0.783, 0.842, 0.865, 0.945, 1.375, 1.61,
+                2.19,
+            ],
+        };
+        let colour = self.colour(code)?;
+        self.bands().position(|band| band.0 == colour).map(|band| in_order[band])
+    }
+
     /// A colour as [`bands`](Self::bands) spells it.
     pub(in crate::dataset) fn usual_colour(self, name: &str) -> String {
         match name.to_lowercase().as_str() {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Layer;
 use crate::budget::Budget;
 use crate::error::{Result, error};
+use crate::format::MemoryArray;
 use crate::geometry::Spacing;
 use crate::parse::setting::{self, keywords, options};
 use crate::parse::stored::check_version;
@@ -110,6 +111,14 @@ impl Config {
         let version = table.get("version").and_then(toml::Value::as_integer);
         check_version(version.map_or(VERSION, i64::unsigned_abs), VERSION, "config")?;
         toml::from_str(source).map_err(wrong)
+    }
+
+    /// Adds an array in memory to the layer of that name, as [`Layer::array`] does.
+    #[must_use]
+    pub fn array(mut self, layer: &str, name: &str, array: MemoryArray) -> Self {
+        let own = self.layers.entry(layer.into()).or_default();
+        *own = std::mem::take(own).array(name, array);
+        self
     }
 
     /// Adds a layer, or replaces the one of that name. The first image layer sets the grid.

@@ -130,6 +130,14 @@ impl Asset {
         self.texts(|meaning| &meaning.units)
     }
 
+    /// The central wavelength of each band that is read, in micrometres.
+    pub(crate) fn wavelengths(&self) -> impl Iterator<Item = Option<f32>> {
+        let groups = self.sources.iter().map(|source| &source.opened.values);
+        groups.flat_map(|BandGroup { raster, bands }| {
+            bands.iter().map(|&band| *raster.header.meaning.wavelengths.get(band)?)
+        })
+    }
+
     fn texts(&self, list: fn(&Meaning) -> &[String]) -> Vec<String> {
         let groups = self.sources.iter().map(|source| &source.opened.values);
         let texts = groups.flat_map(|BandGroup { raster, bands }| {

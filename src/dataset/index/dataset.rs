@@ -5,7 +5,10 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::{Asset, FileLimit, Format, Limit, Manifest, OpenLayer, Placement, Repeats, Scene};
+use super::{
+    Asset, FileLimit, Format, Limit, Manifest, OpenLayer, Placement, Repeats, Scene, StackGroup,
+    Timeline,
+};
 use crate::budget::Budget;
 use crate::dataset::config::{Config, Kind, Overlap};
 use crate::error::{Result, error, suggestion};
@@ -42,8 +45,9 @@ pub(in crate::dataset) struct DatasetIndex {
     /// Scene by scene.
     pub placements: Vec<Placement>,
     pub repeats: Repeats,
-    /// The layers with `dates`, in groups that share them.
-    pub stacks: Vec<Vec<usize>>,
+    pub stacks: Vec<StackGroup>,
+    /// For each asset of the first image layer, if any layer has `steps`.
+    pub timelines: Vec<Arc<Timeline>>,
     pub warnings: Vec<String>,
     pub formats: OnceLock<Vec<Format>>,
     pub memos: Arc<Mutex<HashMap<String, Arc<dyn Any + Send + Sync>>>>,
@@ -129,6 +133,22 @@ impl Dataset {
         })
     }
 
+    /// Whether any of a period's time is the part's.
+    pub(in crate::dataset) fn meets_time(&self, time: &Period) -> bool {
+        self.limits.iter().all(|limit| match &**limit {
+            Limit::Time(periods) => periods.iter().any(|period| period.overlaps(time)),
+            _ => true,
+        })
+    }
+
+    /// Whether a split by time can take positions from one date and not from its neighbours.
+    pub(in crate::dataset) fn has_dates_across_parts(&self) -> bool {
+        let is_split = self.limits.iter().any(|limit| matches!(**limit, Limit::Time(_)));
+        is_split
+            && !self.primary().is_stack()
+            && self.layers().iter().any(OpenLayer::has_other_dates)
+    }
+
     /// How files were assigned to it, unless it was split by cells since.
     pub(crate) fn file_limit(&self) -> Option<&FileLimit> {
         let last = self.limits.iter().rev().find_map(|limit| match &**limit {
@@ -150,6 +170,10 @@ impl Dataset {
     /// Whether a sample has a layer of this kind.
     pub(crate) fn has(&self, kind: Kind) -> bool {
         self.layers().iter().any(|layer| layer.kind == kind)
+    }
+
+    pub(crate) fn has_dates(&self) -> bool {
+        self.layers().iter().any(|layer| !layer.periods().is_empty())
     }
 
     /// Whether each file of the primary layer gives samples of its own.
@@ -231,8 +255,8 @@ impl Dataset {
         &self.primary().assets()[placement.asset as usize]
     }
 
-    /// The layers with `dates`, in groups that share them.
-    pub(crate) fn stacks(&self) -> &[Vec<usize>] {
+    /// The layers that choose among their dates, in groups that share them.
+    pub(crate) fn stacks(&self) -> &[StackGroup] {
         &self.index.stacks
     }
 

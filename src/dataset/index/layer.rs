@@ -1,21 +1,21 @@
 //! A layer with its files found and indexed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{Asset, Footprints, LabelFile, Labels, Membership, Source};
-use crate::dataset::config::{Kind, Layer, Quality, Resampling};
+use crate::dataset::config::{Composite, Kind, Layer, Quality, Resampling};
 use crate::error::Result;
-use crate::geometry::{Bounds, Grid};
+use crate::geometry::{Bounds, Grid, Index, Vector};
 use crate::parse::period::Period;
 use crate::storage::Address;
 
-/// The dates that a sample has of a layer. Both are `None` if it shows only its scene's date.
+/// The pixels of a layer that keeps its own resolution, beside those of the scenes.
 #[derive(Clone, Copy)]
-pub(crate) struct Dates {
-    /// How many are chosen and read. That many must cover a window.
-    pub read: Option<usize>,
-    /// The length of the array's date axis.
-    pub delivered: Option<usize>,
+pub(crate) struct Native {
+    /// How many of the scene's one of them spans, along z, y and x.
+    pub ratio: Vector,
+    /// After how many of the scene's their borders meet again, or 1 if they never do.
+    pub step: Index,
 }
 
 #[derive(Clone)]
@@ -38,7 +38,10 @@ pub(crate) struct OpenLayer {
     pub content: Content,
     /// The axes on which a volume's shape is not its partner's.
     pub mismatched: [bool; 3],
-    pub dates: Dates,
+    pub has_date_axis: bool,
+    pub native: Option<Native>,
+    /// The rows of the manifest that give it no file.
+    pub(in crate::dataset) absent_rows: HashSet<u32>,
     /// Empty until all files are placed.
     pub(in crate::dataset) footprints: Footprints,
     /// The images that its files are named after, each with the number of its only file.
@@ -48,7 +51,38 @@ pub(crate) struct OpenLayer {
 impl OpenLayer {
     /// Whether it chooses among all of its dates, rather than show that of the scene.
     pub(crate) fn is_stack(&self) -> bool {
-        self.dates.read.is_some()
+        self.is_series() || self.options.composite.is_some() || self.options.within.is_some()
+    }
+
+    /// Whether it asks for a step for each of several dates or periods.
+    pub(in crate::dataset) fn is_series(&self) -> bool {
+        self.options.dates.is_some() || self.options.period.is_some()
+    }
+
+    /// Whether it may show other dates than the sample's own.
+    pub(crate) fn has_other_dates(&self) -> bool {
+        self.options.setting_of_time().is_some()
+    }
+
+    /// Whether a sample lists the date of each of its steps.
+    pub(crate) fn shows_dates(&self) -> bool {
+        self.has_date_axis || (self.has_other_dates() && self.composite().is_none())
+    }
+
+    /// How it makes one step of several dates, if it does.
+    pub(crate) fn composite(&self) -> Option<Composite> {
+        let has_periods = self.options.period.is_some() && self.kind == Kind::Image;
+        self.options.composite.or(has_periods.then_some(Composite::Median))
+    }
+
+    /// Whether a sample may have no file of it at all.
+    pub(crate) fn may_be_absent(&self) -> bool {
+        self.options.optional || !self.absent_rows.is_empty()
+    }
+
+    /// The place of one of its own assets among them.
+    pub(crate) fn number_of(&self, asset: &Asset) -> usize {
+        (std::ptr::from_ref(asset).addr() - self.assets().as_ptr().addr()) / size_of::<Asset>()
     }
 
     /// Its rasters, if it has any.

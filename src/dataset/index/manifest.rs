@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Result, bail};
+use crate::parse::numbers;
 use crate::parse::table::Table;
 
 #[derive(Clone)]
@@ -38,6 +39,13 @@ impl Manifest {
             text => Ok(text.to_owned()),
         });
         cells.collect()
+    }
+
+    /// A column that may have empty cells.
+    pub(in crate::dataset) fn cells(&self, name: &str) -> Result<Vec<Option<&str>>> {
+        let column = self.table.require(name)?;
+        let texts = self.table.rows().map(|row| row.text(column));
+        Ok(texts.map(|text| Some(text).filter(|text| !numbers::is_empty(text))).collect())
     }
 
     /// A column of numbers, with NaN where it is empty.

@@ -6,7 +6,7 @@ use super::headers::Headers;
 use super::layer::is_volume;
 use super::opening::Opening;
 use super::placing::place;
-use super::{dates, ground, label_places, labels, scenes};
+use super::{dates, ground, label_places, labels, native, scenes, timing};
 use crate::budget::Budget;
 use crate::dataset::config::{Config, Kind, check_names};
 use crate::dataset::index::{Dataset, DatasetIndex, Limit, Manifest, OpenLayer};
@@ -57,10 +57,12 @@ impl Config {
         let Opening { headers, manifest, mut warnings, .. } = opening;
         headers.save()?;
 
+        let stacks = timing::groups(&mut layers, primary)?;
         let (scenes, placements) = scenes::arrange(&config, &layers, primary, is_volume, &shifts)?;
         let mut dataset = Dataset::new(DatasetIndex {
             config,
-            stacks: dates::stacks(&layers),
+            stacks,
+            timelines: timing::timelines(&layers, primary)?,
             layers,
             primary,
             is_volume,
@@ -70,7 +72,9 @@ impl Config {
             placements,
             ..DatasetIndex::default()
         });
+        timing::check_sample_dates(&dataset)?;
         ground::measure(&mut dataset, &mut warnings)?;
+        native::measure(&mut dataset)?;
         dataset.index_mut().warnings = warnings;
         // Headers that were only passed through would otherwise stay resident.
         system::release_heap();

@@ -90,6 +90,7 @@ fn refuse_lone_date(layer: &OpenLayer, images: &OpenLayer) -> Result<()> {
     let Some(first) = layer.assets().first() else { return Ok(()) };
     let is_stated =
         layer.options.date_tags || layer.options.pattern.is_some() || layer.options.stac.is_some();
+    let is_stated = is_stated || layer.has_other_dates();
     let header = &first.main().opened().values.raster.header;
     let is_own = header.times.is_some() && header.step_count() == 1;
     let Some(date) = first.time.filter(|_| is_own && !is_stated) else { return Ok(()) };
@@ -119,19 +120,4 @@ fn date_namesakes(layer: &mut OpenLayer, images: &[(Option<u32>, Option<Period>)
     if named.len() == images.len() {
         files.into_iter().for_each(|(namesake, time)| *time = dates[namesake]);
     }
-}
-
-/// The layers with `dates`, in groups that share them. The first of each has the shortest dates.
-pub(super) fn stacks(layers: &[OpenLayer]) -> Vec<Vec<usize>> {
-    let all = (0..layers.len()).filter(|&layer| layers[layer].is_stack());
-    let (own, mut shared): (Vec<_>, Vec<_>) = all.partition(|&it| layers[it].options.own_dates);
-    shared.sort_by_cached_key(|&layer| {
-        let lengths = layers[layer].assets().iter().filter_map(|asset| asset.time);
-        // Months and years differ a little in length.
-        lengths.map(|time| (time.end - time.start).max(1).ilog(3)).max()
-    });
-    let mut stacks = Vec::from_iter(own.into_iter().map(|layer| vec![layer]).chain([shared]));
-    stacks.retain(|stack| !stack.is_empty());
-    stacks.sort();
-    stacks
 }

@@ -1,7 +1,7 @@
 //! The type and the bands that each layer delivers.
 
 use super::masks;
-use crate::dataset::config::{Kind, Outside};
+use crate::dataset::config::{Composite, Kind, Outside};
 use crate::dataset::index::{
     Asset, Content, Dataset, Format, LabelFile, Labels, OpenLayer, Translation,
 };
@@ -35,6 +35,19 @@ impl Dataset {
         };
         let formats = self.layers().iter().map(format).collect::<Result<_>>()?;
         Ok(self.index.formats.get_or_init(|| formats))
+    }
+
+    /// That of a layer's samples. A median or a mean has fractions, whatever its files store.
+    pub(crate) fn delivered_format(&self, layer: usize) -> Result<Format> {
+        let format = self.formats()?[layer];
+        Ok(match self.layers()[layer].composite() {
+            Some(Composite::Median | Composite::Mean) => Format {
+                data_type: format.data_type.joined(DataType::F32),
+                nodata: Some(f64::NAN.into()),
+                ..format
+            },
+            _ => format,
+        })
     }
 
     /// For each band, the scale and offset that turn what is read of a layer into quantities.
@@ -140,6 +153,19 @@ fn of_rasters(dataset: &Dataset, layer: &OpenLayer, assets: &[Asset]) -> Result<
             );
         }
     }
+    let wavelengths = layer.options.wavelengths.len();
+    if ![0, bands].contains(&wavelengths) {
+        bail!(
+            Config,
+            "`wavelengths` has {wavelengths} numbers for {bands} bands; give one for each"
+        );
+    }
+    if data_type.is_complex() && layer.composite().is_some_and(|it| it != Composite::LeastCloudy) {
+        bail!(
+            Config,
+            "complex values have no order, so only a `least-cloudy` composite suits them"
+        );
+    }
     if let Some(nodata) =
         layer.options.chosen_nodata()?.flatten().filter(|&it| !data_type.holds(it))
     {
@@ -163,8 +189,9 @@ fn of_labels(layer: &OpenLayer, labels: &Labels) -> Result<Format> {
         _ => (DataType::I32, -1.0),
     };
     let nodata = chosen.unwrap_or(usual);
-    let has_unlabelled =
-        layer.options.outside == Some(Outside::Unlabelled) || labels.labelled.is_some();
+    let has_unlabelled = layer.options.outside == Some(Outside::Unlabelled)
+        || labels.labelled.is_some()
+        || layer.may_be_absent();
     let is_taken = labels.values().any(|value| value == nodata)
         || (labels.labelled.is_some() && layer.options.background as f64 == nodata);
     if !data_type.holds(nodata) || (has_unlabelled && is_taken) {

@@ -3,11 +3,11 @@
 use indexmap::IndexMap;
 
 use super::overlaps;
-use crate::dataset::config::{Kind, Outside};
-use crate::dataset::index::{Asset, Dataset, Placement, Repeats, Scene};
+use crate::dataset::config::{DateCount, Kind, Layer, Outside};
+use crate::dataset::index::{Asset, Dataset, OpenLayer, Placement, Repeats, Scene};
 use crate::error::{Result, bail};
 use crate::geometry::{Bounds, Grid, Projection, Window};
-use crate::parse::text::some_files;
+use crate::parse::text::{counted, some_files};
 use crate::runtime::parallel_map;
 
 /// The smallest window around what every layer covers of each placement.
@@ -72,6 +72,8 @@ pub(super) fn measure(dataset: &mut Dataset, warnings: &mut Vec<String>) -> Resu
         _ => asset.address().to_string(),
     };
     let unused = dataset.placements().iter().zip(&grounds).filter(|(_, ground)| ground.is_empty());
+    // The ends of a series are meant to lack their steps.
+    let unused = unused.filter(|(placement, _)| dataset.view(placement).has_all_steps());
     if let Some(files) = some_files(&Vec::from_iter(unused.map(|it| name(dataset.asset(it.0))))) {
         warnings.push(format!(
             "no samples come from {files}: not every layer covers that ground and time"
@@ -144,15 +146,28 @@ fn whereabouts(dataset: &Dataset) -> Result<String> {
             format!("x {:.3} to {:.3}, y {:.3} to {:.3}", min[0], max[0], min[1], max[1])
         });
         let time = asset.time.map_or(String::new(), |time| format!(", {time}"));
-        let stack = layer.dates.read.map_or(String::new(), |dates| {
-            let is_shared = dataset.stacks().iter().any(|stack| stack.len() > 1);
-            let shared = ", which all stacks must share unless a layer sets `own_dates`";
-            format!(
-                "; `dates` asks for {dates} dates of the same ground{}",
-                if is_shared { shared } else { "" }
-            )
-        });
+        let stack = demands(dataset, layer);
         lines.push(format!("  {}: {} lies at {place}{time}{stack}", layer.name, asset.address()));
     }
     Ok(lines.join("\n"))
+}
+
+/// What a layer's settings ask of its dates.
+fn demands(dataset: &Dataset, layer: &OpenLayer) -> String {
+    let Layer { dates, period, steps, within, time_offset, .. } = &layer.options;
+    let is_shared = dataset.stacks().iter().any(|stack| stack.layers.len() > 1);
+    let shared = ", which all stacks must share unless a layer sets `own_dates` or `within`";
+    let count = dates.and_then(DateCount::number).map(|count| match period {
+        Some(period) => format!("`dates` asks for {count} periods of {period} in a row"),
+        None => format!("`dates` asks for {count} dates of the same ground"),
+    });
+    let each = [
+        count.map(|count| count + if is_shared { shared } else { "" }),
+        (!steps.is_empty()).then(|| format!("`steps` asks for {steps:?}, with no gap between")),
+        time_offset.map(|offset| format!("`time_offset` asks for the date {offset} away")),
+        within.map(|within| format!("`within` allows {within}")),
+    ];
+    let known = format!("; it has {}", counted(layer.periods().len(), "date"));
+    let known = layer.has_other_dates().then_some(known);
+    known.into_iter().chain(each.into_iter().flatten().map(|it| format!("; {it}"))).collect()
 }

@@ -29,6 +29,7 @@ impl Labels {
                 Some(Kind::Instances) => Purpose::Instances,
                 _ => Purpose::Classes,
             },
+            columns: None,
         });
         let mut files = Vec::new();
         for (done, entry) in entries.iter().enumerate() {

@@ -1,6 +1,6 @@
 //! From a layer's settings to its assets, features or values.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::entries::Entries;
 use super::file_types::are_vectors;
@@ -8,9 +8,9 @@ use super::opening::Opening;
 use super::source::Settings;
 use super::{alike, files};
 use crate::dataset::config::{
-    Kind, Layer, Quality, Resampling, check_options, check_source, check_values,
+    Config, Kind, Layer, Quality, Resampling, check_options, check_source, check_values,
 };
-use crate::dataset::index::{Asset, Content, Dates, Footprints, Labels, Membership, OpenLayer};
+use crate::dataset::index::{Asset, Content, Footprints, Labels, Manifest, Membership, OpenLayer};
 use crate::error::{Result, bail, error, listing};
 
 impl OpenLayer {
@@ -32,7 +32,9 @@ impl OpenLayer {
             band_names: Vec::new(),
             content: Content::Values(Vec::new()),
             mismatched: [false; 3],
-            dates: Dates { read: layer.dates, delivered: layer.dates },
+            has_date_axis: !layer.steps.is_empty(),
+            native: None,
+            absent_rows: HashSet::new(),
             footprints: Footprints::new(&[], |_| Membership::default())?,
             namesakes: HashMap::new(),
         };
@@ -52,7 +54,10 @@ impl OpenLayer {
                 open.band_names = columns;
                 return Ok(open);
             }
-            (Some(manifest), None, true) => Entries::from_manifest(opening, manifest, name, layer)?,
+            (Some(manifest), None, true) => {
+                open.absent_rows = absent_rows(opening.config, manifest, name, kind)?;
+                Entries::from_manifest(opening, manifest, name, layer)?
+            }
             (None, None, true) => {
                 bail!(Config, "has no `paths`; give files, folders, globs or URLs")
             }
@@ -78,13 +83,7 @@ impl OpenLayer {
                 assets.sort_by_cached_key(|asset| {
                     (asset.time, asset.address().name(), asset.address().to_string())
                 });
-                if layer.dates.is_some() && assets.iter().any(|asset| asset.time.is_none()) {
-                    bail!(
-                        Config,
-                        "stacks dates, but its files have none; add a `pattern` with a `date` \
-                         group, or date_tags"
-                    );
-                }
+                check_dates(layer, &assets)?;
                 alike::check(opening.config, layer, &assets)?;
                 check_headers(opening, name, open.quality.as_ref(), &assets)?;
                 if let Some(first) = assets.first().filter(|it| it.bands() != open.band_names.len())
@@ -95,6 +94,45 @@ impl OpenLayer {
             }
         };
         Ok(open)
+    }
+}
+
+/// The rows whose cell for a layer is empty.
+fn absent_rows(
+    config: &Config,
+    manifest: &Manifest,
+    name: &str,
+    kind: Kind,
+) -> Result<HashSet<u32>> {
+    let cells = manifest.cells(name)?;
+    let rows = Vec::from_iter((0..cells.len() as u32).filter(|&row| cells[row as usize].is_none()));
+    let mut layers = config.layers.iter();
+    let first = layers.find(|(name, layer)| layer.kind.or(name.parse().ok()) == Some(Kind::Image));
+    let why = match rows.first() {
+        None => return Ok(HashSet::new()),
+        _ if first.is_some_and(|first| first.0 == name) => "the first image layer sets the grid",
+        _ if kind == Kind::Boxes => "no boxes would mean that there are no objects",
+        _ if rows.len() == cells.len() => "so is every other cell of its column",
+        _ => return Ok(rows.into_iter().collect()),
+    };
+    bail!(
+        Data,
+        "{}: `{name}` is empty, and {why}; fill it in, or remove the row",
+        manifest.place(rows[0])
+    )
+}
+
+fn check_dates(layer: &Layer, assets: &[Asset]) -> Result<()> {
+    let Some(key) = layer.setting_of_time() else { return Ok(()) };
+    let needs_calendar = ["period", "within", "time_offset"].contains(&key);
+    match assets.iter().find(|it| it.time.is_none_or(|time| needs_calendar && time.is_step())) {
+        Some(undated) => bail!(
+            Config,
+            "`{key}` needs dates, but its files have none, such as {}; add a `pattern` with a \
+             `date` group, or date_tags",
+            undated.address()
+        ),
+        None => Ok(()),
     }
 }
 

@@ -18,6 +18,7 @@ mod lattice;
 mod layer;
 mod masks;
 mod names;
+mod native;
 mod opening;
 mod overlaps;
 mod pairing;
@@ -25,6 +26,7 @@ mod placing;
 mod scenes;
 mod source;
 mod sources;
+mod timing;
 
 pub(crate) use class_tables::ClassTables;
 pub(crate) use files::{own_name, subject};

@@ -15,7 +15,7 @@ const ALIKE: f64 = 31.0;
 /// Voxels that differ by this factor are in different units.
 const UNLIKE: f64 = 999.0;
 /// Their rows are read as stored, while other tools may show them north-up.
-const ARRAY_READERS: [&str; 3] = ["zarr", "hdf5", "netcdf"];
+const ARRAY_READERS: [&str; 4] = ["zarr", "hdf5", "netcdf", "memory"];
 
 /// Whether it has coordinates that place it beside other files, as a world file does.
 fn has_coordinates(source: &Source) -> bool {

@@ -13,7 +13,9 @@ use crate::parse::period::Period;
 /// its own, and takes those of the first dated layer that is no stack.
 fn times(layers: &[OpenLayer], primary: usize) -> impl Fn(Option<Period>) -> Vec<Option<Period>> {
     let is_stack = layers[primary].is_stack();
-    let others = layers.iter().filter(|layer| is_stack && !layer.is_stack());
+    let others = layers
+        .iter()
+        .filter(|layer| is_stack && !layer.has_other_dates() && !layer.options.optional);
     let periods = others.map(OpenLayer::periods).find(|dates| !dates.is_empty());
     let periods = periods.map(Vec::from_iter);
     let longest = periods.iter().flatten().map(|it| it.end - it.start).max().unwrap_or(0);

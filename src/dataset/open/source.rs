@@ -167,7 +167,9 @@ impl Settings<'_> {
     /// The coarsest level that is fit for the layer and as fine as the resolution asked for, with
     /// its pixels in those of the file.
     fn level<'a>(&self, grid: &Grid, full: &'a Header) -> Result<(&'a Header, Option<Grid>)> {
-        let (Some(base), false) = (&full.grid, full.overviews.is_empty()) else {
+        let (Some(base), false) =
+            (&full.grid, full.overviews.is_empty() || self.layer.resolution.is_some())
+        else {
             return Ok((full, None));
         };
         let wanted = lattice::reduction(self.config, grid, full.shape, full.is_volume)?;

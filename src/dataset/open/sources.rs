@@ -19,7 +19,7 @@ impl Settings<'_> {
     fn hints(&self) -> Hints {
         Hints {
             axes: self.layer.axes.clone(),
-            overviews: !self.config.resolution.is_empty(),
+            overviews: !self.config.resolution.is_empty() && self.layer.resolution.is_none(),
             ignore_control_points: self.layer.ignore_control_points,
         }
     }

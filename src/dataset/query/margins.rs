@@ -25,8 +25,10 @@ impl Dataset {
         let mut uneven = Vec::new();
         let layers = self.layers().iter().enumerate();
         for (number, layer) in layers.filter(|(_, layer)| !layer.assets().is_empty()) {
-            let assets = windows.view(self).assets(number, within)?;
-            for source in assets.into_iter().flat_map(Asset::all_sources) {
+            let steps = windows.view(self).steps(number).into_iter();
+            let assets =
+                steps.map(|view| view.assets(number, within)).collect::<Result<Vec<_>>>()?;
+            for source in assets.into_iter().flatten().flat_map(Asset::all_sources) {
                 if grid.offset_of(&source.grid, &Window::of_shape(source.shape)).is_some() {
                     continue;
                 }

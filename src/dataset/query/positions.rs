@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use super::{Pixels, SampleShape, SampleWindows};
+use super::{Pixels, SampleShape, SampleWindows, Stack};
 use crate::dataset::index::{Content, Dataset, Placement};
 use crate::error::Result;
 use crate::geometry::{Region, Size, Window};
@@ -21,27 +21,26 @@ impl Dataset {
                 break;
             }
             let needed = positions.hull().swept(relative);
-            let holding = match &layer.content {
+            match &layer.content {
+                _ if view.is_optional(number) => {}
                 Content::Rasters(_) if !layer.is_stack() => {
-                    view.cover(&view.assets(number, &needed)?, &needed)?.origins_holding(relative)
+                    for view in view.steps(number) {
+                        let cover = view.cover(&view.assets(number, &needed)?, &needed)?;
+                        positions = positions.intersection(&cover.origins_holding(relative));
+                    }
                 }
                 // Features say something of all ground, but only at their own time.
-                Content::Labels(labels)
-                    if !labels.files.iter().any(|file| view.is_timely(file.time)) =>
-                {
-                    Region::default()
-                }
-                _ => continue,
-            };
-            positions = positions.intersection(&holding);
+                Content::Labels(_) if !view.has_labels(number) => positions = Region::default(),
+                _ => {}
+            }
         }
-        for layers in self.stacks() {
-            if !positions.is_empty() {
-                positions = positions.intersection(&self.stack_positions(
-                    windows,
-                    layers,
-                    &positions.hull(),
-                )?);
+        for group in self.stacks() {
+            for view in view.steps(group.layers[0]) {
+                if !positions.is_empty() {
+                    let enough =
+                        Stack::positions(view, group, &windows.required, &positions.hull());
+                    positions = positions.intersection(&enough?);
+                }
             }
         }
         Ok(positions)

@@ -23,6 +23,9 @@ impl Dataset {
     /// For each placement, the last in this part that has the same `pixels` of the same ground.
     /// Only that one needs measuring.
     pub(crate) fn last_repeats(&self, pixels: Pixels) -> Result<Vec<usize>> {
+        if self.has_dates_across_parts() {
+            return Ok(Vec::from_iter(0..self.placements().len()));
+        }
         // A part's limits take the same from each, and are what costs.
         let sorts = self.whole().sorts(pixels)?;
         let mut last = Vec::from_iter(0..sorts.len());

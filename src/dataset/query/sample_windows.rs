@@ -8,9 +8,10 @@ use std::array::from_fn;
 use smallvec::SmallVec;
 
 use super::View;
-use crate::dataset::index::{Dataset, Placement};
+use crate::dataset::index::{Dataset, Native, Placement};
 use crate::error::{Result, bail};
 use crate::geometry::{Deformation, Index, Size, Window, X, Y, Z};
+use crate::parse::period::Period;
 
 const AXES: [&str; 3] = ["z", "y", "x"];
 
@@ -20,6 +21,8 @@ pub(crate) struct SampleShape {
     pub size: Index,
     pub layers: Vec<Index>,
     pub pad: bool,
+    /// Whether only the middle pixel must have data and lie in the part. All else may be padding.
+    pub needs_only_centre: bool,
     /// Whether arrays have a z axis.
     pub has_depth: bool,
 }
@@ -40,18 +43,23 @@ pub(crate) struct SampleWindows {
     pub positions: Window,
     /// Whether the placement's file stands alone rather than in a mosaic.
     pub is_solo: bool,
+    /// The date of the scene, or of the sample's place.
+    pub time: Option<Period>,
+    /// For the layers that keep their resolution, the pixels of the scene that one of theirs spans.
+    pub coarseness: Index,
 }
 
 impl SampleShape {
     pub(crate) fn new(dataset: &Dataset, size: &Size, pad: bool) -> Result<Self> {
         let is_volume = dataset.is_volume();
-        let own = size.resolve("size", is_volume)?;
+        let resolve = |name: &str, size| dataset.in_pixels(name, size)?.resolve(name, is_volume);
+        let own = resolve("size", size)?;
         let has_depth = is_volume && !size.is_flat();
         let mut layers = Vec::new();
         for layer in dataset.layers() {
             let name = format!("the size of layer `{}`", layer.name);
             let given = layer.options.size.as_ref();
-            let sides = given.map_or(Ok(own), |size| size.resolve(&name, is_volume))?;
+            let sides = given.map_or(Ok(own), |size| resolve(&name, size))?;
             for axis in [Z, Y, X] {
                 let is_whole = [own, sides].map(|sides| sides[axis] == Size::WHOLE);
                 if is_whole[0] != is_whole[1] {
@@ -79,9 +87,10 @@ impl SampleShape {
                     );
                 }
             }
+            layer.native.iter().try_for_each(|native| check_native(&layer.name, native, sides))?;
             layers.push(sides);
         }
-        Ok(Self { size: own, layers, pad, has_depth })
+        Ok(Self { size: own, layers, pad, needs_only_centre: false, has_depth })
     }
 
     /// One pixel of every layer.
@@ -90,8 +99,14 @@ impl SampleShape {
             size: [1; 3],
             layers: vec![[1; 3]; dataset.layers().len()],
             pad: false,
+            needs_only_centre: false,
             has_depth: dataset.is_volume(),
         }
+    }
+
+    /// The same with another size for the sampler and for every layer.
+    pub(crate) fn resized(&self, size: Index) -> Self {
+        Self { size, layers: vec![size; self.layers.len()], ..*self }
     }
 
     /// The size of the anchor.
@@ -103,6 +118,22 @@ impl SampleShape {
     pub(crate) fn follows_files(&self) -> bool {
         self.size.contains(&Size::WHOLE)
     }
+}
+
+/// Fails unless a window spans whole pixels of a layer that keeps its resolution.
+fn check_native(layer: &str, native: &Native, sides: Index) -> Result<()> {
+    let Some(axis) = (0..3).rfind(|&axis| sides[axis] % native.step[axis] != 0) else {
+        return Ok(());
+    };
+    let step = native.step[axis];
+    bail!(
+        Config,
+        "layer `{layer}` keeps its resolution, so a window's {} side must be a multiple of {step} \
+         pixels, and not {}; use {}",
+        AXES[axis],
+        sides[axis],
+        (sides[axis] / step + 1) * step
+    )
 }
 
 impl Dataset {
@@ -156,12 +187,21 @@ impl Dataset {
             };
             (positions.start[axis], positions.end[axis]) = (only, only + 1);
         }
+        if shape.needs_only_centre {
+            filled = Window::new(anchor.end.map(|side| side / 2), [1; 3]);
+            positions = placement.ground.relative_to(filled.start);
+        } else {
+            positions = positions.intersection(&placement.window);
+        }
         let required: SmallVec<_> = layers
             .iter()
             .map(|relative| if shape.pad { relative.intersection(&filled) } else { *relative })
             .collect();
         let guarded = required.iter().fold(filled, |hull, relative| hull.hull(relative));
-        let positions = positions.intersection(&placement.window);
+        let natives = self.layers().iter().filter_map(|layer| layer.native);
+        let coarseness = natives.fold([0; 3], |most: Index, native| {
+            from_fn(|axis| most[axis].max(native.ratio[axis].ceil() as i64))
+        });
         Ok(SampleWindows {
             placement: *placement,
             anchor,
@@ -171,16 +211,27 @@ impl Dataset {
             guarded,
             positions,
             is_solo,
+            time: view.time,
+            coarseness,
         })
     }
 }
 
 impl SampleWindows {
     pub(crate) fn view<'a>(&'a self, dataset: &'a Dataset) -> View<'a> {
-        View { is_solo: self.is_solo, ..dataset.view(&self.placement) }
+        View { is_solo: self.is_solo, time: self.time, ..dataset.view(&self.placement) }
     }
 
-    /// The grid and the files from which a layer is read at a position, and its window there.
+    /// Narrows its date to that of a place.
+    pub(crate) fn keep_to(&mut self, time: Option<Period>) {
+        let both = self
+            .time
+            .zip(time)
+            .map(|(a, b)| Period::between(a.start.max(b.start), a.end.min(b.end)));
+        self.time = both.or(self.time).or(time);
+    }
+
+    /// The files from which a layer is read at a position, and its window on the scene's grid.
     pub(crate) fn layer<'a>(
         &'a self,
         dataset: &'a Dataset,
@@ -194,7 +245,13 @@ impl SampleWindows {
     /// data or lie in the part than before.
     pub(crate) fn footprints(&self, deformation: &Deformation, pad: bool) -> Self {
         let anchor = deformation.footprint(&self.anchor);
-        let layers = SmallVec::from_iter(self.layers.iter().map(|it| deformation.footprint(it)));
+        // A coarser layer's footprint ends on its own pixels, one and a half of which it may add.
+        let margin = from_fn(|axis| {
+            if axis == Z && !deformation.has_depth { 0 } else { 2 * self.coarseness[axis] }
+        });
+        let layers = SmallVec::from_iter(
+            self.layers.iter().map(|it| deformation.footprint(it).grown(margin)),
+        );
         let read = Self { anchor, layers, ..self.clone() };
         if pad {
             read

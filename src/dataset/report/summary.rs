@@ -90,7 +90,7 @@ pub struct LayerSummary {
 impl Dataset {
     /// Describes the layers, and what a window of `size` costs to read from each.
     pub fn summary(&self, size: impl Into<Size>) -> Result<Summary> {
-        let size = size.into().resolve("size", self.is_volume())?;
+        let size = self.in_pixels("size", &size.into())?.resolve("size", self.is_volume())?;
         let mut layers = IndexMap::new();
         for (layer, format) in self.layers().iter().zip(self.formats()?) {
             layers.insert(layer.name.clone(), self.summarise(layer, format, size)?);

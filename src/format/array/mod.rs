@@ -18,4 +18,5 @@ pub(super) use cf::{Cf, names_a_crs};
 pub(super) use description::ArrayDescription;
 pub(super) use filters::{Filter, FilterBuffers};
 pub(super) use tiling::{Dims, Tiling};
-pub(super) use variable::{Group, Values, Variable};
+pub use variable::Values;
+pub(super) use variable::{Group, Variable};

@@ -19,14 +19,29 @@ pub(crate) struct Variable {
     pub attributes: Attributes,
 }
 
-/// A variable's values as they are stored, in C order.
+/// A variable's values as they are stored, in row-major order.
 #[derive(Clone, Debug)]
-pub(crate) enum Values {
+#[non_exhaustive]
+pub enum Values {
+    /// Whole numbers.
     Integers(Vec<i64>),
+    /// Floats of 32 bits, whose rounding is allowed for.
     Singles(Vec<f32>),
+    /// Floats of 64 bits.
     Doubles(Vec<f64>),
     /// An array of characters has one for each row.
     Texts(Vec<String>),
+}
+
+impl Values {
+    pub(in crate::format) fn len(&self) -> usize {
+        match self {
+            Self::Integers(all) => all.len(),
+            Self::Singles(all) => all.len(),
+            Self::Doubles(all) => all.len(),
+            Self::Texts(all) => all.len(),
+        }
+    }
 }
 
 /// The group that holds an array, through which a format gives the variables beside it.
@@ -80,7 +95,7 @@ impl Variable {
         self.numbers(key).first().map(|number| number.to_f64())
     }
 
-    pub(super) fn count(&self) -> u64 {
+    pub(in crate::format) fn count(&self) -> u64 {
         self.shape.iter().fold(1, |count, &side| count.saturating_mul(side))
     }
 }

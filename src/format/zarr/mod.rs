@@ -13,4 +13,5 @@ mod version;
 
 pub(super) use describe::describe;
 pub(super) use encoding::ZarrEncoding;
+pub(super) use siblings::with_siblings;
 pub(super) use version::version;

@@ -9,7 +9,7 @@ use super::values::{self, Kind};
 use crate::error::Result;
 use crate::format::Attributes;
 use crate::format::array::{Group, Values, Variable};
-use crate::storage::Storage;
+use crate::storage::{Address, Storage};
 
 pub(super) struct Siblings<'a> {
     pub storage: &'a Storage,
@@ -41,6 +41,19 @@ impl Group for Siblings<'_> {
     fn values(&self, name: &str) -> Result<Option<Values>> {
         self.node(name)?.map_or(Ok(None), |node| values::read(self.storage, &node))
     }
+}
+
+/// Runs `read` on the group around `address`, if that is a Zarr array's.
+pub(crate) fn with_siblings<T>(
+    storage: &Storage,
+    address: &Address,
+    read: impl FnOnce(&dyn Group) -> Result<T>,
+) -> Result<Option<T>> {
+    let is_file = address.is_supplied() || address.path().is_some_and(|path| !path.is_dir());
+    let node = if is_file { None } else { Node::read(storage, address)? };
+    let read =
+        |array| read(&Siblings { storage, array, attributes: Attributes::new(), only: None });
+    node.as_ref().map(read).transpose()
 }
 
 /// An array with the attributes that it would have in netCDF.

@@ -29,6 +29,21 @@ pub(in crate::loader) enum Role {
     Valid,
     Target,
     Counted,
+    /// Whether each step has a valid pixel.
+    Present,
+    Fact(Fact),
+}
+
+/// A number that describes a sample or one of its layers.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::loader) enum Fact {
+    Centre,
+    Days,
+    Date,
+    PixelSize,
+    Wavelengths,
+    /// One of the columns of the sample's place.
+    Column(usize),
 }
 
 #[derive(Clone)]
@@ -50,7 +65,12 @@ impl Field {
     pub(in crate::loader) fn shape(&self, extents: &[Extent]) -> Vec<usize> {
         let Extent { bands, shape } = extents[self.layer];
         let sides = shape[3 - self.axes..].iter().map(|&side| side as usize);
-        self.dates.into_iter().chain(self.has_bands.then_some(bands)).chain(sides).collect()
+        let bands = match self.role {
+            Role::Fact(Fact::Centre) => Some(2),
+            Role::Fact(Fact::Date) => Some(5),
+            _ => self.has_bands.then_some(bands),
+        };
+        self.dates.into_iter().chain(bands).chain(sides).collect()
     }
 
     pub(in crate::loader) fn sample_bytes(&self, extents: &[Extent]) -> usize {

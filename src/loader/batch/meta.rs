@@ -40,8 +40,18 @@ pub struct Meta {
     pub is_padding: bool,
     /// Its row in the manifest, from 0.
     pub row: Option<u32>,
-    /// For each stacked layer, its dates.
+    /// The id of its place in a list, or null.
+    #[serde(default)]
+    pub id: serde_json::Value,
+    /// The chosen columns of that place.
+    #[serde(default)]
+    pub columns: serde_json::Map<String, serde_json::Value>,
+    /// For each layer that shows dates of its own, that of each step, or the start of its period.
+    /// It is empty text where a step has none.
     pub dates: IndexMap<String, Vec<String>>,
+    /// For each layer that keeps its own resolution, its transform.
+    #[serde(default)]
+    pub transforms: IndexMap<String, [f64; 6]>,
     /// In a ragged batch, the shape of each layer before padding.
     pub shapes: IndexMap<String, Vec<usize>>,
     /// The attributes of its file, if the loader was asked for them.

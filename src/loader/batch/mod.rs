@@ -6,7 +6,7 @@ mod orient;
 mod samples;
 mod tensor;
 
-pub(super) use field::{Extent, Field, Role};
+pub(super) use field::{Extent, Fact, Field, Role};
 pub use meta::Meta;
 pub use orient::Orientation;
 pub use samples::{Batch, Sample, SampleBoxes};

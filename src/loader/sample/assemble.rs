@@ -5,23 +5,22 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::convert::Conversion;
-use super::deformed::Footprint;
+use super::excerpts::Excerpt;
 use super::imaged::Imaged;
 use super::plan::Plan;
-use super::visibility::{Visibility, pixels_under};
+use super::step::{Origin, StepReader};
+use super::visibility::Visibility;
+use super::{boxes, facts};
 use crate::budget::Resources;
 use crate::dataset::{Content, Kind};
 use crate::error::{Error, ErrorKind, Result, error, listing};
 use crate::format::{DataType, Number};
-use crate::geometry::{Region, Window, X, Y};
+use crate::geometry::{Region, Window};
 use crate::loader::batch::{Extent, Field, Role};
 use crate::loader::intensity::{Change, Extremes};
 use crate::loader::{Job, Meta, Sample, SampleBoxes};
-use crate::read::{self, EMPTY, Mosaic, Reader, VALID, are_all_valid};
+use crate::read::{self, EMPTY, Mosaic, Reader, Step, VALID, are_all_valid};
 use crate::runtime::{Scratch, catch_panic, vectorised};
-
-/// The most windows on each side of a sample in which the rest of its boxes is looked for.
-const MOST_WINDOWS: f64 = 16.0;
 
 /// What a sample has beside its arrays: its boxes, view by view and layer by layer, and its origin.
 pub(in crate::loader) type Extras = (Vec<SampleBoxes>, Meta);
@@ -32,25 +31,32 @@ pub(in crate::loader) struct Worker {
     values: Scratch,
     states: Scratch,
     imaged: Imaged,
-    footprint: Footprint,
+    steps: StepReader,
+}
+
+/// The flags that go with a layer's values.
+#[derive(Default)]
+struct Flags<'a> {
+    valid: Option<&'a mut [u8]>,
+    present: Option<&'a mut [u8]>,
 }
 
 impl Worker {
     pub(in crate::loader) fn new(resources: Arc<Resources>) -> Self {
-        let (values, states, imaged, footprint) = Default::default();
-        Self { reader: Reader::new(resources), values, states, imaged, footprint }
+        let (values, states, imaged, steps) = Default::default();
+        Self { reader: Reader::new(resources), values, states, imaged, steps }
     }
 
     /// Fills `arrays`, one for each field, which have room for `extents`.
     pub(in crate::loader) fn assemble(
         &mut self,
         job: &Job,
-        plan: &Plan,
+        (plan, excerpt): (&Plan, Option<&Excerpt>),
         extents: &[Extent],
         arrays: Vec<&mut [u8]>,
     ) -> Result<Extras> {
         if plan.others.is_empty() {
-            return self.view(job, plan, extents, arrays);
+            return self.view(job, (plan, excerpt), extents, arrays);
         }
         let count = plan.views().count();
         let mut arrays =
@@ -59,7 +65,7 @@ impl Worker {
         for view in plan.views() {
             let (own, meta) = self.view(
                 job,
-                view,
+                (view, None),
                 extents,
                 arrays.iter_mut().filter_map(Iterator::next).collect(),
             )?;
@@ -73,28 +79,44 @@ impl Worker {
     fn view(
         &mut self,
         job: &Job,
-        plan: &Plan,
+        (plan, excerpt): (&Plan, Option<&Excerpt>),
         extents: &[Extent],
         mut arrays: Vec<&mut [u8]>,
     ) -> Result<Extras> {
         let layers = &job.dataset().layers();
         let visibility = Visibility::new(job, &plan.reads, plan.epoch, plan.slot)?;
         self.imaged.start(plan.reads.hull());
+        let (mut boxes, mut numberings) = (IndexMap::new(), Vec::new());
         // Images come first, as labels over their invalid pixels are ignored.
         for wants_images in [true, false] {
+            for (number, layer) in layers.iter().enumerate() {
+                if layer.kind == Kind::Boxes && !wants_images {
+                    let (own, numbering) =
+                        boxes::of_layer((job, plan), (&visibility, &mut self.imaged), number)?;
+                    boxes.insert(layer.name.as_str(), own);
+                    numberings.push((Some(number), numbering));
+                }
+            }
             for (place, field) in job.fields.iter().enumerate() {
                 let (out, rest) = arrays[place..].split_at_mut(1);
                 match field.role {
                     Role::Values if (layers[field.layer].kind == Kind::Image) == wants_images => {
-                        let flags = rest
-                            .first_mut()
-                            .filter(|_| job.fields[place + 1].role == Role::Valid)
-                            .map(|flags| &mut **flags);
+                        let mut flags = Flags::default();
+                        for (next, out) in job.fields[place + 1..].iter().zip(rest) {
+                            match next.role {
+                                Role::Valid => flags.valid = Some(out),
+                                Role::Present => flags.present = Some(out),
+                                _ => break,
+                            }
+                        }
+                        let (reads, layer) = (&plan.reads, field.layer);
+                        let twin = numberings.iter().find(|it| it.0 == job.twins[layer]);
+                        let origin =
+                            Origin { job, reads, layer, excerpt, numbering: twin.map(|it| &it.1) };
                         self.layer(
-                            job,
+                            origin,
                             (plan, &visibility),
-                            field,
-                            extents[field.layer],
+                            (field, extents[layer]),
                             out[0],
                             flags,
                         )?;
@@ -103,17 +125,14 @@ impl Worker {
                     Role::Counted if wants_images => {
                         self.counted(plan, &visibility, extents[field.layer], out[0])?
                     }
+                    Role::Fact(fact) if wants_images => {
+                        facts::fill(job, plan, (field, fact), out[0])?
+                    }
                     _ => {}
                 }
             }
         }
 
-        let with_boxes = layers.iter().enumerate().filter(|(_, layer)| layer.kind == Kind::Boxes);
-        let boxes = with_boxes
-            .map(|(number, layer)| {
-                Ok((layer.name.as_str(), self.boxes(job, plan, &visibility, number)?))
-            })
-            .collect::<Result<IndexMap<_, _>>>()?;
         let meta = plan.meta(job)?;
         let mut sample = Sample { fields: &job.fields, extents, arrays, boxes, meta };
         if let Some(transform) = &job.options.transform {
@@ -125,87 +144,82 @@ impl Worker {
 
     fn layer(
         &mut self,
-        job: &Job,
+        origin: Origin,
         (plan, visibility): (&Plan, &Visibility),
-        field: &Field,
-        room: Extent,
+        (field, room): (&Field, Extent),
         out: &mut [u8],
-        mut flags: Option<&mut [u8]>,
+        mut flags: Flags,
     ) -> Result<()> {
-        let dataset = job.dataset();
-        let reads = &plan.reads;
-        let layer = field.layer;
-        let format = dataset.formats()?[layer];
-        let conversion = &job.conversions[layer];
+        let Origin { job, reads, layer, .. } = origin;
+        let (dataset, format, conversion) =
+            (job.dataset(), job.formats[layer], &job.conversions[layer]);
         let (view, window) = reads.layer(dataset, layer);
+        let on_scene = reads.windows.layers[layer].shifted(reads.position);
         let pixels = window.volume();
         let size = format.data_type.size();
         let is_image = dataset.layers()[layer].kind == Kind::Image;
         let hidden = if is_image { &visibility.hidden_images } else { &visibility.hidden };
-        let hidden = hidden.clipped(&window);
-        let marks_labels = is_image && job.casts_labels;
+        let hidden = reads.touching(layer, hidden).clipped(&window);
+        let marks_labels = is_image && job.casts_labels && !view.is_optional(layer);
         let is_cast_label = !is_image && conversion.is_cast();
         let counted =
             visibility.counted.as_ref().filter(|_| is_cast_label && job.repeats.are_ignored);
-        let uncounted =
-            counted.map(|counted| Region::from(window).without(counted)).unwrap_or_default();
+        let uncounted = counted.map_or(Region::default(), |counted| {
+            let uncounted = Region::from(on_scene).without(counted);
+            reads.rescale(layer).map(|it| it.centred_in(&uncounted)).unwrap_or(uncounted)
+        });
         let has_marks = !(hidden.is_empty() && uncounted.is_empty())
             || (is_cast_label && self.imaged.has_holes());
-        let always_has_states = flags.is_some() || matches!(conversion, Conversion::Floats { .. });
+        let always_has_states = flags.valid.is_some()
+            || matches!(conversion, Conversion::Floats { .. })
+            || job.has_gaps(layer);
 
-        let dates = dataset.layers()[layer].dates;
-        assert_eq!(dates.read, dates.delivered, "each date that is read is delivered as it is");
-        let mut mosaics = reads.mosaics_of(layer);
         let mut change = plan.changes.get(layer).copied().filter(|_| job.changes_intensity(layer));
+        let steps = reads.steps_of(layer);
         for (date, out) in out.chunks_exact_mut(room.values() * field.data_type.size()).enumerate()
         {
-            let mosaic = mosaics.next();
-            let own =
-                Extent { bands: mosaic.map_or(1, |mosaic| mosaic.bands), shape: window.shape() };
+            let step = steps.get(date);
+            let mosaic = step.and_then(|step| reads.mosaics_of(step).first());
+            let bands = mosaic.map_or(format.bands.min(room.bands), |mosaic| mosaic.bands);
+            let own = Extent { bands, shape: window.shape() };
             let is_in_place =
                 own == room && matches!(conversion, Conversion::Keep | Conversion::Later { .. });
             let values =
                 if is_in_place { &mut *out } else { self.values.bytes(own.values() * size)? };
             let is_sure = !has_marks
                 && reads.forbidden.is_empty()
-                && mosaic.map_or(!format.may_be_invalid, Mosaic::is_all_valid);
+                && mosaic.map_or(step.is_none() && !format.may_be_invalid, Mosaic::is_all_valid);
             let has_states = always_has_states || (job.needs_states(layer) && !is_sure);
             let mut states = has_states.then(|| self.states.bytes(pixels)).transpose()?;
-            match (reads.deformed.as_deref(), mosaic) {
-                (Some(deformed), _) => {
-                    let (means, out) =
-                        ((job, &mut self.reader), (&mut *values, states.as_deref_mut()));
-                    self.footprint.read(means, (reads, deformed), layer, mosaic, out)?;
-                }
-                (_, Some(mosaic)) => {
-                    self.reader.read(dataset, mosaic, values, states.as_deref_mut())?
-                }
-                (_, None) => read::burn(view, layer, &window, values, states.as_deref_mut())?,
-            }
+            self.steps.read((origin, &mut self.reader), step, (values, states.as_deref_mut()))?;
             let spare = job.spares[layer];
             if let Some(spare) = spare.filter(|spare| spare.is_in(values)) {
-                return Err(spare_is_label(&field.name, mosaic, spare.value));
+                return Err(spare_is_label(&field.name, files(origin, step), spare.value));
             }
-            let padding = spare.map_or(format.fill(), |spare| spare.value);
-            read::blank(
-                &hidden,
-                &window,
-                (format.data_type, padding),
-                values,
-                states.as_deref_mut(),
-            );
+            if let Some((spare, states)) =
+                spare.zip(states.as_deref()).filter(|_| job.has_gaps(layer))
+            {
+                spare.fill_gaps(values, states);
+            }
+            if !hidden.is_empty() {
+                let padding = (format.data_type, spare.map_or(format.fill(), |spare| spare.value));
+                read::blank(&hidden, &window, padding, values, states.as_deref_mut());
+            }
 
             if marks_labels {
                 self.imaged.add_date(states.as_deref().filter(|_| !is_sure))?;
             }
+            if let Some((present, states)) = flags.present.as_mut().zip(states.as_deref()) {
+                present[date] = states.contains(&VALID).into();
+            }
             if let Some(states) = states.as_deref_mut() {
                 if is_cast_label {
-                    self.imaged.mark(states, &window)?;
+                    self.imaged.mark(states, &on_scene, own.shape)?;
                     let spans = uncounted.windows().flat_map(|part| window.spans(&part));
                     spans.for_each(|span| states[span].fill(EMPTY));
                 }
                 plan.orientation.apply(DataType::U8, states, own.shape);
-                if let Some(flags) = &mut flags {
+                if let Some(flags) = &mut flags.valid {
                     put_flags(
                         states,
                         own,
@@ -235,7 +249,7 @@ impl Worker {
                             #[inline(always)]
                             || conversion.run((format.data_type, run), states, band, out),
                         )
-                        .map_err(|value| no_class(&field.name, mosaic, value))?;
+                        .map_err(|value| no_class(&field.name, files(origin, step), value))?;
                     }
                     if let Some((change, states)) = change.as_mut().zip(states) {
                         change_band(change, bytemuck::cast_slice_mut(out), states, [own, room]);
@@ -244,7 +258,7 @@ impl Worker {
             }
         }
         if marks_labels {
-            self.imaged.end_layer(&window)?;
+            self.imaged.end_layer(&on_scene, window.shape())?;
         }
         Ok(())
     }
@@ -285,43 +299,6 @@ impl Worker {
             field.data_type.fill(out, conversion.target(value, format));
         }
         Ok(())
-    }
-
-    fn boxes(
-        &mut self,
-        job: &Job,
-        plan: &Plan,
-        visibility: &Visibility,
-        layer: usize,
-    ) -> Result<SampleBoxes> {
-        let (view, window) = plan.reads.layer(job.dataset(), layer);
-        let conversion = &job.conversions[layer];
-        let mut boxes = SampleBoxes::default();
-        let least = job.options.min_visible;
-        // What reaches further than this is too large, however much further.
-        let wholes = (least > 0.0).then(|| least.recip().ceil().min(MOST_WINDOWS) as i64);
-        for ([bounds, whole], class) in read::feature_boxes(view, layer, &window, wholes)? {
-            let Some(bounds) = visibility.shown(&plan.reads, bounds, &window) else { continue };
-            // A point or a level line has no area to lose.
-            let sides = bounds.size().into_iter().zip(whole.size()).filter(|(_, all)| *all > 0.0);
-            if sides.map(|(shown, all)| shown / all).product::<f64>() < least - 1e-6 {
-                continue;
-            }
-            if conversion.is_cast() && !self.imaged.meets(&pixels_under(&bounds, &window))? {
-                continue;
-            }
-            let corner = |[x, y]: [f64; 2]| {
-                plan.orientation
-                    .point([x - window.start[X] as f64, y - window.start[Y] as f64], window.shape())
-            };
-            let (a, b) = (corner(bounds.min), corner(bounds.max));
-            boxes.bounds.push(
-                [a[0].min(b[0]), a[1].min(b[1]), a[0].max(b[0]), a[1].max(b[1])]
-                    .map(|at| at as f32),
-            );
-            boxes.classes.push(conversion.class(class));
-        }
-        Ok(boxes)
     }
 }
 
@@ -370,23 +347,28 @@ fn put_flags(states: &[u8], own: Extent, room: Extent, out: &mut [u8]) {
     }
 }
 
-fn spare_is_label(layer: &str, mosaic: Option<&Mosaic>, value: Number) -> Error {
-    let files = Vec::from_iter(mosaic.into_iter().flat_map(Mosaic::files));
+/// Names the files of a step.
+fn files(Origin { job, reads, layer, .. }: Origin, step: Option<&Step>) -> String {
+    let mosaics = step.into_iter().flat_map(|step| reads.mosaics_of(step));
+    let mut files = Vec::from_iter(mosaics.flat_map(Mosaic::files));
+    let top = step.and_then(|step| step.asset).filter(|_| files.is_empty());
+    files.extend(top.map(|top| job.dataset().layers()[layer].assets()[top as usize].address()));
+    listing(&files, 3)
+}
+
+fn spare_is_label(layer: &str, files: String, value: Number) -> Error {
     error!(
         Data,
-        "layer `{layer}` holds {value} in {}, which is also what marks the padding of this grid; \
+        "layer `{layer}` holds {value} in {files}, which is also what marks its padding; \
          set `cast` or `valid` to tell them apart, the layer's `nodata` to a number that is no \
-         label, or `pad` to false",
-        listing(&files, 3)
+         label, or `pad` to false"
     )
 }
 
-fn no_class(layer: &str, mosaic: Option<&Mosaic>, value: f64) -> Error {
-    let files = Vec::from_iter(mosaic.into_iter().flat_map(Mosaic::files));
+fn no_class(layer: &str, files: String, value: f64) -> Error {
     error!(
         Data,
-        "layer `{layer}` holds {value} in {}, which is no class; set its `holds` to `values` if it \
-         has measurements, or its `nodata` if that number marks missing pixels",
-        listing(&files, 3)
+        "layer `{layer}` holds {value} in {files}, which is no class; set its `holds` to `values` if it \
+         has measurements, or its `nodata` if that number marks missing pixels"
     )
 }

@@ -55,7 +55,7 @@ impl Conversion {
     fn new(dataset: &Dataset, number: usize, options: &LoaderOptions) -> Result<Self> {
         dataset.expect_one_depth(number)?;
         let layer = &dataset.layers()[number];
-        let format = &dataset.formats()?[number];
+        let format = &dataset.delivered_format(number)?;
         let name = &layer.name;
         let is_image = layer.kind == Kind::Image;
         let is_complex = format.data_type.is_complex();

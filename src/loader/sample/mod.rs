@@ -1,17 +1,21 @@
 //! Makes one sample: plans it, reads it and converts it.
 
 mod assemble;
+mod boxes;
 mod convert;
-mod deformed;
+mod excerpts;
+mod facts;
 pub(super) mod fields;
 mod imaged;
 mod plan;
 mod sizes;
 mod spare;
+mod step;
 mod visibility;
 
 pub(super) use assemble::{Extras, Worker};
 pub(super) use convert::Conversion;
+pub(super) use excerpts::{Excerpt, Excerpts};
 pub(super) use plan::Plan;
 pub(super) use sizes::Bookkeeping;
 pub(super) use spare::Spare;

@@ -1,10 +1,10 @@
 //! The memory that a sample takes beside its arrays. For small windows it is far more than those.
 
-use crate::dataset::Dataset;
 use crate::error::Result;
 use crate::loader::batch::{Extent, Field};
 use crate::loader::{LoaderOptions, Meta};
-use crate::read::{Mosaic, SampleReads, WANT_BYTES};
+use crate::read::{Mosaic, SampleReads, Step, WANT_BYTES};
+use crate::sampler::Sampler;
 use crate::storage::Storage;
 
 /// What an allocation takes beyond its length.
@@ -30,22 +30,25 @@ pub(in crate::loader) struct Bookkeeping {
 
 impl Bookkeeping {
     pub(in crate::loader) fn new(
-        dataset: &Dataset,
+        sampler: &Sampler,
         options: &LoaderOptions,
         fields: &[Field],
     ) -> Result<Self> {
+        let dataset = sampler.dataset();
         let mut plan = 2 * size_of::<SampleReads>();
         // It is moved from its slot in the queue to the batch.
         let mut meta = 2 * size_of::<Meta>() + JSON;
         let text = |len: usize| 2 * len + ALLOCATION;
-        for layer in dataset.layers() {
+        for (layer, axis) in dataset.layers().iter().zip(&*sampler.space().dates) {
             // A window on the corner of a block wants four.
             let files = layer.assets().first().map_or(0, |asset| asset.all_sources().count());
             let date = Mosaic::usual_bytes(files) + files * 4 * WANT_BYTES;
-            plan += size_of::<Extent>() + date * layer.dates.read.unwrap_or(1);
-            let dates = layer.dates.delivered;
+            plan += size_of::<Extent>() + (date + size_of::<Step>()) * axis.read;
+            let dates = layer.shows_dates().then_some(axis.len.unwrap_or(1));
+            meta += layer.native.map_or(0, |_| ENTRY);
             meta += dates.map_or(0, |dates| ENTRY + dates * (size_of::<String>() + text(DATE)));
         }
+        meta += sampler.space().places.as_ref().map_or(0, |it| it.columns().len() * ENTRY);
         meta += if options.ragged { fields.len() * ENTRY } else { 0 };
 
         let placements = dataset.placements();

@@ -209,7 +209,7 @@ fn into_batch(job: &Job, pending: PendingBatch, spares: &[Arc<Spare>]) -> Result
     let tensors = job.fields.iter().zip(buffers).enumerate().map(|(place, (field, buffer))| {
         let views = Vec::from_iter((field.views > 1).then_some(field.views));
         let shape = [vec![samples], views, field.shape(&extents)].concat();
-        let is_boolean = matches!(field.role, Role::Valid | Role::Counted);
+        let is_boolean = matches!(field.role, Role::Valid | Role::Counted | Role::Present);
         let tensor = Tensor::new(field.data_type, shape, is_boolean, buffer, spares.get(place));
         (field.name.clone(), tensor)
     });
@@ -224,6 +224,7 @@ fn into_batch(job: &Job, pending: PendingBatch, spares: &[Arc<Spare>]) -> Result
         }
         batch.meta.push(meta);
     }
+    batch.tensors.extend(job.side_arrays.of_batch(&batch.meta));
     Ok(batch)
 }
 

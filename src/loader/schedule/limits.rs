@@ -29,6 +29,8 @@ pub(super) struct PrefetchLimits {
     pub plan_bytes: usize,
     pub fetch_bytes: usize,
     pub keeps_whole_blocks: bool,
+    /// The samples that are read together as excerpts, or 0.
+    pub excerpts: u64,
 }
 
 impl PrefetchLimits {
@@ -42,7 +44,9 @@ impl PrefetchLimits {
         let room = resources.memory.cache_room().1 as u64;
         limits.keeps_whole_blocks = job.estimate.decoded <= room;
         limits.samples = if is_remote { REMOTE_LOOK_AHEAD } else { limits.threads as u64 };
-        if !limits.keeps_whole_blocks
+        if limits.excerpts > 0 {
+            limits.samples = limits.threads as u64;
+        } else if !limits.keeps_whole_blocks
             && let Some(for_cache) = (OVERSUPPLY * room).checked_div(job.cached_bytes() as u64)
         {
             limits.samples = limits.samples.max(for_cache.min(MAX_LOOK_AHEAD));
@@ -54,7 +58,8 @@ impl PrefetchLimits {
         let (batch_bytes, worker_bytes) = (job.batch_bytes(), job.worker_bytes());
         let mut limits = Self { threads: 1, batches: 1, ..Self::default() };
         let free = plan.spare();
-        plan.leave(free.div_ceil(2));
+        // Excerpts do most of the cache's work, so they may take half of its share.
+        plan.leave(free.div_ceil(if job.excerpt_tile.is_some() { 4 } else { 2 }));
         limits.plan_bytes = plan.take(1, free / PLAN_DIVISOR);
         if job.estimate.is_remote {
             limits.fetch_bytes = plan.take(1, (free / FETCH_DIVISOR).min(MAX_FETCH_BYTES));
@@ -71,6 +76,13 @@ impl PrefetchLimits {
         }
         limits.batches += plan.take(batch_bytes, WAITING_BATCHES);
         limits.ahead = plan.take(batch_bytes, job.options.ahead);
+        if job.excerpt_tile.is_some() {
+            let all = job.shard(0).samples() as usize;
+            let room = plan.take(job.excerpt_bytes(), all);
+            // The last samples of a run are still held when the next begins.
+            limits.excerpts =
+                if room == all { room } else { room.saturating_sub(limits.threads) } as u64;
+        }
         limits
     }
 

@@ -183,7 +183,7 @@ impl Loader {
     /// The value that marks invalid pixels in one of its arrays, if any does.
     pub(crate) fn nodata(&self, name: &str) -> Option<Number> {
         let layer = self.job.dataset().layer_number(name).ok()?;
-        self.job.conversions[layer].nodata(self.job.dataset().formats().ok()?[layer].nodata)
+        self.job.conversions[layer].nodata(self.job.formats[layer].nodata)
     }
 
     /// What one of its arrays of labels has where there is none, beside nodata.
@@ -211,6 +211,7 @@ impl Loader {
         dataset.layer_number(name).ok().zip(dataset.formats().ok()).is_some_and(
             |(layer, formats)| {
                 !self.job.conversions[layer].is_cast()
+                    && formats[layer].data_type == self.job.formats[layer].data_type
                     && formats[layer].translation == Translation::None
             },
         )
@@ -224,6 +225,12 @@ impl Loader {
     /// What could silently hurt a model, beside [`Sampler::warnings`]. Show it to the user.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// The names of its arrays, each with whether it has a value for every pixel.
+    pub(crate) fn arrays(&self) -> impl Iterator<Item = (&str, bool)> {
+        let sides = self.job.options.side_arrays.iter().map(|name| (name.as_str(), false));
+        self.job.fields.iter().map(|field| (field.name.as_str(), field.axes > 0)).chain(sides)
     }
 
     /// The sampler that it reads.

@@ -10,9 +10,9 @@ use super::limits::PrefetchLimits;
 use crate::error::{ErrorKind, Result};
 use crate::loader::Job;
 use crate::loader::batch::{Buffer, Extent, Field};
-use crate::loader::sample::{Extras, Plan, Worker};
+use crate::loader::sample::{Excerpt, Excerpts, Extras, Plan, Worker};
 use crate::loader::shard::{Shard, Slot};
-use crate::read::{Fetches, PrefetchHint};
+use crate::read::{Fetches, PrefetchHint, Visit};
 use crate::runtime::{catch_panic, check_cancel, lock, wait};
 
 /// For each sample that is begun, this many more are planned, so that the first batch comes soon.
@@ -75,12 +75,14 @@ pub(super) struct QueueState {
     /// The batches from `next_batch` on.
     pub batches: VecDeque<PendingBatch>,
     pub next_batch: u64,
+    /// The run that `next_read` is in, where samples are read together.
+    excerpts: Option<Arc<Excerpts>>,
 }
 
 enum Task {
     Plan(u64),
     Fetch(Arc<Planned>),
-    Read(u64, Result<Arc<Planned>>, Arc<Vec<Buffer>>, Arc<[Extent]>),
+    Read(u64, Result<Arc<Planned>>, Arc<Vec<Buffer>>, Arc<[Extent]>, Option<Arc<Excerpts>>),
 }
 
 pub(super) struct Queue {
@@ -127,6 +129,7 @@ impl Queue {
         let fetched = state.next_fetch - state.next_read;
         // A quarter of the room stays free, so that the sample that is fetched next fits whole.
         let may_fetch = !state.is_fetching
+            && self.limits.excerpts == 0
             && fetched < MAX_FETCHED
             && self.fetch_bytes.load(Relaxed) < self.limits.fetch_bytes / 4 * 3;
         if let Some(Some(Ok(next))) = state.plans.get(fetched as usize).filter(|_| may_fetch) {
@@ -161,8 +164,15 @@ impl Queue {
         let buffers = pending.buffers.clone();
         let extents = pending.extents.clone()?;
         let planned = state.plans.pop_front()??;
+        let number = state.next_read;
         state.next_read += 1;
-        Some(Task::Read(state.next_read - 1, planned, buffers, extents))
+        if self.limits.excerpts > 0
+            && state.excerpts.as_ref().is_none_or(|it| it.numbers.end == number)
+        {
+            let end = self.shard.samples().min(number + self.limits.excerpts);
+            state.excerpts = Some(Arc::new(Excerpts::new(number..end, self.shard, self.epoch)));
+        }
+        Some(Task::Read(number, planned, buffers, extents, state.excerpts.clone()))
     }
 
     fn perform(&self, worker: &mut Worker, task: Task) -> MutexGuard<'_, QueueState> {
@@ -186,14 +196,20 @@ impl Queue {
                 state.is_fetching = false;
                 state
             }
-            Task::Read(number, planned, buffers, extents) => {
+            Task::Read(number, planned, buffers, extents, excerpts) => {
                 let (batch, place) = self.shard.batch_of(number);
                 let result = planned.and_then(|planned| {
+                    let room = self.limits.fetch_bytes / self.limits.threads;
+                    let take = |all: Arc<Excerpts>| {
+                        all.take((&self.job, &mut worker.reader), number, room)
+                    };
+                    let excerpt = catch_panic(ErrorKind::Read, || excerpts.map(take).transpose())?;
+                    let plan = (&planned.plan, excerpt.as_ref());
                     worker.reader.serve(Some(&planned.hint));
                     // SAFETY: each sample is handed out once, and its batch only after all are
                     // done.
                     catch_panic(ErrorKind::Read, || unsafe {
-                        fill(worker, &self.job, &planned.plan, &extents, &buffers, place)
+                        fill(worker, &self.job, plan, &extents, &buffers, place)
                     })
                 });
                 drop(buffers);
@@ -211,11 +227,17 @@ impl Queue {
     }
 
     fn plan(&self, worker: &mut Worker, number: u64) -> Result<Arc<Planned>> {
-        let plan = Plan::new(&self.job, &mut worker.reader, self.epoch, self.shard.slot(number))?;
+        let nothing: &mut Visit = &mut |_, _, _| Ok(());
+        let (sample, visit) =
+            ((self.epoch, self.shard.slot(number)), (self.limits.excerpts > 0).then_some(nothing));
+        let plan = Plan::new(&self.job, &mut worker.reader, sample, visit)?;
         let reads = plan.mosaics(&self.job);
         let hint =
             PrefetchHint::new(worker.reader.resources(), reads, self.limits.keeps_whole_blocks);
-        let _charge = Charge::new(&self.plan_bytes, hint.bytes() + 2 * size_of::<Planned>());
+        let _charge = Charge::new(
+            &self.plan_bytes,
+            hint.bytes() + plan.reads.step_bytes() + 2 * size_of::<Planned>(),
+        );
         Ok(Arc::new(Planned { plan, hint, fetches: OnceLock::new(), _charge }))
     }
 }
@@ -240,7 +262,7 @@ impl QueueState {
 unsafe fn fill(
     worker: &mut Worker,
     job: &Job,
-    plan: &Plan,
+    plan: (&Plan, Option<&Excerpt>),
     extents: &[Extent],
     buffers: &[Buffer],
     place: usize,
@@ -260,7 +282,7 @@ pub(super) fn read_alone(
     epoch: u64,
     index: u64,
 ) -> Result<PendingBatch> {
-    let plan = Plan::new(job, &mut worker.reader, epoch, Slot::of(index))?;
+    let plan = Plan::new(job, &mut worker.reader, (epoch, Slot::of(index)), None)?;
     let resources = job.budget.resources();
     let extents = &plan.extents;
     // Remote blocks are then fetched together rather than one after the other.
@@ -273,7 +295,8 @@ pub(super) fn read_alone(
     let buffer = |field: &Field| Buffer::new(field.data_type, field.sample_bytes(extents), false);
     let mut pending = PendingBatch::new(job.fields.iter().map(buffer).collect(), 1);
     // SAFETY: the buffers were just made.
-    pending.results[0] = Some(unsafe { fill(worker, job, &plan, extents, &pending.buffers, 0) });
+    pending.results[0] =
+        Some(unsafe { fill(worker, job, (&plan, None), extents, &pending.buffers, 0) });
     pending.extents = Some(extents[..].into());
     Ok(pending)
 }

@@ -57,10 +57,9 @@ impl GridSampler {
     pub fn build(&self, dataset: &Dataset) -> Result<Sampler> {
         let mut space = SampleSpace::new(dataset, self.size.clone())?;
         let shape = &mut space.shape;
-        let mut stride = self
-            .stride
-            .as_ref()
-            .map_or(Ok(shape.anchor()), |stride| stride.resolve("stride", dataset.is_volume()))?;
+        let mut stride = self.stride.as_ref().map_or(Ok(shape.anchor()), |stride| {
+            dataset.in_pixels("stride", stride)?.resolve("stride", dataset.is_volume())
+        })?;
         if !shape.has_depth && self.stride.as_ref().is_some_and(Size::is_uniform) {
             stride[0] = 1;
         }

@@ -103,14 +103,22 @@ pub(super) fn lay_out(space: &SampleSpace, group: Range<usize>, stride: Index) -
     let hull = positions.hull();
     let leaves_gaps = (0..3).any(|axis| stride[axis] > anchor.end[axis]);
 
+    // Layers that keep their resolution are then not resampled.
+    let in_step = match hull.is_empty() {
+        true => Vec::new(),
+        false => dataset.starts_in_step(&space.windows(group.start)?, hull.start)?,
+    };
+    let is_inside = |start: &Index| hull.contains(&Window::new(*start, [1; 3]));
+    let origin = in_step.into_iter().find(is_inside).unwrap_or(hull.start);
+
     // The lattice's lines that cross a range, and the one flush with the end.
     let lines = |axis: usize, range: Range<i64>| {
         let steps = [range.start, range.end]
-            .map(|at| ((at - hull.start[axis]) as u64).div_ceil(stride[axis] as u64) as i64);
+            .map(|at| ((at - origin[axis]).max(0) as u64).div_ceil(stride[axis] as u64) as i64);
         let last = hull.end[axis] - 1;
         let is_flush =
-            !leaves_gaps && range.contains(&last) && (last - hull.start[axis]) % stride[axis] != 0;
-        (hull.start[axis] + steps[0] * stride[axis], steps[1] - steps[0], is_flush.then_some(last))
+            !leaves_gaps && range.contains(&last) && (last - origin[axis]) % stride[axis] != 0;
+        (origin[axis] + steps[0] * stride[axis], steps[1] - steps[0], is_flush.then_some(last))
     };
     let along = |axis: usize, window: &Window| {
         let (first, count, flush) = lines(axis, window.range(axis));

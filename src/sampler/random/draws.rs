@@ -188,7 +188,12 @@ impl Draws {
         deformation: Option<u64>,
     ) -> Result<Option<Position>> {
         check_cancel()?;
-        let position = match candidate.map(|position| Position { deformation, ..position }) {
+        let in_step = |it| if deformation.is_none() { self.space.in_step(it) } else { Ok(it) };
+        let position = match candidate
+            .map(in_step)
+            .transpose()?
+            .map(|position| Position { deformation, ..position })
+        {
             Some(position) if self.fits(position)? => position,
             _ => return Ok(None),
         };

@@ -6,6 +6,7 @@ use std::iter::zip;
 use indexmap::{IndexMap, IndexSet};
 
 use super::assign::{self, Unit};
+use super::attributes;
 use crate::dataset::{Dataset, FileLimit, Limit, Placement, subject};
 use crate::error::{Result, bail, error, listing};
 use crate::geometry::{Index, footprint};
@@ -140,11 +141,16 @@ fn entry(dataset: &Dataset, placement: &Placement, key: FileKey, part: usize) ->
 /// The group of each placement, as the rules define it.
 fn groups(dataset: &Dataset, group: Option<&str>) -> Result<Vec<String>> {
     let placements = dataset.placements().iter().map(|placement| dataset.asset(placement));
+    let is_word = |text: &str| text.chars().all(|c| c.is_alphanumeric() || c == '_');
+    let is_column = |name: &str| dataset.manifest().is_some_and(|manifest| manifest.has(name));
+    if let Some(name) = group.filter(|name| is_word(name) && !is_column(name))
+        && let Some(groups) = attributes::groups(dataset, name)?
+    {
+        return Ok(groups);
+    }
     match (group, dataset.manifest()) {
         (None, _) => Ok(keys(dataset).into_iter().map(|key| key.source).collect()),
-        (Some(column), Some(manifest))
-            if manifest.has(column) || column.chars().all(|c| c.is_alphanumeric() || c == '_') =>
-        {
+        (Some(column), Some(manifest)) if manifest.has(column) || is_word(column) => {
             let cells = manifest.texts(column)?;
             let rows = placements.map(|asset| asset.row.unwrap_or(0) as usize);
             Ok(rows.map(|row| names::composed(&cells[row].to_lowercase())).collect())
@@ -159,7 +165,7 @@ fn groups(dataset: &Dataset, group: Option<&str>) -> Result<Vec<String>> {
                     error!(
                         Data,
                         "{address}: the group pattern `{pattern}` does not match it; correct the \
-                         pattern"
+                         pattern, or name an attribute of the files"
                     )
                 })
             };

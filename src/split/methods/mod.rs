@@ -1,6 +1,7 @@
 //! The ways to split: how each assigns ground to parts, and keeps windows inside a part.
 
 pub(super) mod assign;
+mod attributes;
 pub(super) mod cell_areas;
 pub(super) mod cell_grid;
 pub(super) mod cells;

@@ -68,7 +68,13 @@ pub(super) fn choose(layer: &Layer, wanted: &[String], scenes: &[Scene]) -> Resu
     bands.iter().try_for_each(|band| check_colour(&band.to_uppercase(), &sensors))?;
 
     let pick = |scene: &Scene, band: &String| {
-        let found = scene.find(band).map(|file| file.listed.clone());
+        let found = scene.find(band).map(|file| {
+            let mut listed = file.listed.clone();
+            if let ([stated], Some(sensor)) = (&mut listed.stated[..], scene.sensor) {
+                stated.wavelength = stated.wavelength.or(sensor.wavelength(&file.code));
+            }
+            listed
+        });
         found.ok_or_else(|| {
             let advice = match scenes.iter().any(|scene| scene.find(band).is_some()) {
                 true if layer.stac.is_some() => "leave the item out with `where`".into(),
@@ -95,7 +101,7 @@ pub(super) fn choose(layer: &Layer, wanted: &[String], scenes: &[Scene]) -> Resu
     }
     let entries = scenes.iter().map(entry).collect::<Result<_>>()?;
     let name = |band: &String| match band.to_uppercase() {
-        code if present.contains(code.as_str()) => code,
+        code if present.contains(code.as_str()) && layer.sources.is_empty() => code,
         _ => band.clone(),
     };
     Ok(Entries { entries, band_names: bands.iter().map(name).collect(), quality })

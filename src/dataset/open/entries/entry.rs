@@ -68,8 +68,9 @@ impl Entries {
             };
             Ok(Entry { row: Some(row), ..Entry::single(layer, address, None) })
         };
-        let entries =
-            manifest.texts(name)?.into_iter().zip(0..).map(entry).collect::<Result<_>>()?;
+        let cells = manifest.cells(name)?.into_iter().zip(0..);
+        let paths = cells.filter_map(|(path, row)| Some((path?.to_owned(), row)));
+        let entries = paths.map(entry).collect::<Result<_>>()?;
         Ok(Self::of_single_files(layer, entries))
     }
 }

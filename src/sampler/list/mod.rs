@@ -1,0 +1,7 @@
+//! Windows at places that the user lists.
+
+mod listed;
+mod locate;
+mod options;
+
+pub use options::ListSampler;
