@@ -57,8 +57,8 @@ mod write;
 pub use budget::Budget;
 pub use chips::{ChipFormat, Chips};
 pub use dataset::{
-    Composite, Config, Dataset, DateCount, Kind, Layer, LayerArray, LayerSummary, MaskHolds, Outside, Overlap,
-    Pair, Preset, Quality, Resampling, Resolution, Summary,
+    Composite, Config, Dataset, DateCount, Kind, Layer, LayerArray, LayerSummary, MaskHolds,
+    Outside, Overlap, Pair, Preset, Quality, Resampling, Resolution, Summary,
 };
 pub use error::{Error, ErrorKind, Result, redact};
 pub use evaluate::{ClassScores, Evaluate, Evaluation, Holds, Missing, Score};

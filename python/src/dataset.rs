@@ -77,7 +77,9 @@ impl Dataset {
     }
 
     fn has_boxes_of(&self, py: Python<'_>, instances: &str) -> PyResult<bool> {
-        call(py, || Ok(self.0.arrays()?.iter().any(|it| it.name == instances && it.boxes.is_some())))
+        call(py, || {
+            Ok(self.0.arrays()?.iter().any(|it| it.name == instances && it.boxes.is_some()))
+        })
     }
 
     fn part(&self) -> Option<&str> {

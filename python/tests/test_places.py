@@ -156,8 +156,9 @@ def test_small_windows_are_the_same_in_an_epoch_and_alone(series, tmp_path):
     pixels = np.random.default_rng(3).integers(20, 180, (500, 2))
     sampler = q.ListSampler(data, plots(pixels), 4, shuffle=True)
     loader = q.Loader(sampler, 7, flips=True, valid=True, memory="24MiB")
+    other = q.Loader(sampler, flips=True, valid=True)
     for batch in loader:
-        alone = loader.get(0, batch["meta"][0].index)
+        alone = other.get(0, batch["meta"][0].index)
         for name in alone.keys() - {"meta"}:
             assert_array_equal(batch[name][0], alone[name])
 

@@ -278,6 +278,7 @@ def test_a_preset_knows_its_wavelengths(tmp_path):
     [
         ({"period": "1month", "dates": 30}, {"period": "1month"}, "30 periods of 1month in a row"),
         ({"period": "1month"}, {"period": "7d"}, "cannot line up"),
+        ({"period": "1month", "dates": 2}, {"dates": 3}, "differ in `dates`"),
         ({"steps": [0, 99]}, {"within": "9d"}, r"`steps` asks for \[0, 99\]"),
         ({"within": "7d"}, {}, "put another image layer first"),
         ({"dates": 3}, {"steps": [1]}, "needs one date for each sample"),

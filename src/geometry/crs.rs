@@ -338,7 +338,6 @@ impl fmt::Debug for Crs {
 
 serde_as_text!(Crs);
 
-
 /// A CRS as WKT, from a code such as a sample's [`Meta`](crate::Meta) has.
 pub fn wkt(crs: &str) -> Result<String> {
     Ok(crs.parse::<Crs>()?.wkt().into())

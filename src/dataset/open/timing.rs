@@ -74,13 +74,11 @@ fn check_primary(layer: &OpenLayer) -> Result<()> {
 fn choice(layers: &[&OpenLayer]) -> Result<Choice> {
     let counts = || layers.iter().filter_map(|layer| layer.options.dates);
     let most = counts().filter_map(DateCount::number).max();
-    let wants_all = |layer: &&OpenLayer| {
-        layer.is_series() && layer.options.dates.and_then(DateCount::number).is_none()
-    };
+    let wants_all = counts().any(|count| count.number().is_none());
     let mut periodic = layers.iter().filter_map(|it| Some((it, it.options.period?)));
     let Some((first, length)) = periodic.next() else {
         return Ok(match most {
-            _ if layers.iter().any(wants_all) => Choice::All(most.unwrap_or(1)),
+            _ if wants_all => Choice::All(most.unwrap_or(1)),
             Some(count) => Choice::Dates(count),
             None if layers[0].composite().is_some() => Choice::Composite,
             None => Choice::Nearest,
@@ -109,7 +107,15 @@ fn choice(layers: &[&OpenLayer]) -> Result<Choice> {
             first.name
         );
     }
-    Ok(Choice::Periods(periods, span, most.filter(|_| !layers.iter().any(wants_all))))
+    if counts().any(|count| Some(count) != counts().next()) {
+        bail!(
+            Config,
+            "the layers that share the periods of `{}` differ in `dates`, so their steps cannot \
+             line up; give all the same, or set `own_dates` on one",
+            first.name
+        );
+    }
+    Ok(Choice::Periods(periods, span, most))
 }
 
 /// Fails if a layer goes by the sample's date, and samples have none.

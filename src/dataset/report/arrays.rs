@@ -45,7 +45,8 @@ impl Dataset {
     pub(crate) fn boxes_of(&self, layer: usize) -> Option<usize> {
         let source = |layer: &OpenLayer| {
             let files = layer.label_files().iter();
-            let files = Vec::from_iter(files.map(|file| (file.features.len(), file.address.clone())));
+            let files =
+                Vec::from_iter(files.map(|file| (file.features.len(), file.address.clone())));
             let options = &layer.options;
             (files, options.table.clone(), options.condition.clone(), options.size.clone())
         };

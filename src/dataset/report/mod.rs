@@ -5,6 +5,6 @@ mod cost;
 mod pairs;
 mod summary;
 
+pub use arrays::LayerArray;
 pub use pairs::Pair;
 pub use summary::{LayerSummary, Summary};
-pub use arrays::LayerArray;
