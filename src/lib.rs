@@ -88,8 +88,8 @@ pub use storage::{Remote, Service, WithSecrets};
 pub use suggest::{Dependence, Lag, Suggest, Suggestion, Variogram};
 pub use survey::{BandStats, LayerStats, Stats};
 pub use write::{
-    Blend, Codec, Convert, Converted, Reduction, StitchOptions, Stitched, Stitcher, WriteOptions,
-    Writer,
+    Blend, Codec, Convert, Converted, JobOptions, Jobs, Reduction, StitchOptions, Stitched,
+    Stitcher, WriteOptions, Writer,
 };
 
 /// Compiles the Rust snippets of the manual.

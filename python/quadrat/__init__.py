@@ -35,6 +35,7 @@ from ._sampling.random import RandomSampler
 from ._sampling.sampler import Sampler
 from ._types import Batch, Sample, Transform
 from ._writing.convert import Converted, convert
+from ._writing.jobs import Jobs
 from ._writing.options import WriteOptions
 from ._writing.stitch import Stitched, stitch
 from ._writing.stitcher import Stitcher
@@ -60,7 +61,7 @@ __all__ = [
     "Budget", "BudgetError", "CancelledError", "ClassScores", "ConfigError", "Converted",
     "DataError", "Dataset", "Elastic", "Error", "Evaluation", "GridSampler", "Image", "Instances",
     "Intensity", "Lag", "Layer", "LayerStats", "LayerSummary", "ListSampler", "Loader", "Mask",
-    "Meta",
+    "Jobs", "Meta",
     "NotFoundError", "PartSummary", "QuadratWarning", "Quality", "RandomSampler", "ReadError",
     "Remote", "Sample", "Sampler", "Score", "Split", "SplitSummary", "Stac", "Stats", "Stitched",
     "Stitcher", "Suggestion", "Summary", "Target", "Transform", "TransformError", "Variogram",
@@ -69,10 +70,11 @@ __all__ = [
 
 if TYPE_CHECKING:
     from . import lightning as lightning
+    from . import ray as ray
     from . import torch as torch
 else:
 
     def __getattr__(name):
-        if name in ("torch", "lightning"):
+        if name in ("torch", "lightning", "ray"):
             return importlib.import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

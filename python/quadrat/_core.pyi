@@ -155,6 +155,21 @@ class Writer:
     def close(self) -> None: ...
 
 @final
+class Jobs:
+    def __new__(
+        cls,
+        sampler: Sampler,
+        output: _Path,
+        settings: tuple[str, str],
+        sign: Callable[[str], str] | None,
+        budget: Budget | None,
+    ) -> Jobs: ...
+    def count(self) -> int: ...
+    def remaining(self) -> list[int]: ...
+    def stitcher(self, job: int) -> Stitcher: ...
+    def finish(self) -> bool: ...
+
+@final
 class Stitcher:
     def __new__(
         cls, sampler: Sampler, output: _Path, settings: str, budget: Budget | None

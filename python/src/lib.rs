@@ -43,7 +43,7 @@ mod _core {
     #[pymodule_export]
     use crate::suggest::Suggestion;
     #[pymodule_export]
-    use crate::write::{Stitcher, Writer, convert, stitch};
+    use crate::write::{Jobs, Stitcher, Writer, convert, stitch};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

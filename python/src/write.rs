@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use numpy::{Complex32, Complex64, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
-use quadrat::{Convert, Error, ErrorKind, Meta, StitchOptions, WriteOptions};
+use quadrat::{Convert, Error, ErrorKind, JobOptions, Meta, StitchOptions, WriteOptions};
 use serde::Deserialize;
 
 use crate::budget::{Budget, sharing};
@@ -103,6 +103,16 @@ pub(crate) struct Stitcher {
     valid_name: String,
 }
 
+impl From<quadrat::Stitcher> for Stitcher {
+    fn from(stitcher: quadrat::Stitcher) -> Self {
+        Self {
+            sampler: stitcher.sampler().cloned(),
+            valid_name: stitcher.valid_name().into(),
+            stitcher: Detached::new(Mutex::new(stitcher)),
+        }
+    }
+}
+
 #[pymethods]
 impl Stitcher {
     #[new]
@@ -114,11 +124,7 @@ impl Stitcher {
         budget: Option<&Budget>,
     ) -> PyResult<Self> {
         let stitcher = call(py, || stitch_options(settings, budget)?.build(&sampler.0, output))?;
-        Ok(Self {
-            sampler: stitcher.sampler().cloned(),
-            valid_name: stitcher.valid_name().into(),
-            stitcher: Detached::new(Mutex::new(stitcher)),
-        })
+        Ok(stitcher.into())
     }
 
     fn sampler(&self) -> Option<Sampler> {
@@ -140,6 +146,45 @@ impl Stitcher {
 
     fn close(&mut self, py: Python<'_>) {
         self.stitcher.close(py);
+    }
+}
+
+#[pyclass(module = "quadrat._core")]
+pub(crate) struct Jobs(Detached<Mutex<quadrat::Jobs>>);
+
+#[pymethods]
+impl Jobs {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        sampler: &Sampler,
+        output: PathBuf,
+        settings: (String, String),
+        sign: Option<Py<PyAny>>,
+        budget: Option<&Budget>,
+    ) -> PyResult<Self> {
+        let (own, stitch) = &settings;
+        let jobs = call(py, || {
+            let options = json::parse::<JobOptions>(own)?.remote(remote::of(own, sign)?);
+            options.stitch(stitch_options(stitch, budget)?).build(&sampler.0, output)
+        })?;
+        Ok(Self(Detached::new(Mutex::new(jobs))))
+    }
+
+    fn count(&mut self, py: Python<'_>) -> PyResult<usize> {
+        call(py, || Ok(inside(&mut self.0)?.len()))
+    }
+
+    fn remaining(&mut self, py: Python<'_>) -> PyResult<Vec<usize>> {
+        call(py, || inside(&mut self.0)?.remaining())
+    }
+
+    fn stitcher(&mut self, py: Python<'_>, job: usize) -> PyResult<Stitcher> {
+        call(py, || inside(&mut self.0)?.stitcher(job)).map(Stitcher::from)
+    }
+
+    fn finish(&mut self, py: Python<'_>) -> PyResult<bool> {
+        call(py, || inside(&mut self.0)?.finish())
     }
 }
 

@@ -87,9 +87,11 @@ STRUCTS = {
     "StitchOptions": Struct(
         [q.Stitcher],
         "stitch",
-        no_flag="colours band_names model_name model_summary rank world_size write",
+        no_flag="colours band_names model_name model_summary rank world_size write "
+        "output_scale source_grid int8 allow_nan",
         only_python="sampler output memory threads force",
     ),
+    "JobOptions": Struct([q.Jobs], no_keyword="stitch", only_python="sampler output"),
     "Convert": Struct(
         [q.convert], "convert", no_flag="input remote write", only_python="memory threads force"
     ),
@@ -192,7 +194,7 @@ def test_no_exception_outlives_its_field(name: str) -> None:
 
 
 def test_stitching_chips_takes_what_a_stitcher_takes() -> None:
-    own = {"sampler", "model_summary"}
+    own = {"sampler", "model_summary", "output_scale", "source_grid", "int8", "allow_nan"}
     assert keywords(q.stitch) - {"chips", "crs"} == keywords(q.Stitcher) - own
 
 

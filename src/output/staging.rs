@@ -25,21 +25,21 @@ thread_local! {
 }
 
 /// A hidden folder, which is removed when this is dropped.
-pub(super) struct Staging {
+pub(crate) struct Staging {
     /// Closed first, as NFS keeps a file that is open. A disk without locks gives none.
     _lock: Option<Arc<File>>,
     folder: tempfile::TempDir,
 }
 
 impl Staging {
-    pub(super) fn new_in(parent: &Path) -> io::Result<Self> {
+    pub(crate) fn new_in(parent: &Path) -> io::Result<Self> {
         fs::create_dir_all(parent)?;
         remove_dead(parent);
         let folder = tempfile::Builder::new().prefix(PREFIX).suffix(SUFFIX).tempdir_in(parent)?;
         Ok(Self { _lock: lock(&folder.path().join(LOCK)).ok(), folder })
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         self.folder.path()
     }
 

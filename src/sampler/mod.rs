@@ -14,7 +14,7 @@ mod warnings;
 pub use deformations::Elastic;
 pub(crate) use filter::Filter;
 pub use grid::GridSampler;
-pub(crate) use grid::Tiling;
+pub(crate) use grid::{Lattice, Tiling};
 pub use list::ListSampler;
 pub use random::{Align, Order, RandomSampler, Weight};
 pub use sequence::Sampler;

@@ -136,12 +136,13 @@ impl Sampler {
         (&*self.0.source as &dyn Any).downcast_ref()
     }
 
-    /// A grid's windows on some scenes, in reading order, if there are any.
-    pub(crate) fn of_scenes(&self, keep: impl Fn(usize) -> bool) -> Result<Option<Self>> {
+    /// A sampler like this one for other windows of its grid, if there are any.
+    pub(crate) fn with_tiling(&self, tiling: Tiling) -> Result<Option<Self>> {
         let Inner { space, seed, fingerprint, reads, .. } = &*self.0;
-        let kept = self.tiling().map(|tiling| tiling.of_scenes(keep));
-        let Some(tiling) = kept.filter(|tiling| tiling.count() > 0) else { return Ok(None) };
-        Self::reading(space, tiling.measured()?, *seed, fingerprint, reads.clone()).map(Some)
+        if tiling.count() == 0 {
+            return Ok(None);
+        }
+        Self::reading(space, tiling, *seed, fingerprint, reads.clone()).map(Some)
     }
 
     pub(crate) fn space(&self) -> &SampleSpace {

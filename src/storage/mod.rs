@@ -4,6 +4,7 @@ mod address;
 pub(crate) mod archive;
 mod endpoint;
 mod extensions;
+mod folder;
 mod gdal;
 mod handles;
 #[cfg_attr(not(feature = "remote"), allow(dead_code))]
@@ -34,6 +35,7 @@ use std::sync::{Arc, Mutex};
 
 pub(crate) use address::{Address, FileVersion};
 use extensions::Extensions;
+pub(crate) use folder::Folder;
 use handles::{Checkout, Handles};
 #[cfg(feature = "zarr")]
 pub(crate) use list::files_below;

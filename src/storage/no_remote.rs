@@ -21,6 +21,9 @@ pub(super) struct File {
 #[derive(Default)]
 pub(super) struct Lister(());
 
+#[derive(Default)]
+pub(super) struct Uploads(());
+
 fn unavailable<T>() -> Result<T> {
     bail!(Config, "reading a URL needs the cargo feature `remote`")
 }
@@ -69,6 +72,16 @@ impl File {
 
 impl Lister {
     pub(super) fn read(&mut self, _: Vec<Arc<Object>>, _: &str) -> Result<Vec<Vec<ListEntry>>> {
+        unavailable()
+    }
+}
+
+impl Uploads {
+    pub(super) fn put(&mut self, _: Arc<Object>, _: Vec<u8>, _: bool) -> Result<()> {
+        unavailable()
+    }
+
+    pub(super) fn get(&mut self, _: Vec<Arc<Object>>) -> Result<Vec<Option<Vec<u8>>>> {
         unavailable()
     }
 }

@@ -17,5 +17,5 @@ mod zarr;
 
 pub use convert::{Convert, Converted};
 pub use options::{Codec, Reduction, WriteOptions};
-pub use stitch::{Blend, StitchOptions, Stitched, Stitcher};
+pub use stitch::{Blend, JobOptions, Jobs, StitchOptions, Stitched, Stitcher};
 pub use writer::Writer;

@@ -111,6 +111,7 @@ impl Target {
         buffers: &mut EncodeBuffers,
     ) -> Result<()> {
         match &self.store {
+            _ if id.level == 0 && self.layout.only_overviews => {}
             Store::Cog(cog) => cog.store(&self.layout, &self.output, &id, &block, buffers)?,
             Store::Nifti(nifti) => nifti.store(&self.layout, &self.output, &id, &block, buffers)?,
             Store::Zarr(zarr) => zarr.store(&self.layout, &self.output, &id, &block, buffers)?,

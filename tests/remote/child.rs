@@ -54,6 +54,8 @@ fn work() {
         "exit" => exit_while_reading(&config),
         "fork" => fork_while_reading(&config),
         "full" => with_a_full_disk(&config),
+        #[cfg(feature = "zarr")]
+        "jobs" => crate::jobs::run(&config),
         "leftovers" => leftovers(&config),
         _ => digest(&config),
     };

@@ -7,6 +7,7 @@ mod child;
 mod data;
 mod faults;
 mod formats;
+mod jobs;
 #[allow(dead_code, reason = "the unit tests use the rest")]
 mod mock;
 mod processes;

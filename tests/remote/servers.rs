@@ -100,7 +100,7 @@ impl Server {
         let keys = json!([{"accessKey": KEY_ID, "secretKey": SECRET_KEY}]);
         let identities = json!({"identities": [
             {"name": "anonymous", "actions": ["Read:open", "List:open"]},
-            {"name": "tester", "credentials": keys, "actions": ["Read", "List"]},
+            {"name": "tester", "credentials": keys, "actions": ["Read", "List", "Write"]},
         ]});
         fs::write(home.path().join("s3.json"), identities.to_string()).unwrap();
         let mut command = Command::new(program);

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,13 @@ from ..errors import ConfigError
 from .arrays import flags_of, values_of
 from .options import WriteOptions, with_write
 from .output import Output
+
+
+def stitch_settings(arguments: Mapping[str, Any], *others: str) -> tuple[str, _core.Budget | None]:
+    settings, budget = with_write(arguments, *others)
+    if isinstance(settings.get("int8"), bool):
+        settings["int8"] = 1 if settings["int8"] else None
+    return to_json(settings), budget
 
 
 class Stitcher(Output):
@@ -38,6 +45,11 @@ class Stitcher(Output):
         colours: Red, green, blue and alpha for each class from 0.
         band_names: A name for each band of the map.
         nodata: The map's nodata value; by default NaN, 255 for classes, or a mask.
+        output_scale: The pixels of the outputs for each of the input's: 1/16 for the tokens of
+            16-pixel patches, 4 for super-resolution, and 1 over the stride for one vector a window.
+        source_grid: Puts the map on the grid of the files, if the dataset has a `resolution`.
+        int8: Stores floats from minus this to plus this as `int8`, with a scale. `True` is 1.
+        allow_nan: Gives nodata where an output is NaN over valid input, and not an error.
         resume: Skips the maps that exist, as a rerun should. They must have been made from the
             same data, with the same settings, by a model that `model_name` or `model_summary`
             shows to be the same.
@@ -69,6 +81,10 @@ class Stitcher(Output):
         colours: Colours | None = None,
         band_names: Sequence[str] | None = None,
         nodata: float | None = None,
+        output_scale: float | None = None,
+        source_grid: bool = False,
+        int8: float | None = None,
+        allow_nan: bool = False,
         resume: bool = False,
         model_name: str | None = None,
         model_summary: Sequence[float] | None = None,
@@ -79,8 +95,11 @@ class Stitcher(Output):
         threads: int | None = None,
         force: bool = False,
     ) -> None:
-        settings, budget = with_write(locals(), "sampler", "output")
-        self._core = _core.Stitcher(core_of(sampler), output, to_json(settings), budget)
+        settings, budget = stitch_settings(locals(), "sampler", "output")
+        self._adopt(_core.Stitcher(core_of(sampler), output, settings, budget), sampler, output)
+
+    def _adopt(self, core: _core.Stitcher, sampler: Sampler, output: AnyPath) -> None:
+        self._core = core
         remaining = self._core.sampler()
         self.sampler: Sampler | None = None if remaining is None else Remaining(sampler, remaining)
         self._paths: list[Path] | None = None

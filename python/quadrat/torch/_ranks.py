@@ -5,6 +5,8 @@ import os
 import torch
 import torch.distributed as dist
 
+from ..errors import ConfigError
+
 
 def rank_and_world_size() -> tuple[int, int]:
     if dist.is_available() and dist.is_initialized():
@@ -24,3 +26,20 @@ def ranks_on_this_machine() -> int:
     _, world_size = rank_and_world_size()
     is_spread = "SLURM_STEP_NUM_TASKS" in os.environ and "LOCAL_RANK" not in os.environ
     return 1 if is_spread else min(world_size, torch.cuda.device_count() or world_size)
+
+
+def task_and_count() -> tuple[int, int]:
+    """The same, with each task of a Slurm array as further ranks."""
+    rank, world_size = rank_and_world_size()
+    if "SLURM_ARRAY_TASK_ID" not in os.environ:
+        return rank, world_size
+    task, first, last, count = (
+        int(os.environ[f"SLURM_ARRAY_TASK_{name}"]) for name in ("ID", "MIN", "MAX", "COUNT")
+    )
+    step = int(os.environ.get("SLURM_ARRAY_TASK_STEP", 1))
+    if last - first != (count - 1) * step:
+        raise ConfigError(
+            "the tasks of the Slurm array are no range, so they cannot share the jobs; submit "
+            f"it with --array=0-{count - 1}, which does only the jobs that remain"
+        )
+    return (task - first) // step * world_size + rank, count * world_size

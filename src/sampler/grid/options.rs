@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Lattice;
 use super::tiling::Tiling;
 use crate::dataset::{Dataset, Kind};
 use crate::error::{Result, bail};
@@ -71,7 +72,7 @@ impl GridSampler {
         let leaves_gaps = (0..3).any(|axis| !is_whole(anchor[axis]) && stride[axis] > anchor[axis]);
         shape.pad = self.pad.unwrap_or(!leaves_gaps && !dataset.has(Kind::Target));
         dataset.formats()?;
-        let mut tiling = Tiling::new(&space, stride)?;
+        let mut tiling = Tiling::new(&space, stride, |_| Lattice::ANYWHERE)?;
         if tiling.count() == 0 {
             return Err(nothing_fits(&space, &self.size));
         }

@@ -3,6 +3,7 @@
 use std::array::from_fn;
 use std::collections::BTreeSet;
 
+use super::Lattice;
 use crate::geometry::{Index, Region, Window, Y, Z};
 
 /// The pixels of `region` that no window at one of `positions` covers.
@@ -22,17 +23,20 @@ pub(super) fn cover(
     coverage: &Region,
     anchor: &Window,
     given: [Option<i64>; 3],
+    lattice: Lattice,
 ) -> Vec<(Index, Index)> {
-    let tiles: BTreeSet<Window> = gaps.windows().flat_map(|gap| gap.tiles(anchor.end)).collect();
+    let tiles = gaps.windows().flat_map(|gap| gap.relative_to(lattice.origin).tiles(anchor.end));
+    let tiles = BTreeSet::from_iter(tiles.map(|tile| tile.shifted(lattice.origin)));
     let mut added = BTreeSet::new();
     for tile in tiles {
         let left = uncovered(gaps.clipped(&tile), &added, anchor).hull();
         if left.is_empty() {
             continue;
         }
+        let last = from_fn(|axis| left.end[axis] - anchor.end[axis]);
+        let ends = [lattice.before(left.start), lattice.after(last)];
         let in_corner = |corner: usize| -> Index {
-            let ends = |axis: usize| [left.start[axis], left.end[axis] - anchor.end[axis]];
-            from_fn(|axis| given[axis].unwrap_or(ends(axis)[corner >> axis & 1]))
+            from_fn(|axis| given[axis].unwrap_or(ends[corner >> axis & 1][axis]))
         };
         // Fewer windows come first, and then more context for the model.
         let gain = |at: &Index| {

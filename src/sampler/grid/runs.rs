@@ -4,6 +4,7 @@ use std::array::from_fn;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::Lattice;
 use super::padding::{self, uncovered};
 use crate::dataset::{Kind, Placement, SampleWindows};
 use crate::error::{Result, bail};
@@ -78,7 +79,12 @@ pub(super) fn reached(runs: &[Run], step: i64, anchor: &Window, coverage: &Regio
     coverage.intersection(&spanned(runs, step, anchor)).windows().map(pixels).sum()
 }
 
-pub(super) fn lay_out(space: &SampleSpace, group: Range<usize>, stride: Index) -> Result<Vec<Run>> {
+pub(super) fn lay_out(
+    space: &SampleSpace,
+    group: Range<usize>,
+    stride: Index,
+    lattice: Lattice,
+) -> Result<Vec<Run>> {
     let SampleSpace { dataset, shape, .. } = space;
     let SampleWindows { anchor, guarded, .. } = space.windows(group.start)?;
     let is_padded = !guarded.contains(&anchor);
@@ -104,18 +110,19 @@ pub(super) fn lay_out(space: &SampleSpace, group: Range<usize>, stride: Index) -
     let leaves_gaps = (0..3).any(|axis| stride[axis] > anchor.end[axis]);
 
     // Layers that keep their resolution are then not resampled.
-    let in_step = match hull.is_empty() {
+    let in_step = match hull.is_empty() || !lattice.is_anywhere() {
         true => Vec::new(),
         false => dataset.starts_in_step(&space.windows(group.start)?, hull.start)?,
     };
     let is_inside = |start: &Index| hull.contains(&Window::new(*start, [1; 3]));
-    let origin = in_step.into_iter().find(is_inside).unwrap_or(hull.start);
+    let origin = in_step.into_iter().find(is_inside).unwrap_or(lattice.after(hull.start));
+    let last = lattice.before(hull.end.map(|end| end - 1));
 
     // The lattice's lines that cross a range, and the one flush with the end.
     let lines = |axis: usize, range: Range<i64>| {
         let steps = [range.start, range.end]
             .map(|at| ((at - origin[axis]).max(0) as u64).div_ceil(stride[axis] as u64) as i64);
-        let last = hull.end[axis] - 1;
+        let last = last[axis];
         let is_flush =
             !leaves_gaps && range.contains(&last) && (last - origin[axis]) % stride[axis] != 0;
         (origin[axis] + steps[0] * stride[axis], steps[1] - steps[0], is_flush.then_some(last))
@@ -153,7 +160,7 @@ pub(super) fn lay_out(space: &SampleSpace, group: Range<usize>, stride: Index) -
             runs.extend(starts.map(|(x, count)| run(placement, count, [z, y, x])));
         }
     }
-    if !leaves_gaps {
+    if !leaves_gaps && lattice.is_anywhere() {
         let gaps = coverage
             .intersection(&positions.swept(&anchor))
             .without(&spanned(&runs, stride[X], &anchor));
@@ -171,7 +178,7 @@ pub(super) fn lay_out(space: &SampleSpace, group: Range<usize>, stride: Index) -
         let gaps = coverage.without(&spanned(&runs, stride[X], &anchor));
         let corner = space.placement(group.start).window.start;
         let given = from_fn(|axis| (shape.size[axis] == Size::WHOLE).then_some(corner[axis]));
-        for (first, pixel) in padding::cover(&gaps, &coverage, &anchor, given) {
+        for (first, pixel) in padding::cover(&gaps, &coverage, &anchor, given, lattice) {
             let pixel = Window::new(pixel, [1; 3]);
             for owner in space.near_in_group(group.start, &pixel)? {
                 if !space.coverage([owner], Some(&pixel))?.is_empty() {

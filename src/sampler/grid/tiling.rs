@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use super::Lattice;
 use super::runs::{Run, lay_out, reached};
 use crate::error::Result;
-use crate::geometry::{Index, Region, X, Y, Z};
+use crate::geometry::{Index, Region, Window, X, Y, Z};
 use crate::read::{Reader, with_readers};
 use crate::runtime::{Purpose, Random, parallel_map, permute};
 use crate::sampler::filter::Filter;
@@ -14,7 +15,9 @@ pub(crate) struct Tiling {
     space: SampleSpace,
     /// Group by group, in reading order.
     runs: Vec<Run>,
-    step: i64,
+    pub stride: Index,
+    /// What its windows have passed.
+    filter: Option<Filter>,
     pub(super) shuffle: bool,
     pub unreached: u64,
     pub pixels: u64,
@@ -48,21 +51,27 @@ impl WindowSource for Tiling {
 }
 
 impl Tiling {
-    pub(super) fn new(space: &SampleSpace, stride: Index) -> Result<Self> {
+    /// `lattice` says where the windows of a scene may start.
+    pub(super) fn new(
+        space: &SampleSpace,
+        stride: Index,
+        lattice: impl Fn(usize) -> Lattice + Sync,
+    ) -> Result<Self> {
         let groups = space.groups();
         let stride = stride.map(|step| step.max(1));
         let runs = parallel_map("placing windows", groups.len(), |group| {
-            lay_out(space, groups[group].clone(), stride)
+            let scene = space.placement(groups[group].start).scene as usize;
+            lay_out(space, groups[group].clone(), stride, lattice(scene))
         })?;
         // The first scene's list grows, as a copy of it could double the memory.
         let runs = runs.into_iter().reduce(|mut all, more| {
             all.extend(more);
             all
         });
-        Ok(Self::of_runs(space, runs.unwrap_or_default(), stride[X]))
+        Ok(Self::of_runs(space, runs.unwrap_or_default(), stride))
     }
 
-    fn of_runs(space: &SampleSpace, mut runs: Vec<Run>, step: i64) -> Self {
+    fn of_runs(space: &SampleSpace, mut runs: Vec<Run>, stride: Index) -> Self {
         let mut before = 0;
         for run in &mut runs {
             run.before = before;
@@ -73,7 +82,8 @@ impl Tiling {
         Self {
             space,
             runs,
-            step,
+            stride,
+            filter: None,
             shuffle: false,
             unreached: 0,
             pixels: 0,
@@ -96,7 +106,7 @@ impl Tiling {
 
     pub(crate) fn get(&self, number: u64) -> Position {
         let run = &self.runs[self.run_of(number)];
-        self.space.position(run.placement as usize, run.at(number - run.before, self.step))
+        self.space.position(run.placement as usize, run.at(number - run.before, self.stride[X]))
     }
 
     /// The pixels of a window's anchor that are not padding, or `None` if it has no padding.
@@ -113,10 +123,10 @@ impl Tiling {
         let runs = &self.runs[self.runs_of(&self.space.group_of(placement))];
         let earlier = runs[..runs.partition_point(|run| run.first <= start)].iter().rev();
         earlier.take_while(|run| run.first[..X] == start[..X]).find_map(|run| {
-            let steps = ((start[X] - run.first[X]) / self.step) as u64;
+            let steps = ((start[X] - run.first[X]) / self.stride[X]) as u64;
             let is_here = run.placement as usize == placement
                 && steps < run.count.into()
-                && run.at(steps, self.step) == start;
+                && run.at(steps, self.stride[X]) == start;
             is_here.then_some(run.before + steps)
         })
     }
@@ -130,11 +140,61 @@ impl Tiling {
 
     pub(crate) fn of_scenes(&self, keep: impl Fn(usize) -> bool) -> Self {
         let is_kept = |run: &Run| keep(self.space.placement(run.placement as usize).scene as usize);
-        Self::of_runs(&self.space, self.runs.iter().copied().filter(is_kept).collect(), self.step)
+        Self::of_runs(&self.space, self.runs.iter().copied().filter(is_kept).collect(), self.stride)
+    }
+
+    /// The same grid, with windows that start only on each scene's lattice.
+    pub(crate) fn on_lattice(&self, lattice: impl Fn(usize) -> Lattice + Sync) -> Result<Self> {
+        let laid = Self::new(&self.space, self.stride, lattice)?;
+        match &self.filter {
+            Some(filter) => laid.filtered(filter),
+            None => Ok(laid),
+        }
+    }
+
+    /// The scene of some windows of a run, and their anchors with what lies between them.
+    fn span(&self, run: &Run, steps: Range<u64>) -> Result<(usize, Window)> {
+        let placement = run.placement as usize;
+        let anchor = self.space.windows(placement)?.anchor;
+        let [first, last] =
+            [steps.start, steps.end - 1].map(|step| anchor.shifted(run.at(step, self.stride[X])));
+        Ok((self.space.placement(placement).scene as usize, first.hull(&last)))
+    }
+
+    /// Boxes that hold all anchors and nothing else, each with its scene.
+    pub(crate) fn spans(&self) -> impl Iterator<Item = Result<(usize, Window)>> {
+        let width = self.space.shape.anchor()[X];
+        self.runs.iter().flat_map(move |run| {
+            let count = u64::from(run.count);
+            let together = if self.stride[X] > width { 1 } else { count };
+            (0..count).step_by(together as usize).map(move |at| self.span(run, at..at + together))
+        })
+    }
+
+    /// Its windows for whose scene and anchor `meets` holds, as it must for any box around them.
+    pub(crate) fn meeting(&self, meets: impl Fn(usize, &Window) -> bool) -> Result<Self> {
+        let mut kept = Vec::new();
+        for run in &self.runs {
+            let test = |steps| self.span(run, steps).map(|(scene, span)| meets(scene, &span));
+            if !test(0..run.count.into())? {
+                continue;
+            }
+            let mut steps = Vec::new();
+            for step in 0..run.count.into() {
+                steps.extend(test(step..step + 1)?.then_some(step));
+            }
+            kept.extend(steps.chunk_by(|a, b| a + 1 == *b).map(|steps| Run {
+                count: steps.len() as u32,
+                first: run.at(steps[0], self.stride[X]),
+                ..*run
+            }));
+        }
+        kept.sort_by_key(|run| (self.space.group_of(run.placement as usize).start, run.first));
+        Ok(Self::of_runs(&self.space, kept, self.stride))
     }
 
     pub(super) fn filtered(&self, filter: &Filter) -> Result<Self> {
-        let Self { space, step, .. } = self;
+        let (space, step) = (&self.space, &self.stride[X]);
         let passing = |reader: &mut Reader, run: usize| {
             let run = self.runs[run];
             let mut kept = Vec::<Run>::new();
@@ -165,7 +225,10 @@ impl Tiling {
             (&shapes, 0),
             passing,
         )?;
-        Ok(Self::of_runs(space, kept.concat(), *step))
+        Ok(Self {
+            filter: Some(filter.clone()),
+            ..Self::of_runs(space, kept.concat(), self.stride)
+        })
     }
 
     fn runs_of(&self, group: &Range<usize>) -> Range<usize> {
@@ -183,7 +246,8 @@ impl Tiling {
             let group = &groups[group];
             let coverage = self.space.coverage(group.clone(), None)?;
             let anchor = self.space.windows(group.start)?.anchor;
-            let reached = reached(&self.runs[self.runs_of(group)], self.step, &anchor, &coverage);
+            let reached =
+                reached(&self.runs[self.runs_of(group)], self.stride[X], &anchor, &coverage);
             let numbers = self.numbers(group);
             let shown = (numbers.end - numbers.start).saturating_mul(anchor.volume() as u64);
             Ok([coverage.volume() - reached, coverage.volume(), shown.saturating_sub(reached)])
@@ -209,10 +273,11 @@ impl Tiling {
             runs.partition_point(|run| run.first < [reach.start[Z], reach.start[Y], i64::MIN]);
         for run in runs[first..].iter().filter(|run| reach.range(Y).contains(&run.first[Y])) {
             let steps = [reach.start[X], reach.end[X]]
-                .map(|x| ((x - run.first[X]).max(0) as u64).div_ceil(self.step as u64));
+                .map(|x| ((x - run.first[X]).max(0) as u64).div_ceil(self.stride[X] as u64));
             let end = steps[1].min(run.count.into()).min(number - run.before);
             earlier.extend(
-                (steps[0]..end).map(|step| Region::from(relative.shifted(run.at(step, self.step)))),
+                (steps[0]..end)
+                    .map(|step| Region::from(relative.shifted(run.at(step, self.stride[X])))),
             );
         }
         Ok(coverage.without(&Region::union_of(earlier)))

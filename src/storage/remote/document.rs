@@ -96,7 +96,7 @@ impl Documents {
     }
 }
 
-async fn download(
+pub(super) async fn download(
     network: Arc<Network>,
     (object, method): (Arc<Object>, Method),
     done: Arc<AtomicU64>,

@@ -26,6 +26,7 @@ pub(crate) struct BlockId {
 }
 
 /// In memory a block is whole, with one band after another, and then a byte a pixel of mask.
+#[derive(Clone)]
 pub(crate) struct BlockLayout {
     pub contents: Contents,
     pub format: FileFormat,
@@ -38,6 +39,8 @@ pub(crate) struct BlockLayout {
     pub shapes: Vec<Index>,
     /// By how much a level is smaller than the last.
     pub factor: Index,
+    /// Whether the array itself is stored already, and only its overviews are wanted.
+    pub only_overviews: bool,
 }
 
 impl BlockLayout {
@@ -81,6 +84,7 @@ impl BlockLayout {
             },
             shapes: vec![contents.shape],
             factor: block.map(|side| 2 - side % 2),
+            only_overviews: false,
             contents,
         };
         layout.add_overviews(match format {

@@ -20,13 +20,13 @@ use source::Source;
 use super::target::Target;
 use super::{WriteOptions, cog};
 use crate::dataset::paths_behind;
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::geometry::{Index, Window};
 use crate::output::{Inputs, size_of_tree};
 use crate::parse::setting::options;
 use crate::read::Reader;
 use crate::runtime::{Scratch, check_cancel, lock, parallel_with};
-use crate::storage::Remote;
+use crate::storage::{Remote, Storage};
 use crate::write::blocks::{BlockId, BlockLayout, EncodeBuffers, FileFormat, Fragment, Workspace};
 
 /// Progress is counted in at most this many steps, as each leaves a result behind.
@@ -74,6 +74,43 @@ impl Convert {
 
     /// Makes the copy.
     pub fn run(&self) -> Result<Converted> {
+        self.copy(0, |source, storage, format, warnings| {
+            let mut contents = source.contents(storage, format)?;
+            if format == FileFormat::Cog && !cog::holds_colours(&contents) {
+                contents.colours_as_text =
+                    contents.metadata.colours.take().map(|it| json!(it).to_string());
+                warnings.push(format!(
+                    "{}: a GeoTIFF of such bands keeps the colour table only as the item \
+                     `color_table`, which viewers do not show",
+                    self.output.display()
+                ));
+            }
+            let layout = BlockLayout::new(contents, format, &self.write, 0);
+            layout.map_err(|error| error.at(self.output.display()))
+        })
+    }
+
+    /// Writes only the overviews of one step of an input that has this layout, as the first step.
+    pub(super) fn make_overviews(&self, layout: &BlockLayout, step: usize) -> Result<Converted> {
+        let mut layout = BlockLayout { only_overviews: true, ..layout.clone() };
+        layout.contents.steps.iter_mut().for_each(|steps| steps.count = 1);
+        self.copy(step, |source, _, _, _| {
+            let (header, own) = (&source.header, &layout.contents);
+            if (header.shape, header.bands, header.mask.is_some())
+                != (own.shape, own.bands, own.has_mask)
+            {
+                bail!(Data, "{}: does not read as it was written; make it again", source.address);
+            }
+            Ok(layout)
+        })
+    }
+
+    /// Copies the steps from `first_step` on into the layout that `lay_out` gives.
+    fn copy(
+        &self,
+        first_step: usize,
+        lay_out: impl FnOnce(&mut Source, &Storage, FileFormat, &mut Vec<String>) -> Result<BlockLayout>,
+    ) -> Result<Converted> {
         let start = Instant::now();
         let path = &self.output;
         let named = |error: crate::Error| error.at(path.display());
@@ -85,18 +122,9 @@ impl Convert {
         let mut source =
             Source::open(&resources.storage, &self.input, &self.remote, self.axes.clone())?;
         Inputs::new(paths_behind(&source.address)).keep_from(path)?;
-        let mut contents = source.contents(&resources.storage, format)?;
         let mut warnings = Vec::new();
-        if format == FileFormat::Cog && !cog::holds_colours(&contents) {
-            contents.colours_as_text =
-                contents.metadata.colours.take().map(|it| json!(it).to_string());
-            warnings.push(format!(
-                "{}: a GeoTIFF of such bands keeps the colour table only as the item `color_table`, \
-                 which viewers do not show",
-                path.display()
-            ));
-        }
-        let layout = BlockLayout::new(contents, format, &self.write, 0).map_err(named)?;
+        let layout = lay_out(&mut source, &resources.storage, format, &mut warnings)?;
+        source.first_step = first_step;
 
         let divide = |plan: &mut _| {
             ConvertPlan::new(plan, &source, &layout, &self.write, resources.max_open_files)

@@ -19,6 +19,8 @@ use crate::write::contents::Contents;
 pub(super) struct Source {
     pub address: Address,
     pub header: Header,
+    /// The one that is read as step 0.
+    pub first_step: usize,
     /// The values, and then any mask.
     band_groups: Vec<BandGroup>,
     /// Each band's marks of missing pixels, if the copy has one value in their place.
@@ -48,7 +50,7 @@ impl Source {
         };
         let band_groups =
             [&header].into_iter().chain(header.mask.as_deref()).map(band_group).collect();
-        Ok(Self { band_groups, header, address, replaced: None, decoded: None })
+        Ok(Self { band_groups, header, address, first_step: 0, replaced: None, decoded: None })
     }
 
     pub(super) fn band_groups(&self) -> &[BandGroup] {
@@ -176,7 +178,12 @@ impl Source {
         window: &Window,
     ) -> PrefetchHint {
         let inside = window.intersection(&Window::of_shape(self.header.shape));
-        PrefetchHint::of_copy(resources, &self.band_groups, step as u32, &inside)
+        PrefetchHint::of_copy(
+            resources,
+            &self.band_groups,
+            (self.first_step + step) as u32,
+            &inside,
+        )
     }
 
     /// Fills what the source has of `window` into `bytes`: its bands, and then any mask.
@@ -189,6 +196,7 @@ impl Source {
         bytes: &mut [u8],
     ) -> Result<()> {
         let inside = window.intersection(&Window::of_shape(self.header.shape));
+        let step = self.first_step + step;
         let (values, mask) =
             bytes.split_at_mut(window.volume() * self.header.bands * self.data_type().size());
         for (band_group, out) in self.band_groups.iter().zip([&mut *values, &mut *mask]) {

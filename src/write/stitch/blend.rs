@@ -67,6 +67,8 @@ pub(super) struct Blender {
     pub threshold: Option<f64>,
     /// What turns the values into those scores.
     pub scaling: [f64; 2],
+    /// What 1 stands for, if floats are stored as `int8`.
+    pub int8_step: Option<f64>,
 }
 
 impl Blender {
@@ -135,6 +137,10 @@ impl Blender {
             }
             DataType::U16 if self.picks_class => {
                 winners(weights, means, least, fill, values, |bits| bits as u16)
+            }
+            DataType::I8 if self.int8_step.is_some() => {
+                let step = self.int8_step.unwrap_or(1.0);
+                narrow(weights, means, fill, values, |mean| i8::from_f64(mean.to_f64() / step))
             }
             data_type => for_type!(data_type, T => match self.keeps_bits() {
                 true => narrow::<F, T>(weights, means, fill, values, bytemuck::cast),

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::blend_writer::BlendWriter;
 use super::plan::{self, Label, OutputPlan};
+use super::resizing::Scale;
 use super::sampled::{self, refuse_several_layers};
 use super::spec::InputSpec;
 use super::{StitchOptions, ranks, record};
@@ -57,6 +58,12 @@ impl StitchOptions {
         crs: Option<&str>,
         output: impl AsRef<Path>,
     ) -> Result<Stitched> {
+        if self.output_scale.is_some() || self.source_grid || self.int8.is_some() {
+            bail!(
+                Config,
+                "chips keep their grid and type; drop output_scale, source_grid and int8"
+            );
+        }
         chips.paths.iter().try_for_each(|path| refuse_several_layers(Path::new(path)))?;
         chips.paths.iter().try_for_each(|path| refuse_arrays(Path::new(path)))?;
         let mut config = Config::new().layer("chips", chips).overlap(Overlap::Separate);
@@ -70,7 +77,7 @@ impl StitchOptions {
                 lost.address()
             );
         }
-        let all = plan::outputs(&dataset, output.as_ref(), labels(&dataset)?)?;
+        let all = plan::outputs(&dataset, output.as_ref(), labels(&dataset)?, (Scale::ONE, false))?;
         let count = all.len();
         let record_of = |map: &OutputPlan| record::of(&dataset, map, self, &[], std::iter::empty());
         // The chips stand for the model.

@@ -3,11 +3,14 @@
 mod blend;
 mod blend_writer;
 mod chips;
+mod jobs;
 mod options;
+mod outputs;
 mod overlaps;
 mod plan;
 mod ranks;
 mod record;
+mod resizing;
 mod sampled;
 mod spec;
 mod stitcher;
@@ -15,5 +18,6 @@ mod windows;
 
 pub use blend::Blend;
 pub use chips::Stitched;
+pub use jobs::{JobOptions, Jobs};
 pub use options::StitchOptions;
 pub use stitcher::Stitcher;

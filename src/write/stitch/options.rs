@@ -28,6 +28,15 @@ options! {
         /// get a mask. A value of the input's that no output is likely to have, as -9999, is kept.
         #[serde(with = "crate::parse::setting::any_float")]
         nodata: Option<f64> => set(f64),
+        /// The pixels of a model's outputs for each of its input's: 1/16 for the tokens of 16-pixel
+        /// patches, 4 for super-resolution, and 1 over the stride for one vector a window.
+        output_scale: Option<f64> => set(f64),
+        /// Whether to put the map on the grid of the files, if the dataset has a `resolution`.
+        source_grid: bool => set(bool),
+        /// Stores floats from minus this to plus this as `int8`, with a scale.
+        int8: Option<f64> => set(f64),
+        /// Whether an output of NaN over valid input gives nodata, and not an error.
+        allow_nan: bool => set(bool),
         /// Whether to skip the maps that exist, as a rerun should. They must have been made from
         /// the same data, with the same settings, by a model that `model_name` or `model_summary`
         /// shows to be the same.
@@ -50,5 +59,9 @@ impl StitchOptions {
     /// The defaults, which each setter names.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    pub(super) fn knows_model(&self) -> bool {
+        self.model_name.is_some() || self.model_summary.is_some()
     }
 }

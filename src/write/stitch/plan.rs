@@ -5,22 +5,36 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
+use super::resizing::{Resizing, Scale, SourceGrid};
 use crate::dataset::{Asset, Dataset, Scene, Source};
 use crate::error::{Result, bail};
-use crate::format::is_container_path;
 use crate::format::nifti::{self, Orientation};
+use crate::format::{DataType, Metadata, Times, is_container_path};
 use crate::geometry::{Affine, Grid, Index, Window};
+use crate::parse::calendar::Calendar;
+use crate::parse::period::Period;
 use crate::storage::Address;
 use crate::write::blocks::FileFormat;
+use crate::write::contents::Contents;
 
 /// The plan of one map.
+#[derive(Clone)]
 pub(super) struct OutputPlan {
     pub path: PathBuf,
     pub shape: Index,
     /// `None` if its source has none.
     pub grid: Option<Grid>,
-    /// Its scenes, each with what takes a window from the scene's grid to the map.
+    /// Its scenes, each with what takes a window from the scene's grid to the hull of them all.
     pub scenes: Vec<(usize, Index)>,
+    /// The shape of that hull, and how its pixels become the map's.
+    pub hull: Index,
+    pub resizing: Resizing,
+    /// Where it starts, if it is a job's part of a map.
+    pub corner: Index,
+    /// What the sides of its shards must divide, if jobs make it.
+    pub shard_unit: Option<Index>,
+    /// Its time axis, if it has one.
+    pub dates: Vec<Period>,
     /// Whether a grid without a CRS places it beside other files, and is in nanometres.
     pub shares_plane: bool,
     pub has_unit: bool,
@@ -28,6 +42,32 @@ pub(super) struct OutputPlan {
     pub date: Option<String>,
     /// What it is made from; empty until it is known to be this rank's.
     pub record: String,
+}
+
+impl OutputPlan {
+    /// The pixels that a window on its hull fills.
+    pub(super) fn frame(&self, window: &Window) -> Window {
+        self.resizing.window(window).relative_to(self.corner)
+    }
+
+    /// These contents, at its place and dates. A time axis is left to the caller.
+    pub(super) fn placed(&self, contents: Contents) -> Contents {
+        let calendar = Calendar::default();
+        let instants = self.dates.iter().map(|date| date.times_in(calendar)[0]).collect();
+        let times = Times { calendar, instants, bounds: self.dates[..].into() };
+        Contents {
+            shape: self.shape,
+            grid: self.grid.clone(),
+            orientation: self.orientation.clone(),
+            shares_plane: self.shares_plane,
+            times: (!self.dates.is_empty()).then_some(times),
+            ..contents
+        }
+    }
+
+    pub(super) fn is_map(&self) -> bool {
+        self.placed(Contents::new(1, DataType::U8, Metadata::default())).is_map()
+    }
 }
 
 /// A scene, and what tells its map from others.
@@ -42,6 +82,7 @@ pub(super) fn outputs(
     dataset: &Dataset,
     output: &Path,
     labels: Vec<Label>,
+    (scale, source_grid): (Scale, bool),
 ) -> Result<Vec<OutputPlan>> {
     let mut groups: IndexMap<PathBuf, Vec<Label>> = IndexMap::new();
     for label in labels {
@@ -59,7 +100,7 @@ pub(super) fn outputs(
         if format == FileFormat::Cog && dataset.is_volume() {
             bail!(Config, "{}: a GeoTIFF has no z axis; end the name in .zarr", path.display());
         }
-        join(dataset, path, &scenes)
+        join(dataset, path, &scenes, (scale, source_grid))
     };
     groups.into_iter().map(map).collect()
 }
@@ -119,7 +160,26 @@ fn path_of(output: &Path, Label { name, date, .. }: &Label, extension: &str) -> 
     path.join(format!("{name}{date}.{extension}"))
 }
 
-fn join(dataset: &Dataset, path: PathBuf, labels: &[Label]) -> Result<OutputPlan> {
+/// The grid and the shape of the files of some scenes, if they have one grid.
+fn files_of(dataset: &Dataset, scenes: &[(usize, Index)]) -> Option<(Grid, Index)> {
+    let first = first_asset(dataset, &dataset.scenes()[scenes[0].0]);
+    let mut hull = Window::of_shape(first.main().shape);
+    for &(scene, _) in scenes {
+        for placement in &dataset.placements()[dataset.scenes()[scene].placements.clone()] {
+            let asset = dataset.asset(placement);
+            let extent = Window::of_shape(asset.main().shape);
+            hull = hull.hull(&extent.shifted(first.grid().offset_of(asset.grid(), &extent)?));
+        }
+    }
+    Some((first.grid().starting_at(hull.start), hull.shape()))
+}
+
+fn join(
+    dataset: &Dataset,
+    path: PathBuf,
+    labels: &[Label],
+    (scale, source_grid): (Scale, bool),
+) -> Result<OutputPlan> {
     let first = &dataset.scenes()[labels[0].scene];
     let mut hull = first.hull;
     let mut scenes = Vec::new();
@@ -154,7 +214,24 @@ fn join(dataset: &Dataset, path: PathBuf, labels: &[Label]) -> Result<OutputPlan
     for (_, offset) in &mut scenes {
         *offset = Window::new(*offset, [0; 3]).relative_to(hull.start).start;
     }
-    let mut grid = first.grid.starting_at(hull.start);
+    let seen = first.grid.starting_at(hull.start);
+    let mut resizing = Resizing { scale, source: None };
+    let (mut grid, mut shape) = (scale.grid(&seen), scale.sides(hull.shape()));
+    if source_grid {
+        let files = files_of(dataset, &scenes);
+        let on =
+            |(grid, shape): &(Grid, Index)| SourceGrid::new((&seen, hull.shape()), (grid, *shape));
+        resizing.source = files.as_ref().and_then(on);
+        let Some(files) = files.filter(|_| resizing.source.is_some()) else {
+            bail!(
+                Config,
+                "{}: cannot have the grid of its files, as they have several, or are turned or \
+                 projected when they are read; drop `source_grid`",
+                path.display()
+            );
+        };
+        (grid, shape) = files;
+    }
     grid.affine = Affine::translation(first.shift.map(|shift| -shift)).after(&grid.affine);
     let source = first_asset(dataset, first).main();
     let is_placed = grid.crs.is_some() || source.is_placed;
@@ -164,7 +241,12 @@ fn join(dataset: &Dataset, path: PathBuf, labels: &[Label]) -> Result<OutputPlan
     let is_step = first.time.map_or(is_number, |time| time.is_step());
     Ok(OutputPlan {
         path,
-        shape: hull.shape(),
+        shape,
+        hull: hull.shape(),
+        resizing,
+        corner: [0; 3],
+        shard_unit: None,
+        dates: Vec::new(),
         shares_plane: source.opened().values.raster.header.shares_plane,
         orientation: orientation_of(source).cloned().unwrap_or_default(),
         has_unit: grid.crs.is_none() && source.grid_unit.is_some(),

@@ -7,6 +7,14 @@ use super::plan::OutputPlan;
 use super::{StitchOptions, record};
 use crate::error::{Result, bail};
 
+pub(super) fn world_size(options: &StitchOptions) -> Result<u64> {
+    let (rank, world_size) = (options.rank, options.world_size.unwrap_or(1));
+    if rank >= world_size {
+        bail!(Config, "rank is {rank}; it must be less than world_size, which is {world_size}");
+    }
+    Ok(world_size)
+}
+
 /// Those of `maps` that this rank has to make, with their records. The shares depend on `work`
 /// alone, not on what is finished, so ranks agree without a word between them.
 pub(super) fn share(
@@ -16,11 +24,7 @@ pub(super) fn share(
     work: impl Fn(&OutputPlan) -> u64,
     record_of: impl Fn(&OutputPlan) -> Result<String>,
 ) -> Result<Vec<OutputPlan>> {
-    let rank = options.rank;
-    let world_size = options.world_size.unwrap_or(1);
-    if rank >= world_size {
-        bail!(Config, "rank is {rank}; it must be less than world_size, which is {world_size}");
-    }
+    let (rank, world_size) = (options.rank, world_size(options)?);
     let mut order: Vec<usize> = (0..maps.len()).collect();
     order.sort_by_cached_key(|&map| Reverse(work(&maps[map])));
     let mut loads: BinaryHeap<_> =

@@ -16,6 +16,7 @@ use crate::write::contents::RECORD;
 
 /// What each word of a record is a fingerprint of.
 const PARTS: [&str; 3] = ["by another model", "from other data", "with other settings"];
+const VARYING: &str = "by another model, or by one whose outputs vary, which needs a `model_name`";
 /// The numbers of a model's summary are stored in these steps, modulo 2^16, to fit into NIfTI.
 const SUMMARY_STEP: f64 = 0.00025;
 const SUMMARY_TOLERANCE: u16 = 5;
@@ -34,6 +35,10 @@ pub(super) fn of(
     let StitchOptions { blend, classes, threshold, colours, band_names, nodata, .. } = options;
     settings.add(format_args!("{:?}", (blend, classes, threshold, colours, band_names, nodata)));
     settings.add(format_args!("{sizes:?}"));
+    let resized = (options.output_scale, options.source_grid, options.int8);
+    if resized != (None, false, None) {
+        settings.add(format_args!("{resized:?}"));
+    }
     for layer in dataset.layers() {
         let options =
             Layer { paths: Vec::new(), stac: None, labelled: None, ..layer.options.clone() };
@@ -53,6 +58,14 @@ pub(super) fn of(
         words.push(steps.map(|steps| format!("{steps:04x}")).collect());
     }
     Ok(words.join(" "))
+}
+
+/// How the map of one record differs from that of another, if it does.
+pub(super) fn difference(own: &str, stored: &str) -> Option<&'static str> {
+    let [own, stored] = [own, stored].map(|text| Vec::from_iter(text.split(' ')));
+    let summaries = [&own, &stored].map(|words| words.get(PARTS.len()).copied().unwrap_or(""));
+    let unlike = (0..PARTS.len()).find(|&part| own.get(part) != stored.get(part));
+    unlike.map(|part| PARTS[part]).or((!summaries_agree(summaries)).then_some(VARYING))
 }
 
 fn summaries_agree([a, b]: [&str; 2]) -> bool {
@@ -105,20 +118,13 @@ pub(super) fn expect(
     // NIfTI has room for it only in its description.
     let stored = [RECORD, "descrip"].into_iter().find_map(|name| metadata.attributes.get(name));
     let stored = stored.and_then(|it| it.as_str()).unwrap_or_default();
-    let [own, stored] = [record, stored].map(|text| Vec::from_iter(text.split(' ')));
-    let summaries = [&own, &stored].map(|words| words.get(PARTS.len()).copied().unwrap_or(""));
-    let problem = match own.iter().zip(&stored).zip(PARTS).find(|((own, stored), _)| own != stored)
-    {
-        _ if stored.len() < PARTS.len() => "does not say what made it".into(),
+    let problem = match difference(record, stored) {
+        _ if stored.split(' ').count() < PARTS.len() => "does not say what made it".into(),
         _ if is_owner && !knows_model => {
             "nothing tells whether this model made it, as `model_name` would in both runs".into()
         }
-        Some((_, how)) => format!("was made {how}"),
-        None if !is_owner => return Ok(()),
-        None if !summaries_agree(summaries) => {
-            "was made by another model, or by one whose outputs vary, which needs a `model_name`"
-                .into()
-        }
+        None | Some(VARYING) if !is_owner => return Ok(()),
+        Some(how) => format!("was made {how}"),
         None => {
             let mut planes = [&found.header].into_iter().chain(found.header.mask.as_deref());
             match planes.try_for_each(|header| read_corners(&raster(header.clone()), &storage)) {

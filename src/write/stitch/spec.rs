@@ -1,5 +1,6 @@
 //! From what the windows hold to what a map holds.
 
+use std::array::from_fn;
 use std::sync::Arc;
 
 use super::blend::Blender;
@@ -8,8 +9,8 @@ use super::{Blend, StitchOptions};
 use crate::chips::DATE_ITEM;
 use crate::dataset::{Asset, Dataset, Opened};
 use crate::error::{Result, bail};
-use crate::format::{DataType, Meaning, Metadata, Number, UNSCALED};
-use crate::geometry::Window;
+use crate::format::{DataType, Meaning, Metadata, Number, Steps, UNSCALED};
+use crate::geometry::{Index, Size, Window};
 use crate::picture::palette;
 use crate::sampler::Sampler;
 use crate::storage::Storage;
@@ -19,6 +20,8 @@ use crate::write::contents::{Contents, RECORD, may_be_classes};
 
 /// A nodata value that is nearer to 0 may be a class, or a value that a model gives.
 const LEAST_KEPT_NODATA: f64 = 9999.0;
+/// A job's default shard is halved until it is no larger, as an upload holds it in memory.
+const USUAL_SHARD_BYTES: usize = 32 << 20;
 
 /// The values of the windows.
 pub(super) struct InputSpec {
@@ -35,25 +38,21 @@ pub(super) struct InputSpec {
 }
 
 impl InputSpec {
-    /// The outputs of a model for a sampler's windows on `maps`. They mean what only the model
-    /// knows, so they take no scale, name or unit from its input.
+    /// The outputs of a model. They mean what only the model knows, so they take no scale, name or
+    /// unit from its input.
     pub(super) fn of_model(
-        sampler: &Sampler,
-        maps: &[OutputPlan],
-        bands: usize,
-        data_type: DataType,
+        dataset: &Dataset,
+        has_holes: bool,
+        (bands, data_type): (usize, DataType),
     ) -> Result<Self> {
-        let dataset = sampler.dataset();
         let input = dataset.formats()?[dataset.primary_number()];
-        let pixels: u64 = maps.iter().map(|map| Window::of_shape(map.shape).volume() as u64).sum();
         let is_alike = (input.bands, input.data_type) == (bands, data_type);
         Ok(Self {
             bands,
             data_type,
             is_volume: dataset.is_volume(),
             nodata: input.nodata.filter(|it| is_alike && it.to_f64().abs() >= LEAST_KEPT_NODATA),
-            has_holes: input.may_be_invalid
-                || sampler.unreached().is_some_and(|(missed, all)| all - missed < pixels),
+            has_holes,
             units: Vec::new(),
             metadata: Metadata::default(),
         })
@@ -94,7 +93,20 @@ impl InputSpec {
     }
 }
 
+/// Whether a grid's windows may leave pixels of these maps without a value.
+pub(super) fn has_holes(sampler: &Sampler, maps: &[OutputPlan]) -> Result<bool> {
+    let dataset = sampler.dataset();
+    let pixels: u64 = maps.iter().map(|map| Window::of_shape(map.hull).volume() as u64).sum();
+    let is_spanned = |map: &OutputPlan| {
+        map.frame(&Window::of_shape(map.hull)).contains(&Window::of_shape(map.shape))
+    };
+    Ok(dataset.formats()?[dataset.primary_number()].may_be_invalid
+        || sampler.unreached().is_some_and(|(missed, all)| all - missed < pixels)
+        || !maps.iter().all(is_spanned))
+}
+
 /// What all maps of a job have in common.
+#[derive(Clone)]
 pub(super) struct OutputSpec {
     pub blender: Blender,
     pub write: WriteOptions,
@@ -110,9 +122,15 @@ impl OutputSpec {
         if options.threshold.is_some_and(|it| !options.classes || bands > 1 || !it.is_finite()) {
             bail!(Config, "`threshold` takes a finite number, `classes`, and one band of scores");
         }
+        let takes_int8 = !(options.classes || data_type.is_integer() || options.nodata.is_some());
+        if options.int8.is_some_and(|range| !(takes_int8 && range.is_finite() && range > 0.0)) {
+            bail!(Config, "`int8` takes a number above 0 and floats, and no `classes` or `nodata`");
+        }
+        let int8_step = options.int8.map(|range| range / f64::from(i8::MAX));
         let not_a_number = (!data_type.is_integer()).then_some(f64::NAN.into());
         let scaling = metadata.scaling.clone().unwrap_or(vec![UNSCALED; bands]);
         let (map_bands, map_type, usual_nodata) = match bands {
+            _ if int8_step.is_some() => (bands, DataType::I8, Some(f64::from(i8::MIN).into())),
             _ if !options.classes => (bands, data_type, input.nodata.or(not_a_number)),
             1 if options.threshold.is_none() && may_be_classes(1, data_type, &metadata) => {
                 bail!(
@@ -151,6 +169,7 @@ impl OutputSpec {
             let colours = Some((0..classes).map(colour).collect());
             (metadata, units) = (Metadata { colours, ..Metadata::default() }, Vec::new());
         }
+        metadata.scaling = int8_step.map(|step| vec![[step, 0.0]; bands]).or(metadata.scaling);
         metadata.colours = options.colours.clone().or(metadata.colours);
         metadata.band_names = options.band_names.clone().unwrap_or(metadata.band_names);
         let nodata = options.nodata.map(Number::from).or(usual_nodata);
@@ -165,6 +184,7 @@ impl OutputSpec {
                 picks_class: options.classes,
                 threshold: options.threshold,
                 scaling: scaling.first().copied().unwrap_or(UNSCALED),
+                int8_step,
             },
             write: options.write.clone(),
             contents: Contents {
@@ -178,24 +198,49 @@ impl OutputSpec {
     }
 
     pub(super) fn layout(&self, map: &OutputPlan) -> Result<BlockLayout> {
-        let mut contents = Contents {
-            shape: map.shape,
-            grid: map.grid.clone(),
-            orientation: map.orientation.clone(),
-            shares_plane: map.shares_plane,
-            ..self.contents.clone()
-        };
+        let mut contents = map.placed(self.contents.clone());
         let Metadata { attributes, unit, .. } = &mut contents.metadata;
         *unit = map.has_unit.then(|| "nanometer".into());
         attributes.insert(RECORD.into(), map.record.as_str().into());
-        attributes.extend(map.date.as_deref().map(|date| (DATE_ITEM.into(), date.into())));
+        let date = map.date.as_deref().filter(|_| map.dates.is_empty());
+        attributes.extend(date.map(|date| (DATE_ITEM.into(), date.into())));
         let layout = |format| {
             if format == FileFormat::Zarr {
                 contents.add_nodata_for_mask();
             }
-            BlockLayout::new(contents, format, &self.write, self.blender.pixel_bytes())
+            let write = match map.shard_unit {
+                Some(unit) => self.sharded(&contents, unit)?,
+                None => self.write.clone(),
+            };
+            let count = map.dates.len() as u32;
+            contents.steps = (count > 0).then_some(Steps { count, numbers: None });
+            BlockLayout::new(contents, format, &write, self.blender.pixel_bytes())
         };
         FileFormat::of(&map.path).and_then(layout).map_err(|error| error.at(map.path.display()))
+    }
+
+    /// The options with a block and a shard that divide `unit`, whatever the shape of the contents.
+    fn sharded(&self, contents: &Contents, unit: Index) -> Result<WriteOptions> {
+        let plain = WriteOptions { shard: None, ..self.write.clone() };
+        let bytes = self.blender.pixel_bytes();
+        let usual = BlockLayout::new(contents.clone(), FileFormat::Zarr, &plain, bytes)?;
+        let block: Index = from_fn(|axis| match self.write.block {
+            Some(_) => usual.block[axis],
+            None => usual.block[axis].min(1 << unit[axis].trailing_zeros()),
+        });
+        let pixel = usual.value_bytes() / usual.pixels();
+        let mut shard = unit;
+        while self.write.shard.is_none()
+            && shard != block
+            && Window::of_shape(shard).volume() * pixel > USUAL_SHARD_BYTES
+        {
+            shard = from_fn(|axis| (shard[axis] / 2).max(block[axis]));
+        }
+        let size = |sides: Index| {
+            let [z, y, x] = sides.map(|side| side as usize);
+            Some(if contents.is_volume { Size::from([z, y, x]) } else { Size::from([y, x]) })
+        };
+        Ok(WriteOptions { block: size(block), shard: size(shard), ..plain })
     }
 }
 

@@ -1,19 +1,22 @@
 //! Makes maps of a model's outputs, batch by batch.
 
-use std::collections::HashMap;
+use std::array::from_fn;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use ndarray::{ArrayView, ArrayViewD, Axis, CowArray, Dimension};
 
 use super::blend_writer::{BlendWriter, OpenMap};
+use super::outputs::{self, restored};
 use super::plan::{self, OutputPlan};
-use super::spec::{InputSpec, marks_nodata};
-use super::windows::{Windows, restored};
+use super::resizing::{Resizing, Scale};
+use super::spec::{InputSpec, OutputSpec, has_holes, marks_nodata};
+use super::windows::Windows;
 use super::{StitchOptions, ranks, record};
 use crate::budget::Budget;
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail, error};
 use crate::format::Element;
-use crate::geometry::Index;
+use crate::geometry::{Index, Size, X};
 use crate::loader::{Batch, Meta};
 use crate::output::anchored;
 use crate::runtime::Running;
@@ -47,7 +50,11 @@ pub struct Stitcher {
     valid_name: String,
     needs_valid: bool,
     job: Running<Stitching>,
+    /// What is left to do when its maps are written.
+    then: Option<Then>,
 }
+
+type Then = Box<dyn FnOnce(&OutputSpec) -> Result<()> + Send>;
 
 struct Stitching {
     /// Made from the first outputs, which tell the bands and the type.
@@ -55,6 +62,7 @@ struct Stitching {
     budget: Budget,
     open: HashMap<usize, OpenMap>,
     options: StitchOptions,
+    has_holes: bool,
     windows: Windows,
     /// This rank's maps, and the windows that each still awaits.
     maps: Vec<OutputPlan>,
@@ -72,47 +80,95 @@ impl StitchOptions {
     /// If `output` ends as a raster's name does it is one map, unless it holds `{scene}` or `{date}`.
     /// Without an extension it is a folder, which gets a map for each scene and date.
     pub fn build(&self, sampler: &Sampler, output: impl AsRef<Path>) -> Result<Stitcher> {
-        let dataset = sampler.dataset();
-        let windows = Windows::new(sampler)?;
-        let mut labels = plan::labels(dataset);
-        labels.retain(|label| !windows.of_scene(label.scene).is_empty());
-        let all = plan::outputs(dataset, output.as_ref(), labels)?;
+        let (windows, all) = self.plan(sampler, output.as_ref())?;
         let count = |planned: &OutputPlan| windows.count_on(planned);
         let paths = all.iter().map(|planned| planned.path.clone()).collect();
-        let sizes = [&sampler.shape().layers[..], &[sampler.shape().size]].concat();
-        let record_of =
-            |map: &OutputPlan| record::of(dataset, map, self, &sizes, windows.on_map(map));
-        let knows_model = self.model_name.is_some() || self.model_summary.is_some();
-        let mut maps = ranks::share(all, self, knows_model, count, record_of)?;
+        let sizes = windows.sizes();
+        let record_of = |map: &OutputPlan| {
+            record::of(sampler.dataset(), map, self, &sizes, windows.on_map(map))
+        };
+        let mut maps = ranks::share(all, self, self.knows_model(), count, record_of)?;
         // They are begun only when their windows come.
         maps.iter_mut().for_each(|map| map.path = anchored(&map.path));
-        let map_of_scene = maps.iter().enumerate().flat_map(|(map, planned)| {
-            planned.scenes.iter().map(move |&(scene, offset)| (scene, (map, offset)))
-        });
-        let map_of_scene: HashMap<_, _> = map_of_scene.collect();
-        let state = Stitching {
-            writer: None,
-            budget: self.write.choose_budget()?,
-            open: HashMap::new(),
-            options: self.clone(),
-            awaited: maps.iter().map(count).collect(),
-            seen: vec![0; sampler.len().div_ceil(64) as usize],
-            slicer: Slicer::default(),
-            windows,
-            maps,
-            map_of_scene,
-        };
-        Ok(Stitcher {
-            remaining: sampler.of_scenes(|scene| state.map_of_scene.contains_key(&scene))?,
-            valid_name: format!("{}_valid", dataset.primary().name),
-            needs_valid: marks_nodata(dataset),
-            job: Running::new(state),
-            paths,
-        })
+        let scenes =
+            HashSet::<_>::from_iter(maps.iter().flat_map(|map| &map.scenes).map(|it| it.0));
+        let remaining = windows.tiling().of_scenes(|scene| scenes.contains(&scene)).measured()?;
+        let remaining = windows.sampler.with_tiling(remaining)?;
+        let has_holes = has_holes(&windows.sampler, &maps)?;
+        Stitcher::new(self, windows, remaining, maps, paths, has_holes)
+    }
+
+    /// The maps of a grid, and the windows that make them.
+    pub(super) fn plan(
+        &self,
+        sampler: &Sampler,
+        output: &Path,
+    ) -> Result<(Windows, Vec<OutputPlan>)> {
+        let dataset = sampler.dataset();
+        let mut windows = Windows::new(sampler)?;
+        let size = sampler.shape().anchor();
+        let scale = self.output_scale.map_or(Ok(Scale::ONE), |scale| Scale::new(scale, size))?;
+        scale.check("a side of the window", size)?;
+        let mut labels = plan::labels(dataset);
+        labels.retain(|label| !windows.of_scene(label.scene).is_empty());
+        let mut maps = plan::outputs(dataset, output, labels, (scale, self.source_grid))?;
+        if scale.down != [1; 3] && !self.source_grid {
+            let stride = windows.tiling().stride;
+            let is_whole = |axis: usize| size[axis] == Size::WHOLE;
+            scale.check(
+                "the stride",
+                from_fn(|axis| if is_whole(axis) { 0 } else { stride[axis] }),
+            )?;
+            windows = windows.in_step_with(&maps, scale.down)?;
+            maps.retain(|map| windows.count_on(map) > 0);
+        }
+        Ok((windows, maps))
     }
 }
 
 impl Stitcher {
+    pub(super) fn new(
+        options: &StitchOptions,
+        windows: Windows,
+        remaining: Option<Sampler>,
+        maps: Vec<OutputPlan>,
+        paths: Vec<PathBuf>,
+        has_holes: bool,
+    ) -> Result<Self> {
+        let dataset = windows.sampler.dataset().clone();
+        let map_of_scene = maps.iter().enumerate().flat_map(|(map, planned)| {
+            planned.scenes.iter().map(move |&(scene, offset)| (scene, (map, offset)))
+        });
+        let state = Stitching {
+            writer: None,
+            budget: options.write.choose_budget()?,
+            open: HashMap::new(),
+            options: options.clone(),
+            awaited: maps.iter().map(|map| windows.count_on(map)).collect(),
+            seen: vec![0; windows.sampler.len().div_ceil(64) as usize],
+            slicer: Slicer::default(),
+            map_of_scene: map_of_scene.collect(),
+            has_holes,
+            windows,
+            maps,
+        };
+        Ok(Self {
+            remaining,
+            valid_name: format!("{}_valid", dataset.primary().name),
+            needs_valid: marks_nodata(&dataset),
+            job: Running::new(state),
+            then: None,
+            paths,
+        })
+    }
+
+    pub(super) fn then(
+        self,
+        step: impl FnOnce(&OutputSpec) -> Result<()> + Send + 'static,
+    ) -> Self {
+        Self { then: Some(Box::new(step)), ..self }
+    }
+
     /// The windows of the maps that this rank has to make, or `None` if it has none. Load all of
     /// them, with no rank: the ranks have shared the maps already.
     pub fn sampler(&self) -> Option<&Sampler> {
@@ -164,7 +220,8 @@ impl Stitcher {
         self.job.run(|state| {
             let mut samples = meta.iter().enumerate().filter(|(_, meta)| !meta.is_padding);
             samples.try_for_each(|(sample, meta)| {
-                state.add(sample, meta, outputs.view(), valid.as_ref().map(|valid| valid.view()))
+                let valid = valid.as_ref().map(|valid| valid.view());
+                state.add(sample, meta, outputs.view().into_dyn(), valid)
             })
         })
     }
@@ -182,16 +239,19 @@ impl Stitcher {
                 planned.path.display()
             );
         }
+        // The writer's memory is free by then.
+        let spec = state.writer.map(|writer| writer.spec.clone());
+        self.then.zip(spec).map_or(Ok(()), |(step, spec)| step(&spec))?;
         Ok(self.paths)
     }
 }
 
 impl Stitching {
-    fn add<T: Element, D: Dimension>(
+    fn add<T: Element>(
         &mut self,
         sample: usize,
         meta: &Meta,
-        outputs: ArrayView<'_, T, D>,
+        outputs: ArrayViewD<'_, T>,
         valid: Option<ArrayViewD<'_, u8>>,
     ) -> Result<()> {
         let number = self.windows.number_of(meta)?;
@@ -210,12 +270,38 @@ impl Stitching {
         *word |= bit;
 
         let anchor = anchor.shifted(offset);
+        let dataset = self.windows.sampler.dataset();
         let has_depth = self.windows.sampler.shape().has_depth;
+        let Resizing { scale, ref source } = self.maps[map].resizing;
+        let named = |error: Error| {
+            let origin = &meta.origin[usize::from(!dataset.is_volume())..];
+            error.at(format_args!("the window of {} at {origin:?}", meta.source))
+        };
+        let (sides, widest) = (anchor.shape(), self.windows.widest(number)?);
+        scale.check("its side", sides).map_err(named)?;
+        let vector = outputs::vector(outputs.view(), sample);
+        if vector.is_some() && self.options.output_scale.is_none() {
+            let (shape, stride) = (outputs.shape(), self.windows.tiling().stride[X]);
+            return Err(named(error!(
+                Config,
+                "the outputs have the shape {shape:?}, which is one vector for each window; set \
+                 `output_scale` to 1/{stride}, or give samples, then any bands, then the window's axes"
+            )));
+        }
         let sample = (sample, meta.orientation);
-        let shape = (&anchor, self.windows.widest(number)?, has_depth);
-        let values = restored("the outputs", outputs, sample, shape)?;
-        let valid =
-            valid.map(|valid| restored("the valid flags", valid, sample, shape)).transpose()?;
+        let [z, y, x] = scale.sides(sides).map(|side| side as usize);
+        // A vector stands for its whole window.
+        let values = match vector.as_ref().and_then(|it| it.broadcast((it.dim().0, z, y, x))) {
+            Some(values) => values,
+            None => {
+                let shape = (scale.sides(sides), scale.sides(widest), has_depth);
+                restored("the outputs", outputs.view(), sample, shape).map_err(named)?
+            }
+        };
+        let is_whole = dataset.formats()?[dataset.primary_number()].data_type.is_integer();
+        let may_be_nan = valid.is_none() && !is_whole;
+        let flags = |valid| restored("the valid flags", valid, sample, (sides, widest, has_depth));
+        let valid = valid.map(flags).transpose()?;
         // A stack has flags for each date, and a pixel needs just one date.
         let valid = valid.map(|valid| match valid.dim().0 {
             1 => CowArray::from(valid),
@@ -228,34 +314,46 @@ impl Stitching {
             (ground, valid) => ground.map(CowArray::from).or(valid),
         };
 
+        let valid = valid.map(|valid| scale.flags(valid));
+        let flags = valid.as_ref().map(|valid| valid.view());
+        outputs::check(&values, flags, &self.options, may_be_nan).map_err(named)?;
+        let (values, valid) = match source {
+            Some(source) => (
+                CowArray::from(source.resample(&anchor, values)),
+                valid.map(|valid| source.resample(&anchor, valid.view()).into()),
+            ),
+            None => (values.into(), valid),
+        };
+        let frame = self.maps[map].frame(&anchor);
+
         let bands = values.dim().0;
         let writer = match &mut self.writer {
             Some(writer) => writer,
             unmade => {
-                let input = InputSpec::of_model(&self.windows.sampler, &self.maps, bands, T::TYPE)?;
+                let input = InputSpec::of_model(dataset, self.has_holes, (bands, T::TYPE))?;
                 let resources = self.budget.resources();
                 unmade.insert(BlendWriter::new(input, &self.maps, &self.options, resources, None)?)
             }
         };
         let first = &writer.spec.blender;
         if (first.bands, first.data_type) != (bands, T::TYPE) {
-            bail!(
+            return Err(named(error!(
                 Config,
                 "the outputs have {bands} bands of {}, but earlier ones had {} of {}",
                 T::TYPE,
                 first.bands,
                 first.data_type
-            );
+            )));
         }
         let mut open = match self.open.remove(&map) {
             Some(open) => open,
             None => writer.open(&self.maps[map], self.windows.on_map(&self.maps[map]))?,
         };
-        for id in open.blocks_in(&anchor) {
+        for id in open.blocks_in(&frame) {
             let values = values.view();
             let valid = valid.as_ref().map(|valid| valid.view());
-            let part = anchor.intersection(&id.block);
-            writer.add(&mut open, id, &self.slicer.cut(anchor, &values, valid.as_ref(), part)?)?;
+            let part = frame.intersection(&id.block);
+            writer.add(&mut open, id, &self.slicer.cut(frame, &values, valid.as_ref(), part)?)?;
         }
         self.awaited[map] -= 1;
         if self.awaited[map] == 0 {

@@ -1,22 +1,22 @@
-//! Tells which window of a grid a sample is, and puts its arrays back as they were read.
+//! Tells which window of a grid a sample is, and where that lies on its map.
 
 use std::array::from_fn;
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use ndarray::{Array4, ArrayView, ArrayView4, Axis, Dimension, s};
+use ndarray::{Array4, s};
 use smallvec::SmallVec;
 
 use super::plan::OutputPlan;
-use crate::error::{Result, bail, error};
+use crate::error::{Result, bail};
 use crate::geometry::{Index, Window, X, Y, Z};
-use crate::loader::{Meta, Orientation};
-use crate::sampler::{Sampler, Tiling};
-use crate::write::blocks::with_four_axes;
+use crate::loader::Meta;
+use crate::sampler::{Lattice, Sampler, Tiling};
 
 /// The windows of a grid sampler, numbered in reading order.
 pub(super) struct Windows {
     pub sampler: Sampler,
-    placements_by_source: HashMap<String, SmallVec<[usize; 1]>>,
+    placements_by_source: Arc<HashMap<String, SmallVec<[usize; 1]>>>,
 }
 
 impl Windows {
@@ -30,10 +30,10 @@ impl Windows {
             let source = dataset.asset(placement).address().to_string();
             placements_by_source.entry(source).or_default().push(number);
         }
-        Ok(Self { sampler: sampler.clone(), placements_by_source })
+        Ok(Self { sampler: sampler.clone(), placements_by_source: Arc::new(placements_by_source) })
     }
 
-    fn tiling(&self) -> &Tiling {
+    pub(super) fn tiling(&self) -> &Tiling {
         self.sampler.tiling().expect("`new` takes only a grid")
     }
 
@@ -49,8 +49,43 @@ impl Windows {
     /// The pixels of a map that each of its windows is to fill.
     pub(super) fn on_map(&self, map: &OutputPlan) -> impl Iterator<Item = Result<Window>> {
         map.scenes.iter().flat_map(move |&(scene, offset)| {
-            self.of_scene(scene).map(move |number| Ok(self.get(number)?.1.shifted(offset)))
+            let frame = move |number| Ok(map.frame(&self.get(number)?.1.shifted(offset)));
+            self.of_scene(scene).map(frame)
         })
+    }
+
+    /// Far fewer boxes with the same pixels, if all windows are on this map.
+    pub(super) fn spans_on(&self, map: &OutputPlan) -> impl Iterator<Item = Result<Window>> {
+        let frame = frames_on(map);
+        self.tiling().spans().map(move |span| span.map(|(scene, span)| frame(scene, &span)))
+    }
+
+    /// Those that reach into some pixels of such a map.
+    pub(super) fn meeting(&self, map: &OutputPlan, area: &Window) -> Result<Self> {
+        let frame = frames_on(map);
+        let meets = |scene, window: &Window| !frame(scene, window).intersection(area).is_empty();
+        self.with(self.tiling().meeting(meets)?)
+    }
+
+    /// The grid laid again, so that each window starts on a whole pixel of its map.
+    pub(super) fn in_step_with(&self, maps: &[OutputPlan], step: Index) -> Result<Self> {
+        let offsets = HashMap::<_, _>::from_iter(maps.iter().flat_map(|map| map.scenes.clone()));
+        let origin = |scene| offsets.get(&scene).map_or([0; 3], |offset| offset.map(|it| -it));
+        let laid = self.tiling().on_lattice(|scene| Lattice { origin: origin(scene), step })?;
+        self.with(laid.of_scenes(|scene| offsets.contains_key(&scene)).measured()?)
+    }
+
+    fn with(&self, tiling: Tiling) -> Result<Self> {
+        let Some(sampler) = self.sampler.with_tiling(tiling)? else {
+            bail!(Config, "no window starts on a whole pixel of the map; set the sampler's `pad`");
+        };
+        Ok(Self { sampler, placements_by_source: self.placements_by_source.clone() })
+    }
+
+    /// The sides of each layer's window, and those of the sampler's.
+    pub(super) fn sizes(&self) -> Vec<Index> {
+        let shape = self.sampler.shape();
+        [&shape.layers[..], &[shape.size]].concat()
     }
 
     /// A window's scene, and the pixels there that it is to fill.
@@ -103,58 +138,16 @@ impl Windows {
         }
         bail!(
             Config,
-            "sample {} of {} is no window of the stitcher's grid; load it from the same sampler",
+            "sample {} of {} is no window of the stitcher's grid; load it from the same sampler, \
+             or with an output_scale from the stitcher's own",
             meta.index,
             meta.source
         )
     }
 }
 
-/// One sample of a batch's array as band, z, y and x, without any margin around `anchor`. Only
-/// as much as the `widest` layer has can be a margin.
-pub(super) fn restored<'a, T, D: Dimension>(
-    name: &str,
-    batch: ArrayView<'a, T, D>,
-    (sample, orientation): (usize, Orientation),
-    (anchor, widest, has_depth): (&Window, Index, bool),
-) -> Result<ArrayView4<'a, T>> {
-    let given = batch.shape().to_vec();
-    let wrong = || {
-        let sides = &anchor.shape()[usize::from(!has_depth)..];
-        error!(
-            Config,
-            "{name} have the shape {given:?}; give samples, then any bands, then the window's \
-             {sides:?}"
-        )
-    };
-    let batch = batch.into_dyn();
-    if sample >= given.first().copied().unwrap_or(0) || given.len() > 4 + usize::from(has_depth) {
-        return Err(wrong());
-    }
-    let mut view =
-        with_four_axes(batch.index_axis_move(Axis(0), sample), has_depth).ok_or_else(wrong)?;
-    if orientation.transposed {
-        view.swap_axes(2, 3);
-    }
-    for axis in (0..3).filter(|&axis| orientation.flipped[axis]) {
-        view.invert_axis(Axis(axis + 1));
-    }
-    for axis in 0..3 {
-        let len = view.len_of(Axis(axis + 1));
-        let side = anchor.len(axis);
-        if view.is_empty() || len < side || (len - side) % 2 != 0 {
-            return Err(wrong());
-        }
-        if len as i64 > widest[axis] {
-            bail!(
-                Config,
-                "{name} have the shape {given:?}, but no layer's window is larger than {:?}; if \
-                 the model upsamples, set the dataset's `resolution` to that of its outputs, and \
-                 if it adds a margin, cut that off",
-                &widest[usize::from(!has_depth)..]
-            );
-        }
-        view.slice_axis_inplace(Axis(axis + 1), ((len - side) / 2..(len + side) / 2).into());
-    }
-    Ok(view)
+/// From a scene and a window on it to the pixels of the map.
+fn frames_on(map: &OutputPlan) -> impl Fn(usize, &Window) -> Window {
+    let offsets = HashMap::<_, _>::from_iter(map.scenes.iter().copied());
+    move |scene, window| map.frame(&window.shifted(offsets[&scene]))
 }

@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use crate::geometry::Index;
 use crate::write::blocks::{BlockId, BlockLayout};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,6 +22,26 @@ pub(super) fn array_path(layout: &BlockLayout, level: usize, plane: Plane) -> St
         (false, Plane::Values) => level.to_string(),
         (false, Plane::Mask) => format!("mask_{level}"),
     }
+}
+
+/// The array that holds the values.
+pub(in crate::write) fn values_name(is_map: bool) -> &'static str {
+    if is_map { "data" } else { "0" }
+}
+
+/// If `key` is that of a shard, the key of the one at `step` and so many shards further on.
+pub(in crate::write) fn moved_key(
+    layout: &BlockLayout,
+    key: &str,
+    step: usize,
+    shards: Index,
+) -> Option<String> {
+    let (array, numbers) = key.split_once("/c/")?;
+    let is_at = |plane| (0..layout.shapes.len()).any(|it| array_path(layout, it, plane) == array);
+    let plane = [Plane::Values, Plane::Mask].into_iter().find(|&plane| is_at(plane))?;
+    let moved = numbers.split('/').zip(axes(layout, plane, step as i64, 0, shards));
+    let moved = moved.map(|(number, by)| Some((number.parse::<i64>().ok()? + by).to_string()));
+    Some(format!("{array}/c/{}", moved.collect::<Option<Vec<_>>>()?.join("/")))
 }
 
 /// Each level of a map has a group, as its axes have their own coordinates.

@@ -14,7 +14,7 @@ use crate::write::Codec;
 use crate::write::blocks::{BlockLayout, VALID};
 use crate::write::contents::Contents;
 
-pub(super) fn write(layout: &BlockLayout, root: &Path) -> io::Result<()> {
+pub(in crate::write) fn write(layout: &BlockLayout, root: &Path) -> io::Result<()> {
     let contents = &layout.contents;
     let save = |path: &str, node: Json| {
         write_at(&root.join(path).join("zarr.json"), format!("{node:#}\n").as_bytes(), 0)

@@ -14,7 +14,9 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use keys::{Plane, key, write_at};
-pub(super) use own::is_own;
+pub(super) use keys::{moved_key, values_name};
+pub(super) use metadata::write as write_metadata;
+pub(super) use own::{JOBS, PLAN, is_own};
 
 use super::Codec;
 use crate::error::Result;

@@ -6,6 +6,10 @@ use serde_json::Value as Json;
 
 use crate::write::Reduction;
 
+/// The folder in an array that says how far its jobs are, and the first file there.
+pub(in crate::write) const JOBS: &str = "jobs";
+pub(in crate::write) const PLAN: &str = "plan.json";
+
 /// The arrays of a map, beside its mask.
 const MAP_ARRAYS: [&str; 7] = ["data", "spatial_ref", "x", "y", "z", "time", "time_bounds"];
 
@@ -33,9 +37,13 @@ pub(in crate::write) fn is_own(root: &Path, names: &[&str]) -> bool {
                 |it: &Json| it.as_str().is_some_and(|it| it.parse::<Reduction>().is_ok());
             (map["layout"][0]["asset"] == "data" && is_reduction(&map["resampling_method"]))
                 || (image["name"] == "image" && is_reduction(&image["type"]))
+                || ["data", "0"]
+                    .iter()
+                    .any(|it| root.join(format!("{it}/{JOBS}/0/{PLAN}")).exists())
         }
         // GDAL keeps its statistics in the second.
         ["zarr.json" | "pam.aux.xml"] => true,
+        ["data" | "0", JOBS, step, name] => is_number(step) && name.ends_with(".json"),
         [path @ .., "zarr.json"] if path.last().is_some_and(|name| is_mask(name)) => {
             is_array(path) && attributes(path)["flag_meanings"] == "invalid valid"
         }

@@ -35,6 +35,11 @@ pub(crate) enum Method {
         headers: Vec<(String, Secret)>,
         json: Option<String>,
     },
+    /// Stores a whole object. Without `replace`, the server refuses it if one is there.
+    Put {
+        body: bytes::Bytes,
+        replace: bool,
+    },
 }
 
 /// A request for one object, over all its tries.
@@ -217,6 +222,14 @@ async fn build(url: &Secret, bucket: Option<&Bucket>, method: &Method) -> Result
                 request.headers_mut().entry("content-type").or_insert(kind);
             }
             "gzip"
+        }
+        Method::Put { body, replace } => {
+            *request.method_mut() = reqwest::Method::PUT;
+            *request.body_mut() = body.clone().into();
+            if !replace {
+                request.headers_mut().insert("if-none-match", HeaderValue::from_static("*"));
+            }
+            "identity"
         }
     };
     if let Some(bucket) = bucket {
