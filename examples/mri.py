@@ -42,7 +42,9 @@ def make_data(folder: Path) -> Path:
         with h5py.File(folder / f"scan{number}.h5", "w") as file:
             file["kspace"] = kspace.astype(np.complex64)
             file["reconstruction_rss"] = target.astype(np.float32)
+            file["mask"] = (np.arange(width) % 2 == 0).astype(np.float32)
             file.attrs["max"] = target.max()
+            file.attrs["patient_id"] = f"patient{number // 2}"
     return folder
 
 

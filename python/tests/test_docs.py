@@ -3,6 +3,7 @@
 A page whose snippets need more files than `data/` has a test of its own name, which makes them.
 """
 
+import csv
 import json
 import re
 import runpy
@@ -13,10 +14,14 @@ import numpy as np
 import PIL.Image
 import pytest
 import rasterio.shutil
+import rasterio.warp
+import xarray as xr
+from numpy.testing import assert_allclose
 
 import quadrat as q
 from manual import PAGES, commands, flags, prose, run_page, snippets
-from support import ROOT, coordinates, read, write_boxes, write_raster
+from series import Series, every
+from support import CRS, LEFT, PIXEL, ROOT, TOP, coordinates, read, write_boxes, write_raster
 from volumes.kit import numbered, write_zarr
 
 DOCS = ROOT / "docs"
@@ -69,6 +74,75 @@ def test_layers() -> None:
     for band in ("B2", "B3", "B4", "B8"):
         write_tile(f"scenes/a_20200101_{band}.tif")
     assert "B4, B3, B8" in run_page(DOCS / "layers.md").printed
+
+
+def test_places() -> None:
+    run_page(DOCS / "places.md")
+    with Path("values.csv").open() as file:
+        first, *others = csv.DictReader(file)
+    with rasterio.open("data/image/tile_0_0.tif") as file:
+        (x,), (y,) = rasterio.warp.transform("EPSG:4326", file.crs, [15.0021], [48.7511])
+        (wanted,) = file.sample([(x, y)])
+    assert [float(first[f"image_{band}"]) for band in ("red", "green", "blue")] == wanted.tolist()
+    assert [row["id"] for row in others] == ["A2", "B1"]
+    assert len(list(Path("chips/image").iterdir())) == 3
+
+
+@pytest.mark.filterwarnings("ignore:.*no samples come")
+def test_time() -> None:
+    Series(Path("optical"), every(15, 24), side=32)
+    Series(Path("radar"), every(24, 15, "2020-01-02"), side=32)
+    hours = np.datetime64("2021-01-01", "ns") + np.arange(24) * np.timedelta64(1, "h")
+    place = {"time": hours, "lat": np.arange(60.0, 20, -1), "lon": np.arange(40.0)}
+    cube = xr.DataArray(np.indices((24, 40, 40), np.float32)[0], place, name="t2m")
+    Path("era5").mkdir()
+    cube.to_netcdf("era5/2021.nc")
+    cube.isel(time=0, drop=True).to_netcdf("land.nc")
+    batch = run_page(DOCS / "time.md").names["batch"]
+    assert (batch["future"][:, 0] == batch["past"][:, -1] + 6).all()
+
+
+@pytest.mark.filterwarnings("ignore::quadrat.QuadratWarning")
+def test_models() -> None:
+    pytest.importorskip("kornia")
+    models = pytest.importorskip("torchgeo.models")
+    # Their ISO weeks. The first is in the last week of the year before, and 2024 is a leap year.
+    weeks = {"20230101": 52, "20230301": 9, "20240301": 9}
+    bands = ["B02", "B03", "B04", "B08", "B8A", "B11", "B12"]
+    for day in weeks:
+        for number, band in enumerate(bands):
+            # Each date and band has its own slope, which a normalised sample still shows.
+            values = 2000 + (10 * list(weeks).index(day) + number + 1) * coordinates(224)[:1]
+            write_raster(Path(f"sentinel2/T33TWM_{day}T100000_{band}.tif"), values)
+    names = run_page(DOCS / "models.md").names
+    centre = [LEFT + 112 * PIXEL], [TOP - 112 * PIXEL]
+    (lon,), (lat,) = rasterio.warp.transform(CRS, "EPSG:4326", *centre)
+
+    prithvi = names["prithvi"]
+    assert prithvi["x"].shape == (2, 6, 3, 224, 224)
+    slopes = prithvi["x"][0, 0, :, 1, 0] - prithvi["x"][0, 0, :, 0, 0]
+    assert_allclose(slopes / slopes[0], [1, 11, 21], rtol=1e-2)
+    assert prithvi["temporal_coords"].tolist() == [[[2023, 0], [2023, 59], [2024, 60]]] * 2
+    assert_allclose(prithvi["location_coords"], [[lat, lon]] * 2, rtol=1e-6)
+    formatted = names["first_batch"](names["HLS"], dates=3, format="terratorch")
+    for name, values in prithvi.items():
+        assert formatted["image" if name == "x" else name].equal(values)
+
+    def circle(*angles: float) -> list[float]:
+        return [part(angle) for angle in angles for part in (np.sin, np.cos)]
+
+    data = q.Dataset(image=q.Image("sentinel2/*_B04.tif", pattern=r"_(?<date>\d{8}T\d{6})_"))
+    batch = next(iter(q.torch.Loader(q.GridSampler(data, 224), 3, metadata=True)))
+    wanted = [circle(2 * np.pi * week / 52, 2 * np.pi * 10 / 24) for week in weeks.values()]
+    assert_allclose(names["for_clay"](batch)["time"], wanted, atol=1e-6)
+    clay = names["clay"]
+    assert_allclose(clay["latlon"], [circle(*np.radians([lat, lon]))] * 2, atol=1e-6)
+    assert_allclose(clay["waves"], [0.49, 0.56, 0.665, 0.842])
+    assert clay["gsd"] == PIXEL
+
+    assert_allclose(names["dofa"]["wavelengths"], [0.665, 0.56, 0.49, 1.61])
+    dofa = models.DOFA(embed_dim=16, depth=1, num_heads=1, num_classes=5)
+    assert dofa(**names["dofa"]).shape == (2, 5)
 
 
 def test_labels() -> None:
@@ -160,7 +234,9 @@ def test_volumes() -> None:
     runpy.run_path(f"{ROOT}/examples/microscopy.py")["make_data"](Path())
     Path("scans").mkdir()
     runpy.run_path(f"{ROOT}/examples/mri.py")["make_data"](Path("scans"))
-    assert run_page(DOCS / "volumes.md").names["kspace"].dtype == np.complex64
+    names = run_page(DOCS / "volumes.md").names
+    assert names["kspace"].dtype == np.complex64
+    assert names["undersampled"][..., ::2].any() and not names["undersampled"][..., 1::2].any()
     assert np.load("chips/image/000015.npy").shape == (1, 16, 16, 16)
     assert Path("slices.png").exists()
 
