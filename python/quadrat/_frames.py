@@ -3,13 +3,14 @@
 import hashlib
 import io
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from .errors import ConfigError
+from .errors import ConfigError, Error
 
 # Stands for the folder in settings, as each process has its own.
 _FOLDER = "/quadrat-frames/"
@@ -59,4 +60,9 @@ def frames_as_files(settings: str, frames: Mapping[str, bytes]) -> Iterator[str]
             file = Path(folder, path.removeprefix(_FOLDER))
             file.parent.mkdir()
             file.write_bytes(content)
-        yield settings.replace(f'"{_FOLDER}', json.dumps(f"{folder}/")[:-1])
+        try:
+            yield settings.replace(f'"{_FOLDER}', json.dumps(f"{folder}/")[:-1])
+        except Error as error:
+            temporary = rf"{re.escape(folder)}/\w+/(\w+)\.\w+"
+            error.args = (re.sub(temporary, r"the \1", str(error)),)
+            raise

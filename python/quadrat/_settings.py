@@ -34,10 +34,10 @@ def plain(value: Any) -> Any:
         return os.fsdecode(value)
     if isinstance(value, Mapping):
         return {str(plain(key)): plain(item) for key, item in value.items()}
-    if hasattr(value, "isoformat"):
-        return value.isoformat()
     if isinstance(value, timedelta):
         return f"{value.total_seconds():.0f}s"
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
     if getattr(getattr(value, "dtype", None), "kind", None) == "M" and not value.shape:
         return str(value)
     if hasattr(value, "tolist"):

@@ -80,7 +80,7 @@ def test_a_kill_loses_no_finished_job(source, image, alone, tmp_path):
     with pytest.raises(q.Error):
         q.Dataset(image=q.Image(store))
     markers = {path: path.stat().st_mtime_ns for path in store.glob("data/jobs/0/[0-9]*.json")}
-    assert len(markers) == 4
+    assert len(markers) == 5
     q.torch.predict(model, image, store, job_size=64, **SETTINGS)
     assert markers == {path: path.stat().st_mtime_ns for path in markers}
     xr.testing.assert_equal(opened(store), alone)

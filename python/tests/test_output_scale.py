@@ -88,7 +88,7 @@ def test_a_resampled_scan_gets_its_own_grid_back(tmp_path):
     affine[:3, 3] = 10, -20, 5
     ramp = np.tensordot([1, 2, 5], np.indices(shape), 1).astype(np.float32)
     nibabel.save(nibabel.Nifti1Image(ramp, affine), tmp_path / "scan.nii")
-    data = q.Dataset(image=q.Image(tmp_path / "scan.nii", resampling="bilinear"), resolution=0.5)
+    data = q.Dataset(image=q.Image(tmp_path / "scan.nii", resampling="bilinear"), resolution="0.5mm")
     (path,) = q.torch.predict(
         torch.clone, data, tmp_path / "out/map.nii.gz", size=32, overlap=8, source_grid=True
     )

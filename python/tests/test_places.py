@@ -232,3 +232,69 @@ def test_mt_hood_reads_as_rasterio_does(scenes_folder):
     window = q.Dataset(dem=q.Image(dem), fuel=q.Mask(fuel)).read(bounds)
     assert_allclose(window["dem"], read(dem)[:, 300:340, 500:570])
     assert_array_equal(window["fuel"], read(fuel)[0, 300:340, 500:570])
+
+
+def test_a_place_across_the_edge_of_a_global_grid_is_not_the_other_side_of_the_earth():
+    longitudes = np.tile(np.arange(360, dtype="f4"), (180, 1))
+    data = q.Dataset(a=q.Image(longitudes, transform=(1, 0, 0, 0, -1, 90), crs="EPSG:4326"))
+    assert data.read((-12, 0, -10, 1))["a"].ravel().tolist() == [348, 349]
+    with pytest.raises(q.DataError, match="runs past the data"):
+        data.read((-10, 35, 30, 60))
+    with pytest.raises(q.DataError, match="runs past the data"):
+        q.ListSampler(data, [(-2, 0, 2, 1)], 4)
+
+
+@pytest.mark.parametrize("alone", [False, True])
+def test_a_point_gets_the_pixel_under_it_on_every_grid(tmp_path, alone):
+    random = np.random.default_rng(1)
+    grids = {"a": (10, 0), "b": (10, 3), "c": (4, 1), "d": (60, 0)}
+    layers = {}
+    for name, (side, shift) in grids.items():
+        place = rasterio.Affine(side, 0, LEFT - shift, 0, -side, TOP + shift)
+        path = write_raster(tmp_path / f"{name}.tif", random.random((1, 99, 99), "f4"), transform=place)
+        layers[name] = q.Image(path, resolution="native" if name == "d" and alone else None)
+    places = (random.random((60, 2)) * (370, -370) + (LEFT + 10, TOP - 10)).tolist()
+    found = samples(q.ListSampler(q.Dataset(**layers), places, 1), alone=alone)
+    for name in grids:
+        with rasterio.open(tmp_path / f"{name}.tif") as file:
+            assert [it[name].item() for it in found] == [it.item() for it in file.sample(places)]
+
+
+def test_bounds_are_read_beside_a_layer_at_its_own_resolution(grid, tmp_path):
+    coarse = coordinates(40)
+    path = write_raster(tmp_path / "a.tif", coarse, transform=rasterio.Affine(60, 0, LEFT, 0, -60, TOP))
+    data = q.Dataset(a=q.Image(coordinates(240), transform=(10, 0, LEFT, 0, -10, TOP), crs=CRS),
+                     b=q.Image(path, resolution="native"))
+    window = data.read((LEFT + 60, TOP - 120, LEFT + 180, TOP))
+    assert window["a"].shape == (2, 12, 12)
+    assert_array_equal(window["b"], coarse[:, :2, 1:3])
+
+    split = q.split.grid_cells(data, [0.5, 0.5], cell_size="54px", seed=1)
+    places = [point(*pixel) for pixel in np.random.default_rng(0).integers(20, 220, (600, 2))]
+    for settings in ({"size": 24, "pad": True}, {"size": 6}):
+        train, test = (
+            {it["meta"].id for it in samples(q.ListSampler(split[part], places, **settings))}
+            for part in split
+        )
+        assert not train & test
+        assert len(train | test) > 400
+
+
+def test_a_dated_place_is_in_one_part_of_a_split_by_time(series):
+    data = q.Dataset(image=series.image(composite="median"))
+    split = q.split.time(data, {"train": "..2020-02-29", "test": "2020-03-01.."})
+    places = plots([(9, 9)] * 3, day=["2020-02-20", "2020-02-29", "2020-03-02"])
+    found = [samples(q.ListSampler(split[it], places, 4, date_field="day", within="20d")) for it in split]
+    assert [[it["meta"].id for it in part] for part in found] == [[0, 1], [2]]
+
+
+def test_ids_come_back_as_they_were_typed(grid, tmp_path):
+    ids, (x, y) = ["1.1", "1.10", "12E3"], point(5, 5)
+    (tmp_path / "a.csv").write_text("plot,x,y\n" + "".join(f"{it},{x},{y}\n" for it in ids))
+    sampler = q.ListSampler(grid, tmp_path / "a.csv", 1, id_field="plot", assume_crs=CRS)
+    assert [it["meta"].id for it in samples(sampler)] == ids
+
+
+def test_padding_keeps_a_point_in_the_last_pixel(grid):
+    (sample,) = samples(q.ListSampler(grid, [shapely.Point(point(255, 511))], 4, pad=True))
+    assert sample["image"][:, 2, 2].tolist() == [255, 511]

@@ -271,6 +271,7 @@ def test_a_preset_knows_its_wavelengths(tmp_path):
     data = q.Dataset(s2=q.Image(tmp_path, preset="sentinel2-l2a"))
     (sample,) = samples(q.GridSampler(data, 8), metadata=True)
     assert_allclose(sample["s2_wavelengths"], [0.665, 0.865])
+    assert sample["s2_date"].ravel().tolist() == [2023, 1, 1, 1, 10]
 
 
 @pytest.mark.parametrize(
@@ -290,3 +291,49 @@ def test_a_preset_knows_its_wavelengths(tmp_path):
 def test_what_nothing_can_meet_fails_at_the_start(optical, radar, first, second, cause):
     with pytest.raises(q.Error, match=cause):
         q.Dataset(a=optical.image(**first), b=radar.image(**second))
+
+
+def days(dates, **settings):
+    """A layer whose values are its dates, in days."""
+    dates = np.array(dates, "datetime64[h]")
+    values = np.broadcast_to(dates.astype("f4")[:, None, None] / 24, (len(dates), 8, 8))
+    return q.Image(values, times=dates, transform=(10, 0, 0, 0, -10, 0), crs="EPSG:32633", **settings)
+
+
+def as_date(values):
+    return str(np.datetime64(int(values.max()), "D"))
+
+
+def test_the_day_of_an_image_does_not_narrow_a_composite_beside_it():
+    first, others = days(every(20, 3)), every(5, 20, "2020-01-06")
+    for settings, expected in [
+        ({}, ["2020-04-10"] * 3),
+        ({"period": "1month"}, ["2020-01-31", "2020-01-31", "2020-02-25"]),
+        ({"within": "7d"}, ["2020-01-11", "2020-01-31", "2020-02-20"]),
+    ]:
+        data = q.Dataset(a=first, b=days(others, composite="max", **settings))
+        assert [as_date(it["b"]) for it in samples(q.GridSampler(data, 8))] == expected
+    monthly = q.Dataset(a=days(others, period="1month", composite="max"))
+    assert as_date(monthly.read((0, -10, 10, 0), time="2020-01-07")["a"]) == "2020-01-31"
+
+
+def test_the_image_before_is_never_the_image_after():
+    dates = every(16, 3)
+    data = q.Dataset(after=days(dates), before=days(dates, time_offset="-16d", within="20d"))
+    found = samples(q.GridSampler(data, 8))
+    assert [(it["after"] - it["before"]).max() for it in found] == [16, 16]
+
+
+def test_one_extra_step_hides_no_gap():
+    dates = [*every(1, 20), np.datetime64("2020-01-24T12"), *every(1, 20, "2020-06-01")]
+    data = q.Dataset(now=days(dates), later=days(dates, steps=[1]))
+    assert max((it["later"] - it["now"]).max() for it in samples(q.GridSampler(data, 8))) == 1
+
+
+@pytest.mark.parametrize(
+    ("times", "expected"),
+    [([2019, 2020], ["2019", "2020"]), ([20190105, "20190107"], ["2019-01-05", "2019-01-07"])],
+)
+def test_times_of_an_array_may_be_numbers(times, expected):
+    data = q.Dataset(a=q.Image(np.ones((2, 8, 8)), times=times))
+    assert [it["meta"].time for it in samples(q.GridSampler(data, 8))] == expected

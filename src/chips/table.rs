@@ -57,6 +57,10 @@ impl Loader {
                 None => format!("{}_{}", layer.name, band + 1),
             }));
         }
+        if let Some(twice) = (1..header.len()).find(|&at| header[..at].contains(&header[at])) {
+            let name = &header[twice];
+            bail!(Config, "the table would have two columns `{name}`; leave it out of `columns`");
+        }
         dataset.keep_inputs_from([path])?;
         let output = Output::file(path, force)?;
         let failed = |cause| output.failed(cause);

@@ -14,6 +14,9 @@ pub(super) fn geojson(name: &str) -> Result<PathBuf, String> {
 }
 
 pub(super) fn csv(name: &str) -> Result<PathBuf, String> {
+    if name == "-" {
+        return Err("it is not printed; name a file".into());
+    }
     unless(name, &[&VECTORS[1..], &["geojson", "json", "xlsx"]].concat(), "csv")
 }
 

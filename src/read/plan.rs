@@ -8,8 +8,11 @@ use super::places::ToSource;
 use super::warp::{self, Tile};
 use crate::dataset::{Asset, BandGroup, Kind, Opened, Resampling, Source, Translation, View};
 use crate::error::Result;
-use crate::geometry::{Copies, Grid, Region, Window, aligned_copies, repeated};
+use crate::geometry::{Affine, Copies, Grid, Region, Window, X, Y, aligned_copies, repeated};
 use crate::storage::Address;
+
+/// The side of the pixel that stands for a point, in those of its scene.
+const POINT_SIZE: f64 = 1e-3;
 
 /// A window of a raster layer at one date.
 pub(crate) struct Mosaic {
@@ -130,10 +133,42 @@ impl Mosaic {
         window: &Window,
         assets: &[&Asset],
     ) -> Result<Self> {
+        Self::resampled_by(view.dataset.layers()[layer].resampling, view, layer, window, assets)
+    }
+
+    /// Whether a point would not get the pixel under it from each of its files.
+    pub(crate) fn misses_points(&self, view: View) -> bool {
+        let asked = view.dataset.layers()[self.layer].options.resampling;
+        let mut sources = self.assets.iter().flat_map(|asset| &asset.sources);
+        asked.is_none_or(|method| method == Resampling::Nearest)
+            && sources.any(|source| matches!(source.route, Route::Warped { .. }))
+    }
+
+    /// Plans a window of one pixel that takes each file's value at a point in it.
+    pub(crate) fn at_point(
+        view: View,
+        layer: usize,
+        (window, point): (&Window, [f32; 2]),
+        assets: &[&Asset],
+    ) -> Result<Self> {
+        let corner = [window.start[X] as f64, window.start[Y] as f64];
+        let to_point = Affine::translation([0, 1].map(|at| corner[at] + f64::from(point[at])))
+            .after(&Affine::scaling([POINT_SIZE; 2]))
+            .after(&Affine::translation(corner.map(|at| -at - 0.5)));
+        let grid = &Grid { affine: view.grid.affine.after(&to_point), ..view.grid.clone() };
+        Self::resampled_by(Resampling::Nearest, View { grid, ..view }, layer, window, assets)
+    }
+
+    fn resampled_by(
+        method: Resampling,
+        view: View,
+        layer: usize,
+        window: &Window,
+        assets: &[&Asset],
+    ) -> Result<Self> {
         let View { dataset, grid, .. } = view;
         let format = dataset.formats()?[layer];
         let open = &dataset.layers()[layer];
-        let method = open.resampling;
         let mut mosaic = Self {
             layer,
             window: *window,

@@ -105,7 +105,11 @@ impl SampleReads {
         let own =
             deformed.map(|it| ToSource::own_grid(grid, &window, assets, it.deformation.has_depth));
         let Some((grid, to_source, window)) = own.transpose()?.flatten() else {
-            return Mosaic::new(view, layer, &window, assets);
+            let mosaic = Mosaic::new(view, layer, &window, assets)?;
+            return match self.windows.point.filter(|_| mosaic.misses_points(view)) {
+                Some(point) => Mosaic::at_point(view, layer, (&window, point), assets),
+                None => Ok(mosaic),
+            };
         };
         let view = View { grid: &grid, extent: &window, ..view };
         Ok(Mosaic { to_source, ..Mosaic::new(view, layer, &window, assets)? })

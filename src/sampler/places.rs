@@ -17,6 +17,8 @@ pub(crate) struct Places {
     pub(super) times: Vec<Option<Period>>,
     /// The size of each row's window. Empty if all have one size.
     pub(super) sizes: Vec<Index>,
+    /// Where each row lies in its pixel. Empty unless the windows are single pixels.
+    pub(super) points: Vec<[f32; 2]>,
 }
 
 impl Places {

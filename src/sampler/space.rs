@@ -135,7 +135,13 @@ impl SampleSpace {
         let mut windows =
             self.dataset.sample_windows(placement, resized.as_ref().unwrap_or(&self.shape))?;
         windows.keep_to(places.times.get(row).copied().flatten());
+        windows.point = self.point(position);
         Ok(windows)
+    }
+
+    /// Where in its pixel a sample lies, if it is a point of a list.
+    pub(crate) fn point(&self, position: Position) -> Option<[f32; 2]> {
+        self.place(position).and_then(|(places, row)| places.points.get(row).copied())
     }
 
     /// The list that a sample's place is in, and its row there.

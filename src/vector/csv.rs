@@ -24,13 +24,14 @@ enum Columns {
 }
 
 /// In order of preference.
-const GEOMETRY_COLUMNS: [(Columns, &[&str]); 6] = [
+const GEOMETRY_COLUMNS: [(Columns, &[&str]); 7] = [
     (Columns::Box, &["xmin", "ymin", "xmax", "ymax"]),
     (Columns::Wkt, &["wkt"]),
     (Columns::Wkt, &["geometry"]),
     (Columns::Point, &["x", "y"]),
     (Columns::LonLat, &["lon", "lat"]),
     (Columns::LonLat, &["longitude", "latitude"]),
+    (Columns::Box, &["minx", "miny", "maxx", "maxy"]),
 ];
 const IMAGE_COLUMNS: [&str; 3] = ["image_path", "image", "file"];
 
@@ -65,7 +66,11 @@ pub(super) fn read(
             text.len() > 1 && text.starts_with('0') && text.bytes().all(|it| it.is_ascii_digit())
         };
         let column = table.require(name)?;
-        Ok((column, table.is_numeric(column) && !table.rows().any(|row| is_code(row.text(column)))))
+        // Nor is an id such as `1.10`, which must come back as it was typed.
+        let is_whole = |text: &str| text.parse::<i64>().is_ok_and(|it| it.to_string() == text);
+        let is_text =
+            |text| is_code(text) || (query.id == Some(name) && !text.is_empty() && !is_whole(text));
+        Ok((column, table.is_numeric(column) && !table.rows().any(|row| is_text(row.text(column)))))
     });
     let kept: Vec<(usize, bool)> = kept.collect::<Result<_>>()?;
 

@@ -18,6 +18,8 @@ pub(crate) struct FeatureQuery<'a> {
     pub purpose: Purpose,
     /// The fields whose cells are kept, if the features are places.
     pub columns: Option<&'a [String]>,
+    /// The one of them that tells places apart.
+    pub id: Option<&'a String>,
 }
 
 /// What the features are for, which matters where an object has both a box and an outline.

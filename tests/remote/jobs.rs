@@ -1,7 +1,9 @@
 //! Jobs that make one map in a bucket.
 #![cfg(feature = "zarr")]
 
-use quadrat::{Config, GridSampler, JobOptions, LoaderOptions, Remote, Result, StitchOptions, WriteOptions};
+use quadrat::{
+    Config, GridSampler, JobOptions, LoaderOptions, Remote, Result, StitchOptions, WriteOptions,
+};
 
 use crate::child::{outcome, start};
 use crate::data::{Data, digest, image, write_scene};
@@ -36,7 +38,8 @@ fn two_ranks_make_one_map_in_a_bucket() {
     let (source, endpoint) = (image(data.file("small.tif"), Remote::new()), server.url(""));
     let rank = |rank, secret| {
         let keys = [("AWS_ACCESS_KEY_ID", KEY_ID), ("AWS_SECRET_ACCESS_KEY", secret)];
-        let own = [("AWS_ENDPOINT_URL", &*endpoint), ("STORE", "s3://open/é m.zarr"), ("SHARE", rank)];
+        let own =
+            [("AWS_ENDPOINT_URL", &*endpoint), ("STORE", "s3://open/é m.zarr"), ("SHARE", rank)];
         outcome(start("jobs", &source, &[&keys[..], &own].concat()))
     };
     let read = |array: &str| {

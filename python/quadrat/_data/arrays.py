@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -117,6 +118,14 @@ def _bands(dataset: Any, settings: dict[str, Any]) -> list[str]:
     """The variables of an xarray dataset, each of which is a band file."""
     rank = max((own.ndim for own in dataset.data_vars.values()), default=0)
     names = [key for key, own in dataset.data_vars.items() if own.ndim == rank]
+    # Others, such as a CRS or the bounds of times, are no maps.
+    plane = set(dataset[names[0]].dims[-2:]) if names else set()
+    static = [key for key, own in dataset.data_vars.items() if key not in names and plane <= set(own.dims)]
+    if static and "bands" not in settings:
+        raise ConfigError(
+            f"the variables {static} have fewer axes than {names}; make them a layer of their own, "
+            "and name the others in `bands`"
+        )
     if "pattern" in settings and settings["pattern"] != _BAND_PATTERN:
         raise ConfigError("an xarray dataset has no file names; remove `pattern`")
     settings["pattern"] = _BAND_PATTERN
@@ -140,7 +149,7 @@ def _of_numpy(
     axes = settings.get("axes") or _axes(values.shape, transform, times, settings)
     coordinates = []
     if times is not None:
-        dates = np.atleast_1d(np.asarray(times, "datetime64[s]"))
+        dates = np.array([_date(time) for time in np.ravel(times)], "datetime64[s]")
         along = ["time"] if "t" in axes else []
         steps = values.shape[axes.index("t")] if along and len(axes) == values.ndim else 1
         if dates.shape != (steps,):
@@ -150,6 +159,21 @@ def _of_numpy(
     settings["axes"] = axes
     dimensions = [_NAMES.get(letter, letter) for letter in axes.lower()]
     return Array(Variable(name, values, dimensions, attributes), coordinates, transform)
+
+
+def _date(time: Any) -> Any:
+    """NumPy would read 2019 as seconds, and 20190105 as seconds or as a year."""
+    import numpy as np
+
+    if isinstance(time, str | int | float | np.number):
+        digits = re.fullmatch(r"(\d{4})(\d\d)(\d\d)", text := str(time))
+        if not (digits or re.match(r"\d{4}(-|$)", text)):
+            raise ConfigError(f"`times` holds {text}, which is no date; write it like 2019-01-05")
+        time = "-".join(digits.groups()) if digits else text
+    try:
+        return np.datetime64(time, "s")
+    except ValueError as cause:
+        raise ConfigError(f"`times` holds {time}, which is no date ({cause}); correct it") from None
 
 
 def _filled(array: Any) -> tuple[Any, dict[str, Any]]:

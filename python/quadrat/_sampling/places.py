@@ -24,7 +24,7 @@ class ListSampler(Sampler):
     Args:
         dataset: A dataset, or a part of a split.
         places: Points, polygons or bounds: a vector file, a CSV file, a GeoDataFrame or a
-            DataFrame; or a list of `(x, y)` or of `(left, bottom, right, top)`.
+            DataFrame; or a list of shapes, of `(x, y)` or of `(left, bottom, right, top)`.
         size: The window around the middle of each place, in pixels or like `"640m"`. Without it,
             a window spans its place.
         id_field: The column that holds each place's id; by default its row, from 0.
@@ -68,6 +68,8 @@ class ListSampler(Sampler):
         seed: int = 0,
     ) -> None:
         time = time_span(time)
+        if isinstance(places, list | tuple):
+            places = [getattr(place, "bounds", place) for place in places]
         settings = given(locals())
         self._frames = take_frames(settings, "places")
         places = plain(settings.pop("places", None))

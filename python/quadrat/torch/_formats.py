@@ -49,6 +49,8 @@ class Formatter:
 
     def __call__(self, batch: Batch) -> Batch:
         batch = dict(batch)
+        if batch["meta"][0].views:
+            raise ConfigError(f"the format `{self.format}` has no place for `views`; drop one")
         images = {name: batch.pop(name) for name in self._of("image") if name in batch}
         if not images and "image" not in batch:
             raise ConfigError("the transform left no image layer; keep its name, or use `image`")
@@ -84,10 +86,13 @@ class Formatter:
         first = next(iter(images))
         images = {name: it.transpose(1, 2) if it.ndim == 5 else it for name, it in images.items()}
         batch = {"filename": rest["meta"]["source"]} | labels
+        batch |= {"label": rest["label"]} if "label" in rest and "label" not in labels else {}
         batch["image"] = images if len(images) > 1 else images[first]
         if "lonlat" in rest:
             dates = rest[f"{first}_date"].reshape(len(rest["lonlat"]), -1, 5)
-            batch["temporal_coords"] = torch.stack([dates[..., 0], dates[..., 3] - 1], -1).float()
+            if dates.any():
+                days = (dates[..., 3] - 1).clamp(min=0)
+                batch["temporal_coords"] = torch.stack([dates[..., 0], days], -1).float()
             batch["location_coords"] = rest["lonlat"].flip(-1).float()
         return batch
 

@@ -16,6 +16,8 @@ pub(crate) struct Asset {
     /// The source whose grid is the asset's.
     pub(in crate::dataset) finest: usize,
     pub time: Option<Period>,
+    /// When it was taken, if `time` is the day. Scenes of one day are one mosaic.
+    pub hour: Option<u8>,
     /// Assets of different rows never meet. A row is one of the manifest's, or a file that has no
     /// place on Earth together with its partners.
     pub row: Option<u32>,

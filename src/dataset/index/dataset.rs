@@ -134,7 +134,7 @@ impl Dataset {
     }
 
     /// Whether any of a period's time is the part's.
-    pub(in crate::dataset) fn meets_time(&self, time: &Period) -> bool {
+    pub(crate) fn meets_time(&self, time: &Period) -> bool {
         self.limits.iter().all(|limit| match &**limit {
             Limit::Time(periods) => periods.iter().any(|period| period.overlaps(time)),
             _ => true,

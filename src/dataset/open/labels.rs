@@ -30,6 +30,7 @@ impl Labels {
                 _ => Purpose::Classes,
             },
             columns: None,
+            id: None,
         });
         let mut files = Vec::new();
         for (done, entry) in entries.iter().enumerate() {

@@ -129,6 +129,7 @@ impl Settings<'_> {
             quality: quality.map(Box::new),
             finest,
             time,
+            hour: entry.hour,
             row: entry.row,
             namesake: None,
         })

@@ -10,7 +10,7 @@ use crate::geometry::Window;
 use crate::parse::interval::Periods;
 use crate::parse::period::Period;
 
-/// A series is regular if this share of its dates follow each other at its shortest distance.
+/// A series is regular if this share of its dates follow each other within its median distance.
 const REGULAR: f64 = 0.75;
 /// Months differ in length by less than this factor.
 const ALIKE: f64 = 1.25;
@@ -187,7 +187,9 @@ fn timeline(layer: &OpenLayer, own: &Asset) -> Result<Timeline> {
     }
     let (times, instants): (Vec<_>, Vec<_>) = instants.into_iter().unzip();
     let distances = Vec::from_iter(instants.windows(2).map(|pair| (pair[1] - pair[0]) as f64));
-    let usual = distances.iter().copied().fold(f64::INFINITY, f64::min) * ALIKE;
+    let mut sorted = distances.clone();
+    sorted.sort_by(f64::total_cmp);
+    let usual = sorted.get(sorted.len().saturating_sub(1) / 2).map_or(0.0, |median| median * ALIKE);
     let mut gaps = Vec::from_iter((1..times.len()).filter(|&at| distances[at - 1] > usual));
     if gaps.len() as f64 > (1.0 - REGULAR) * distances.len() as f64 {
         gaps.clear();

@@ -12,6 +12,9 @@ use crate::geometry::{
 impl Native {
     /// The layer's own pixels in a window of the scene.
     pub(crate) fn shape(&self, sides: Index) -> Index {
+        if sides == [1; 3] {
+            return sides;
+        }
         from_fn(|axis| ((sides[axis] as f64 / self.ratio[axis]).round() as i64).max(1))
     }
 }
@@ -94,6 +97,9 @@ impl Dataset {
             return Ok(Vec::new());
         };
         let (view, window) = windows.layer(self, layer, start);
+        if window.shape() == [1; 3] {
+            return Ok(Vec::new());
+        }
         let assets = view.assets(layer, &window)?;
         let Some(own) = assets.first().map(|it| it.grid()).filter(|it| it.crs == view.grid.crs)
         else {

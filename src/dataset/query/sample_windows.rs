@@ -47,6 +47,8 @@ pub(crate) struct SampleWindows {
     pub time: Option<Period>,
     /// For the layers that keep their resolution, the pixels of the scene that one of theirs spans.
     pub coarseness: Index,
+    /// Where in its one pixel the sample lies, if it is a point.
+    pub point: Option<[f32; 2]>,
 }
 
 impl SampleShape {
@@ -122,7 +124,8 @@ impl SampleShape {
 
 /// Fails unless a window spans whole pixels of a layer that keeps its resolution.
 fn check_native(layer: &str, native: &Native, sides: Index) -> Result<()> {
-    let Some(axis) = (0..3).rfind(|&axis| sides[axis] % native.step[axis] != 0) else {
+    let Some(axis) = (0..3).rfind(|&axis| sides != [1; 3] && sides[axis] % native.step[axis] != 0)
+    else {
         return Ok(());
     };
     let step = native.step[axis];
@@ -213,6 +216,7 @@ impl Dataset {
             is_solo,
             time: view.time,
             coarseness,
+            point: None,
         })
     }
 }

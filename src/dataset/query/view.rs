@@ -2,9 +2,11 @@
 
 use smallvec::SmallVec;
 
-use crate::dataset::index::{Asset, Dataset, LabelFile, Membership, Placement};
+use crate::dataset::index::{Asset, Choice, Dataset, LabelFile, Membership, Placement};
 use crate::error::Result;
 use crate::geometry::{Deformation, Grid, Region, Window};
+use crate::parse::calendar::DAY;
+use crate::parse::interval::Interval;
 use crate::parse::period::Period;
 
 /// The files that belong with a placement, seen on one grid.
@@ -93,6 +95,41 @@ impl<'a> View<'a> {
         Some(self.time?.moved(self.dataset.layers()[layer].options.time_offset))
     }
 
+    /// The time that a layer's files must overlap, if any.
+    fn searched(&self, layer: usize) -> Option<Period> {
+        let (dataset, own) = (self.dataset, self.time?);
+        let open = &dataset.layers()[layer];
+        let (within, offset) = (open.options.within, open.options.time_offset);
+        let wanted = own.moved(offset).widened(within);
+        if !open.has_other_dates() || own == Period::NEVER {
+            return Some(wanted);
+        }
+        let group = dataset.stacks().iter().find(|group| group.layers.contains(&layer));
+        match (group.map(|group| &group.choice), within, offset.map(Interval::sign)) {
+            // A date inside a period stands for all of it.
+            (Some(Choice::Periods(periods, span, _)), None, _) => {
+                let [first, last] = [span.start, span.end - 1].map(|number| periods.get(number));
+                let around = periods.get(periods.number(own.start.clamp(first.start, last.start)));
+                let is_inside = around.start <= own.start && own.end <= around.end;
+                Some(if is_inside { around.moved(offset) } else { wanted })
+            }
+            // The day of one image does not narrow a composite, as a year or a place's dates do.
+            (Some(Choice::Composite), None, None)
+                if !self.is_stepped
+                    && !dataset.primary().is_stack()
+                    && own.end - own.start <= DAY =>
+            {
+                Some(wanted).filter(|_| dataset.scene(self.placement).time.is_none())
+            }
+            // Before is never the same date, nor after.
+            (Some(Choice::Nearest), Some(_), Some(sign @ (-1 | 1))) => Some(match sign {
+                -1 => Period::between(wanted.start, wanted.end.min(own.start)),
+                _ => Period::between(wanted.start.max(own.end), wanted.end),
+            }),
+            _ => Some(wanted),
+        }
+    }
+
     fn is_in_row(&self, row: Option<u32>) -> bool {
         row.zip(self.dataset.asset(self.placement).row).is_none_or(|(a, b)| a == b)
     }
@@ -109,7 +146,7 @@ impl<'a> View<'a> {
         let is_scene = layer == dataset.primary_number() && !open.is_stack();
         let searched = match is_scene && !self.is_stepped {
             true => dataset.scene(self.placement).time,
-            false => self.wanted(layer).map(|time| time.widened(open.options.within)),
+            false => self.searched(layer),
         };
         let keeps_to_part = open.is_stack() || open.options.time_offset.is_some();
         let takes = move |Asset { time, row, .. }: &Asset| {

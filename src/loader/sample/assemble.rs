@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::convert::Conversion;
-use super::excerpts::Excerpt;
+use super::excerpt::Excerpt;
 use super::imaged::Imaged;
 use super::plan::Plan;
 use super::step::{Origin, StepReader};

@@ -12,6 +12,7 @@ use std::sync::{Mutex, OnceLock};
 use indexmap::IndexMap;
 use smallvec::SmallVec;
 
+use super::excerpt::{Excerpt, Want};
 use super::plan::Plan;
 use crate::dataset::{Asset, View};
 use crate::error::{ErrorKind, Result};
@@ -24,27 +25,6 @@ use crate::runtime::{catch_panic, lock};
 
 /// The dates of a tile whose remote blocks are asked for at once.
 const FETCHED_TOGETHER: usize = 16;
-
-/// The values and then the states of each date that a sample reads.
-#[derive(Default)]
-pub(in crate::loader) struct Excerpt {
-    bytes: Vec<u8>,
-    /// Where each date starts.
-    starts: Vec<u32>,
-}
-
-impl Excerpt {
-    /// The most that one takes, with its share of the tables, for so many bytes in so many dates.
-    pub(in crate::loader) fn bytes(bytes: usize, dates: usize) -> usize {
-        bytes + dates * (size_of::<u32>() + size_of::<Want>()) + 256
-    }
-
-    pub(super) fn copy(&self, date: usize, values: &mut [u8], states: Option<&mut [u8]>) {
-        let (own, rest) = self.bytes[self.starts[date] as usize..].split_at(values.len());
-        values.copy_from_slice(own);
-        states.into_iter().for_each(|states| states.copy_from_slice(&rest[..states.len()]));
-    }
-}
 
 /// A run of one rank's samples. Whichever thread first needs a tile reads it for all.
 pub(in crate::loader) struct Excerpts {
@@ -64,6 +44,7 @@ struct Layout {
 
 struct Sample {
     position: Index,
+    point: Option<[f32; 2]>,
     tiles: SmallVec<[u32; 2]>,
     excerpt: Mutex<Excerpt>,
 }
@@ -83,9 +64,6 @@ struct Date {
     assets: SmallVec<[u32; 4]>,
     step: Option<Period>,
 }
-
-/// A sample, and where a date goes in its excerpt.
-type Want = (u32, u32);
 
 impl Excerpts {
     pub(in crate::loader) fn new(numbers: Range<u64>, shard: Shard, epoch: u64) -> Self {
@@ -141,7 +119,12 @@ impl Excerpts {
                 number
             });
             let (tiles, excerpt) = (own.collect(), Mutex::default());
-            samples.push(Sample { position: position.start, tiles, excerpt });
+            samples.push(Sample {
+                position: position.start,
+                point: space.point(position),
+                tiles,
+                excerpt,
+            });
         }
         let tile = |((placement, window), samples)| {
             let (is_taken, outcome) = Default::default();
@@ -202,12 +185,15 @@ impl Excerpts {
         let window_of = |layer: usize, want: &Want| {
             windows.layers[layer].shifted(layout.samples[want.0 as usize].position)
         };
-        let plan = |(Date { layer, assets, step }, wants): &(Date, Vec<Want>)| {
-            let all = wants.iter().map(|want| window_of(*layer, want).intersection(&tile.window));
-            let hull = all.filter(|part| !part.is_empty()).reduce(|a, b| a.hull(&b));
+        let files = |Date { layer, assets, step }: &Date| {
             let view = View { time: step.or(view.time), is_stepped: step.is_some(), ..view };
             let all = dataset.layers()[*layer].assets();
-            let assets = Vec::from_iter(assets.iter().map(|&number| &all[number as usize]));
+            (view, Vec::from_iter(assets.iter().map(|&number| &all[number as usize])))
+        };
+        let plan = |(date @ Date { layer, .. }, wants): &(Date, Vec<Want>)| {
+            let all = wants.iter().map(|want| window_of(*layer, want).intersection(&tile.window));
+            let hull = all.filter(|part| !part.is_empty()).reduce(|a, b| a.hull(&b));
+            let (view, assets) = files(date);
             hull.map(|hull| Mosaic::new(view, *layer, &hull, &assets)).transpose()
         };
         // Where a block lies in one tile and has one date, nothing is gained by keeping it.
@@ -236,14 +222,27 @@ impl Excerpts {
             let hint = PrefetchHint::new(reader.resources(), all(), !dates.iter().all(is_passing));
             let _fetches = Fetches::start(reader.resources(), all(), fetch_bytes);
             reader.serve(Some(&hint));
-            for ((Date { layer, .. }, wants), mosaic) in dates.iter().zip(&mosaics) {
+            for ((date @ Date { layer, .. }, wants), mosaic) in dates.iter().zip(&mosaics) {
                 let Some(mosaic) = mosaic else { continue };
                 let size = dataset.formats()?[*layer].data_type.size();
-                let (values, states) = reader.mosaic(dataset, mosaic)?;
+                let mut hand_out = |mosaic: &Mosaic, wants: &[Want]| {
+                    let (values, states) = reader.mosaic(dataset, mosaic)?;
+                    for want in wants {
+                        let excerpt = &mut lock(&layout.samples[want.0 as usize].excerpt);
+                        let out = &mut excerpt.bytes[want.1 as usize..];
+                        cut((values, states, &mosaic.window), size, out, &window_of(*layer, want));
+                    }
+                    Result::<()>::Ok(())
+                };
+                if layout.samples[0].point.is_none() || !mosaic.misses_points(view) {
+                    hand_out(mosaic, wants)?;
+                    continue;
+                }
+                let (view, assets) = files(date);
                 for want in wants {
-                    let excerpt = &mut lock(&layout.samples[want.0 as usize].excerpt);
-                    let out = &mut excerpt.bytes[want.1 as usize..];
-                    cut((values, states, &mosaic.window), size, out, &window_of(*layer, want));
+                    let point = layout.samples[want.0 as usize].point.unwrap_or([0.5; 2]);
+                    let pixel = (&window_of(*layer, want), point);
+                    hand_out(&Mosaic::at_point(view, *layer, pixel, &assets)?, &[*want])?;
                 }
             }
         }

@@ -35,7 +35,18 @@ pub(super) fn fill(
         Fact::Days => {
             times().map(|time| time.map_or(f64::NAN, |it| it.start as f64 / DAY as f64)).collect()
         }
-        Fact::Date => times().flat_map(date).map(|number| number as f64).collect(),
+        Fact::Date => {
+            let assets = reads.steps_of(layer).iter().map(|step| step.asset);
+            let hours = times().zip(assets).map(|(time, asset)| {
+                let asset = &dataset.layers()[layer].assets()[asset? as usize];
+                asset.hour.filter(|_| asset.time == time)
+            });
+            times()
+                .zip(hours)
+                .flat_map(|(time, hour)| date(time, hour))
+                .map(|it| it as f64)
+                .collect()
+        }
         Fact::PixelSize => {
             let measured = view.grid.ground_steps(centre, [[1.0, 0.0], [0.0, 1.0]])?;
             let nominal = view.grid.pixel_size(centre);
@@ -70,9 +81,10 @@ pub(super) fn fill(
 }
 
 /// Its year, month, day, day of the year and hour; all 0 if there is none.
-fn date(time: Option<Period>) -> [i64; 5] {
+fn date(time: Option<Period>, hour: Option<u8>) -> [i64; 5] {
     let Some(Period { start, .. }) = time else { return [0; 5] };
     let number = start.div_euclid(DAY);
     let [year, month, day] = Gregorian.date(number);
-    [year, month, day, number - Gregorian.day([year, 1, 1]) + 1, start.rem_euclid(DAY) / 3600]
+    let hour = hour.map_or(start.rem_euclid(DAY) / 3600, i64::from);
+    [year, month, day, number - Gregorian.day([year, 1, 1]) + 1, hour]
 }

@@ -3,6 +3,7 @@
 mod assemble;
 mod boxes;
 mod convert;
+mod excerpt;
 mod excerpts;
 mod facts;
 pub(super) mod fields;
@@ -15,7 +16,8 @@ mod visibility;
 
 pub(super) use assemble::{Extras, Worker};
 pub(super) use convert::Conversion;
-pub(super) use excerpts::{Excerpt, Excerpts};
+pub(super) use excerpt::Excerpt;
+pub(super) use excerpts::Excerpts;
 pub(super) use plan::Plan;
 pub(super) use sizes::Bookkeeping;
 pub(super) use spare::Spare;

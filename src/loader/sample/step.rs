@@ -1,6 +1,6 @@
 //! Reads one step of a layer: a date, a composite of several, or vectors.
 
-use super::excerpts::Excerpt;
+use super::excerpt::Excerpt;
 use crate::dataset::Resampling;
 use crate::error::Result;
 use crate::loader::Job;

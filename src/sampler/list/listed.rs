@@ -126,6 +126,7 @@ impl Request<'_> {
             crs: crs.as_ref(),
             encoding: self.encoding.map(text::encoding).transpose()?,
             columns: Some(fields),
+            id: self.fields[0],
             ..FeatureQuery::default()
         };
         let features = Features::read(&address, &query)?;

@@ -31,6 +31,8 @@ pub(super) struct Found {
     pub size: Index,
     /// What its stacks may show.
     pub time: Option<Period>,
+    /// Where its middle lies in its pixel.
+    pub point: [f32; 2],
 }
 
 /// The placements that a dataset has on each piece of ground: one for each date, ascending.
@@ -91,6 +93,8 @@ pub(super) struct Locator<'a> {
     /// Whether each window is as large as its place.
     follows_places: bool,
     within: Option<Interval>,
+    /// Whether the dates are the places' own, and not one for all.
+    has_own_dates: bool,
 }
 
 impl<'a> Locator<'a> {
@@ -98,7 +102,7 @@ impl<'a> Locator<'a> {
         [part, whole]: [&'a Dataset; 2],
         features: &'a Features,
         (shape, follows_places): (&'a SampleShape, bool),
-        within: Option<Interval>,
+        (within, has_own_dates): (Option<Interval>, bool),
     ) -> Self {
         Self {
             part: Dated::new(part),
@@ -107,6 +111,7 @@ impl<'a> Locator<'a> {
             shape,
             follows_places,
             within,
+            has_own_dates,
         }
     }
 
@@ -131,6 +136,12 @@ impl<'a> Locator<'a> {
                 }
                 Err(_) => candidates.clear(),
             }
+        }
+        // Its stacks may have dates in two parts, but its label must not be in both.
+        let instant = |date: Period| date.start.midpoint(date.end - 1);
+        let own = date.filter(|_| self.has_own_dates && dataset.primary().is_stack()).map(instant);
+        if own.is_some_and(|at| !dataset.meets_time(&Period::between(at, at + 1))) {
+            candidates.clear();
         }
         let miss = match self.first_fitting(&self.part, &candidates, feature, time)? {
             Ok(found) => return Ok(Ok(found)),
@@ -183,14 +194,17 @@ impl<'a> Locator<'a> {
         let placement = &dataset.placements()[number as usize];
         let scene = dataset.scene(placement);
         let is_pixel = !self.follows_places && self.shape.anchor() == [1; 3];
-        let mut points: Vec<Point> = match is_pixel {
-            true => vec![self.features.centre(feature)],
-            false => self.features.points(feature).collect(),
-        };
+        let mut points: Vec<Point> = vec![self.features.centre(feature)];
+        points.extend(self.features.points(feature).take_while(|_| !is_pixel));
         points.iter_mut().for_each(|[x, y]| (*x, *y) = (*x + scene.shift[0], *y + scene.shift[1]));
         let projection = Projection::new(self.features.grid(), &scene.grid);
-        projection.near(Bounds::of_window(&placement.window).centre()).apply(&mut points)?;
-        let bounds = Bounds::around(points)
+        let (middle, outline) = points.split_at_mut(1);
+        projection.near(Bounds::of_window(&placement.window).centre()).apply(middle)?;
+        // A place across the edge of a global grid stays in one piece.
+        if !outline.is_empty() {
+            projection.near(middle[0]).apply(outline)?;
+        }
+        let bounds = Bounds::around(points.into_iter().skip(usize::from(!is_pixel)))
             .filter(|it| it.corners().as_flattened().iter().all(|at| at.abs() < 1e12));
         let Some(bounds) = bounds else { return Ok(Err(Miss::Outside)) };
 
@@ -218,12 +232,25 @@ impl<'a> Locator<'a> {
         let fits = |windows: &SampleWindows, start| {
             Ok(!dataset.positions(windows, &Window::new(start, [1; 3]))?.is_empty())
         };
-        for start in in_step.into_iter().chain([start]) {
+        let point = [x, y].map(|at| ((at + 1e-7).rem_euclid(1.0) as f32).clamp(1e-3, 0.999));
+        let middle = [start[0], (y + 1e-7).floor() as i64, (x + 1e-7).floor() as i64];
+        // Of an even window's two middle pixels, the one that must have data is then the place's.
+        let centred = std::array::from_fn(|axis| middle[axis] - sides[axis] / 2);
+        let last = (self.shape.needs_only_centre && centred != start).then_some(centred);
+        let starts = Vec::from_iter(in_step.into_iter().chain([start]).chain(last));
+        for &start in &starts {
             if fits(&windows, start)? {
-                return Ok(Ok(Found { placement: number, start, size, time }));
+                return Ok(Ok(Found { placement: number, start, size, time, point }));
+            }
+            // The whole dataset chooses among them, or two parts could each take one.
+            let pixel = Window::new(start, [1; 3]);
+            if starts.len() > 1 && !self.whole.dataset.positions(&windows, &pixel)?.is_empty() {
+                return Ok(Err(match fits(&dataset.pixel_windows(placement)?, middle)? {
+                    true => Miss::DoesNotFit,
+                    false => Miss::Outside,
+                }));
             }
         }
-        let middle = [start[0], y.floor() as i64, x.floor() as i64];
         let is_on_data = fits(&dataset.pixel_windows(placement)?, middle)?;
         // A window may start on one file of a mosaic and have its middle on another.
         let scene_placements = dataset.repeats_near(&scene.grid, &Window::new(start, [1; 3]))?;
@@ -235,7 +262,7 @@ impl<'a> Locator<'a> {
                 dataset.sample_windows(placement, resized.as_ref().unwrap_or(self.shape))?;
             windows.keep_to(time);
             if fits(&windows, start)? {
-                return Ok(Ok(Found { placement: other, start, size, time }));
+                return Ok(Ok(Found { placement: other, start, size, time, point }));
             }
         }
         Ok(Err(match is_on_data {

@@ -176,9 +176,15 @@ impl ListSampler {
         if !dates.is_empty() {
             places.times = found.iter().map(|it| it.ok()?.time).collect();
         }
+        // A `resolution` asks for the pixels of its grid.
+        if space.shape.layers.iter().all(|it| *it == [1; 3])
+            && dataset.config().resolution.is_empty()
+        {
+            places.points = found.iter().map(|it| it.map_or([0.5; 2], |it| it.point)).collect();
+        }
         let mut digest = Digest::new();
         let mut times = Vec::with_capacity(found.len());
-        for Found { placement, start, size, time } in kept() {
+        for Found { placement, start, size, time, .. } in kept() {
             digest.add(format_args!(
                 "{placement} {start:?} {size:?} {:?}",
                 time.map(|it| [it.start, it.end])
@@ -252,7 +258,12 @@ impl ListSampler {
     fn locate(&self, space: &SampleSpace, listed: &Listed) -> Result<Vec<Result<Found, Miss>>> {
         let Listed { features, rows, dates, .. } = listed;
         let (whole, shape) = (space.dataset.whole(), (&space.shape, self.size.is_none()));
-        let locator = Locator::new([&space.dataset, &whole], features, shape, self.within);
+        let locator = Locator::new(
+            [&space.dataset, &whole],
+            features,
+            shape,
+            (self.within, self.date_field.is_some()),
+        );
         let find = |row: usize| match (rows[row], dates.get(row)) {
             (None, _) => Ok(Err(Miss::NoGeometry)),
             (_, Some(None)) => Ok(Err(Miss::NoDate)),

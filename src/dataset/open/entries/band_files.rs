@@ -12,6 +12,7 @@ use crate::parse::period::Period;
 pub(super) struct Scene {
     pub sensor: Option<Sensor>,
     pub time: Option<Period>,
+    pub hour: Option<u8>,
     pub files: Vec<BandFile>,
 }
 
@@ -93,6 +94,7 @@ pub(super) fn choose(layer: &Layer, wanted: &[String], scenes: &[Scene]) -> Resu
             files: bands.iter().map(|band| pick(scene, band)).collect::<Result<_>>()?,
             quality: quality_band.map(|band| pick(scene, band)).transpose()?,
             time: scene.time,
+            hour: scene.hour,
             row: None,
         })
     };

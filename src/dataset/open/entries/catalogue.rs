@@ -55,11 +55,11 @@ impl Entries {
         let keys = items[0].assets[..chosen].iter().map(|asset| asset.key.clone());
         let band_names = if chosen > 1 { keys.collect() } else { Vec::new() };
         let entry = |item: Item| {
-            let time = time(&item)?;
+            let (time, hour) = (time(&item)?, hour(&item));
             let mut files: Vec<Listed> = item.assets.into_iter().map(listed).collect();
             let quality = files.split_off(chosen).pop();
             files[0].bands.clone_from(&layer.bands);
-            Ok(Entry { files, quality, time, row: None })
+            Ok(Entry { files, quality, time, hour, row: None })
         };
         let entries = items.into_iter().map(entry).collect::<Result<_>>()?;
         Ok(Self { entries, band_names, quality: layer.quality.clone() })
@@ -89,9 +89,14 @@ fn time(item: &Item) -> Result<Option<Period>> {
     Ok(Some(start.days_until(end)))
 }
 
+fn hour(item: &Item) -> Option<u8> {
+    let start = Period::parse(item.start.as_deref()?).ok()?.start;
+    Some((start.rem_euclid(DAY) / 3600) as u8)
+}
+
 /// An item's files, each under the code that its product has for it.
 fn scene(preset: Preset, pattern: &Regex, mut item: Item) -> Result<Scene> {
-    let time = time(&item)?;
+    let (time, hour) = (time(&item)?, hour(&item));
     item.assets.sort_by_cached_key(|asset| (is_jpeg_2000(asset), asset.key.clone()));
     let sensor = match preset {
         Preset::LandsatC2 => {
@@ -121,7 +126,7 @@ fn scene(preset: Preset, pattern: &Regex, mut item: Item) -> Result<Scene> {
         }
         BandFile { code, key, listed }
     };
-    Ok(Scene { sensor, time, files: item.assets.into_iter().map(file).collect() })
+    Ok(Scene { sensor, time, hour, files: item.assets.into_iter().map(file).collect() })
 }
 
 fn is_jpeg_2000(asset: &Asset) -> bool {

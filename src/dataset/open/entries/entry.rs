@@ -15,6 +15,7 @@ pub(in crate::dataset::open) struct Entry {
     pub files: Vec<Listed>,
     pub quality: Option<Listed>,
     pub time: Option<Period>,
+    pub hour: Option<u8>,
     pub row: Option<u32>,
 }
 
@@ -38,6 +39,7 @@ impl Entry {
             files: vec![file(layer.bands.clone())],
             quality: quality.map(|band| file(vec![band])),
             time: None,
+            hour: None,
             row: None,
         }
     }

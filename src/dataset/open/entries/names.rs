@@ -83,6 +83,7 @@ impl Entries {
         }
         let entry = |(name, file): (Name, Found)| Entry {
             time: name.time,
+            hour: name.hour,
             ..Entry::single(layer, file.address, file.version)
         };
         Ok(Self::of_single_files(layer, matched.into_iter().map(entry).collect()))
@@ -110,13 +111,13 @@ fn unpacked(opening: &mut Opening, files: Vec<Found>) -> Result<Vec<Found>> {
 fn scenes(storage: &Storage, layer: &Layer, files: Vec<(Name, Found)>) -> Result<Vec<Scene>> {
     let mut scenes: IndexMap<_, Scene> = IndexMap::new();
     let mut products = Products::new(storage);
-    for (Name { scene, band: code, time }, Found { address, version, .. }) in files {
+    for (Name { scene, band: code, time, hour }, Found { address, version, .. }) in files {
         let scene = scenes.entry((scene, time)).or_insert_with(|| {
             let sensor = layer.preset.and_then(|preset| match preset {
                 Preset::LandsatC2 => Sensor::of_landsat(&address.to_string()),
                 Preset::Sentinel2L2a => Some(Sensor::Msi),
             });
-            Scene { sensor, time, files: Vec::new() }
+            Scene { sensor, time, hour, files: Vec::new() }
         });
         match scene.files.iter().find(|file| file.code == code) {
             None => {}
@@ -190,6 +191,7 @@ struct Name {
     scene: String,
     band: String,
     time: Option<Period>,
+    hour: Option<u8>,
 }
 
 impl Name {
@@ -202,6 +204,10 @@ impl Name {
             Some(format) => Period::parse_as(date.as_str(), format),
             None => Period::parse(date.as_str()),
         });
+        // As in `20230101T100000`.
+        let after = groups.name("date").and_then(|date| subject[date.end()..].strip_prefix('T'));
+        let clock = after.and_then(|after| after.get(..6)?.parse::<u32>().ok());
+        let hour = clock.map(|clock| (clock / 10_000) as u8).filter(|&hour| hour < 24);
         let (band, span) = groups
             .name("band")
             .map_or((String::new(), 0..0), |band| (band.as_str().to_uppercase(), band.range()));
@@ -218,6 +224,6 @@ impl Name {
                 folder + &subject
             }
         };
-        Ok(Some(Self { scene, band, time: date.transpose()? }))
+        Ok(Some(Self { scene, band, time: date.transpose()?, hour }))
     }
 }
