@@ -9,6 +9,7 @@ mod cells;
 mod crs;
 mod deformation;
 mod footprint;
+pub(crate) mod geojson;
 mod grid;
 mod mesh;
 pub(crate) mod overlay;
@@ -35,6 +36,7 @@ pub(crate) use mesh::{LATTICE, SMALLEST_LOST};
 use mesh::{Patch, Search};
 pub(crate) use point::{
     CURVE_TOLERANCE, PIXEL_TOLERANCE, Point, Ring, between, crossing, distance, edges, encloses,
+    signed_area,
 };
 use projection::Probe;
 pub(crate) use projection::Projection;

@@ -34,3 +34,10 @@ pub(crate) fn crossing([a, b]: [Point; 2], y: f64) -> Option<f64> {
 pub(crate) fn encloses(sides: impl Iterator<Item = [Point; 2]>, [x, y]: Point) -> bool {
     sides.filter(|&side| crossing(side, y).is_some_and(|at| at > x)).count() % 2 == 1
 }
+
+/// The area inside a ring, open or closed. It is positive if the ring runs anticlockwise.
+pub(crate) fn signed_area(ring: &[Point]) -> f64 {
+    let Some(&[x, y]) = ring.first() else { return 0.0 };
+    let turn = |(a, b): (&Point, &Point)| (a[0] - x) * (b[1] - y) - (b[0] - x) * (a[1] - y);
+    ring.iter().zip(&ring[1..]).map(turn).sum::<f64>() / 2.0
+}

@@ -11,8 +11,7 @@ pub(super) use write::write;
 
 use super::record::{Rules, SplitBy};
 use crate::dataset::ClassTables;
-use crate::error::Result;
-use crate::geometry::{Crs, Grid, Index};
+use crate::geometry::{Crs, Index};
 
 const VERSION: u64 = 3;
 
@@ -47,12 +46,4 @@ struct Properties {
     /// The buffer again, for programs that keep only the features. They may turn it into text.
     buffer_m: Option<Value>,
     buffer_px: Option<Value>,
-}
-
-/// The grid of the file's geometry: degrees, or the frame's own plane if that is not on Earth.
-fn degrees(frame: &Grid) -> Result<Grid> {
-    Ok(Grid::of_crs(match &frame.crs {
-        Some(crs) if crs.is_on_earth() => Some(Crs::lon_lat()?),
-        other => other.clone(),
-    }))
 }

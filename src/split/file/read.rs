@@ -9,9 +9,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::{Member, Properties, VERSION, degrees};
+use super::{Member, Properties, VERSION};
 use crate::dataset::{ClassTables, Dataset};
 use crate::error::{Result, bail, error};
+use crate::geometry::geojson::degrees;
 use crate::geometry::{Affine, Bounds, Depth, Grid, Index, Point, Projection, Ring, Window};
 use crate::parse::{json, stored, text};
 use crate::split::file_ground::FileGround;

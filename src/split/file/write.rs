@@ -4,10 +4,10 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use super::{Member, Properties, VERSION, degrees};
+use super::{Member, Properties, VERSION};
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
-use crate::geometry::{Bounds, Grid, Projection, Ring, Window, edges};
+use crate::geometry::{Bounds, Grid, Projection, Ring, Window, geojson};
 use crate::split::lengths;
 use crate::split::methods::files;
 use crate::split::record::{AssignedFile, Assignments, FileKey, Record};
@@ -36,7 +36,7 @@ pub(crate) fn write(
     write!(out, "{{\"type\":\"FeatureCollection\",\n\"quadrat\":{member},\n\"features\":[")
         .map_err(failed)?;
     let plane = frame.plane();
-    let degrees = degrees(frame)?;
+    let degrees = geojson::degrees(frame)?;
     let in_pixels = buffer / lengths::coarsest_pixel(dataset);
     let mut separator = "\n";
     let mut add = |part: usize, own: Properties, geometry: Value, exact: Option<(&str, Value)>| {
@@ -104,30 +104,8 @@ fn geometry(grid: &Grid, rings: &[Ring], size: Option<f64>, degrees: &Grid) -> R
     let own = Bounds::around(rings.iter().flatten().copied());
     let size = size.or(own.map(|own| own.mapped(&grid.affine).longest_side())).unwrap_or(0.0);
     let tolerance = size * grid.unit() / degrees.unit() / 2000.0;
-    let finish = |(number, ring): (usize, Ring)| {
-        let mut ring: Ring = ring.iter().map(|at| at.map(|at| (at * 1e9).round() / 1e9)).collect();
-        let origin = ring[0];
-        let turn: f64 = edges(&ring)
-            .map(|[a, b]| {
-                (a[0] - origin[0]) * (b[1] - origin[1]) - (b[0] - origin[0]) * (a[1] - origin[1])
-            })
-            .sum();
-        if (turn > 0.0) != (number == 0) {
-            ring.reverse();
-        }
-        ring.push(ring[0]);
-        // Rounding can leave nothing of what reached just beyond 180°.
-        (turn != 0.0).then_some(ring)
-    };
     let polygons = Projection::new(grid, degrees).polygon(rings, tolerance, Some(-180.0))?;
-    let polygons: Vec<Vec<Ring>> = polygons
-        .into_iter()
-        .map(|rings| {
-            rings.into_iter().filter(|it| !it.is_empty()).enumerate().filter_map(finish).collect()
-        })
-        .filter(|rings: &Vec<Ring>| !rings.is_empty())
-        .collect();
-    Ok(match &polygons[..] {
+    Ok(match &geojson::finished(polygons)[..] {
         [] => Value::Null,
         [one] => json!({ "type": "Polygon", "coordinates": one }),
         several => json!({ "type": "MultiPolygon", "coordinates": several }),

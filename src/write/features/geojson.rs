@@ -1,0 +1,140 @@
+//! GeoJSON as RFC 7946 has it: in longitude and latitude, whatever the CRS of the points.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use geo::BooleanOps;
+use serde_json::{json, to_writer};
+
+use super::field::FieldValue;
+use super::polygon::Polygon;
+use super::sink::{Failure, Schema, Sink};
+use crate::geometry::{Bounds, Grid, Point, Projection, Ring, between, distance, edges, geojson};
+
+/// Longer edges get more points. One of this many metres bends by about 5 mm in degrees.
+const LONGEST_EDGE: f64 = 500.0;
+/// No edge gets more points than one that goes round the Earth.
+const MAX_PIECES: f64 = 1e5;
+
+pub(super) struct GeoJson {
+    out: BufWriter<File>,
+    plane: Grid,
+    degrees: Grid,
+    /// The names of the fields, as JSON.
+    keys: Vec<String>,
+    separator: &'static str,
+}
+
+impl GeoJson {
+    pub(super) fn create(path: &Path, schema: &Schema) -> Result<Box<dyn Sink>, Failure> {
+        let mut out = BufWriter::with_capacity(1 << 18, File::create(path)?);
+        let name = json!(schema.name);
+        write!(out, "{{\"type\":\"FeatureCollection\",\"name\":{name},\"features\":[")?;
+        let plane = Grid::of_crs(schema.crs.cloned());
+        let keys = schema.fields.iter().map(|field| json!(field.name).to_string()).collect();
+        Ok(Box::new(Self { out, degrees: geojson::degrees(&plane)?, plane, keys, separator: "\n" }))
+    }
+
+    /// The open rings of a polygon in degrees: several polygons if it crosses 180°.
+    fn in_degrees(&self, polygon: &Polygon) -> Result<Vec<Vec<Ring>>, Failure> {
+        let projection = Projection::new(&self.plane, &self.degrees);
+        let longest = match projection.is_affine() {
+            true => f64::INFINITY,
+            false => LONGEST_EDGE / self.plane.unit(),
+        };
+        let own = || polygon.rings().map(|ring| divided(ring, longest));
+        let mut rings = Vec::from_iter(own());
+        rings.iter_mut().try_for_each(|ring| projection.apply(ring))?;
+        if rings.iter().flatten().any(|point| point[0].is_nan()) {
+            return Ok(Vec::new());
+        }
+        let jumps = |ring: &Ring| edges(ring).any(|[a, b]| (a[0] - b[0]).abs() > 180.0);
+        let is_whole = rings[0].iter().all(|point| point[0].abs() <= 180.0)
+            && (projection.is_affine() || !rings.iter().any(jumps));
+        if is_whole || self.degrees.wrap().is_none() {
+            return Ok(vec![rings]);
+        }
+        let unbroken = own().map(|ring| projection.ring(&ring, f64::INFINITY));
+        Ok(cut_at_180(unbroken.collect::<Result<_, _>>()?))
+    }
+}
+
+/// A closed ring as an open one with no longer edges. Neighbours get the same points along an edge
+/// that they share.
+fn divided(ring: &[Point], longest: f64) -> Ring {
+    let mut points = Ring::with_capacity(ring.len());
+    for (&a, &b) in ring.iter().zip(&ring[1..]) {
+        let pieces = (distance(a, b) / longest).ceil().min(MAX_PIECES) as usize;
+        points.push(a);
+        points.extend((1..pieces).map(|piece| match a < b {
+            true => between(a, b, piece as f64 / pieces as f64),
+            false => between(b, a, (pieces - piece) as f64 / pieces as f64),
+        }));
+    }
+    points
+}
+
+/// What lies between -180° and 180° of a polygon whose rings each run on past them.
+fn cut_at_180(rings: Vec<Ring>) -> Vec<Vec<Ring>> {
+    let shape = |ring: Ring| geo::Polygon::new(ring.into(), Vec::new());
+    let copies = |rings: &[Ring]| {
+        let turns = rings.iter().flat_map(|ring| {
+            let [west, east] = Bounds::around(ring.iter().copied())
+                .map_or([0.0; 2], |bounds| [bounds.min[0], bounds.max[0]]);
+            let turns =
+                ((-180.0 - east) / 360.0).ceil() as i64..=((180.0 - west) / 360.0).floor() as i64;
+            turns.map(|turn| ring.iter().map(|&[x, y]| [x + 360.0 * turn as f64, y]).collect())
+        });
+        geo::MultiPolygon::from_iter(turns.map(shape))
+    };
+    let world = shape(Bounds { min: [-180.0, -90.0], max: [180.0, 90.0] }.corners().into());
+    let pieces = copies(&rings[..1]).difference(&copies(&rings[1..])).intersection(&world);
+    let open = |ring: &geo::LineString| Ring::from_iter(ring.0[1..].iter().map(|at| [at.x, at.y]));
+    let rings = |piece: &geo::Polygon| {
+        [piece.exterior()].into_iter().chain(piece.interiors()).map(open).collect()
+    };
+    pieces.iter().map(rings).collect()
+}
+
+impl Sink for GeoJson {
+    fn add(&mut self, polygon: &Polygon, values: &[FieldValue]) -> Result<(), Failure> {
+        let polygons = geojson::finished(self.in_degrees(polygon)?);
+        let out = &mut self.out;
+        let separator = std::mem::replace(&mut self.separator, ",\n");
+        write!(out, "{separator}{{\"type\":\"Feature\",\"properties\":{{")?;
+        for (place, (key, value)) in self.keys.iter().zip(values).enumerate() {
+            write!(out, "{}{key}:", if place == 0 { "" } else { "," })?;
+            match value {
+                FieldValue::Integer(value) => to_writer(&mut *out, value)?,
+                FieldValue::Real(value) => to_writer(&mut *out, value)?,
+                FieldValue::Text(value) => to_writer(&mut *out, value)?,
+                _ => out.write_all(b"null")?,
+            }
+        }
+        match &polygons[..] {
+            [] => {
+                let [x, y] = polygon.points[0];
+                return Err(format!(
+                    "the polygon at ({x}, {y}) has no outline in degrees, which GeoJSON needs; \
+                     check the CRS, or write a .gpkg"
+                )
+                .into());
+            }
+            [one] => {
+                out.write_all(b"},\"geometry\":{\"type\":\"Polygon\",\"coordinates\":")?;
+                to_writer(&mut *out, one)?;
+            }
+            several => {
+                out.write_all(b"},\"geometry\":{\"type\":\"MultiPolygon\",\"coordinates\":")?;
+                to_writer(&mut *out, several)?;
+            }
+        }
+        Ok(out.write_all(b"}}")?)
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<(), Failure> {
+        self.out.write_all(b"\n]}\n")?;
+        Ok(self.out.flush()?)
+    }
+}

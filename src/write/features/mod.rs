@@ -1,0 +1,13 @@
+//! Layers of polygons of any length, written in fixed memory as GeoPackage, GeoParquet, FlatGeobuf
+//! or GeoJSON.
+
+mod field;
+mod geojson;
+mod geoparquet;
+mod ogr;
+mod polygon;
+mod sink;
+mod writer;
+
+pub(crate) use field::{Field, FieldKind, FieldValue};
+pub(crate) use writer::{FeatureFormat, FeatureWriter};
