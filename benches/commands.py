@@ -26,7 +26,7 @@ class MeasurementError(Exception):
 
 
 def run_command(command: Sequence[Word]) -> tuple[str, Figures]:
-    """Its standard output, and `seconds`, `memory_mib` (peak resident) and `bytes_written`."""
+    """Its standard output, `seconds`, `cpu_seconds`, `memory_mib` (peak) and `bytes_written`."""
     words, this = list(map(str, command)), psutil.Process()
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         # Linux adds a child's counts to its parent's when it is waited for.
@@ -44,6 +44,7 @@ def run_command(command: Sequence[Word]) -> tuple[str, Figures]:
         process.returncode = os.waitstatus_to_exitcode(status)
         figures = {
             "seconds": time.perf_counter() - started,
+            "cpu_seconds": usage.ru_utime + usage.ru_stime,
             # This is at least our own peak, so the driver imports nothing large.
             "memory_mib": usage.ru_maxrss / 1024,
             "bytes_written": this.io_counters().write_chars - written - output.tell(),

@@ -29,6 +29,7 @@ from suites import (
     gpu,
     growth,
     memory,
+    polygons,
     pooled,
     remote,
     scale,
@@ -51,6 +52,7 @@ SUITES = {
     "remote": remote.run,
     "volumes": volumes.run,
     "write": write.run,
+    "polygons": polygons.run,
     "pooled": pooled.run,
 }
 RESULTS = BENCH_DIR / "results"

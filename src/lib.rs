@@ -9,6 +9,7 @@
 //! | Choose windows | [`RandomSampler`], [`GridSampler`], [`ListSampler`], your own [`WindowSource`] | a [`Sampler`] |
 //! | Read them | [`LoaderOptions`], [`Budget`] | a [`Loader`] of [`Batch`]es |
 //! | Score a predicted map | [`Evaluate`] | an [`Evaluation`] |
+//! | Turn it into polygons | [`Polygonize`] | a vector file |
 //!
 //! ```
 //! use quadrat::{Bytes, Config, Layer, LoaderOptions, RandomSampler, Splitter};
@@ -43,6 +44,7 @@ mod loader;
 mod output;
 mod parse;
 mod picture;
+mod polygons;
 mod read;
 mod runtime;
 mod sampler;
@@ -74,6 +76,7 @@ pub use loader::{
 pub use ndarray;
 pub use num_complex;
 pub use parse::interval::Interval;
+pub use polygons::{Area, MapHolds, Polygonize, Polygonized};
 pub use runtime::{Bytes, Progress, cores, watch};
 pub use sampler::{
     Align, Draw, Elastic, GridSampler, ListSampler, Order, Position, RandomSampler, SampleSpace,

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from job import BENCH_DIR, FINISHED
-from workloads import climate, crowds, rasters, series, volumes
+from workloads import climate, cover, crowds, rasters, series, volumes
 
 WORKLOADS: dict[str, Callable[[Path], None]] = {
     "strips": partial(rasters.write_rasters, rasters.strips(height=3000)),
@@ -20,6 +20,7 @@ WORKLOADS: dict[str, Callable[[Path], None]] = {
     "files-10000": partial(crowds.write_tiny_files, 100, 100),
     "files-100000": partial(crowds.write_tiny_files, 400, 250),
     "polygons": crowds.write_polygons,
+    "cover": cover.write_cover,
     "dates": crowds.write_dates,
     "rows": crowds.write_rows,
     "overlaps": crowds.write_overlaps,

@@ -37,6 +37,7 @@ from ._types import Batch, Sample, Transform
 from ._writing.convert import Converted, convert
 from ._writing.jobs import Jobs
 from ._writing.options import WriteOptions
+from ._writing.polygons import Polygonized, polygonize
 from ._writing.stitch import Stitched, stitch
 from ._writing.stitcher import Stitcher
 from ._writing.writer import Writer
@@ -62,6 +63,7 @@ __all__ = [
     "DataError", "Dataset", "Elastic", "Error", "Evaluation", "GridSampler", "Image", "Instances",
     "Intensity", "Lag", "Layer", "LayerStats", "LayerSummary", "ListSampler", "Loader", "Mask",
     "Jobs", "Meta",
+    "Meta", "Polygonized", "polygonize",
     "NotFoundError", "PartSummary", "QuadratWarning", "Quality", "RandomSampler", "ReadError",
     "Remote", "Sample", "Sampler", "Score", "Split", "SplitSummary", "Stac", "Stats", "Stitched",
     "Stitcher", "Suggestion", "Summary", "Target", "Transform", "TransformError", "Variogram",

@@ -92,6 +92,7 @@ STRUCTS = {
         only_python="sampler output memory threads force",
     ),
     "JobOptions": Struct([q.Jobs], no_keyword="stitch", only_python="sampler output"),
+    "Polygonize": Struct([q.polygonize], "polygonize", no_flag="source path remote"),
     "Convert": Struct(
         [q.convert], "convert", no_flag="input remote write", only_python="memory threads force"
     ),
@@ -110,6 +111,7 @@ OTHER_FLAGS = {
     "bench": f"{SAMPLING_FLAGS} batch_size seconds json",
     "evaluate": "split part map force json",
     "stitch": "output crs pattern json",
+    "polygonize": "output sign_in json",
     "convert": "sign_in json",
 }
 

@@ -10,6 +10,7 @@ mod evaluate;
 mod extract;
 mod failure;
 mod info;
+mod polygonize;
 mod sample;
 mod sampling;
 mod split;
@@ -55,6 +56,7 @@ enum Command {
     Audit(audit::Audit),
     Bench(bench::Bench),
     Stitch(stitch::Stitch),
+    Polygonize(polygonize::Polygonize),
     Evaluate(evaluate::Evaluate),
     Convert(convert::Convert),
     Doctor(doctor::Doctor),
@@ -90,6 +92,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Audit(audit) => audit.run(),
         Command::Bench(bench) => bench.run(),
         Command::Stitch(stitch) => stitch.run(),
+        Command::Polygonize(polygonize) => polygonize.run(),
         Command::Evaluate(evaluate) => evaluate.run(),
         Command::Convert(convert) => convert.run(),
         Command::Doctor(doctor) => doctor.run(),

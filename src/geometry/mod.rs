@@ -35,8 +35,8 @@ pub(crate) use grid::{Depth, Grid};
 pub(crate) use mesh::{LATTICE, SMALLEST_LOST};
 use mesh::{Patch, Search};
 pub(crate) use point::{
-    CURVE_TOLERANCE, PIXEL_TOLERANCE, Point, Ring, between, crossing, distance, edges, encloses,
-    signed_area,
+    CURVE_TOLERANCE, PIXEL_TOLERANCE, Point, Ring, between, crossing, distance, divided, edges,
+    encloses, signed_area,
 };
 use projection::Probe;
 pub(crate) use projection::Projection;

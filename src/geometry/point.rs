@@ -41,3 +41,22 @@ pub(crate) fn signed_area(ring: &[Point]) -> f64 {
     let turn = |(a, b): (&Point, &Point)| (a[0] - x) * (b[1] - y) - (b[0] - x) * (a[1] - y);
     ring.iter().zip(&ring[1..]).map(turn).sum::<f64>() / 2.0
 }
+
+/// A ring with enough points to keep its course in another CRS. A unit of it has `metres`.
+/// Neighbours get the same points along an edge that they share.
+pub(crate) fn divided(ring: &[Point], metres: f64) -> Ring {
+    /// An edge of this many metres bends by about 5 mm.
+    const LONGEST: f64 = 500.0;
+    /// Enough for an edge that goes round the Earth.
+    const MAX_PIECES: f64 = 1e5;
+    let mut points = Ring::with_capacity(ring.len());
+    for [a, b] in edges(ring) {
+        let pieces = (distance(a, b) * metres / LONGEST).ceil().min(MAX_PIECES) as usize;
+        points.push(a);
+        points.extend((1..pieces).map(|piece| match a < b {
+            true => between(a, b, piece as f64 / pieces as f64),
+            false => between(b, a, (pieces - piece) as f64 / pieces as f64),
+        }));
+    }
+    points
+}

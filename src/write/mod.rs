@@ -7,7 +7,6 @@ mod blocks;
 mod cog;
 mod contents;
 mod convert;
-#[allow(dead_code, unused_imports)]
 pub(crate) mod features;
 mod nifti;
 mod options;

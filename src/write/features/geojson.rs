@@ -10,12 +10,7 @@ use serde_json::{json, to_writer};
 use super::field::FieldValue;
 use super::polygon::Polygon;
 use super::sink::{Failure, Schema, Sink};
-use crate::geometry::{Bounds, Grid, Point, Projection, Ring, between, distance, edges, geojson};
-
-/// Longer edges get more points. One of this many metres bends by about 5 mm in degrees.
-const LONGEST_EDGE: f64 = 500.0;
-/// No edge gets more points than one that goes round the Earth.
-const MAX_PIECES: f64 = 1e5;
+use crate::geometry::{Bounds, Grid, Projection, Ring, divided, edges, geojson};
 
 pub(super) struct GeoJson {
     out: BufWriter<File>,
@@ -39,11 +34,12 @@ impl GeoJson {
     /// The open rings of a polygon in degrees: several polygons if it crosses 180°.
     fn in_degrees(&self, polygon: &Polygon) -> Result<Vec<Vec<Ring>>, Failure> {
         let projection = Projection::new(&self.plane, &self.degrees);
-        let longest = match projection.is_affine() {
-            true => f64::INFINITY,
-            false => LONGEST_EDGE / self.plane.unit(),
+        let own = || {
+            polygon.rings().map(|ring| &ring[1..]).map(|ring| match projection.is_affine() {
+                true => ring.to_vec(),
+                false => divided(ring, self.plane.unit()),
+            })
         };
-        let own = || polygon.rings().map(|ring| divided(ring, longest));
         let mut rings = Vec::from_iter(own());
         rings.iter_mut().try_for_each(|ring| projection.apply(ring))?;
         if rings.iter().flatten().any(|point| point[0].is_nan()) {
@@ -58,21 +54,6 @@ impl GeoJson {
         let unbroken = own().map(|ring| projection.ring(&ring, f64::INFINITY));
         Ok(cut_at_180(unbroken.collect::<Result<_, _>>()?))
     }
-}
-
-/// A closed ring as an open one with no longer edges. Neighbours get the same points along an edge
-/// that they share.
-fn divided(ring: &[Point], longest: f64) -> Ring {
-    let mut points = Ring::with_capacity(ring.len());
-    for (&a, &b) in ring.iter().zip(&ring[1..]) {
-        let pieces = (distance(a, b) / longest).ceil().min(MAX_PIECES) as usize;
-        points.push(a);
-        points.extend((1..pieces).map(|piece| match a < b {
-            true => between(a, b, piece as f64 / pieces as f64),
-            false => between(b, a, (pieces - piece) as f64 / pieces as f64),
-        }));
-    }
-    points
 }
 
 /// What lies between -180° and 180° of a polygon whose rings each run on past them.

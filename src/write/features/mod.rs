@@ -2,9 +2,10 @@
 //! or GeoJSON.
 
 mod field;
+mod flatgeobuf;
 mod geojson;
+mod geopackage;
 mod geoparquet;
-mod ogr;
 mod polygon;
 mod sink;
 mod writer;

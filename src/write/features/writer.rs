@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use super::field::{Field, FieldValue};
+use super::flatgeobuf::FlatGeobuf;
 use super::geojson::GeoJson;
+use super::geopackage::GeoPackage;
 use super::geoparquet::GeoParquet;
-use super::ogr::Ogr;
 use super::polygon::Polygon;
 use super::sink::{Schema, Sink};
 use crate::error::{Result, bail, error};
@@ -36,6 +37,15 @@ impl FeatureFormat {
                 path.display()
             ),
         })
+    }
+
+    /// The memory that each point of a polygon takes while it is added.
+    pub(crate) fn point_bytes(self) -> usize {
+        match self {
+            Self::GeoPackage | Self::FlatGeobuf => 20,
+            Self::GeoParquet => 96,
+            Self::GeoJson => 80,
+        }
     }
 }
 
@@ -73,8 +83,8 @@ impl FeatureWriter {
         let sink: Result<Box<dyn Sink>, _> = match format {
             FeatureFormat::GeoParquet => GeoParquet::create(&output.path(), &schema),
             FeatureFormat::GeoJson => GeoJson::create(&output.path(), &schema),
-            FeatureFormat::GeoPackage => Ogr::geopackage(&output, &schema),
-            FeatureFormat::FlatGeobuf => Ogr::flatgeobuf(&output, &schema),
+            FeatureFormat::GeoPackage => GeoPackage::create(&output, &schema),
+            FeatureFormat::FlatGeobuf => FlatGeobuf::create(&output.path(), &schema),
         };
         let sink = sink.map_err(|cause| output.failed(cause))?;
         Ok(Self { sink, output, fields: fields.into(), polygon: Polygon::default(), count: 0 })
