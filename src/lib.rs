@@ -63,7 +63,10 @@ pub use dataset::{
     Outside, Overlap, Pair, Preset, Quality, Resampling, Resolution, Summary,
 };
 pub use error::{Error, ErrorKind, Result, redact};
-pub use evaluate::{ClassScores, Evaluate, Evaluation, Holds, Missing, Score};
+pub use evaluate::{
+    ClassScores, Compare, Evaluate, Evaluation, Holds, Missing, ObjectClassScores, ObjectScores,
+    Score,
+};
 #[cfg(all(any(fuzzing, test), feature = "hdf5", feature = "zarr"))]
 pub use format::fuzzing;
 pub use format::{ArraySpec, DataType, Element, MemoryArray, PixelRequest, PixelSource, Values};
@@ -94,6 +97,7 @@ pub use write::{
     Blend, Codec, Convert, Converted, JobOptions, Jobs, Reduction, StitchOptions, Stitched,
     Stitcher, WriteOptions, Writer,
 };
+pub use write::{Detections, ObjectOptions, ObjectStitcher};
 
 /// Compiles the Rust snippets of the manual.
 #[cfg(doctest)]

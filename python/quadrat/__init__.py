@@ -18,7 +18,7 @@ from ._budget import Budget
 from ._core import VERSION
 from ._data.audit import Audit, AuditPair, AuditPart, audit
 from ._data.dataset import Dataset
-from ._data.evaluate import ClassScores, Evaluation, Score, evaluate
+from ._data.evaluate import ClassScores, Evaluation, ObjectClassScores, ObjectScores, Score, evaluate
 from ._data.layers import Boxes, Image, Instances, Layer, Mask, Quality, Target
 from ._data.remote import Remote
 from ._data.split import Split
@@ -36,6 +36,7 @@ from ._sampling.sampler import Sampler
 from ._types import Batch, Sample, Transform
 from ._writing.convert import Converted, convert
 from ._writing.jobs import Jobs
+from ._writing.objects import ObjectStitcher
 from ._writing.options import WriteOptions
 from ._writing.polygons import Polygonized, polygonize
 from ._writing.stitch import Stitched, stitch
@@ -61,13 +62,13 @@ __all__ = [
     "Audit", "AuditPair", "AuditPart", "BandStats", "Batch", "BatchMeta", "Batches", "Boxes",
     "Budget", "BudgetError", "CancelledError", "ClassScores", "ConfigError", "Converted",
     "DataError", "Dataset", "Elastic", "Error", "Evaluation", "GridSampler", "Image", "Instances",
-    "Intensity", "Lag", "Layer", "LayerStats", "LayerSummary", "ListSampler", "Loader", "Mask",
-    "Jobs", "Meta",
-    "Meta", "Polygonized", "polygonize",
-    "NotFoundError", "PartSummary", "QuadratWarning", "Quality", "RandomSampler", "ReadError",
+    "Intensity", "Jobs", "Lag", "Layer", "LayerStats", "LayerSummary", "ListSampler", "Loader",
+    "Mask", "Meta", "NotFoundError", "ObjectClassScores", "ObjectScores", "ObjectStitcher",
+    "PartSummary", "Polygonized", "QuadratWarning", "Quality", "RandomSampler", "ReadError",
     "Remote", "Sample", "Sampler", "Score", "Split", "SplitSummary", "Stac", "Stats", "Stitched",
     "Stitcher", "Suggestion", "Summary", "Target", "Transform", "TransformError", "Variogram",
-    "WriteError", "WriteOptions", "Writer", "audit", "convert", "evaluate", "split", "stitch",
+    "WriteError", "WriteOptions", "Writer", "audit", "convert", "evaluate", "polygonize", "split",
+    "stitch",
 ]  # fmt: skip
 
 if TYPE_CHECKING:

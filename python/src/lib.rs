@@ -10,6 +10,7 @@ mod evaluate;
 mod exit;
 mod json;
 mod loader;
+mod objects;
 mod polygons;
 mod remote;
 mod sampler;
@@ -35,6 +36,8 @@ mod _core {
     use crate::exit::{end_hooks, forget_hooks};
     #[pymodule_export]
     use crate::loader::{Batches, Loader, Stopper};
+    #[pymodule_export]
+    use crate::objects::ObjectStitcher;
     #[pymodule_export]
     use crate::polygons::polygonize;
     #[pymodule_export]

@@ -35,11 +35,11 @@ macro_rules! with_view {
 type Flags<'py> = Option<PyReadonlyArrayDyn<'py, u8>>;
 
 /// The mutex only makes the value `Sync`, as PyO3 already lends it to one caller at a time.
-fn inside<T: Send>(held: &mut Detached<Mutex<T>>) -> quadrat::Result<&mut T> {
+pub(crate) fn inside<T: Send>(held: &mut Detached<Mutex<T>>) -> quadrat::Result<&mut T> {
     Ok(held.get_mut()?.get_mut().unwrap_or_else(PoisonError::into_inner))
 }
 
-fn out_of<T: Send>(held: &mut Detached<Mutex<T>>) -> quadrat::Result<T> {
+pub(crate) fn out_of<T: Send>(held: &mut Detached<Mutex<T>>) -> quadrat::Result<T> {
     Ok(held.take()?.into_inner().unwrap_or_else(PoisonError::into_inner))
 }
 

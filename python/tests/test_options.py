@@ -93,6 +93,7 @@ STRUCTS = {
     ),
     "JobOptions": Struct([q.Jobs], no_keyword="stitch", only_python="sampler output"),
     "Polygonize": Struct([q.polygonize], "polygonize", no_flag="source path remote"),
+    "ObjectOptions": Struct([q.ObjectStitcher], only_python="sampler path"),
     "Convert": Struct(
         [q.convert], "convert", no_flag="input remote write", only_python="memory threads force"
     ),

@@ -12,9 +12,10 @@ const EXAMPLES: &str = "\
 Examples:
   quadrat evaluate --image imagery --mask labels --split split.geojson --part test \\
                    --prediction map.tif --map scores.png
-  quadrat evaluate --config quadrat.toml --labels height --prediction maps --holds values --json";
+  quadrat evaluate --config quadrat.toml --labels height --prediction maps --holds values --json
+  quadrat evaluate --config quadrat.toml --prediction crowns.gpkg --min-score 0.5";
 
-/// Score a predicted map against the labels, with 95% intervals
+/// Score a predicted map or predicted objects against the labels, with 95% intervals
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Evaluate {

@@ -10,10 +10,10 @@ use crate::picture::Map;
 use crate::picture::palette::RAMP;
 
 impl Evaluation {
-    /// A PNG map of each cell's accuracy, or of its RMSE; darker is worse. The cells of a volume
-    /// that lie above each other are scored together.
+    /// A PNG map of each cell's accuracy, RMSE or F1 of objects; darker is worse. The cells of a
+    /// volume that lie above each other are scored together.
     pub fn to_png(&self) -> Result<Vec<u8>> {
-        let has_classes = self.accuracy.is_some();
+        let has_classes = self.rmse.is_none();
         let mut columns = BTreeMap::<[i64; 2], (&Vec<Vec<Ring>>, [f64; 2])>::new();
         for (cell, outline, terms) in &self.cell_map.cells {
             let (_, sums) = columns.entry([cell[Y], cell[X]]).or_insert((outline, [0.0; 2]));
@@ -40,10 +40,16 @@ impl Evaluation {
         if has_classes {
             colours.reverse();
         }
-        let overall =
-            self.overall().map(|(name, score)| format!("{name} {score:.*}", decimals(score.value)));
+        let overall = self
+            .overall()
+            .take(4)
+            .map(|(name, score)| format!("{name} {score:.*}", decimals(score.value)));
         let CellMap { title, noun, plane, .. } = &self.cell_map;
-        let measure = if has_classes { "Accuracy" } else { "RMSE" };
+        let measure = match has_classes {
+            true if self.objects.is_some() => "F1",
+            true => "Accuracy",
+            false => "RMSE",
+        };
         let mut map = Map::new(format!("{measure} of each {noun} of {title}"), plane.crs.as_ref());
         map.subtitle = overall.collect::<Vec<_>>().join(", ");
         map.legend = (0..steps).map(span).collect();

@@ -6,9 +6,12 @@ use std::fmt;
 use serde::Serialize;
 
 use super::interval::{Domain, FEWEST_CELLS, Score, decimals};
+use super::objects::{ObjectPass, ObjectScores};
 use super::pass::Pass;
 use super::totals::Totals;
-use super::{ClassScores, Holds, Missing, values};
+use super::units::Units;
+use super::{ClassScores, Evaluate, Holds, Missing, values};
+use crate::dataset::Dataset;
 use crate::error::{Result, listing};
 use crate::geometry::{Grid, Index, Ring};
 use crate::parse::text::counted;
@@ -19,7 +22,8 @@ const PRINTED_COLUMNS: usize = 12;
 
 /// The scores of a map on a part. It prints as a table.
 ///
-/// A map of classes has no RMSE, MAE or R², and a map of values has only those.
+/// A map of classes has no RMSE, MAE or R², and a map of values has only those. Vectors have
+/// only `objects` and `cells`.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Evaluation {
@@ -44,6 +48,8 @@ pub struct Evaluation {
     pub mae: Option<Score>,
     /// The share of the labels' variance that the map explains.
     pub r2: Option<Score>,
+    /// The scores of a prediction that is vectors.
+    pub objects: Option<ObjectScores>,
     /// What the scores leave out or cannot tell. Show it to the user.
     pub warnings: Vec<String>,
     #[serde(skip)]
@@ -58,8 +64,20 @@ pub(super) struct CellMap {
     /// What a cell is: a cell, a file or a group.
     pub noun: &'static str,
     pub plane: Grid,
-    /// Each cell's polygons, and the sums whose ratio is its accuracy or its mean squared error.
+    /// Each cell's polygons, and the sums whose ratio is its accuracy, mean squared error or F1.
     pub cells: Vec<(Index, Vec<Vec<Ring>>, [f64; 2])>,
+}
+
+impl CellMap {
+    fn new(dataset: &Dataset, units: &Units, terms: &BTreeMap<Index, [f64; 2]>) -> Result<Self> {
+        let outlines = units.outlines(dataset, terms.keys().copied())?;
+        Ok(Self {
+            title: dataset.title(),
+            noun: units.noun,
+            plane: units.cells.grid.plane(),
+            cells: outlines.into_iter().map(|(at, own)| (at, own, terms[&at])).collect(),
+        })
+    }
 }
 
 impl Evaluation {
@@ -72,9 +90,10 @@ impl Evaluation {
             true => counts.hits(),
             false => by_cell.iter().map(|(&cell, errors)| (cell, errors.squares())).collect(),
         };
-        let scores = |&class: &i64| (class, counts.scores(class, pass.labels.name_of(class)));
+        let scores = |&class: &i64| {
+            (class, counts.scores(class, pass.settings.name_of(pass.labels.layer, class)))
+        };
         let is_skipped = pass.settings.missing == Missing::Skip;
-        let outlines = pass.units.outlines(pass.dataset, terms.keys().copied())?;
         let mut evaluation = Self {
             pixels: totals.labelled - if is_skipped { totals.missing } else { 0 },
             missing: totals.missing,
@@ -87,12 +106,8 @@ impl Evaluation {
             mae: (!has_classes).then(|| values::mae(&errors)),
             r2: (!has_classes).then(|| values::r2(&errors)),
             warnings: pass.maps.warnings.clone(),
-            cell_map: CellMap {
-                title: pass.dataset.title(),
-                noun: pass.units.noun,
-                plane: pass.units.cells.grid.plane(),
-                cells: outlines.into_iter().map(|(at, own)| (at, own, terms[&at])).collect(),
-            },
+            objects: None,
+            cell_map: CellMap::new(pass.dataset, &pass.units, &terms)?,
         };
         if totals.missing > 0 {
             let fate = match is_skipped {
@@ -109,6 +124,38 @@ impl Evaluation {
         Ok(evaluation)
     }
 
+    pub(super) fn of_objects(
+        dataset: &Dataset,
+        settings: &Evaluate,
+        pass: &ObjectPass,
+    ) -> Result<Self> {
+        let (tally, mut warnings) = pass.run()?;
+        let terms = tally.f1_terms();
+        let objects =
+            tally.scores((pass.compare, settings.least_iou()), |class| pass.name_of(class));
+        let classes = || objects.classes.iter();
+        let unlabelled = Vec::from_iter(classes().filter(|it| it.1.labelled == 0).map(|it| it.0));
+        let unpredicted = Vec::from_iter(classes().filter(|it| it.1.predicted == 0).map(|it| it.0));
+        warnings.extend(other_numbering("the prediction", &unlabelled, &unpredicted));
+        let mut evaluation = Self {
+            pixels: 0,
+            missing: 0,
+            cells: terms.len(),
+            accuracy: None,
+            mean_iou: None,
+            classes: BTreeMap::new(),
+            confusion: Vec::new(),
+            rmse: None,
+            mae: None,
+            r2: None,
+            objects: Some(objects),
+            warnings,
+            cell_map: CellMap::new(dataset, &pass.units, &terms)?,
+        };
+        evaluation.warnings.extend(evaluation.lack_of_cells());
+        Ok(evaluation)
+    }
+
     /// A map of 0 and 255 against labels of 0 and 1 looks like a poor model.
     fn other_numbering(&self) -> Option<String> {
         let is_predicted = |column: usize| self.confusion.iter().any(|row| row[column] > 0);
@@ -117,14 +164,7 @@ impl Evaluation {
             unlabelled.extend((class.pixels == 0).then_some(number));
             unpredicted.extend((!is_predicted(column)).then_some(number));
         }
-        (!unlabelled.is_empty() && !unpredicted.is_empty()).then(|| {
-            format!(
-                "only the map has class {}, and only the labels have {}; if they number classes \
-                 differently, change the labels with `remap`",
-                listing(&unlabelled, 5),
-                listing(&unpredicted, 5)
-            )
-        })
+        other_numbering("the map", &unlabelled, &unpredicted)
     }
 
     fn lack_of_cells(&self) -> Option<String> {
@@ -157,15 +197,63 @@ impl Evaluation {
             ("MAE", self.mae),
             ("R²", self.r2),
         ];
-        scores.into_iter().filter_map(|(name, score)| Some((name, score?)))
+        let of_objects = self.objects.iter().flat_map(|objects| objects.all.titled());
+        scores.into_iter().filter_map(|(name, score)| Some((name, score?))).chain(of_objects)
     }
 
     fn class_names(&self) -> impl Iterator<Item = String> {
-        self.classes.iter().map(|(number, class)| match &class.name {
-            Some(name) => format!("{number} {name}"),
-            None => number.to_string(),
-        })
+        self.classes.iter().map(|(number, class)| class_title(*number, &class.name))
     }
+
+    fn write_objects(&self, f: &mut fmt::Formatter<'_>, objects: &ObjectScores) -> fmt::Result {
+        let ObjectScores { compare, min_iou, all, classes } = objects;
+        let CellMap { title, noun, .. } = &self.cell_map;
+        let [labelled, cells] =
+            [counted(all.labelled as usize, "object"), counted(self.cells, noun)];
+        writeln!(f, "{labelled} of {title} in {cells}, with 95% intervals")?;
+        write!(
+            f,
+            "{} of {} predicted {compare} match one with an IoU of {min_iou} or more",
+            all.matched, all.predicted
+        )?;
+        for (name, score) in self.overall() {
+            write!(f, "\n{name:9}  {score}")?;
+        }
+        let titles =
+            ["class", "labelled", "predicted"].into_iter().chain(all.titled().map(|it| it.0));
+        let mut rows = vec![Vec::from_iter(titles.map(String::from))];
+        for (number, class) in classes.iter().take(PRINTED_CLASSES) {
+            let counts = [class.labelled, class.predicted].map(|count| count.to_string());
+            // Six intervals would not fit a line.
+            let scores = class.titled().map(|(_, it)| Score { low: None, ..it }.to_string());
+            rows.push(
+                [class_title(*number, &class.name)]
+                    .into_iter()
+                    .chain(counts)
+                    .chain(scores)
+                    .collect(),
+            );
+        }
+        writeln!(f)?;
+        write_table(f, &rows)?;
+        writeln!(f)?;
+        write_other_classes(f, classes.len())
+    }
+}
+
+fn class_title(number: i64, name: &Option<String>) -> String {
+    name.as_ref().map_or(number.to_string(), |name| format!("{number} {name}"))
+}
+
+fn other_numbering(what: &str, unlabelled: &[&i64], unpredicted: &[&i64]) -> Option<String> {
+    (!unlabelled.is_empty() && !unpredicted.is_empty()).then(|| {
+        format!(
+            "only {what} has class {}, and only the labels have {}; if they number classes \
+                 differently, change the labels with `remap`",
+            listing(unlabelled, 5),
+            listing(unpredicted, 5)
+        )
+    })
 }
 
 /// Each row on a new line, with the first column to the left and the others to the right.
@@ -183,6 +271,9 @@ fn write_table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result 
 
 impl fmt::Display for Evaluation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(objects) = &self.objects {
+            return self.write_objects(f, objects);
+        }
         let CellMap { title, noun, .. } = &self.cell_map;
         let cells = counted(self.cells, noun);
         write!(f, "{} pixels of {title} in {cells}, with 95% intervals", self.pixels)?;

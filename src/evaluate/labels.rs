@@ -70,18 +70,6 @@ impl<'a> Labels<'a> {
         layer == self.number || self.images.contains(&layer)
     }
 
-    /// The name that a vector file or the user gave to a class, if no other shares its number.
-    pub(super) fn name_of(&self, class: i64) -> Option<String> {
-        let classes = self.layer.labels()?.classes.iter();
-        let mut names = classes.filter(|(_, own)| self.remapped(*own) == class);
-        let (name, own) = names.next()?;
-        (names.next().is_none() && *name != own.to_string()).then(|| name.clone())
-    }
-
-    fn remapped(&self, class: i64) -> i64 {
-        self.settings.remap.get(&class).copied().unwrap_or(class)
-    }
-
     /// Fills `out` with the label of each pixel, or NaN where it is not scored.
     pub(super) fn read(
         &self,
@@ -100,7 +88,7 @@ impl<'a> Labels<'a> {
         }
         if !self.settings.remap.is_empty() {
             for label in out.iter_mut().filter(|label| is_whole(**label)) {
-                *label = self.remapped(*label as i64) as f64;
+                *label = self.settings.remapped(*label as i64) as f64;
             }
         }
         if let Some(ignored) = self.settings.ignore {

@@ -1,4 +1,4 @@
-//! Scores a predicted map against labels, with intervals from resampling cells.
+//! Scores a predicted map or predicted objects against labels, with intervals from resampling cells.
 
 mod checks;
 mod classes;
@@ -9,6 +9,7 @@ mod evaluation;
 mod interval;
 mod labels;
 mod maps;
+mod objects;
 mod pass;
 mod settings;
 mod totals;
@@ -23,14 +24,19 @@ pub use self::evaluation::Evaluation;
 pub use self::interval::Score;
 use self::labels::Labels;
 use self::maps::Maps;
+pub use self::objects::{ObjectClassScores, ObjectScores};
+use self::objects::{ObjectPass, find_layers};
 use self::pass::Pass;
-pub use self::settings::{Evaluate, Holds, Missing};
+pub use self::settings::{Compare, Evaluate, Holds, Missing};
 use self::units::Units;
 use crate::dataset::Dataset;
 use crate::error::{Result, bail};
+use crate::output::Inputs;
+use crate::storage::Address;
 
 impl Evaluate {
-    /// Scores each labelled pixel of a dataset or a part once, within its budget.
+    /// Scores each labelled pixel of a dataset or a part once, within its budget. If the
+    /// prediction is vectors, it scores each object once, and holds them all in memory.
     pub fn run(&self, dataset: &Dataset) -> Result<Evaluation> {
         self.run_for(dataset, None)
     }
@@ -39,6 +45,17 @@ impl Evaluate {
     pub(crate) fn run_for(&self, dataset: &Dataset, output: Option<&Path>) -> Result<Evaluation> {
         if self.prediction.is_empty() {
             bail!(Config, "`prediction` names no map; give a file, a folder or a glob");
+        }
+        let layers = find_layers(dataset, self)?;
+        self.check(!layers.is_empty())?;
+        if !layers.is_empty() {
+            let inputs = Inputs::new(layers.iter().filter_map(Address::path));
+            output.into_iter().try_for_each(|output| inputs.keep_from(output))?;
+            return Evaluation::of_objects(
+                dataset,
+                self,
+                &ObjectPass::new(dataset, self, &layers)?,
+            );
         }
         let labels = Labels::new(dataset, self)?;
         let maps = Maps::open(dataset, self)?;

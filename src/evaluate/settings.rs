@@ -5,6 +5,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::dataset::OpenLayer;
+use crate::error::{Result, bail};
 use crate::geometry::Length;
 use crate::parse::setting::{self, keywords, options};
 
@@ -34,6 +36,16 @@ keywords! {
     }
 }
 
+keywords! {
+    /// What is compared of a predicted object and a labelled one.
+    Compare {
+        /// The upright boxes around them.
+        Boxes = "boxes",
+        /// The pixels that they cover.
+        Outlines = "outlines",
+    }
+}
+
 options! {
     /// The settings of an [`Evaluation`](crate::Evaluation).
     ///
@@ -48,12 +60,13 @@ options! {
     #[serde(default, deny_unknown_fields)]
     #[cfg_attr(feature = "cli", derive(clap::Args), group(skip))]
     pub struct Evaluate {
-        /// The predicted maps: files, folders, globs or URLs
+        /// The predicted maps, or vector files of objects: files, folders, globs or URLs
         #[serde(deserialize_with = "setting::texts")]
         #[serde(serialize_with = "crate::storage::hide_queries")]
         #[arg(long, value_name = "PATH", num_args = 1.., required = true)]
         prediction: Vec<String>,
-        /// The layer that holds the labels. By default it is the only mask or target.
+        /// The layer that holds the labels. By default it is the only mask or target, or for
+        /// objects the only layer of boxes or instances.
         #[arg(long, value_name = "LAYER")]
         labels: Option<String> => into(String),
         /// What the map holds, where that is in doubt: `classes`, `scores` or `values`.
@@ -87,6 +100,16 @@ options! {
         /// of the part's split, or else the cells that a split would have.
         #[arg(long, value_name = "LENGTH")]
         cell_size: Option<Length> => set(Length),
+        /// What is compared of objects: `boxes` or `outlines`. By default it is boxes if the labels
+        /// or the predictions are boxes.
+        #[arg(long, value_name = "WHAT")]
+        compare: Option<Compare> => set(Compare),
+        /// The IoU from which an object is right, for precision, recall and F1; 0.5 by default.
+        #[arg(long, value_name = "IOU")]
+        min_iou: Option<f64> => set(f64),
+        /// Objects with a lower score do not count for precision, recall and F1.
+        #[arg(long, value_name = "SCORE", allow_negative_numbers = true)]
+        min_score: Option<f64> => set(f64),
     }
 }
 
@@ -109,6 +132,53 @@ impl Evaluate {
     pub fn nodata(mut self, nodata: Option<f64>) -> Self {
         self.nodata = Some(nodata.map_or("none".into(), |value| format!("{value:?}")));
         self
+    }
+}
+
+impl Evaluate {
+    /// Refuses the settings that would have no effect on this kind of prediction.
+    pub(super) fn check(&self, has_objects: bool) -> Result<()> {
+        let of_objects = [
+            ("compare", self.compare.is_some()),
+            ("min_iou", self.min_iou.is_some()),
+            ("min_score", self.min_score.is_some()),
+        ];
+        let of_maps = [
+            ("holds", self.holds.is_some()),
+            ("classes", !self.classes.is_empty()),
+            ("threshold", self.threshold.is_some()),
+            ("missing", self.missing != Missing::Refuse),
+            ("nodata", self.nodata.is_some()),
+            ("date_pattern", self.date_pattern.is_some()),
+        ];
+        let (others, kind) =
+            if has_objects { (&of_maps[..], "objects") } else { (&of_objects[..], "a map") };
+        if let Some((name, _)) = others.iter().find(|(_, is_set)| *is_set) {
+            bail!(Config, "`{name}` has no effect on the scores of {kind}; remove it");
+        }
+        if let Some(iou) = self.min_iou.filter(|iou| !(*iou > 0.0 && *iou <= 1.0)) {
+            bail!(Config, "min_iou is {iou}; give a number above 0, and at most 1");
+        }
+        if self.min_score.is_some_and(f64::is_nan) {
+            bail!(Config, "min_score is NaN; give a number");
+        }
+        Ok(())
+    }
+
+    pub(super) fn least_iou(&self) -> f64 {
+        self.min_iou.unwrap_or(0.5)
+    }
+
+    pub(super) fn remapped(&self, class: i64) -> i64 {
+        self.remap.get(&class).copied().unwrap_or(class)
+    }
+
+    /// The name that a vector file or the user gave to a class, if no other shares its number.
+    pub(super) fn name_of(&self, layer: &OpenLayer, class: i64) -> Option<String> {
+        let classes = layer.labels()?.classes.iter();
+        let mut names = classes.filter(|(_, own)| self.remapped(*own) == class);
+        let (name, own) = names.next()?;
+        (names.next().is_none() && *name != own.to_string()).then(|| name.clone())
     }
 }
 

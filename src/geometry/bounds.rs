@@ -40,6 +40,11 @@ impl Bounds {
         [self.max[0] - self.min[0], self.max[1] - self.min[1]]
     }
 
+    /// It is 0 for the intersection of bounds that do not meet.
+    pub(crate) fn area(&self) -> f64 {
+        self.size().map(|side| side.max(0.0)).iter().product()
+    }
+
     pub(crate) fn longest_side(&self) -> f64 {
         self.size()[0].max(self.size()[1])
     }

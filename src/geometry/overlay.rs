@@ -13,11 +13,18 @@ fn union(polygons: Vec<Vec<Ring>>) -> MultiPolygon {
     unary_union(&polygons.into_iter().filter_map(polygon).collect::<Vec<_>>())
 }
 
-fn rings(polygons: &MultiPolygon) -> Vec<Ring> {
-    let rings = polygons
-        .iter()
-        .flat_map(|polygon| [polygon.exterior()].into_iter().chain(polygon.interiors()));
+fn rings_of(polygon: &Polygon) -> Vec<Ring> {
+    let rings = [polygon.exterior()].into_iter().chain(polygon.interiors());
     rings.map(|ring| ring.coords().skip(1).map(|at| [at.x, at.y]).collect()).collect()
+}
+
+fn rings(polygons: &MultiPolygon) -> Vec<Ring> {
+    polygons.iter().flat_map(rings_of).collect()
+}
+
+/// The separate pieces of what some polygons cover.
+pub(crate) fn polygons(polygons: Vec<Vec<Ring>>) -> Vec<Vec<Ring>> {
+    union(polygons).iter().map(rings_of).collect()
 }
 
 /// The outline of polygons that may overlap.

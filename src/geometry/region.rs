@@ -52,6 +52,11 @@ impl<T: Section> Runs<T> {
         runs
     }
 
+    fn at(&self, place: i64) -> Option<&T> {
+        let run = self.0.get(self.0.partition_point(|run| run.1 <= place))?;
+        (run.0 <= place).then_some(&run.2)
+    }
+
     fn push(&mut self, start: i64, end: i64, section: T) {
         if start >= end || section.is_empty() {
             return;
@@ -150,6 +155,11 @@ impl Region {
 
     pub(crate) fn volume(&self) -> u64 {
         self.0.volume()
+    }
+
+    pub(crate) fn has(&self, pixel: Index) -> bool {
+        let row = self.0.at(pixel[Z]).and_then(|plane| plane.at(pixel[Y]));
+        row.is_some_and(|row| row.at(pixel[X]).is_some())
     }
 
     pub(crate) fn union(&self, other: &Self) -> Self {

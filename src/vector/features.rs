@@ -1,6 +1,7 @@
 //! The features of one file, and how they are put together.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Label;
@@ -71,6 +72,20 @@ impl Features {
                 }
             }
             builder.end_feature(Label::Missing);
+        }
+        Ok(builder.finish(crs))
+    }
+
+    /// One feature, with no label, for each run of the features of files that share a CRS.
+    pub(crate) fn joined<'a>(runs: impl Iterator<Item = (&'a Self, Range<usize>)>) -> Result<Self> {
+        let (mut builder, mut crs) = (Builder::default(), None);
+        for (features, run) in runs {
+            let paths = features.paths();
+            for part in run.flat_map(|it| paths.of_feature(it).chunk_by(|a, b| a.part == b.part)) {
+                builder.part(part[0].kind, part.iter().map(|path| paths.points(path).to_vec()))?;
+            }
+            builder.end_feature(Label::Missing);
+            crs = crs.or_else(|| features.grid.crs.clone());
         }
         Ok(builder.finish(crs))
     }

@@ -7,6 +7,7 @@ mod contents;
 mod csv;
 mod decoder;
 mod features;
+mod geoparquet;
 mod label;
 mod ogr;
 mod open;

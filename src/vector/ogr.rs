@@ -12,7 +12,7 @@ use gdal_sys::{OGRGeometryH, OGRwkbGeometryType as Type};
 use super::decoder::Decoder;
 use super::features::Builder;
 use super::paths::PathKind;
-use super::{Cell, FeatureQuery, Features, Label, contents, open};
+use super::{Cell, FeatureQuery, Features, Label, Purpose, contents, open};
 use crate::error::{Result, bail, error, listing, suggestion};
 use crate::geometry::{Crs, Point};
 use crate::runtime::{gdal_message, report};
@@ -75,13 +75,26 @@ fn choose_member<'a>(archive: &Path, table: Option<&'a str>) -> Result<(PathBuf,
 }
 
 /// Where `name` is among `names`, preferring its own case.
-fn find(what: &str, name: &str, names: &[String]) -> Result<usize> {
+pub(super) fn find(what: &str, name: &str, names: &[String]) -> Result<usize> {
     let exact = names.iter().position(|known| known == name);
     let loose = || names.iter().position(|known| known.to_lowercase() == name.to_lowercase());
     exact.or_else(loose).ok_or_else(|| {
         let advice = suggestion(name, names.iter().map(String::as_str));
         error!(Config, "has no {what} `{name}`; {advice}")
     })
+}
+
+/// Where a query's field is among `names`, and each of its columns that is there.
+pub(super) fn fields_of(
+    query: &FeatureQuery,
+    names: &[String],
+) -> Result<(Option<usize>, Vec<Option<usize>>)> {
+    let field = query.field.map(|name| find("field", name, names)).transpose()?;
+    let column = |name: &String| match find("field", name, names) {
+        Err(_) if query.purpose == Purpose::Predictions => Ok(None),
+        found => found.map(Some),
+    };
+    Ok((field, query.columns.into_iter().flatten().map(column).collect::<Result<_>>()?))
 }
 
 fn choose_layer<'a>(dataset: &'a Dataset, name: Option<&str>) -> Result<Option<Layer<'a>>> {
@@ -124,9 +137,7 @@ fn read_layer(layer: &mut Layer, query: &FeatureQuery) -> Result<Builder> {
     if names.is_empty() && layer.features().next().is_none() {
         return last_failure().map(|()| builder);
     }
-    let field = query.field.map(|name| find("field", name, &names)).transpose()?;
-    let columns = query.columns.into_iter().flatten().map(|name| find("field", name, &names));
-    let columns: Vec<usize> = columns.collect::<Result<_>>()?;
+    let (field, columns) = fields_of(query, &names)?;
     if let Some(filter) = query.filter {
         // A database finds fault with a filter only when it first runs.
         let is_set = decoder.set_filter(layer, filter)?;
@@ -145,8 +156,9 @@ fn read_layer(layer: &mut Layer, query: &FeatureQuery) -> Result<Builder> {
         if let Some(geometry) = feature.geometry() {
             add(&mut builder, geometry).map_err(place)?;
         }
-        for &at in &columns {
-            builder.cells.all.push(cell(&feature, at, types[at], &decoder).map_err(place)?);
+        for column in &columns {
+            let cell = column.map(|at| cell(&feature, at, types[at], &decoder));
+            builder.cells.all.push(cell.transpose().map_err(place)?.unwrap_or(Cell::Missing));
         }
         let label = field.map(|at| label(&feature, at, types[at], &decoder));
         builder.end_feature(label.transpose().map_err(place)?.unwrap_or(Label::Missing));

@@ -32,4 +32,6 @@ pub(crate) enum Purpose {
     Instances,
     /// Boxes. A crowd has no label.
     Boxes,
+    /// Outlines, whose file may lack any of the `columns`.
+    Predictions,
 }

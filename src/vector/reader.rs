@@ -3,7 +3,7 @@
 use super::annotations::{Condition, YoloNames, coco, voc, yolo};
 use super::features::Features;
 use super::query::FeatureQuery;
-use super::{contents, csv, ogr, open};
+use super::{contents, csv, geoparquet, ogr, open};
 use crate::error::{Result, bail};
 use crate::parse::text;
 use crate::storage::Address;
@@ -26,6 +26,9 @@ impl<'a> Reader<'a> {
         let query = &self.query;
         if address.has_extension("csv") {
             return csv::read(address, query);
+        }
+        if geoparquet::is_needed(address) {
+            return Ok(vec![(None, geoparquet::read(address, query)?)]);
         }
         if address.has_extension("json") && is_coco(address)? {
             check(address, query, "COCO")?;

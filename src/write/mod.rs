@@ -9,6 +9,7 @@ mod contents;
 mod convert;
 pub(crate) mod features;
 mod nifti;
+mod objects;
 mod options;
 mod queue;
 mod stitch;
@@ -17,6 +18,7 @@ mod writer;
 mod zarr;
 
 pub use convert::{Convert, Converted};
+pub use objects::{Detections, ObjectOptions, ObjectStitcher};
 pub use options::{Codec, Reduction, WriteOptions};
 pub use stitch::{Blend, JobOptions, Jobs, StitchOptions, Stitched, Stitcher};
 pub use writer::Writer;

@@ -15,7 +15,7 @@ Self = TypeVar("Self", bound="Output")
 class Output(ABC):
     """A `with` block finishes it, unless the block raised, and then frees what it holds."""
 
-    _core: _core.Writer | _core.Stitcher
+    _core: _core.Writer | _core.Stitcher | _core.ObjectStitcher
     _repr: str
 
     @abstractmethod

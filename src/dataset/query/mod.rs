@@ -11,6 +11,7 @@ mod repeated;
 mod rescale;
 mod sample_windows;
 mod series;
+mod showing;
 mod stacks;
 mod view;
 
