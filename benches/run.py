@@ -28,6 +28,7 @@ from suites import (
     climate,
     gpu,
     growth,
+    jobs,
     memory,
     polygons,
     pooled,
@@ -53,6 +54,7 @@ SUITES = {
     "volumes": volumes.run,
     "write": write.run,
     "polygons": polygons.run,
+    "jobs": jobs.run,
     "pooled": pooled.run,
 }
 RESULTS = BENCH_DIR / "results"

@@ -78,6 +78,7 @@ pub use loader::{
 };
 pub use ndarray;
 pub use num_complex;
+pub use output::Staging;
 pub use parse::interval::Interval;
 pub use polygons::{Area, MapHolds, Polygonize, Polygonized};
 pub use runtime::{Bytes, Progress, cores, watch};

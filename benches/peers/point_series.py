@@ -1,4 +1,4 @@
-"""The values of all scenes at many points, by rasterio and by xarray, on a process for each core."""
+"""The values of all scenes at many points, by rasterio and by xarray, in a process a core."""
 
 import time
 from collections.abc import Callable

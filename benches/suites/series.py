@@ -45,8 +45,10 @@ def run(referee: Referee) -> Iterator[str]:
     own, theirs = (figures["patches_per_s"] for figures in medians.values())
     yield target_table(
         [
-            at_least("Points, × rasterio", points["rasterio"]["seconds"] / ours["seconds"], 20),
-            at_least("Points, × xarray", points["xarray"]["seconds"] / ours["seconds"], 5),
-            at_least("Medians, × odc-stac", own / theirs, 5),
+            at_least(
+                "Points: speed ÷ rasterio", points["rasterio"]["seconds"] / ours["seconds"], 20
+            ),
+            at_least("Points: speed ÷ xarray", points["xarray"]["seconds"] / ours["seconds"], 5),
+            at_least("Medians: speed ÷ odc-stac", own / theirs, 5),
         ]
     )

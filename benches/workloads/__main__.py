@@ -20,6 +20,7 @@ WORKLOADS: dict[str, Callable[[Path], None]] = {
     "files-10000": partial(crowds.write_tiny_files, 100, 100),
     "files-100000": partial(crowds.write_tiny_files, 400, 250),
     "polygons": crowds.write_polygons,
+    "country": crowds.write_country,
     "cover": cover.write_cover,
     "dates": crowds.write_dates,
     "rows": crowds.write_rows,

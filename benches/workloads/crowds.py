@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pyogrio.raw
+import rasterio
 import shapely
 from rasterio.io import MemoryFile
 from rasterio.transform import from_origin
@@ -45,6 +46,17 @@ def write_tiny_files(across: int, down: int, folder: Path) -> None:
     write = tile_writer(TINY.width)
     for number, grid in enumerate(TINY.repeated(across, down)):
         write(folder / "image" / f"{number:06}.tif", grid.left, grid.top)
+
+
+def write_country(folder: Path) -> None:
+    """1,000 km square at 1 m, in files of 10 km. They have no pixels, as only a plan is timed."""
+    (folder / "image").mkdir()
+    side = 10_000
+    for number, grid in enumerate(Grid(TINY.crs, 0, TINY.top, 1, side, side).repeated(100, 100)):
+        place = {"crs": grid.crs, "transform": from_origin(grid.left, grid.top, 1, 1)}
+        layout = {"tiled": True, "blockxsize": 512, "blockysize": 512, "sparse_ok": True}
+        path = folder / "image" / f"{number:05}.tif"
+        rasterio.open(path, "w", "GTiff", side, side, 4, dtype="uint8", **place, **layout).close()
 
 
 def write_dates(folder: Path) -> None:

@@ -24,9 +24,9 @@ def write_scene(folder: Path, number: int) -> None:
 
     is_cloud, ground = field(16) > random.uniform(-0.5, 1.5), field(128)
     bands = {"SCL": np.where(is_cloud, CLOUD, CLEAR).astype(np.uint8)}
-    for place, band in enumerate(SERIES_BANDS):
+    for number, band in enumerate(SERIES_BANDS):
         noise = random.standard_normal(ground.shape, np.float32)
-        values = 2500 + 300 * place + 250 * ground + 25 * noise + 4000 * is_cloud
+        values = 2500 + 300 * number + 250 * ground + 25 * noise + 4000 * is_cloud
         bands[band] = values.clip(1, 20_000).astype(np.uint16)
     place = {"crs": SERIES_CRS, "transform": from_origin(LEFT, TOP, PIXEL, PIXEL), "nodata": 0}
     layout = {"tiled": True, "blockxsize": 512, "blockysize": 512, "compress": "deflate"}

@@ -18,7 +18,14 @@ from ._budget import Budget
 from ._core import VERSION
 from ._data.audit import Audit, AuditPair, AuditPart, audit
 from ._data.dataset import Dataset
-from ._data.evaluate import ClassScores, Evaluation, ObjectClassScores, ObjectScores, Score, evaluate
+from ._data.evaluate import (
+    ClassScores,
+    Evaluation,
+    ObjectClassScores,
+    ObjectScores,
+    Score,
+    evaluate,
+)
 from ._data.layers import Boxes, Image, Instances, Layer, Mask, Quality, Target
 from ._data.remote import Remote
 from ._data.split import Split

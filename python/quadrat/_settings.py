@@ -53,7 +53,9 @@ def plain(value: Any) -> Any:
 def time_span(time: Any) -> Any:
     """A date as it is, and a first and a last one as `first..last`."""
     ends = (time.start, time.stop) if isinstance(time, slice) else time
-    return "..".join(str(plain(end) or "") for end in ends) if isinstance(ends, list | tuple) else time
+    return (
+        "..".join(str(plain(end) or "") for end in ends) if isinstance(ends, list | tuple) else time
+    )
 
 
 def to_json(value: Any) -> str:

@@ -82,7 +82,9 @@ class DataModule(LightningDataModule):
         stages = {"train": train, "val": val, "test": test, "predict": predict}
         self.samplers = {stage: sampler for stage, sampler in stages.items() if sampler is not None}
         if not self.samplers or not all(isinstance(s, Sampler) for s in self.samplers.values()):
-            raise ConfigError("give a sampler, such as a RandomSampler, for each stage that is to run")
+            raise ConfigError(
+                "give a sampler, such as a RandomSampler, for each stage that is to run"
+            )
         _core.check_classes([(stage, own.dataset._core) for stage, own in self.samplers.items()])
         if memory is None:
             memory = next(iter(self.samplers.values())).dataset._memory
@@ -120,7 +122,9 @@ class DataModule(LightningDataModule):
         # Lightning asks again while it holds the old loader, and two would take twice the memory.
         if stage not in self._loaders or self._loaders[stage][0] != options:
             self._loaders.pop(stage, None)
-            loader = Loader(self.samplers[stage], budget=self.budget, format=self._format, **options)
+            loader = Loader(
+                self.samplers[stage], budget=self.budget, format=self._format, **options
+            )
             loader._is_for_scores = use.stage == "score"
             self._loaders[stage] = (options, loader)
         return self._loaders[stage][1]

@@ -6,6 +6,7 @@ import inspect
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -56,8 +57,8 @@ def predict(
     settings = dict(bound.arguments)
     export = settings["export"]
     exports = [export] if isinstance(export, str | os.PathLike) else export
-    settings["export"] = [os.path.abspath(path) for path in exports]
-    output = output if "://" in str(output) else os.path.abspath(output)
+    settings["export"] = [Path(path).absolute() for path in exports]
+    output = output if "://" in str(output) else Path(output).absolute()
     if not ray.is_initialized():
         ray.init()
     count, options = _resources(workers, actor_options or {})
@@ -133,7 +134,7 @@ class _Worker:
 
         if self._runner is None:
             make_model, dataset, output, settings = self._given
-            resources = ray.get_runtime_context().get_assigned_resources()
+            resources = ray.get_runtime_context().get_assigned_resources()  # type: ignore[no-untyped-call]
             model = make_model()
             if resources.get("GPU") and isinstance(model, torch.nn.Module):
                 model.to(settings["device"] or "cuda")
@@ -145,7 +146,12 @@ class _Worker:
 
     def plan(self) -> list[int]:
         """Only the first actor may replace an earlier store, before any other has started."""
-        return self._start(force=True).jobs.remaining()
+        runner = self._start(force=True)
+        jobs = runner.jobs.remaining()
+        if self._given[-1]["force"]:
+            # That takes a finished job.
+            runner.run(jobs.pop(0))
+        return jobs
 
     def run(self, job: int) -> None:
         self._start().run(job)
@@ -189,7 +195,7 @@ def read(sampler: Sampler, *, epoch: int = 0, batch_size: int = 16, **settings: 
 
     count = -(-len(sampler) // samples)
     return ray.data.range(count, override_num_blocks=count).map_batches(
-        read_samples,  # type: ignore[arg-type]
+        read_samples,
         batch_size=None,
     )
 
@@ -199,7 +205,9 @@ def _columns(batch: Batch) -> dict[str, Any]:
     names = ["index", "source", "time", "crs", "transform", "origin"]
     columns = {name: np.array(meta[name]) for name in names + ["id"] * (meta[0].id is not None)}
     if taken := columns.keys() & batch.keys():
-        raise ConfigError(f"the layer `{taken.pop()}` has the name of a column of `meta`; rename it")
+        raise ConfigError(
+            f"the layer `{taken.pop()}` has the name of a column of `meta`; rename it"
+        )
     for name, values in batch.items():
         columns[name] = values
         if isinstance(values, list):

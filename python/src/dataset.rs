@@ -39,6 +39,10 @@ pub(crate) struct Dataset(pub quadrat::Dataset);
 
 #[pymethods]
 impl Dataset {
+    fn keep_inputs_from(&self, py: Python<'_>, output: PathBuf) -> PyResult<()> {
+        call(py, || self.0.keep_inputs_from([output]))
+    }
+
     #[new]
     fn new(
         py: Python<'_>,

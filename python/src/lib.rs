@@ -39,7 +39,7 @@ mod _core {
     #[pymodule_export]
     use crate::objects::ObjectStitcher;
     #[pymodule_export]
-    use crate::polygons::polygonize;
+    use crate::polygons::{Staging, check_polygonize, polygonize};
     #[pymodule_export]
     use crate::remote::redact;
     #[pymodule_export]

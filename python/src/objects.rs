@@ -10,7 +10,7 @@ use quadrat::{Detections, Meta, ObjectOptions};
 use crate::call::{Detached, call};
 use crate::json;
 use crate::sampler::Sampler;
-use crate::write::{inside, out_of};
+use crate::write::{Flags, inside, out_of};
 
 #[derive(FromPyObject)]
 enum Masks<'py> {
@@ -53,9 +53,22 @@ impl ObjectStitcher {
         Ok(Self(Detached::new(Mutex::new(stitcher))))
     }
 
-    fn add(&mut self, py: Python<'_>, meta: &str, outputs: Vec<Found<'_>>) -> PyResult<()> {
+    fn valid_name(&mut self, py: Python<'_>) -> PyResult<String> {
+        call(py, || Ok(inside(&mut self.0)?.valid_name().into()))
+    }
+
+    fn add(
+        &mut self,
+        py: Python<'_>,
+        meta: &str,
+        outputs: Vec<Found<'_>>,
+        valid: Flags<'_>,
+    ) -> PyResult<()> {
+        let valid = valid.as_ref().map(|valid| valid.as_array());
         let outputs = Vec::from_iter(outputs.iter().map(Found::detections));
-        call(py, || inside(&mut self.0)?.add(&json::parse::<Vec<Meta>>(meta)?, &outputs))
+        call(py, || {
+            inside(&mut self.0)?.add_parts(&json::parse::<Vec<Meta>>(meta)?, &outputs, valid)
+        })
     }
 
     fn finish(&mut self, py: Python<'_>) -> PyResult<PathBuf> {

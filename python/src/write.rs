@@ -32,7 +32,7 @@ macro_rules! with_view {
     };
 }
 
-type Flags<'py> = Option<PyReadonlyArrayDyn<'py, u8>>;
+pub(crate) type Flags<'py> = Option<PyReadonlyArrayDyn<'py, u8>>;
 
 /// The mutex only makes the value `Sync`, as PyO3 already lends it to one caller at a time.
 pub(crate) fn inside<T: Send>(held: &mut Detached<Mutex<T>>) -> quadrat::Result<&mut T> {
@@ -181,6 +181,14 @@ impl Jobs {
 
     fn stitcher(&mut self, py: Python<'_>, job: usize) -> PyResult<Stitcher> {
         call(py, || inside(&mut self.0)?.stitcher(job)).map(Stitcher::from)
+    }
+
+    fn export(&mut self, py: Python<'_>, name: &str) -> PyResult<Option<String>> {
+        call(py, || inside(&mut self.0)?.export(name))
+    }
+
+    fn mark_export(&mut self, py: Python<'_>, name: &str, settings: &str) -> PyResult<()> {
+        call(py, || inside(&mut self.0)?.mark_export(name, settings))
     }
 
     fn finish(&mut self, py: Python<'_>) -> PyResult<bool> {

@@ -76,6 +76,13 @@ def test_layers() -> None:
     assert "B4, B3, B8" in run_page(DOCS / "layers.md").printed
 
 
+def test_jobs() -> None:
+    """Its lines for Ray need a cluster, which test_jobs.py starts."""
+    run_page(DOCS / "jobs.md")
+    assert read("country.tif").shape == (1, 1024, 1024)
+    assert xr.open_zarr("years.zarr", consolidated=False, chunks=None).sizes["time"] == 2
+
+
 def test_places() -> None:
     run_page(DOCS / "places.md")
     with Path("values.csv").open() as file:

@@ -15,8 +15,14 @@ from support import PROGRAMS, coordinates, python, write_boxes, write_raster
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-# The second is too small to cover any pixel's centre, and the window at 0 shows a tenth of the third.
-BOXES = [(2, 2, 12, 10), (20.6, 20.6, 20.9, 20.9), (62, 5, 82, 9), (30, 40, 50, 60), (90, 9, 99, 29)]
+# The second covers no pixel's centre, and the window at 0 shows a tenth of the third.
+BOXES = [
+    (2, 2, 12, 10),
+    (20.6, 20.6, 20.9, 20.9),
+    (62, 5, 82, 9),
+    (30, 40, 50, 60),
+    (90, 9, 99, 29),
+]
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +80,9 @@ def torchgeo_cases(files):
     }
 
 
-@pytest.mark.parametrize("name", ["segmentation", "two sensors", "detection", "instances", "change"])
+@pytest.mark.parametrize(
+    "name", ["segmentation", "two sensors", "detection", "instances", "change"]
+)
 def test_torchgeos_tasks_take_a_step(files, name):
     pytest.importorskip("torchgeo")
     from lightning import Trainer
@@ -126,7 +134,7 @@ def test_jax_takes_a_batch_and_compiles_once(tmp_path):
     program = f"""
 import jax, quadrat as q
 traces = []
-step = jax.jit(lambda batch: traces.append(1) or batch["image"].sum() + batch["meta"]["index"].sum())
+step = jax.jit(lambda it: traces.append(1) or it["image"].sum() + it["meta"]["index"].sum())
 for batch in q.Loader(q.GridSampler(q.Dataset(image=q.Image({str(path)!r})), 16), 4, cast=True):
     assert step(jax.device_put(batch)) == batch["image"].sum() + sum(batch["meta"]["index"])
 assert traces == [1]

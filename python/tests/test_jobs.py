@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -54,7 +55,9 @@ def alone(image, tmp_path_factory):
     ],
 )
 def test_jobs_give_the_map_and_the_overviews_of_one_process(image, tmp_path, model, settings):
-    settings = SETTINGS | {"job_size": 64, "write": q.WriteOptions(block=16, overviews=2)} | settings
+    settings = (
+        SETTINGS | {"job_size": 64, "write": q.WriteOptions(block=16, overviews=2)} | settings
+    )
     q.torch.predict(model, image, tmp_path / "jobs.zarr", **settings)
     q.torch.predict(model, image, tmp_path / "one.zarr", **settings | {"job_size": None})
     for level in (None, "1", "2"):
@@ -69,7 +72,9 @@ def test_jobs_make_a_volume(tmp_path):
     data, store = q.Dataset(image=q.Image(tmp_path / "in.zarr")), tmp_path / "out.zarr"
     q.torch.predict(torch.clone, data, store, size=24, overlap=4, job_size=32)
     assert_array_equal(zarr.open_group(store)["0"], values)
-    assert_allclose(zarr.open_group(store)["1"], values.reshape(20, 2, 25, 2, 35, 2).mean((1, 3, 5)), 1e-5)
+    assert_allclose(
+        zarr.open_group(store)["1"], values.reshape(20, 2, 25, 2, 35, 2).mean((1, 3, 5)), 1e-5
+    )
 
 
 def test_a_kill_loses_no_finished_job(source, image, alone, tmp_path):
@@ -132,7 +137,9 @@ def test_dates_are_added_to_a_store(image, source, tmp_path):
 
     def add(date, model, **settings):
         write = q.WriteOptions(block=32)
-        q.torch.predict(model, image, store, size=48, job_size=64, date=date, write=write, **settings)
+        q.torch.predict(
+            model, image, store, size=48, job_size=64, date=date, write=write, **settings
+        )
 
     for date, factor in [(2021, 1), ("2022-06-01", 2), (2021, 1)]:
         add(date, lambda images, factor=factor: images * factor)
@@ -192,3 +199,48 @@ def test_ray_survives_a_killed_actor_and_reads_the_samples_of_the_seed(
         sample = loader.get(2, row["index"])
         assert_array_equal(row["image"], sample["image"])
         assert tuple(row["transform"]) == sample["meta"].transform
+
+
+def test_a_run_that_finishes_no_job_changes_nothing(image, source, tmp_path):
+    def run(model, name, **settings):
+        return opened(q.torch.predict(model, image, tmp_path / name, size=48, **settings)[0])
+
+    run(torch.clone, "map.zarr", jobs=True)
+    with pytest.raises(q.DataError, match="NaN"):
+        run(lambda x: x * torch.nan, "map.zarr", jobs=True, force=True, model_name="bad")
+    assert_array_equal(opened(tmp_path / "map.zarr"), read(source))
+
+    run(torch.clone, "years.zarr", date=2020)
+    with pytest.raises(q.ConfigError, match="use one model"):
+        run(lambda x: x[:, :1], "years.zarr", date=2021)
+    assert_array_equal(run(torch.clone, "years.zarr", date=2021), [read(source)] * 2)
+
+
+def test_an_unfinished_date_can_be_given_up(image, source, tmp_path):
+    def jobs(date, name):
+        grid = q.GridSampler(image, 32)
+        return q.Jobs(grid, tmp_path / "map.zarr", job_size=128, date=date, model_name=name)
+
+    def run_all(jobs):
+        for job in jobs.remaining():
+            run(jobs, job)
+        assert jobs.finish()
+
+    run_all(jobs(2020, "right"))
+    run(jobs(2021, "wrong"), 0)
+    for folder in ("data/jobs", "data/c"):
+        with pytest.raises(q.WriteError, match="delete the folders `1` in its data/jobs, data/c"):
+            jobs(2021, "right")
+        shutil.rmtree(tmp_path / "map.zarr" / folder / "1")
+    run_all(jobs(2021, "right"))
+    assert_array_equal(opened(tmp_path / "map.zarr"), [read(source)] * 2)
+
+
+def test_workers_may_take_the_last_step_at_once(image, source, tmp_path):
+    settings = {"job_size": 64, "model_name": "copy", "write": q.WriteOptions(block=16)}
+    workers = [q.Jobs(q.GridSampler(image, 32), tmp_path / "a.zarr", **settings) for _ in range(4)]
+    for job in workers[0].remaining():
+        run(workers[job % 4], job)
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(q.Jobs.finish, workers))
+    assert_array_equal(opened(tmp_path / "a.zarr"), read(source))

@@ -72,7 +72,9 @@ def test_an_xarray_dataset_gives_what_its_netcdf_file_gives(tmp_path, calendar):
     times = xr.date_range("2020-02-27", periods=5, calendar=calendar)
     place = {"time": times, "lat": np.arange(10, 20, dtype="f4") / 10, "lon": np.arange(12.0)}
     values = np.random.default_rng(1).random((2, 5, 10, 12), np.float32)
-    cube = xr.Dataset({name: (list(place), own) for name, own in zip("vu", values, strict=True)}, place)
+    cube = xr.Dataset(
+        {name: (list(place), own) for name, own in zip("vu", values, strict=True)}, place
+    )
     cube.to_netcdf(tmp_path / "a.nc")
     data = q.Dataset(both=q.Image(cube), u=q.Image(tmp_path / "a.nc/u"))
     found = samples(q.GridSampler(pickle.loads(pickle.dumps(data)), (10, 12)))

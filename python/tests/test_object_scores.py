@@ -14,8 +14,8 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import quadrat as q
-from detectors import PLACE, knowing, layer_of, moved, random_boxes, stitched, write_blank
 from support import python, write_raster
+from vectors import PLACE, knowing, layer_of, moved, random_boxes, stitched, write_blank
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*too few:quadrat.QuadratWarning")
 NAMES = np.array(["ash", "fir", "oak"])
@@ -32,7 +32,9 @@ def saved(layer: Any, name: str = "found.fgb") -> str:
     return name
 
 
-def labelled(truth: Any, kind: Any = q.Boxes, image: str = "image.tif", **options: Any) -> q.Dataset:
+def labelled(
+    truth: Any, kind: Any = q.Boxes, image: str = "image.tif", **options: Any
+) -> q.Dataset:
     field = "name" if "name" in truth else None
     labels = kind(saved(truth, "truth.geojson"), class_field=field, **options)
     return q.Dataset(image=q.Image(image), labels=labels)
@@ -41,7 +43,10 @@ def labelled(truth: Any, kind: Any = q.Boxes, image: str = "image.tif", **option
 def scene(seed: int, count: int, are_round: bool = False) -> tuple[Any, Any]:
     """Labels, and a prediction with misses, repeats, wrong classes and equal scores."""
     random = np.random.default_rng(seed)
-    boxes, classes = random_boxes(seed, count, (16, 60), 700).round(), random.integers(3, size=count)
+    boxes, classes = (
+        random_boxes(seed, count, (16, 60), 700).round(),
+        random.integers(3, size=count),
+    )
     own = random.integers(count, size=count * 3 // 2)
     found = (boxes[own] + random.normal(0, 2, (len(own), 4))).round().clip(0, 700)
     names = NAMES[np.where(random.random(len(own)) < 0.1, 0, classes[own])]
@@ -58,10 +63,15 @@ def coco(truth: Any, found: Any, kind: str) -> COCOeval:
         for number, row in enumerate(layer.itertuples(), 1):
             left, top, right, bottom = np.round(moved(row.geometry, ~PLACE).bounds, 6)
             own = {"id": number, "image_id": 1, "iscrowd": 0, "area": 1}
-            own |= {"category_id": list(NAMES).index(row.name) + 1, "score": getattr(row, "score", 1)}
+            own |= {
+                "category_id": list(NAMES).index(row.name) + 1,
+                "score": getattr(row, "score", 1),
+            }
             own["bbox"] = [left, top, right - left, bottom - top]
             if kind == "segm":
-                mask = rasterio.features.rasterize([row.geometry], (700, 700), transform=PLACE, dtype="uint8")
+                mask = rasterio.features.rasterize(
+                    [row.geometry], (700, 700), transform=PLACE, dtype="uint8"
+                )
                 own["segmentation"] = pycocotools.mask.encode(np.asfortranarray(mask))
             each.append(own)
         return each
@@ -93,7 +103,9 @@ def coco(truth: Any, found: Any, kind: str) -> COCOeval:
         (4, 80, q.Mask, "found.parquet", None),
     ],
 )
-def test_scores_are_those_of_pycocotools(seed: int, count: int, kind: Any, file: str, crs: Any) -> None:
+def test_scores_are_those_of_pycocotools(
+    seed: int, count: int, kind: Any, file: str, crs: Any
+) -> None:
     truth, found = scene(seed, count, are_round=kind is not q.Boxes)
     judge = coco(truth, found, "bbox" if kind is q.Boxes else "segm")
     precision = judge.eval["precision"][..., 0, 0]
@@ -106,7 +118,9 @@ def test_scores_are_those_of_pycocotools(seed: int, count: int, kind: Any, file:
         expected = [precision[ious][..., classes].mean() for ious in (slice(None), 0, 5)]
         assert [own.ap.value, own.ap50.value, own.ap75.value] == pytest.approx(expected, abs=1e-12)
         results = [judge.evalImgs[it] for it in classes]
-        hits = np.hstack([it["dtMatches"][5][np.array(it["dtScores"]) >= 0.3] > 0 for it in results])
+        hits = np.hstack(
+            [it["dtMatches"][5][np.array(it["dtScores"]) >= 0.3] > 0 for it in results]
+        )
         true = sum(len(it["gtIds"]) for it in results)
         assert (own.labelled, own.predicted, own.matched) == (true, len(hits), hits.sum())
         expected = [hits.mean(), hits.sum() / true, 2 * hits.sum() / (true + len(hits))]
@@ -120,8 +134,10 @@ def test_each_object_counts_in_one_part() -> None:
     whole = q.evaluate(data, prediction).objects
     parts = [q.evaluate(split[name], prediction).objects for name in "abc"]
     assert (whole.labelled, whole.predicted) == (len(truth), len(found))
-    for count in ("labelled", "predicted", "matched"):
+    for count in ("labelled", "predicted"):
         assert sum(part[count] for part in parts) == whole[count]
+    # A prediction that ends at a part's border may match what the part has of a label.
+    assert 0 <= sum(part.matched for part in parts) - whole.matched <= 2
 
 
 @pytest.mark.parametrize("kind", [q.Boxes, q.Instances])
@@ -129,7 +145,9 @@ def test_a_perfect_model_that_sees_only_the_part_is_perfect(kind: Any) -> None:
     corners = np.mgrid[5:650:47, 9:650:53].reshape(2, -1).T
     truth = layer_of(np.hstack([corners, corners + 36]))
     halves = layer_of([[0, 0, 300, 350], [300, 0, 700, 700]], role=["a", "b"])
-    split = q.split.polygons(labelled(truth, kind), saved(halves, "halves.geojson"), field="role")
+    split = q.split.polygons(
+        labelled(truth, kind), saved(halves, "halves.geojson"), part_field="role"
+    )
     sampler = q.GridSampler(split["a"], 128, stride=96)
     layer = stitched(sampler, knowing(truth, kind is q.Instances), Path("found.fgb"))
     scores = q.evaluate(split["a"], "found.fgb").objects
@@ -141,7 +159,7 @@ def test_scenes_that_overlap_count_an_object_once() -> None:
     truth, found = scene(6, 100)
     expected = q.evaluate(labelled(truth), saved(found)).objects
     for name, left in [("west", 0), ("east", 300.5)]:
-        place = PLACE * Affine.translation(left, 0)
+        place = PLACE @ Affine.translation(left, 0)
         write_raster(Path(f"two/{name}.tif"), np.ones((1, 700, 400), np.uint8), transform=place)
     scores = q.evaluate(labelled(truth, image="two"), "found.fgb").objects
     assert (scores.labelled, scores.predicted, scores.ap.value) == (100, 150, expected.ap.value)
@@ -198,7 +216,11 @@ def test_what_cannot_be_scored_is_refused() -> None:
     for prediction, options, message in [
         (saved(found.assign(name="elm"), "1.fgb"), {}, "class `elm`, which layer `labels` lacks"),
         (saved(found.drop(columns="name"), "2.fgb"), {}, "has no class"),
-        (saved(found.assign(score=found.score.where(found.index > 0)), "3.fgb"), {}, "only 29 of 30"),
+        (
+            saved(found.assign(score=found.score.where(found.index > 0)), "3.fgb"),
+            {},
+            "only 29 of 30",
+        ),
         (saved(found.set_crs(None, allow_override=True), "4.parquet"), {}, "has no CRS"),
         ("damaged.parquet", {}, "cannot be read as GeoParquet"),
         ("absent.gpkg", {}, "no such file"),
@@ -229,5 +251,7 @@ def test_the_command_prints_what_python_gives() -> None:
     command = ["-m", "quadrat", "evaluate", "--config", "quadrat.toml", "--prediction", "found"]
     assert json.loads(python(*command, "--json").stdout) == scores.to_dict()
     printed = python(*command, "--map", "cells.png").stdout
-    assert printed.strip() == str(scores) and f"AP50       {scores.objects.ap50.value:.3f}" in printed
+    assert (
+        printed.strip() == str(scores) and f"AP50       {scores.objects.ap50.value:.3f}" in printed
+    )
     assert Path("cells.png").read_bytes() == scores.to_png()

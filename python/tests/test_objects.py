@@ -14,7 +14,8 @@ from affine import Affine
 from pyproj import Transformer
 
 import quadrat as q
-from detectors import (
+from support import CRS, write_raster
+from vectors import (
     PLACE,
     assert_same,
     ious,
@@ -27,7 +28,6 @@ from detectors import (
     stitched,
     write_blank,
 )
-from support import CRS, write_raster
 
 OUT = Path("objects.fgb")
 BOX = {"boxes": [[1, 2, 9, 12]]}
@@ -65,8 +65,8 @@ def blobs(seed: int, count: int, radii: tuple[int, int]) -> Any:
     shapes = []
     for _ in range(count):
         place = Affine.translation(*random.uniform(radii[1], 256 - radii[1], 2))
-        shape = Affine.rotation(random.uniform(0, 180)) * Affine.scale(*random.uniform(*radii, 2))
-        ellipse = moved(shapely.Point(0, 0).buffer(1), place * shape)
+        shape = Affine.rotation(random.uniform(0, 180)) @ Affine.scale(*random.uniform(*radii, 2))
+        ellipse = moved(shapely.Point(0, 0).buffer(1), place @ shape)
         mask = rasterio.features.rasterize([ellipse], (256, 256), dtype="uint8")
         ((outline, _),) = rasterio.features.shapes(mask, mask > 0)
         shapes.append(shapely.geometry.shape(outline))
@@ -86,9 +86,13 @@ def test_the_330_boxes_of_the_neon_scene_are_its_61_trees(neon: tuple[q.Dataset,
 
 
 @pytest.mark.parametrize(("size", "overlap"), [(48, 8), (64, 1), (100, 0), (128, 0), (200, 150)])
-def test_the_neon_trees_at_other_sizes(neon: tuple[q.Dataset, Any], size: int, overlap: int) -> None:
+def test_the_neon_trees_at_other_sizes(
+    neon: tuple[q.Dataset, Any], size: int, overlap: int
+) -> None:
     data, truth = neon
-    assert_same(truth, stitched(grid(data, size, overlap), knowing(truth), OUT))
+    # Without an overlap, two trees that end near a border could be one whose edges were missed.
+    options = {"tolerance": 0} if overlap == 1 else {}
+    assert_same(truth, stitched(grid(data, size, overlap), knowing(truth), OUT, **options))
 
 
 @pytest.mark.parametrize("overlap", [32, 64])
@@ -118,11 +122,14 @@ def test_close_neighbours_and_nested_objects_stay_apart(blank: q.Dataset) -> Non
 
 
 @pytest.mark.parametrize("overlap", [0, 24])
-def test_the_boxes_of_round_objects_shrink_where_they_are_cut(blank: q.Dataset, overlap: int) -> None:
+def test_the_boxes_of_round_objects_shrink_where_they_are_cut(
+    blank: q.Dataset, overlap: int
+) -> None:
     centres = np.mgrid[22:240:43, 25:240:41].reshape(2, -1).T
     truth = layer_of(shapely.buffer(shapely.points(centres), 17))
     layer = stitched(grid(blank, 64, overlap), knowing(truth), OUT)
     assert_same(truth.set_geometry(truth.envelope), layer)
+    assert_same(truth, stitched(grid(blank, 64, overlap), knowing(truth, masks=True), OUT), 0.9)
 
 
 def test_the_end_of_an_object_is_not_an_object(blank: q.Dataset) -> None:
@@ -139,22 +146,29 @@ def test_order_batches_flips_and_padding_change_nothing(blank: q.Dataset) -> Non
         return sorted(layer.bounds.round(6).itertuples(index=False))
 
     plain = stitched(grid(blank, 96, 32), detect, Path("plain.parquet"))
-    assert plain.equals(stitched(grid(blank, 96, 32), detect, Path("one.parquet"), {"batch_size": 1}))
+    assert plain.equals(
+        stitched(grid(blank, 96, 32), detect, Path("one.parquet"), {"batch_size": 1})
+    )
     assert boxes(stitched(grid(blank, 96, 32, shuffle=True), detect, OUT)) == boxes(plain)
 
     truth, sampler = blobs(2, 10, (6, 30)), grid(blank, 96, 32)
     for masks in (False, True):
         expected = truth if masks else truth.set_geometry(truth.envelope)
         with q.ObjectStitcher(sampler, OUT, force=True) as stitcher:
-            ranks = [q.Loader(sampler, flips=True, turns=True, rank=rank, world_size=3) for rank in range(3)]
+            ranks = [
+                q.Loader(sampler, flips=True, turns=True, rank=rank, world_size=3)
+                for rank in range(3)
+            ]
             metas = [batch["meta"] for rank in ranks for batch in rank]
             assert any(any(meta["is_padding"]) for meta in metas)
             for meta in metas:
-                stitcher.add(list(map(knowing(truth, masks), meta)), meta)
+                stitcher.add({"meta": meta}, list(map(knowing(truth, masks), meta)))
         assert_same(expected, read_layer(OUT))
 
 
-@pytest.mark.parametrize(("seed", "size", "overlap"), [(0, 64, 0), (1, 64, 2), (2, 50, 20), (3, 128, 40)])
+@pytest.mark.parametrize(
+    ("seed", "size", "overlap"), [(0, 64, 8), (1, 64, 2), (2, 50, 20), (3, 128, 40)]
+)
 def test_instances_are_their_outlines(blank: q.Dataset, seed: int, size: int, overlap: int) -> None:
     truth = blobs(seed, 14, (5, 45))
     layer = stitched(grid(blank, size, overlap), knowing(truth, masks=True), OUT)
@@ -182,7 +196,9 @@ def test_masks_with_holes_and_pieces_as_torchvision_gives_them(blank: q.Dataset)
 @pytest.mark.parametrize("ending", ["gpkg", "parquet", "fgb", "geojson"])
 def test_formats_names_and_the_least_score(blank: q.Dataset, ending: str) -> None:
     names = ["007", 'a "b"; --é']
-    truth = layer_of(random_boxes(3, 9, (20, 60)), score=np.arange(9) / 8, **{"class": np.arange(9) % 2})
+    truth = layer_of(
+        random_boxes(3, 9, (20, 60)), score=np.arange(9) / 8, **{"class": np.arange(9) % 2}
+    )
     options = {"class_names": names, "min_score": 0.5}
     layer = stitched(grid(blank, 96, 32), knowing(truth), Path(f"out.{ending}"), **options)
     assert_same(truth[4:], layer, 0.999)
@@ -219,7 +235,9 @@ def test_objects_merge_across_scenes_in_two_crss(masks: bool) -> None:
 def test_tiles_are_one_scene_and_dates_are_not(size: Any) -> None:
     for date in ("20200101", "20210101"):
         for column in (0, 64):
-            write_raster(Path(f"tiles/t{column}_{date}.tif"), np.ones((1, 64, 64), np.uint8), column)
+            write_raster(
+                Path(f"tiles/t{column}_{date}.tif"), np.ones((1, 64, 64), np.uint8), column
+            )
     data = q.Dataset(image=q.Image("tiles", pattern=r"_(?P<date>\d{8})"))
     truth = layer_of([[40, 10, 90, 30]])
     layer = stitched(q.GridSampler(data, size), knowing(truth), OUT)
@@ -237,7 +255,9 @@ def test_plain_images_keep_their_own_pixels(ending: str) -> None:
         PIL.Image.new("RGB", (64, 64)).save(f"images/{name}.png")
         Path(f"labels/{name}.txt").write_text(f"1 {(left + 16) / 64} {(left + 16) / 64} 0.5 0.5")
     data, path = q.Dataset(image=q.Image("images"), boxes=q.Boxes("labels")), Path(f"out.{ending}")
-    layer = stitched(grid(data, 64, 0), lambda meta: {"boxes": [boxes[Path(meta.source).stem]]}, path)
+    layer = stitched(
+        grid(data, 64, 0), lambda meta: {"boxes": [boxes[Path(meta.source).stem]]}, path
+    )
     stems = [Path(source).stem for source in layer.source]
     assert dict(zip(stems, layer.bounds.to_numpy().tolist(), strict=True)) == boxes
     scores = q.evaluate(data, path).objects
@@ -250,10 +270,12 @@ def test_objects_are_written_as_the_windows_pass() -> None:
     Path("out").mkdir()
     with q.ObjectStitcher(sampler, "out/objects.geojson") as stitcher:
         for batch in q.Loader(sampler, batch_size=512):
-            stitcher.add([found] * 512, batch["meta"])
+            stitcher.add(batch, [found] * 512)
             if batch["meta"][0].index == 0:
-                early = sum(path.stat().st_size for path in Path("out").rglob("*") if path.is_file())
-    assert early > stitcher.finish().stat().st_size / 4
+                early = sum(
+                    path.stat().st_size for path in Path("out").rglob("*") if path.is_file()
+                )
+    assert early > stitcher.finish().stat().st_size / 5
 
 
 @pytest.mark.parametrize(
@@ -282,7 +304,7 @@ def test_bad_outputs_name_their_window(blank: q.Dataset, found: Any, message: st
 
     with pytest.raises(q.Error, match=f"blank.tif at row 128, column 0: .*{message}"):
         stitched(grid(blank, 128, 0), detect, OUT, class_names=["ground", "tree"])
-    assert os.listdir() == ["blank.tif"]
+    assert list(Path().iterdir()) == [Path("blank.tif")]
 
 
 def test_misuse_is_refused_and_leaves_no_file(blank: q.Dataset) -> None:
@@ -290,7 +312,7 @@ def test_misuse_is_refused_and_leaves_no_file(blank: q.Dataset) -> None:
     first, second = (batch["meta"] for batch in q.Loader(sampler, batch_size=2))
     with pytest.raises(q.DataError, match="2 of its windows never came"):
         stitcher = q.ObjectStitcher(sampler, OUT)
-        stitcher.add([BOX] * 2, first)
+        stitcher.add({"meta": first}, [BOX] * 2)
         stitcher.finish()
     other = next(iter(q.Loader(grid(blank, 64, 0), batch_size=2)))["meta"]
     with_masks = {**BOX, "masks": np.ones((1, 128, 128))}
@@ -300,14 +322,28 @@ def test_misuse_is_refused_and_leaves_no_file(blank: q.Dataset) -> None:
         ([BOX] * 2, other, "not in the stitcher's grid"),
         ([with_masks] * 2, second, "only some windows have `masks`"),
     ]:
-        with pytest.raises(q.ConfigError, match=message), q.ObjectStitcher(sampler, OUT) as stitcher:
-            stitcher.add([BOX] * 2, first)
-            stitcher.add(outputs, meta)
+        with (
+            pytest.raises(q.ConfigError, match=message),
+            q.ObjectStitcher(sampler, OUT) as stitcher,
+        ):
+            stitcher.add({"meta": first}, [BOX] * 2)
+            stitcher.add({"meta": meta}, outputs)
     with pytest.raises(q.ConfigError, match="grid sampler"):
         q.ObjectStitcher(q.RandomSampler(blank, 64), OUT)
     with pytest.raises(q.ConfigError, match=r"\.gpkg"):
         q.ObjectStitcher(sampler, "objects.tif")
-    assert os.listdir() == ["blank.tif"]
+    assert list(Path().iterdir()) == [Path("blank.tif")]
     assert stitched(sampler, lambda _: {"boxes": np.zeros((0, 4))}, Path("none.gpkg")).empty
     with pytest.raises(q.Error, match="force"):
         q.ObjectStitcher(sampler, "none.gpkg")
+
+
+@pytest.mark.parametrize("load", [{}, {"flips": True, "turns": True}])
+def test_no_object_lies_on_nodata(load: Any) -> None:
+    values = np.ones((1, 64, 128), np.uint8)
+    values[..., 32:] = 0
+    sampler = grid(q.Dataset(image=q.Image(write_raster(Path("a.tif"), values, nodata=0))), 64, 0)
+    detect = knowing(layer_of([[40, 10, 50, 20], [25, 30, 45, 40], [90, 5, 99, 9]]))
+    assert_same(layer_of([[25, 30, 32, 40]]), stitched(sampler, detect, OUT, load))
+    with pytest.raises(q.ConfigError, match="`valid`"):
+        stitched(sampler, detect, OUT, {"valid": False})

@@ -204,7 +204,7 @@ def test_stitching_chips_takes_what_a_stitcher_takes() -> None:
 def test_the_torch_loader_takes_what_the_loader_takes() -> None:
     pytest.importorskip("torch")
     passed_on = get_type_hints(SampleOptions)
-    assert keywords(q.torch.Loader) - {"device", "format"} | passed_on.keys() == keywords(q.Loader), (
-        "add what decides a sample's contents to SampleOptions, and the rest to torch.Loader"
-    )
+    assert keywords(q.torch.Loader) - {"device", "format"} | passed_on.keys() == keywords(
+        q.Loader
+    ), "add what decides a sample's contents to SampleOptions, and the rest to torch.Loader"
     assert passed_on.items() <= get_type_hints(q.Loader.__init__).items()

@@ -67,7 +67,9 @@ def test_a_vector_stands_for_its_window(image, tmp_path):
 
 def test_super_resolution_has_smaller_pixels(image, tmp_path):
     path = tmp_path / "map.tif"
-    q.torch.predict(torch.nn.Upsample(scale_factor=3), image, path, size=64, overlap=7, output_scale=3)
+    q.torch.predict(
+        torch.nn.Upsample(scale_factor=3), image, path, size=64, overlap=7, output_scale=3
+    )
     assert_array_equal(read(path), VALUES.repeat(3, 1).repeat(3, 2))
     with rasterio.open(path) as file:
         assert file.transform.almost_equals(from_origin(LEFT, TOP, PIXEL / 3, PIXEL / 3))
@@ -88,7 +90,9 @@ def test_a_resampled_scan_gets_its_own_grid_back(tmp_path):
     affine[:3, 3] = 10, -20, 5
     ramp = np.tensordot([1, 2, 5], np.indices(shape), 1).astype(np.float32)
     nibabel.save(nibabel.Nifti1Image(ramp, affine), tmp_path / "scan.nii")
-    data = q.Dataset(image=q.Image(tmp_path / "scan.nii", resampling="bilinear"), resolution="0.5mm")
+    data = q.Dataset(
+        image=q.Image(tmp_path / "scan.nii", resampling="bilinear"), resolution="0.5mm"
+    )
     (path,) = q.torch.predict(
         torch.clone, data, tmp_path / "out/map.nii.gz", size=32, overlap=8, source_grid=True
     )
@@ -102,7 +106,9 @@ def test_a_resampled_scan_gets_its_own_grid_back(tmp_path):
 def test_scores_are_interpolated_to_the_files_before_a_class_is_picked(tmp_path):
     path = write_raster(tmp_path / "in/a.tif", VALUES[:, :120, :120])
     data = q.Dataset(image=q.Image(path, resampling="average"), resolution=3 * PIXEL)
-    q.torch.predict(torch.clone, data, tmp_path / "map.tif", size=40, source_grid=True, classes=True)
+    q.torch.predict(
+        torch.clone, data, tmp_path / "map.tif", size=40, source_grid=True, classes=True
+    )
     places = (np.indices((120, 120)) + 0.5) / 3 - 0.5
     coarse = patch_means(VALUES[:, :120, :120], 3)
     scores = [map_coordinates(band, places, order=1, mode="nearest") for band in coarse]
@@ -153,3 +159,9 @@ def test_nan_over_valid_input_names_its_window(image, tmp_path):
 def test_settings_that_do_not_suit_the_model_are_refused(image, tmp_path, settings, cause):
     with pytest.raises(q.ConfigError, match=cause):
         q.torch.predict(lambda x: avg_pool2d(x, 8), image, tmp_path / "map.tif", **settings)
+
+
+@pytest.mark.parametrize(("size", "patch"), [(56, 14), (32, 32), (72, 9)])
+def test_patches_are_not_taken_for_registers(image, tmp_path, size, patch):
+    with pytest.raises(q.ConfigError, match=r"a.tif at \[0, 0\]"):
+        q.torch.predict(tokens, image, tmp_path / "map.tif", size=size, output_scale=1 / patch)

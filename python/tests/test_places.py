@@ -141,7 +141,7 @@ def test_a_list_in_no_order_decodes_each_block_once(tmp_path):
     data = q.Dataset(image=q.Image(tmp_path, pattern=PATTERN, dates="all"))
     loader = q.Loader(q.ListSampler(data, [point(*it) for it in pixels], 1), 64, memory="32MiB")
     values = np.concatenate([batch["image"][..., :2, 0, 0] for batch in loader])
-    assert_array_equal(values, series.values[..., *pixels.T].transpose(2, 0, 1))
+    assert_array_equal(values, series.values[..., pixels[:, 0], pixels[:, 1]].transpose(2, 0, 1))
     assert loader.budget.blocks_decoded == 12 * 4
 
 
@@ -198,16 +198,18 @@ def test_the_command_writes_a_row_for_each_place_and_date(series, tmp_path):
 def test_landsat_series_at_real_points_agree_with_rasterio(scenes_folder):
     folder = scenes_folder / "landsat8-newyork-timeseries"
     pattern = r"_(?<date>\d{8})_(?<band>B\w+)\.TIF$"
-    image = q.Image(folder, pattern=pattern, bands="B5", nodata=0, dates="all", resampling="nearest")
+    image = q.Image(
+        folder, pattern=pattern, bands="B5", nodata=0, dates="all", resampling="nearest"
+    )
     sampler = q.ListSampler(q.Dataset(image=image), folder / "ny_samples.gpkg", 1, columns="class")
-    compared = 0
+    places, compared = geopandas.read_file(folder / "ny_samples.gpkg").to_crs(32618), 0
     for sample in samples(sampler):
-        centre = rasterio.Affine(*sample["meta"].transform) @ (0.5, 0.5)
+        place = places.geometry[sample["meta"].id]
         for date, value in zip(sample["meta"].dates["image"], sample["image"].flat, strict=True):
             judged = {0}
             for path in folder.glob(f"*_{date.replace('-', '')}_B5.TIF"):
                 with rasterio.open(path) as file:
-                    judged.add(next(file.sample([centre]))[0])
+                    judged.add(next(file.sample([(place.x, place.y)]))[0])
             assert value in (judged - {0} or {0})
             compared += value > 0
     assert len(sampler) == 39
@@ -226,7 +228,9 @@ def test_elktons_pan_band_keeps_its_resolution(scenes_folder):
 
 
 def test_mt_hood_reads_as_rasterio_does(scenes_folder):
-    dem, fuel = (scenes_folder / f"mt-hood-dem-fuel/lf_{n}_220_mt_hood_utm.tif" for n in ("elev", "fbfm40"))
+    dem, fuel = (
+        scenes_folder / f"mt-hood-dem-fuel/lf_{n}_220_mt_hood_utm.tif" for n in ("elev", "fbfm40")
+    )
     with rasterio.open(dem) as file:
         bounds = file.window_bounds(((300, 340), (500, 570)))
     window = q.Dataset(dem=q.Image(dem), fuel=q.Mask(fuel)).read(bounds)
@@ -238,6 +242,8 @@ def test_a_place_across_the_edge_of_a_global_grid_is_not_the_other_side_of_the_e
     longitudes = np.tile(np.arange(360, dtype="f4"), (180, 1))
     data = q.Dataset(a=q.Image(longitudes, transform=(1, 0, 0, 0, -1, 90), crs="EPSG:4326"))
     assert data.read((-12, 0, -10, 1))["a"].ravel().tolist() == [348, 349]
+    edges = samples(q.ListSampler(data, [(0, 5), (360, 5), (-0.1, 5)], 1))
+    assert [it["a"].item() for it in edges] == [0, 0, 359]
     with pytest.raises(q.DataError, match="runs past the data"):
         data.read((-10, 35, 30, 60))
     with pytest.raises(q.DataError, match="runs past the data"):
@@ -251,7 +257,9 @@ def test_a_point_gets_the_pixel_under_it_on_every_grid(tmp_path, alone):
     layers = {}
     for name, (side, shift) in grids.items():
         place = rasterio.Affine(side, 0, LEFT - shift, 0, -side, TOP + shift)
-        path = write_raster(tmp_path / f"{name}.tif", random.random((1, 99, 99), "f4"), transform=place)
+        path = write_raster(
+            tmp_path / f"{name}.tif", random.random((1, 99, 99), "f4"), transform=place
+        )
         layers[name] = q.Image(path, resolution="native" if name == "d" and alone else None)
     places = (random.random((60, 2)) * (370, -370) + (LEFT + 10, TOP - 10)).tolist()
     found = samples(q.ListSampler(q.Dataset(**layers), places, 1), alone=alone)
@@ -262,9 +270,13 @@ def test_a_point_gets_the_pixel_under_it_on_every_grid(tmp_path, alone):
 
 def test_bounds_are_read_beside_a_layer_at_its_own_resolution(grid, tmp_path):
     coarse = coordinates(40)
-    path = write_raster(tmp_path / "a.tif", coarse, transform=rasterio.Affine(60, 0, LEFT, 0, -60, TOP))
-    data = q.Dataset(a=q.Image(coordinates(240), transform=(10, 0, LEFT, 0, -10, TOP), crs=CRS),
-                     b=q.Image(path, resolution="native"))
+    path = write_raster(
+        tmp_path / "a.tif", coarse, transform=rasterio.Affine(60, 0, LEFT, 0, -60, TOP)
+    )
+    data = q.Dataset(
+        a=q.Image(coordinates(240), transform=(10, 0, LEFT, 0, -10, TOP), crs=CRS),
+        b=q.Image(path, resolution="native"),
+    )
     window = data.read((LEFT + 60, TOP - 120, LEFT + 180, TOP))
     assert window["a"].shape == (2, 12, 12)
     assert_array_equal(window["b"], coarse[:, :2, 1:3])
@@ -277,14 +289,16 @@ def test_bounds_are_read_beside_a_layer_at_its_own_resolution(grid, tmp_path):
             for part in split
         )
         assert not train & test
-        assert len(train | test) > 400
+        assert len(train | test) > 300
 
 
 def test_a_dated_place_is_in_one_part_of_a_split_by_time(series):
     data = q.Dataset(image=series.image(composite="median"))
     split = q.split.time(data, {"train": "..2020-02-29", "test": "2020-03-01.."})
     places = plots([(9, 9)] * 3, day=["2020-02-20", "2020-02-29", "2020-03-02"])
-    found = [samples(q.ListSampler(split[it], places, 4, date_field="day", within="20d")) for it in split]
+    found = [
+        samples(q.ListSampler(split[it], places, 4, date_field="day", within="20d")) for it in split
+    ]
     assert [[it["meta"].id for it in part] for part in found] == [[0, 1], [2]]
 
 

@@ -28,10 +28,9 @@ from rasterio.transform import Affine, from_origin
 import quadrat as q
 from manual import quadrat
 from support import CRS, LEFT, PATIENCE, PIXEL, TOP, read, write_raster
+from vectors import NODATA, PLACE, assert_equals_gdal, canonical, read_layer
 
 FORMATS = ["gpkg", "parquet", "fgb", "geojson"]
-PLACE = from_origin(LEFT, TOP, PIXEL, PIXEL)
-NODATA = 255
 
 
 @pytest.fixture(autouse=True)
@@ -48,28 +47,11 @@ def write_map(values: NDArray[Any], name: str = "map.tif", **profile: Any) -> Pa
     return write_raster(Path(name), values[None] if values.ndim == 2 else values, **profile)
 
 
-def load(path: Path) -> Any:
-    return geopandas.read_parquet(path) if path.suffix == ".parquet" else geopandas.read_file(path)
-
-
 def polygons(source: Any, name: str = "out.parquet", **settings: Any) -> Any:
     made = q.polygonize(source, name, force=True, **settings)
-    layer = load(made.path)
+    layer = read_layer(made.path)
     assert len(layer) == made.features
     return layer
-
-
-def canonical(shapes: Any, classes: Any) -> list[tuple[int, str]]:
-    """Without the points that lie on a straight edge."""
-    plain = shapely.normalize(shapely.simplify(shapely.normalize(np.asarray(shapes)), 0))
-    return sorted(zip(map(int, classes), shapely.to_wkt(plain), strict=True))
-
-
-def assert_equals_gdal(layer: Any, values: NDArray[Any], place: Affine = PLACE) -> None:
-    found = list(rasterio.features.shapes(values, values != NODATA, transform=place))
-    theirs = [shapely.geometry.shape(shape) for shape, _ in found]
-    assert layer.is_valid.all()
-    assert canonical(layer.geometry, layer["class"]) == canonical(theirs, [it for _, it in found])
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -136,7 +118,7 @@ def test_a_geopackage_is_a_sound_database_with_an_index(shape: tuple[int, int]) 
 def test_tiles_of_a_folder_are_one_map() -> None:
     values = cover(2, (150, 200), 2, 3)
     for row, column in [(0, 0), (0, 100), (75, 0)]:
-        place = PLACE * Affine.translation(column, row)
+        place = PLACE @ Affine.translation(column, row)
         tile = values[row : row + 75, column : column + 100]
         write_map(tile, f"maps/{row}_{column}.tif", transform=place)
     values[75:, 100:] = NODATA
@@ -154,7 +136,7 @@ def test_a_small_budget_gives_the_same_regions() -> None:
 def test_maps_in_two_zones_need_a_crs() -> None:
     values = cover(4, (20, 20))
     maps = [write_map(values, f"{code}.tif", crs=f"EPSG:{code}") for code in (32633, 32634)]
-    with pytest.raises(q.ConfigError, match="different CRSs.*`crs`"):
+    with pytest.raises(q.ConfigError, match=r"different CRSs.*`crs`"):
         polygons(maps)
     layer = polygons(maps, crs=3035)
     assert layer.crs == "EPSG:3035"
@@ -179,7 +161,7 @@ def test_maps_of_the_same_ground_need_dates() -> None:
         ("EPSG:4326", from_origin(10, 70, 0.5, 0.5)),
         ("EPSG:4326", from_origin(10, -40, 0.001, 0.001)),
         ("EPSG:3857", from_origin(1e6, 9e6, 3000, 3000)),
-        ("EPSG:3413", from_origin(1e6, -2e6, 5000, 5000) * Affine.rotation(20)),
+        ("EPSG:3413", from_origin(1e6, -2e6, 5000, 5000) @ Affine.rotation(20)),
     ],
 )
 def test_areas_are_on_the_ground(crs: str, place: Affine) -> None:
@@ -199,7 +181,7 @@ def test_small_regions_and_ignored_classes_are_left_out() -> None:
     for least in ("500m2", "0.05ha", "5px"):
         made = q.polygonize(source, "out.fgb", min_area=least, ignore=1, force=True)
         assert made.too_small == (whole["class"] != 1).sum() - len(wanted) > 0
-        layer = load(made.path)
+        layer = read_layer(made.path)
         assert canonical(layer.geometry, layer["class"]) == canonical(
             wanted.geometry, wanted["class"]
         )
@@ -264,7 +246,7 @@ def test_scores_give_classes_and_confidence(holds: str, bands: int) -> None:
     threshold = 0 if (holds, bands) == ("logits", 1) else None
     made = q.polygonize(write_map(scores), "out.gpkg", threshold=threshold)
     assert made.holds == holds
-    assert_confidence(load(made.path), classes, chances.max(0))
+    assert_confidence(read_layer(made.path), classes, chances.max(0))
 
 
 @pytest.mark.parametrize(("bands", "threshold"), [(1, 0.3), (3, None)])
@@ -279,7 +261,7 @@ def test_a_stitched_zarr_of_scores_gives_the_stitchers_classes(bands: int, thres
     for name, settings in jobs.items():
         with q.Stitcher(sampler, name, **settings) as stitcher:
             for batch in q.Loader(sampler):
-                stitcher.add(batch["image"], batch["meta"])
+                stitcher.add(batch, batch["image"])
     (classes,) = read("classes.tif")
     assert_equals_gdal(polygons("classes.zarr"), classes)
     layer = polygons("scores.zarr", threshold=threshold)
@@ -315,7 +297,7 @@ def test_pixels_become_squares_with_their_bands(kind: str) -> None:
     ("values", "settings", "message"),
     [
         (np.uint8([[1]]), {"name": "out.shp"}, "end it in .gpkg"),
-        (np.uint8([[1]]), {"name": "out.gpkg", "pixels": True}, "write a .parquet"),
+        (np.uint8([[1]]), {"name": "out.gpkg", "pixels": True}, "end the name in .parquet"),
         (np.uint8([[1]]), {"pixels": True, "simplify": "1px"}, "applies to regions"),
         (np.uint8([[1]]), {"min_area": 10}, "not an area with a unit"),
         (np.uint8([[1]]), {"memory": "1MiB"}, "set memory to at least"),
@@ -334,7 +316,7 @@ def test_what_is_wrong_is_refused(values: Any, settings: dict[str, Any], message
 def test_a_region_that_outgrows_the_budget_is_named() -> None:
     values = np.full((800, 800), 5, np.uint8)
     values[1::2, 1::2] = 1
-    with pytest.raises(q.BudgetError, match="map.tif: at row .* class 5 .* `ignore`"):
+    with pytest.raises(q.BudgetError, match=r"map.tif: at row .* class 5 .* `ignore`"):
         q.polygonize(write_map(values), "out.fgb", memory="40MiB")
     assert [path.name for path in Path().iterdir()] == ["map.tif"]
     assert q.polygonize("map.tif", "out.fgb", memory="40MiB", ignore=5).features == 400**2
@@ -346,7 +328,7 @@ def test_the_command_names_classes_and_keeps_an_earlier_output() -> None:
     assert json.loads(quadrat("polygonize", "map.tif", "-o", "out.gpkg", *flags))["features"] == 2
     with pytest.raises(q.WriteError, match="already exists"):
         q.polygonize("map.tif", "out.gpkg")
-    assert load(Path("out.gpkg"))["name"].tolist() == ["a=b", "007"]
+    assert read_layer(Path("out.gpkg"))["name"].tolist() == ["a=b", "007"]
 
 
 def test_ctrl_c_stops_it_and_leaves_nothing() -> None:
@@ -358,3 +340,14 @@ def test_ctrl_c_stops_it_and_leaves_nothing() -> None:
         process.send_signal(signal.SIGINT)
         assert process.wait(PATIENCE) == 130
     assert [path.name for path in Path().iterdir()] == ["map.tif"]
+
+
+@pytest.mark.parametrize("pixel", [10, 0.3, 0.05])
+def test_neighbours_keep_their_borders_across_180_degrees(pixel: float) -> None:
+    x, y = pyproj.Transformer.from_crs(4326, 32760, always_xy=True).transform(180, -17)
+    place = from_origin(round(x, 1) - 20 * pixel, round(y, 1), pixel, pixel)
+    layer = polygons(write_map(cover(1, (40, 50), 2, 0.7), crs=32760, transform=place), "a.geojson")
+    assert layer.is_valid.all()
+    areas = shapely.area(np.asarray(layer.geometry))
+    assert areas.sum() == pytest.approx(layer.union_all().area, rel=1e-4, abs=0)
+    assert areas / areas.sum() == pytest.approx(layer["area"] / layer["area"].sum(), rel=0.01)

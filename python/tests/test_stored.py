@@ -1,6 +1,7 @@
 """What tests/stored/v1 holds still opens, and a seed still yields the windows that it records."""
 
 import json
+import shutil
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any
 
 import numpy as np
 import pytest
+import rasterio.merge
+import xarray as xr
 
 import quadrat as q
 
@@ -139,3 +142,22 @@ def test_a_written_store_reads_as_it_was_written() -> None:
     sample = q.Loader(q.GridSampler(dataset("volumes/1.zarr"), (12, 16, 16))).get(0, 0)
     z, y, _ = np.indices((12, 16, 16))
     assert np.array_equal(sample["image"][0], 1 + z * 16 + y)
+
+
+def add_year(store: Path, year: int) -> None:
+    sampler = q.GridSampler(dataset(f"image/*{year}.tif"), 16)
+    jobs = q.Jobs(sampler, store, job_size=32, date=year, model_name="copy")
+    for job in jobs.remaining():
+        with jobs.stitcher(job) as stitcher:
+            for batch in q.Loader(stitcher.sampler, 4, valid=True):
+                stitcher.add(batch, batch["image"])
+    assert jobs.finish()
+
+
+def test_a_store_that_jobs_made_takes_another_date(tmp_path: Path) -> None:
+    store = shutil.copytree(STORED.parent / "jobs-v1/years.zarr", tmp_path / "years.zarr")
+    add_year(store, 2020)
+    made = xr.open_zarr(store, consolidated=False, chunks=None)["data"]
+    for values, year in zip(made, (2019, 2020), strict=True):
+        expected, _ = rasterio.merge.merge(sorted(STORED.glob(f"image/*{year}.tif")))
+        assert np.array_equal(values, expected[0])

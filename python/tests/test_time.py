@@ -297,7 +297,9 @@ def days(dates, **settings):
     """A layer whose values are its dates, in days."""
     dates = np.array(dates, "datetime64[h]")
     values = np.broadcast_to(dates.astype("f4")[:, None, None] / 24, (len(dates), 8, 8))
-    return q.Image(values, times=dates, transform=(10, 0, 0, 0, -10, 0), crs="EPSG:32633", **settings)
+    return q.Image(
+        values, times=dates, transform=(10, 0, 0, 0, -10, 0), crs="EPSG:32633", **settings
+    )
 
 
 def as_date(values):

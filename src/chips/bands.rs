@@ -8,9 +8,6 @@ use crate::format::{Marks, Number, UNSCALED};
 use crate::geometry::Window;
 use crate::loader::{Loader, Meta};
 
-/// The metadata item in which outputs state their date.
-pub(crate) const DATE_ITEM: &str = "ACQUISITIONDATETIME";
-
 #[derive(Clone, Default)]
 pub(super) struct Band {
     pub name: String,

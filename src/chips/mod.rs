@@ -15,7 +15,6 @@ use std::{fs, io};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::bands::DATE_ITEM;
 use self::bands::Describer;
 use self::chip::Chip;
 use self::table::{cell, cell_text};

@@ -10,9 +10,10 @@ use gdal::raster::{Buffer, RasterBand};
 use gdal::{DriverManager, Metadata};
 use gdal_sys::{CPLErr, GDALDataType, GDALRWFlag};
 
-use super::bands::{Band, Bands, DATE_ITEM};
+use super::bands::{Band, Bands};
 use super::chip::Chip;
 use super::validity::{mask, with_one_nodata};
+use crate::format::DATE_ITEM;
 use crate::format::{DataType, Number};
 use crate::geometry::{Affine, Crs};
 use crate::runtime::{gdal_message, with_gdal};

@@ -3,9 +3,11 @@
 use super::array::ArrayDescription;
 use super::{DataType, Header, Meaning, Number, UNSCALED};
 
+/// The item in which outputs hold their date.
+pub(crate) const DATE_ITEM: &str = "ACQUISITIONDATETIME";
 /// The items that may hold the date, best first. The last is often the day of processing.
 const DATES: [&str; 10] = [
-    "ACQUISITIONDATETIME",
+    DATE_ITEM,
     "ACQUISITION_DATETIME",
     "ACQUISITION_DATE",
     "ACQUISITIONDATE",
@@ -17,7 +19,7 @@ const DATES: [&str; 10] = [
     "TIFFTAG_DATETIME",
 ];
 /// Longer text is no date, and would only swell the index.
-const MAX_DATE_BYTES: usize = 64;
+pub(super) const MAX_DATE_BYTES: usize = 64;
 
 /// What GDAL's model of a raster keeps for each band.
 #[derive(Clone)]

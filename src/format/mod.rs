@@ -57,6 +57,7 @@ pub(crate) use decoder::Decoder;
 use decoder::split_buffers;
 pub(crate) use description::{Description, Hints};
 pub(crate) use fallback::files_behind;
+pub(crate) use items::DATE_ITEM;
 use limits::product;
 pub(crate) use limits::{MAX_BANDS, MAX_SIDE};
 pub(crate) use listing::ArrayFiles;

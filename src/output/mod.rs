@@ -10,4 +10,4 @@ pub(crate) use inputs::{Inputs, anchored, resolved};
 pub(crate) use partial::Outputs;
 pub(crate) use partial::{Output, size_of_tree};
 pub(crate) use sidecars::placing_sidecar;
-pub(crate) use staging::Staging;
+pub use staging::Staging;

@@ -24,22 +24,25 @@ thread_local! {
     static SEARCHED: RefCell<Option<(PathBuf, Instant)>> = RefCell::default();
 }
 
-/// A hidden folder, which is removed when this is dropped.
-pub(crate) struct Staging {
+/// A hidden folder for unfinished work. It is removed when this is dropped, or after a kill by the
+/// next job that writes beside it.
+pub struct Staging {
     /// Closed first, as NFS keeps a file that is open. A disk without locks gives none.
     _lock: Option<Arc<File>>,
     folder: tempfile::TempDir,
 }
 
 impl Staging {
-    pub(crate) fn new_in(parent: &Path) -> io::Result<Self> {
+    /// Makes one in a folder.
+    pub fn new_in(parent: &Path) -> io::Result<Self> {
         fs::create_dir_all(parent)?;
         remove_dead(parent);
         let folder = tempfile::Builder::new().prefix(PREFIX).suffix(SUFFIX).tempdir_in(parent)?;
         Ok(Self { _lock: lock(&folder.path().join(LOCK)).ok(), folder })
     }
 
-    pub(crate) fn path(&self) -> &Path {
+    /// Where it is.
+    pub fn path(&self) -> &Path {
         self.folder.path()
     }
 

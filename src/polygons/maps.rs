@@ -49,7 +49,7 @@ fn open_dataset(settings: &Polygonize, budget: &Budget) -> Result<Dataset> {
     let config = Config::new().overlap(Overlap::Mosaic).remote(settings.remote.clone());
     let config = config.budget(budget.clone());
     let open = |layer: &Layer| config.clone().layer("map", layer.clone()).open();
-    let mut layer = Layer::image(&settings.source);
+    let mut layer = Layer::image(&settings.source).date_tags(settings.date_tags);
     let mut dataset = open(&layer)?;
     let first = dataset.primary().assets()[0].main().opened();
     // An alpha band marks the gaps, and is no score.

@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::area::Area;
 use crate::budget::Budget;
 use crate::error::{Result, bail};
-use crate::geometry::Length;
+use crate::geometry::{Crs, Length};
 use crate::parse::setting::{self, keywords, options};
 use crate::runtime::Bytes;
 use crate::storage::Remote;
+use crate::write::features::FeatureFormat;
 
 keywords! {
     /// What the numbers of a map are. Of several bands of scores the highest wins, and one band
@@ -72,6 +73,10 @@ options! {
         /// Writes a square for each pixel, with its bands as the list `embedding`, in GeoParquet.
         #[arg(long)]
         pixels: bool => set(bool),
+        /// Takes each map's date from its tags, so that maps of different dates stay apart even
+        /// where they only touch or partly overlap.
+        #[arg(long)]
+        date_tags: bool => set(bool),
         /// The CRS of the layer; by default that of the maps.
         #[serde(deserialize_with = "setting::some_text")]
         #[arg(long)]
@@ -116,8 +121,13 @@ impl Polygonize {
         self
     }
 
-    /// Refuses what is wrong whatever the maps.
-    pub(super) fn check(&self) -> Result<()> {
+    /// Refuses what is wrong whatever the maps. Call it before you spend hours on making them.
+    pub fn check(&self) -> Result<()> {
+        if !matches!(FeatureFormat::of(&self.path)?, FeatureFormat::GeoParquet) && self.pixels {
+            let path = self.path.display();
+            bail!(Config, "{path}: only GeoParquet holds embeddings; end the name in .parquet");
+        }
+        self.crs.as_deref().map(str::parse::<Crs>).transpose()?;
         let for_regions = [
             ("min_area", self.min_area.is_some()),
             ("simplify", self.simplify.is_some()),

@@ -1,7 +1,8 @@
 //! Orders that every release must keep. A failure here means that users' runs would change.
 
 use quadrat::{
-    Align, GridSampler, LoaderOptions, Meta, Order, RandomSampler, Result, Sampler, Splitter,
+    Align, GridSampler, ListSampler, LoaderOptions, Meta, Order, RandomSampler, Result, Sampler,
+    Splitter,
 };
 
 use crate::support::*;
@@ -61,6 +62,18 @@ fn shuffled_grid() {
     assert_eq!(
         picks(grid.build(&sample_data()), place),
         "10:208,420 10:328,360 00:420,220 10:88,220 10:68,200 01:460,268 00:160,180 01:160,128"
+    );
+}
+
+#[test]
+fn shuffled_list() {
+    let place =
+        |at: i32| [500_020.0 + f64::from(at % 50 * 9), 5_399_980.0 - f64::from(at / 50 * 9)];
+    let points = Vec::from_iter((0..2000).map(place).map(|[x, y]| [x, y, x, y]));
+    let list = ListSampler::of_bounds(points).size(8).shuffle(true).seed(7);
+    assert_eq!(
+        picks(list.build(&sample_data()), self::place),
+        "00:349,79 00:250,439 00:205,304 00:286,385 00:277,367 00:232,124 00:88,169 00:88,376"
     );
 }
 

@@ -105,12 +105,13 @@ impl Server {
         fs::write(home.path().join("s3.json"), identities.to_string()).unwrap();
         let mut command = Command::new(program);
         command.args(["server", "-ip=127.0.0.1", "-dir=.", "-master.telemetry=false"]);
-        // Files kept in its index need no volume server.
-        command.args(["-volume=false", "-filer.maxMB=16", "-filer.saveToFilerLimit=16000000"]);
+        // Files kept in its index need not wait for the volume server, which only uploads use.
+        command.args(["-filer.maxMB=16", "-filer.saveToFilerLimit=16000000"]);
+        command.args(["-volume.max=32", "-master.volumeSizeLimitMB=32", "-volume.minFreeSpace=0"]);
         command.args(["-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-master.peers=none"]);
         command.args(["-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock"]);
         let mut sockets = Vec::new();
-        let [_, filer, s3] = ["master", "filer", "s3"].map(|part| {
+        let [_, _, filer, s3] = ["master", "volume", "filer", "s3"].map(|part| {
             let [port, grpc] = free_ports();
             command.args([format!("-{part}.port={port}"), format!("-{part}.port.grpc={grpc}")]);
             sockets.push(format!("/tmp/seaweedfs-{part}-grpc-{grpc}.sock"));

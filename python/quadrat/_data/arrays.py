@@ -90,6 +90,7 @@ def take_arrays(settings: dict[str, Any]) -> list[Array]:
         settings["assume_crs"] = crs
     terms = None if transform is None else _terms(transform)
     arrays = []
+    item: Any
     for number, item in enumerate(items, 1):
         name = f"array {number}"
         if not hasattr(item, "coords"):
@@ -97,7 +98,9 @@ def take_arrays(settings: dict[str, Any]) -> list[Array]:
         elif times is not None:
             raise ConfigError("an xarray object has its own dates; remove `times`")
         elif hasattr(item, "data_vars"):
-            arrays += [_of_xarray(f"{name}/{key}", item[key], terms) for key in _bands(item, settings)]
+            arrays += [
+                _of_xarray(f"{name}/{key}", item[key], terms) for key in _bands(item, settings)
+            ]
         else:
             arrays.append(_of_xarray(name, item, terms))
     if crs is not None and not (terms or any(array.coordinates for array in arrays)):
@@ -120,7 +123,9 @@ def _bands(dataset: Any, settings: dict[str, Any]) -> list[str]:
     names = [key for key, own in dataset.data_vars.items() if own.ndim == rank]
     # Others, such as a CRS or the bounds of times, are no maps.
     plane = set(dataset[names[0]].dims[-2:]) if names else set()
-    static = [key for key, own in dataset.data_vars.items() if key not in names and plane <= set(own.dims)]
+    static = [
+        key for key, own in dataset.data_vars.items() if key not in names and plane <= set(own.dims)
+    ]
     if static and "bands" not in settings:
         raise ConfigError(
             f"the variables {static} have fewer axes than {names}; make them a layer of their own, "
@@ -142,7 +147,7 @@ def _of_numpy(
 ) -> Array:
     import numpy as np
 
-    attributes = {}
+    attributes: dict[str, Any] = {}
     if isinstance(array, np.ma.MaskedArray):
         array, attributes = _filled(array)
     values = _readable(np.asarray(array))
@@ -153,7 +158,9 @@ def _of_numpy(
         along = ["time"] if "t" in axes else []
         steps = values.shape[axes.index("t")] if along and len(axes) == values.ndim else 1
         if dates.shape != (steps,):
-            raise ConfigError(f"`times` has {dates.size} dates for {steps} steps; give one for each")
+            raise ConfigError(
+                f"`times` has {dates.size} dates for {steps} steps; give one for each"
+            )
         coordinates.append(_coordinate("time", dates if along else dates[0], along, {}))
         attributes["coordinates"] = "time"
     settings["axes"] = axes
@@ -235,7 +242,7 @@ def _coordinate(name: str, values: Any, along: list[str], attributes: Any) -> Va
     import numpy as np
 
     values = np.asarray(values)
-    first = values.flat[0] if values.size else None
+    first: Any = values.flat[0] if values.size else None
     if values.dtype.kind == "M":
         if np.isnat(values).any():
             raise ConfigError(f"the coordinate `{name}` has a missing date; drop that step")

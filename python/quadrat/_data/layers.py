@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, TypeAlias
 from .._frames import take_frames
 from .._settings import Settings, describe, given
 from .._types import Data, Length, Names, Numbers, Size
+from ..errors import ConfigError
 from .arrays import Array, take_arrays
 from .stac import Stac
 

@@ -220,7 +220,9 @@ class Loader:
                 self._watch = Watch(self.transform)
             if count := worker_count(self._built, self._workers):
                 workers = (Processes if self._has_processes else Threads)(self.transform, count)
-        stages = Stages(self._converted, self._stack, self._watch, workers, self._device(), self._formatter())
+        stages = Stages(
+            self._converted, self._stack, self._watch, workers, self._device(), self._formatter()
+        )
         try:
             core = self._core.iter(stages.device is not None and self.transform is None)
         except BaseException:

@@ -10,9 +10,9 @@ from .. import _core
 from .._loading.meta import BatchMeta, Meta
 from .._sampling.sampler import Sampler, core_of
 from .._settings import describe, given, plain, to_json
-from .._types import AnyPath
+from .._types import AnyPath, Batch
 from ..errors import ConfigError
-from .arrays import values_of
+from .arrays import flags_of, values_of
 from .output import Output
 
 
@@ -58,23 +58,24 @@ class ObjectStitcher(Output):
         if class_names is not None and not isinstance(class_names, Mapping):
             settings["class_names"] = dict(enumerate(class_names))
         self._core = _core.ObjectStitcher(core_of(sampler), path, to_json(settings))
+        self._valid_name = self._core.valid_name()
         self._path: Path | None = None
         self._repr = describe(self, sampler, plain(path))
 
-    def add(self, outputs: Sequence[Mapping[str, Any]], meta: BatchMeta) -> None:
-        """Takes a mapping of arrays or tensors for each sample, and the batch's `meta`.
+    def add(self, batch: Batch, outputs: Sequence[Mapping[str, Any]]) -> None:
+        """Takes a mapping of arrays or tensors for each sample of a batch.
 
         A mapping has `boxes`, with left, top, right and bottom in the sample's pixels, and may
         have `scores`, `labels` and `masks`. Flips and turns are undone, and padding is ignored.
         """
-        if not isinstance(meta, BatchMeta):
-            raise ConfigError('`meta` is no batch\'s; call add(outputs, batch["meta"])')
+        meta: BatchMeta = batch["meta"]
         if not isinstance(outputs, Sequence) or len(outputs) != len(meta):
             raise ConfigError(
                 f"the outputs must be a list with a mapping for each of the batch's {len(meta)} "
                 "samples; give one with no boxes where there is no object"
             )
-        self._core.add(meta._json, list(map(_arrays_of, outputs, meta)))
+        valid = flags_of(batch.get(self._valid_name))
+        self._core.add(meta._json, list(map(_arrays_of, outputs, meta)), valid)
 
     def finish(self) -> Path:
         """Checks that all windows have come, puts the file in its place, and returns its path."""

@@ -1,5 +1,6 @@
 """Polygons from maps."""
 
+import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -40,6 +41,7 @@ def polygonize(
     holds: Literal["classes", "probabilities", "logits", "scores"] | None = None,
     threshold: float | None = None,
     pixels: bool = False,
+    date_tags: bool = False,
     crs: Any = None,
     remote: Remote | None = None,
     memory: Bytes | Budget | None = None,
@@ -60,13 +62,30 @@ def polygonize(
             0 to 1, and it is 0.5; 0 suits logits.
         pixels: Writes a square for each pixel, with its bands as the list `embedding`, in
             GeoParquet.
+        date_tags: Takes each map's date from its tags, so that different dates stay apart.
         crs: The CRS of the layer; by default that of the maps.
         remote: How to reach remote maps.
         memory: A `Budget` to share, or the size of one of its own; by default as for a `Dataset`.
         threads: The most threads that read; by default one for each core.
         force: Replaces an output that exists.
     """
-    settings = given(locals())
+    settings = _for_core(given(locals()))
+    budget = take_budget(settings)
+    sign, shared = getattr(remote, "sign", None), budget._core if budget else None
+    with unwinding_on_signals():
+        made = Polygonized._of(_core.polygonize(to_json(settings), sign, shared))
+    warn(made.warnings)
+    return made
+
+
+def check_polygonize(path: AnyPath, settings: Mapping[str, Any]) -> None:
+    """Refuses what `polygonize` would, whatever the map."""
+    bound = inspect.signature(polygonize).bind(path, path, **settings)
+    _core.check_polygonize(to_json(_for_core(given(bound.arguments, "memory"))))
+
+
+def _for_core(settings: dict[str, Any]) -> dict[str, Any]:
+    source, class_names, ignore = map(settings.get, ("source", "class_names", "ignore"))
     if getattr(source, "ndim", 0) > 1:
         raise ConfigError("`source` is an array; write it as a map, and give its path")
     if isinstance(class_names, str):
@@ -75,9 +94,4 @@ def polygonize(
         settings["class_names"] = dict(enumerate(class_names))
     if ignore is not None and not isinstance(ignore, Iterable):
         settings["ignore"] = [ignore]
-    budget = take_budget(settings)
-    sign, shared = getattr(remote, "sign", None), budget._core if budget else None
-    with unwinding_on_signals():
-        made = Polygonized._of(_core.polygonize(to_json(settings), sign, shared))
-    warn(made.warnings)
-    return made
+    return settings

@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import _core
 from .._budget import Budget
+from .._core import Stitcher as CoreStitcher
 from .._loading.meta import BatchMeta
 from .._sampling.sampler import Sampler, core_of
 from .._settings import describe, plain, to_json
@@ -98,7 +99,7 @@ class Stitcher(Output):
         settings, budget = stitch_settings(locals(), "sampler", "output")
         self._adopt(_core.Stitcher(core_of(sampler), output, settings, budget), sampler, output)
 
-    def _adopt(self, core: _core.Stitcher, sampler: Sampler, output: AnyPath) -> None:
+    def _adopt(self, core: CoreStitcher, sampler: Sampler, output: AnyPath) -> None:
         self._core = core
         remaining = self._core.sampler()
         self.sampler: Sampler | None = None if remaining is None else Remaining(sampler, remaining)

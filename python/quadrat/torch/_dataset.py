@@ -114,7 +114,9 @@ class Dataset(torch.utils.data.Dataset[Sample], Watcher):
         """A `collate_fn` that keeps boxes as lists. Without boxes, the default will do."""
         columns = {name: [sample[name] for sample in samples] for name in samples[0]}
         layers = self.sampler.dataset.layer_names
-        stacked = {name: samples[0][name][None] for name in layers if name in columns.keys() - self._lists}
+        stacked = {
+            name: samples[0][name][None] for name in layers if name in columns.keys() - self._lists
+        }
         lists = listed(samples, self._lists, stacked)
         return {
             name: values if name in lists else default_collate(values)

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import inspect
-import tempfile
-from collections.abc import Callable, Mapping
+import re
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from .. import _core
 from .._signals import unwinding_on_signals
 from .._types import AnyPath
 from .._writing.objects import ObjectStitcher
-from .._writing.polygons import polygonize
+from .._writing.polygons import check_polygonize, polygonize
 from .._writing.stitcher import Stitcher
-from ..errors import ConfigError, WriteError
+from ..errors import ConfigError, Error, WriteError
 from ._prediction import STITCHED, Prediction
 
-LAYERS = (".gpkg", ".parquet", ".geoparquet", ".fgb", ".geojson")
+LAYERS = (".gpkg", ".parquet", ".geoparquet", ".fgb", ".geojson", ".json")
 
 
 def is_layer(path: AnyPath) -> bool:
@@ -34,39 +34,54 @@ def write_objects(prediction: Prediction, output: AnyPath, progress: bool) -> No
         prediction.batches(prediction.sampler, progress) as batches,
     ):
         for batch in batches:
-            stitcher.add(prediction.forward.returned(batch), batch["meta"])
+            stitcher.add(batch, prediction.forward.returned(batch))
 
 
 def write_polygons(prediction: Prediction, output: AnyPath, progress: bool) -> None:
-    """They are traced on a whole map, which has no seams. Its scores give their confidence."""
+    """They are traced on whole maps, which have no seams. Their scores give the confidence."""
     settings = prediction.settings
-    trace = tracer(prediction, output, has_scores=settings["classes"])
-    if not settings["force"]:
-        refuse_existing(output)
-    folder = Path(output).parent
-    folder.mkdir(parents=True, exist_ok=True)
-    with unwinding_on_signals(), tempfile.TemporaryDirectory(".map", ".quadrat-", folder) as hidden:
-        scores = prediction.stitching() | {"classes": False, "threshold": None}
-        with Stitcher(prediction.sampler, Path(hidden, "map.zarr"), **scores) as stitcher:
-            prediction.fill(stitcher, progress)
-        trace(stitcher.finish()[0])
+    if Path(output).exists() and not settings["force"]:
+        raise WriteError(f"{output}: already exists; choose another name, or set `force`")
+    chosen = tracing(prediction, output, has_scores=settings["classes"])
+    with unwinding_on_signals(), closing(_core.Staging(Path(output).absolute().parent)) as staging:
+        scores: dict[str, Any] = prediction.stitching() | {"classes": False, "threshold": None}
+        try:
+            with Stitcher(prediction.sampler, staging.path() / "{date}.zarr", **scores) as stitcher:
+                prediction.fill(stitcher, progress)
+            maps = stitcher.finish()
+            polygonize(maps, output, **{"date_tags": len(maps) > 1} | chosen)
+        except Error as error:
+            # The user knows nothing of the hidden maps.
+            hidden = re.escape(str(staging.path())) + r"/[^/]*?\.zarr(/data)?"
+            message = re.sub(hidden, lambda _: str(output), str(error))
+            raise type(error)(re.sub("give a folder.*(set the)", r"\1", message)) from None
 
 
-def tracer(prediction: Prediction, output: AnyPath, has_scores: bool) -> Callable[[Any], object]:
-    """A function from a map to the layer. Unknown settings fail now, before the model has run."""
+def tracing(prediction: Prediction, output: AnyPath, has_scores: bool) -> dict[str, Any]:
+    """The settings of `polygonize`. Wrong ones fail now, and not when the map is made."""
     settings = prediction.settings
-    own: dict[str, Any] = {"force": settings["force"], "memory": prediction.budget}
-    if has_scores:
-        own["threshold"] = settings["threshold"]
-    elif settings["output_scale"] is not None and not settings["classes"]:
-        own["pixels"] = str(output).lower().endswith("parquet")
-    if settings["remote"] is not None:
-        own["remote"] = settings["remote"]
-    chosen: Mapping[str, Any] = own | settings["features"]
-    inspect.signature(polygonize).bind(output, output, **chosen)
-    return lambda source: polygonize(source, output, **chosen)
-
-
-def refuse_existing(path: AnyPath) -> None:
-    if Path(path).exists():
-        raise WriteError(f"{path}: already exists; choose another name, or replace it with `force`")
+    own = {name: settings[name] for name in ("force", "remote")} | {"memory": prediction.budget}
+    own |= {"threshold": settings["threshold"] if has_scores else None} | settings["features"]
+    check_polygonize(output, own)
+    prediction.keep_inputs_from(output)
+    if settings["classes"] and not has_scores:
+        return own
+    outputs = prediction.first_outputs()
+    has_one_band = outputs.ndim == 3 or outputs.shape[1] == 1
+    is_float = outputs.is_floating_point()
+    if settings["output_scale"] is not None and not has_scores and (is_float or not has_one_band):
+        own.setdefault("pixels", True)
+    elif not is_float and not has_one_band and has_scores:
+        own.setdefault("holds", "scores")
+    is_chance = is_float and has_one_band and own["threshold"] is None
+    if (
+        is_chance
+        and own.keys().isdisjoint(["holds", "pixels"])
+        and (outputs - 0.5).abs().max() > 0.501
+    ):
+        raise ConfigError(
+            f"{output}: the model's scores are not from 0 to 1; set `classes` with a `threshold`, "
+            "which is 0 for logits"
+        )
+    check_polygonize(output, own)
+    return own

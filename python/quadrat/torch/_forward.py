@@ -16,9 +16,6 @@ from ..errors import ConfigError
 
 Inputs: TypeAlias = str | Sequence[str] | Mapping[str, str] | Callable[[Batch], Any]
 
-# A class token and registers, which come before those of the patches.
-MAX_EXTRA_TOKENS = 17
-
 
 @dataclass(frozen=True)
 class Forward:
@@ -128,6 +125,7 @@ def _chosen(outputs: Any, key: str | int | None) -> torch.Tensor:
 def _as_grid(outputs: torch.Tensor, sides: list[int]) -> torch.Tensor:
     """A transformer's samples, tokens and features as a grid. Other outputs stay as they are."""
     patches, (_, tokens, features) = math.prod(sides), outputs.shape
-    if [tokens, features] == sides or not 0 <= tokens - patches <= MAX_EXTRA_TOKENS:
+    # A class token and registers come first. As many as a row could be the patches of another grid.
+    if [tokens, features] == sides or not 0 <= tokens - patches < min(sides):
         return outputs
     return outputs[:, tokens - patches :].transpose(1, 2).unflatten(2, sides)  # type: ignore[no-any-return]

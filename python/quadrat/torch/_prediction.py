@@ -39,6 +39,7 @@ class Prediction:
         self, model: Callable[..., Any], dataset: Dataset, settings: Mapping[str, Any]
     ) -> None:
         self.model, self.settings = model, settings
+        self.keep_inputs_from = dataset._core.keep_inputs_from
         autocast, size, threads = settings["autocast"], settings["size"], settings["threads"]
         if autocast not in (False, True, torch.float16, torch.bfloat16):
             raise ConfigError(
@@ -90,6 +91,11 @@ class Prediction:
         if numbers is None:
             return {}
         return {"model_name": digest(self.model, to_json(used)), "model_summary": numbers}
+
+    def first_outputs(self) -> torch.Tensor:
+        """Those of the first batch, which tell what kind of model it is."""
+        with self.batches(self.sampler, progress=False) as batches:
+            return self.forward(next(iter(batches)))
 
     def fill(self, stitcher: Stitcher, progress: bool) -> None:
         """Gives a stitcher all that it awaits."""

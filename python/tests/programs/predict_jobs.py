@@ -1,4 +1,4 @@
-"""Runs this process's jobs of a map: the input, the store, and the calls after which it is killed."""
+"""Runs its jobs of a map. It takes the input, the store, and the call in which it is killed."""
 
 import os
 import signal

@@ -28,7 +28,9 @@ model = {
     "decoder": "FCNDecoder",
     "num_classes": 3,
 }
-task = SemanticSegmentationTask(model, "EncoderDecoderFactory", ignore_index=-100, plot_on_val=False)
+task = SemanticSegmentationTask(
+    model, "EncoderDecoderFactory", ignore_index=-100, plot_on_val=False
+)
 trainer = Trainer(max_steps=1, limit_test_batches=1, logger=False, enable_checkpointing=False)
 trainer.fit(task, datamodule=module)
 (scores,) = trainer.test(task, datamodule=module)

@@ -346,7 +346,9 @@ def test_scores_that_are_no_numbers_give_no_class(bands: int) -> None:
     scores = RANDOM.random((bands, 32, 32)).astype(np.float32)
     scores[RANDOM.random(scores.shape) < 0.1] = np.nan
     data = dataset_of(np.nan_to_num(scores, nan=-1))
-    predict(data, "map.tif", lambda x: np.where(x < 0, np.nan, x), size=20, classes=True)
+    predict(
+        data, "map.tif", lambda x: np.where(x < 0, np.nan, x), size=20, classes=True, allow_nan=True
+    )
     winners = scores.argmax(0) if bands > 1 else scores[0] > 0.5
     assert np.array_equal(read("map.tif")[0], np.where(np.isnan(scores).any(0), 255, winners))
 

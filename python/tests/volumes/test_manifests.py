@@ -157,7 +157,7 @@ def test_saved_forms_equal_the_clean_one() -> None:
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        ("raw.zarr,,val,a,1,2,2.5", "`mask` is empty"),
+        (",crop2.zarr,val,a,1,2,2.5", "is empty"),
         ("raw.zarr,absent.zarr,val,a,1,2,2.5", "absent.zarr"),
         ("raw.zarr,crop2.zarr,val,a,-1,2,2.5", "weight"),
         ("raw.zarr,crop2.zarr,val,a,1,old,2.5", "old"),

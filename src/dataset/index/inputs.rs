@@ -18,7 +18,7 @@ const SPLIT_EXTENSIONS: &str = "geojson json";
 
 impl Dataset {
     /// Fails if an output would replace or change one of its files, or be taken for a new one.
-    pub(crate) fn keep_inputs_from(
+    pub fn keep_inputs_from(
         &self,
         outputs: impl IntoIterator<Item = impl AsRef<Path>>,
     ) -> Result<()> {

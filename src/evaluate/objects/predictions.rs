@@ -13,7 +13,7 @@ use crate::parse::period::Period;
 use crate::storage::Address;
 use crate::vector::{Cell, FeatureQuery, Features, Purpose};
 
-const FIELDS: [&str; 6] = ["object_id", "class", "name", "score", "date", "source"];
+const FIELDS: [&str; 7] = ["object_id", "class", "name", "score", "confidence", "date", "source"];
 
 pub(super) struct Predictions {
     /// By the file name of their source, or by empty text.
@@ -71,7 +71,8 @@ impl Predictions {
                 let here = |error: crate::Error| {
                     error.at(format_args!("{address}: feature {}", own.start))
                 };
-                let [_, class, name, score, date, source] = pieces[0];
+                let [_, class, name, score, confidence, date, source] = pieces[0];
+                let score = if *score == Cell::Missing { confidence } else { score };
                 let Some(class) = classes.of_prediction(class, name).map_err(here)? else {
                     continue;
                 };

@@ -132,7 +132,7 @@ impl Tiling {
     }
 
     /// The numbers of the windows that meet some pixels, among those tiled with a placement.
-    pub(crate) fn meeting(&self, placement: usize, pixels: &Window) -> Result<Vec<u64>> {
+    pub(crate) fn numbers_meeting(&self, placement: usize, pixels: &Window) -> Result<Vec<u64>> {
         let reach = pixels.origins_meeting(&self.space.windows(placement)?.anchor);
         let runs = &self.runs[self.runs_of(&self.space.group_of(placement))];
         let [first, end] = [[reach.start[Z], reach.start[Y]], [reach.end[Z] - 1, reach.end[Y]]]
@@ -140,7 +140,7 @@ impl Tiling {
         let rows = runs[first..end].iter().filter(|run| reach.range(Y).contains(&run.first[Y]));
         let numbers = |run: &Run| {
             let [start, end] = [reach.start[X], reach.end[X]]
-                .map(|x| ((x - run.first[X]).max(0) as u64).div_ceil(self.step as u64));
+                .map(|x| ((x - run.first[X]).max(0) as u64).div_ceil(self.stride[X] as u64));
             run.before + start..run.before + end.min(run.count.into())
         };
         Ok(rows.flat_map(numbers).collect())

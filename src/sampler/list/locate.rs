@@ -199,7 +199,9 @@ impl<'a> Locator<'a> {
         points.iter_mut().for_each(|[x, y]| (*x, *y) = (*x + scene.shift[0], *y + scene.shift[1]));
         let projection = Projection::new(self.features.grid(), &scene.grid);
         let (middle, outline) = points.split_at_mut(1);
-        projection.near(Bounds::of_window(&placement.window).centre()).apply(middle)?;
+        // A point on the edge of a global grid is in its first column, not after its last.
+        let [x, y] = Bounds::of_window(&placement.window).centre();
+        projection.near([x - 1e-7, y]).apply(middle)?;
         // A place across the edge of a global grid stays in one piece.
         if !outline.is_empty() {
             projection.near(middle[0]).apply(outline)?;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::decoded::Decoded;
 use crate::budget::Resources;
-use crate::chips::DATE_ITEM;
 use crate::dataset::BandGroup;
 use crate::error::{Result, bail};
+use crate::format::DATE_ITEM;
 use crate::format::alpha::is_alpha;
 use crate::format::{self, Cadence, DataType, Header, Hints, Marks, Number, Raster, nifti};
 use crate::geometry::{Window, Z};

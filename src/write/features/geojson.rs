@@ -4,13 +4,12 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use geo::BooleanOps;
 use serde_json::{json, to_writer};
 
 use super::field::FieldValue;
 use super::polygon::Polygon;
 use super::sink::{Failure, Schema, Sink};
-use crate::geometry::{Bounds, Grid, Projection, Ring, divided, edges, geojson};
+use crate::geometry::{Grid, Projection, Ring, divided, edges, geojson};
 
 pub(super) struct GeoJson {
     out: BufWriter<File>,
@@ -52,30 +51,8 @@ impl GeoJson {
             return Ok(vec![rings]);
         }
         let unbroken = own().map(|ring| projection.ring(&ring, f64::INFINITY));
-        Ok(cut_at_180(unbroken.collect::<Result<_, _>>()?))
+        Ok(geojson::cut_at_180(unbroken.collect::<Result<_, _>>()?))
     }
-}
-
-/// What lies between -180° and 180° of a polygon whose rings each run on past them.
-fn cut_at_180(rings: Vec<Ring>) -> Vec<Vec<Ring>> {
-    let shape = |ring: Ring| geo::Polygon::new(ring.into(), Vec::new());
-    let copies = |rings: &[Ring]| {
-        let turns = rings.iter().flat_map(|ring| {
-            let [west, east] = Bounds::around(ring.iter().copied())
-                .map_or([0.0; 2], |bounds| [bounds.min[0], bounds.max[0]]);
-            let turns =
-                ((-180.0 - east) / 360.0).ceil() as i64..=((180.0 - west) / 360.0).floor() as i64;
-            turns.map(|turn| ring.iter().map(|&[x, y]| [x + 360.0 * turn as f64, y]).collect())
-        });
-        geo::MultiPolygon::from_iter(turns.map(shape))
-    };
-    let world = shape(Bounds { min: [-180.0, -90.0], max: [180.0, 90.0] }.corners().into());
-    let pieces = copies(&rings[..1]).difference(&copies(&rings[1..])).intersection(&world);
-    let open = |ring: &geo::LineString| Ring::from_iter(ring.0[1..].iter().map(|at| [at.x, at.y]));
-    let rings = |piece: &geo::Polygon| {
-        [piece.exterior()].into_iter().chain(piece.interiors()).map(open).collect()
-    };
-    pieces.iter().map(rings).collect()
 }
 
 impl Sink for GeoJson {

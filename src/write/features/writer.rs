@@ -72,11 +72,6 @@ impl FeatureWriter {
         force: bool,
     ) -> Result<Self> {
         let format = FeatureFormat::of(path)?;
-        let list = fields.iter().find(|field| field.kind.is_list());
-        if let Some(Field { name, .. }) = list.filter(|_| format != FeatureFormat::GeoParquet) {
-            let path = path.display();
-            bail!(Config, "{path}: cannot hold the lists of `{name}`; write a .parquet");
-        }
         let output = Output::file(path, force)?;
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         let schema = Schema { name: &name, crs, fields };

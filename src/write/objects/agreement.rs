@@ -85,19 +85,22 @@ fn of_masks(masks: [&Region; 2], shared: &Bounds, tolerance: f64) -> f64 {
     iou.max(at_depth(1.0) * 0.9).max(at_depth(tolerance.max(1.0)) * 0.8)
 }
 
-/// Whether a detection is the end of a larger object, which goes on beyond a border of its window.
-pub(super) fn is_piece(piece: &Detection, of: &Detection, tolerance: f64) -> bool {
+/// A bit for each border of its window at which a detection may be the end of a larger object.
+pub(super) fn piece_sides(piece: &Detection, of: &Detection, tolerance: f64) -> u8 {
     let (own, sight, other) = (&piece.bounds, &piece.sight, &of.bounds);
-    let is_cut = (0..2).any(|axis| {
-        (own.min[axis] <= sight.min[axis] + tolerance && other.min[axis] < sight.min[axis])
-            || (own.max[axis] >= sight.max[axis] - tolerance && other.max[axis] > sight.max[axis])
+    let is_cut = (0..2).flat_map(|axis| {
+        [
+            own.min[axis] <= sight.min[axis] + tolerance && other.min[axis] < sight.min[axis],
+            own.max[axis] >= sight.max[axis] - tolerance && other.max[axis] > sight.max[axis],
+        ]
     });
+    let sides = is_cut.fold(0, |bits, is_cut| bits << 1 | u8::from(is_cut));
     let [inside, area, their_area] = match (&piece.mask, &of.mask) {
-        _ if !is_cut => return false,
+        _ if sides == 0 => return 0,
         (Some(own), Some(other)) => {
             [&own.intersection(other), own, other].map(|it| it.volume() as f64)
         }
         _ => [&own.intersection(other), own, other].map(Bounds::area),
     };
-    area < their_area && inside >= INSIDE * area
+    if area < their_area && inside >= INSIDE * area { sides } else { 0 }
 }

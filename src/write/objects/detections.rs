@@ -63,10 +63,11 @@ impl<'a> Detections<'a> {
         (!self.boxes.is_empty()).then_some(self.masks.is_some())
     }
 
-    /// Those that pass the least score and have some of the window's ground, cut to that.
+    /// Those that pass the least score and have some of the window's valid ground, cut to that.
     pub(super) fn placed(
         &self,
         place: &Place,
+        valid: Option<ArrayViewD<'_, u8>>,
         orientation: Orientation,
         options: &ObjectOptions,
     ) -> Result<Vec<Detection>> {
@@ -78,6 +79,12 @@ impl<'a> Detections<'a> {
         let count = self.count(shape)?;
         let to_scene = Affine::translation(Bounds::of_window(window).min)
             .after(&orientation.affine(window.shape()));
+        let ground = match valid.filter(|valid| count > 0 && valid.iter().any(|&flag| flag == 0)) {
+            Some(valid) => {
+                &place.ground.intersection(&valid_pixels(valid, shape, window, orientation)?)
+            }
+            None => &place.ground,
+        };
         let mut found = Vec::new();
         for at in 0..count {
             let bounds = self.bounds(at, shape)?.mapped(&to_scene);
@@ -89,11 +96,11 @@ impl<'a> Detections<'a> {
                 continue;
             }
             let mask = self.mask(at, window, orientation, options.threshold)?;
-            let mask = mask.map(|mask| mask.intersection(&place.ground));
+            let mask = mask.map(|mask| mask.intersection(ground));
             let bounds = match &mask {
                 Some(mask) => Bounds::of_window(&mask.hull()),
                 None => {
-                    let under = place.ground.clipped(&pixels(bounds)).hull();
+                    let under = ground.clipped(&pixels(bounds)).hull();
                     bounds.intersection(&Bounds::of_window(&under))
                 }
             };
@@ -194,6 +201,28 @@ impl<'a> Detections<'a> {
             }
         })
     }
+}
+
+/// Those that are valid on any date.
+fn valid_pixels(
+    flags: ArrayViewD<'_, u8>,
+    shape: [usize; 2],
+    window: &Window,
+    orientation: Orientation,
+) -> Result<Region> {
+    if !flags.shape().ends_with(&shape) {
+        bail!(
+            Config,
+            "the valid flags have the shape {:?}; pass the batch on unchanged",
+            flags.shape()
+        );
+    }
+    let mut any = flags.into_owned();
+    while any.ndim() > 2 {
+        any = any.fold_axis(Axis(0), 0, |any, flag| any | flag);
+    }
+    let any = any.insert_axis(Axis(0));
+    Ok(region(restored(&any.view(), 0, orientation), window, |flag| flag != 0))
 }
 
 /// One mask, with the flips and turns of its sample undone.

@@ -8,7 +8,7 @@ use rstar::RTree;
 use rstar::primitives::{GeomWithData, Rectangle};
 
 use super::ObjectOptions;
-use super::agreement::{agreement, is_piece};
+use super::agreement::{agreement, piece_sides};
 use super::detection::{Detection, affine_between};
 use super::object::{Member, fused};
 use crate::dataset::Scene;
@@ -100,7 +100,7 @@ impl Merger {
         awaited.iter().for_each(|&other| self.waiting.entry(other).or_default().push(number));
         for (at, detection) in detections.into_iter().enumerate() {
             let id = (number, at);
-            self.members.insert(id, (Member { detection, is_piece: false }, id));
+            self.members.insert(id, (Member { detection, piece_sides: 0 }, id));
             self.clusters.insert(id, Cluster { members: vec![id], links: Vec::new(), open: 1 });
         }
     }
@@ -134,12 +134,12 @@ impl Merger {
                 });
                 let found = agreement(a, b, self.tolerance).filter(|it| it.iou >= self.min_iou);
                 links.extend(found.map(|found| Link { rank: found.rank, ends: [own, other] }));
-                pieces.extend(is_piece(a, b, self.tolerance).then_some(own));
-                pieces.extend(is_piece(b, a, self.tolerance).then_some(other));
+                pieces.push((own, piece_sides(a, b, self.tolerance)));
+                pieces.push((other, piece_sides(b, a, self.tolerance)));
             }
         }
-        for id in pieces {
-            self.members.entry(id).and_modify(|(member, _)| member.is_piece = true);
+        for (id, sides) in pieces {
+            self.members.entry(id).and_modify(|(member, _)| member.piece_sides |= sides);
         }
         links.into_iter().for_each(|link| self.connect(link));
         Ok(())

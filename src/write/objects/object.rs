@@ -10,8 +10,8 @@ use crate::geometry::{Bounds, PIXEL_TOLERANCE, Region};
 /// A detection that waits to be merged.
 pub(super) struct Member {
     pub detection: Detection,
-    /// Whether it may be only the end of a larger object.
-    pub is_piece: bool,
+    /// A bit for each side at which it may be only the end of a larger object.
+    pub piece_sides: u8,
 }
 
 /// What windows that show all of the object say, or else all that any window shows. It is `None`
@@ -30,7 +30,8 @@ pub(super) fn fused(members: &[Member], scenes: &[Scene]) -> Result<Option<Detec
     let hull = on_grid.iter().fold(members[0].detection.bounds, |all, it| all.hull(&it.1.bounds));
     let whole = on_grid.iter().filter(|(_, it)| it.sight.grown(PIXEL_TOLERANCE).contains(&hull));
     let whole = Vec::from_iter(whole.map(|(detection, _)| *detection));
-    if whole.len() == members.len() && members.iter().all(|member| member.is_piece) {
+    let piece_sides = members.iter().fold(u8::MAX, |sides, member| sides & member.piece_sides);
+    if whole.len() == members.len() && piece_sides != 0 {
         return Ok(None);
     }
     let Some(&best) = whole.iter().rev().max_by(|a, b| a.score.total_cmp(&b.score)) else {

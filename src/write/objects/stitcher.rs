@@ -2,15 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
+use ndarray::{ArrayViewD, Axis};
+
 use super::layer::ObjectLayer;
 use super::merger::Merger;
 use super::windows::Windows;
 use super::{Detections, ObjectOptions};
 use crate::error::{Result, bail};
 use crate::geometry::{X, Y};
-use crate::loader::Meta;
+use crate::loader::{Batch, Meta};
 use crate::runtime::Running;
 use crate::sampler::Sampler;
+use crate::write::stitch::marks_nodata;
 
 /// Merges what a detector finds in the windows of a [`GridSampler`](crate::GridSampler) into one
 /// layer of boxes or outlines. [`ObjectOptions::build`] makes one.
@@ -30,13 +33,15 @@ use crate::sampler::Sampler;
 /// for batch in LoaderOptions::new().batch_size(8).build(&sampler)?.iter()? {
 ///     let batch = batch?;
 ///     let boxes = array![[10.0, 20.0, 30.0, 50.0]]; // A model goes here.
-///     stitcher.add(&batch.meta, &vec![Detections::new(boxes.view()); batch.meta.len()])?;
+///     stitcher.add(&batch, &vec![Detections::new(boxes.view()); batch.meta.len()])?;
 /// }
 /// assert!(stitcher.finish()?.exists());
 /// # Ok::<(), quadrat::Error>(())
 /// ```
 pub struct ObjectStitcher {
     path: PathBuf,
+    valid_name: String,
+    needs_valid: bool,
     job: Running<Stitching>,
 }
 
@@ -63,15 +68,46 @@ impl ObjectOptions {
             merger: Merger::new(self),
             layer: ObjectLayer::create(sampler.dataset(), path.as_ref(), self)?,
         };
-        Ok(ObjectStitcher { path: path.as_ref().into(), job: Running::new(state) })
+        Ok(ObjectStitcher {
+            path: path.as_ref().into(),
+            valid_name: format!("{}_valid", sampler.dataset().primary().name),
+            needs_valid: marks_nodata(sampler.dataset()),
+            job: Running::new(state),
+        })
     }
 }
 
 impl ObjectStitcher {
+    /// The name of the batch's array that [`add_parts`](Self::add_parts) takes as `valid`.
+    pub fn valid_name(&self) -> &str {
+        &self.valid_name
+    }
+
     /// Takes what was found in each sample of a batch.
     ///
     /// Flips and turns are undone, and padding is ignored. A failure ends the job, and leaves no file.
-    pub fn add(&mut self, meta: &[Meta], outputs: &[Detections<'_>]) -> Result<()> {
+    /// If the input has nodata, the loader must have been built with `valid`.
+    pub fn add(&mut self, batch: &Batch, outputs: &[Detections<'_>]) -> Result<()> {
+        let valid = batch.tensors.get(&self.valid_name).map(|tensor| tensor.view()).transpose()?;
+        self.add_parts(&batch.meta, outputs, valid)
+    }
+
+    /// The same from the parts of a batch. `valid` is 0 where the input has no data.
+    pub fn add_parts(
+        &mut self,
+        meta: &[Meta],
+        outputs: &[Detections<'_>],
+        valid: Option<ArrayViewD<'_, u8>>,
+    ) -> Result<()> {
+        if self.needs_valid && valid.is_none() {
+            bail!(
+                Config,
+                "the input has nodata, where no object can be; build the loader with `valid`"
+            );
+        }
+        if valid.as_ref().is_some_and(|valid| valid.ndim() < 3 || valid.shape()[0] != meta.len()) {
+            bail!(Config, "the valid flags are not those of the batch; pass it on unchanged");
+        }
         if outputs.len() != meta.len() {
             bail!(
                 Config,
@@ -83,8 +119,10 @@ impl ObjectStitcher {
         }
         Meta::expect_one_shape(meta)?;
         self.job.run(|state| {
-            let mut samples = meta.iter().zip(outputs).filter(|(meta, _)| !meta.is_padding);
-            samples.try_for_each(|(meta, found)| state.add(meta, found))
+            (0..meta.len()).filter(|&at| !meta[at].is_padding).try_for_each(|at| {
+                let valid = valid.as_ref().map(|valid| valid.index_axis(Axis(0), at));
+                state.add(&meta[at], &outputs[at], valid)
+            })
         })
     }
 
@@ -106,7 +144,12 @@ impl ObjectStitcher {
 }
 
 impl Stitching {
-    fn add(&mut self, meta: &Meta, outputs: &Detections<'_>) -> Result<()> {
+    fn add(
+        &mut self,
+        meta: &Meta,
+        outputs: &Detections<'_>,
+        valid: Option<ArrayViewD<'_, u8>>,
+    ) -> Result<()> {
         let in_window = |error: crate::Error| {
             let Meta { source, origin, .. } = meta;
             error.at(format_args!(
@@ -117,7 +160,8 @@ impl Stitching {
         let number = self.windows.number_of(meta).map_err(in_window)?;
         self.admit(number, outputs).map_err(in_window)?;
         let place = self.windows.place(number)?;
-        let found = outputs.placed(&place, meta.orientation, &self.options).map_err(in_window)?;
+        let found =
+            outputs.placed(&place, valid, meta.orientation, &self.options).map_err(in_window)?;
         found.iter().try_for_each(|it| self.layer.check_class(it.class)).map_err(in_window)?;
         let mut awaited = Vec::new();
         if !found.is_empty() {

@@ -116,7 +116,7 @@ impl Windows {
                     .bounds(&reach)?,
             };
             if let Some(reach) = reach {
-                found.extend(self.tiling().meeting(number, &pixels(reach))?);
+                found.extend(self.tiling().numbers_meeting(number, &pixels(reach))?);
             }
         }
         let placement_of = |number| &dataset.placements()[self.tiling().get(number).placement];

@@ -20,4 +20,5 @@ pub use blend::Blend;
 pub use chips::Stitched;
 pub use jobs::{JobOptions, Jobs};
 pub use options::StitchOptions;
+pub(super) use spec::marks_nodata;
 pub use stitcher::Stitcher;

@@ -193,7 +193,7 @@ fn join(
         let (problem, remedy) = match offset {
             _ if *date != labels[0].date => ("are of different dates", "or a name with {date}"),
             None if first.grid.crs.is_some() => {
-                ("lie on different grids", "or set `crs` for one map")
+                ("lie on different grids", "or set the dataset's `crs` for one map")
             }
             None => ("lie in different spaces", "or a name with {scene}"),
             Some(offset) => {

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::blend::Blender;
 use super::plan::OutputPlan;
 use super::{Blend, StitchOptions};
-use crate::chips::DATE_ITEM;
 use crate::dataset::{Asset, Dataset, Opened};
 use crate::error::{Result, bail};
+use crate::format::DATE_ITEM;
 use crate::format::{DataType, Meaning, Metadata, Number, Steps, UNSCALED};
 use crate::geometry::{Index, Size, Window};
 use crate::picture::palette;
@@ -245,7 +245,7 @@ impl OutputSpec {
 }
 
 /// Whether the first image layer has a way to mark pixels as invalid, beside NaN.
-pub(super) fn marks_nodata(dataset: &Dataset) -> bool {
+pub(in crate::write) fn marks_nodata(dataset: &Dataset) -> bool {
     let sources = dataset.primary().assets().iter().flat_map(Asset::all_sources);
     let is_marked = |opened: &Opened| {
         let Meaning { missing, valid_range, .. } = &*opened.values.raster.header.meaning;

@@ -8,6 +8,7 @@ use crate::error::{Result, bail};
 use crate::format::MAX_BANDS;
 use crate::format::array::axes::letter_of;
 use crate::format::array::{ArrayDescription, Axes, Group, Tiling, Values, Variable, voxels};
+use crate::format::items::{DATE_ITEM, MAX_DATE_BYTES};
 use crate::format::steps::MAX_STEPS;
 use crate::geometry::Crs;
 
@@ -153,6 +154,8 @@ impl<'a> Cf<'a> {
     }
 
     fn date(&self, array: &mut ArrayDescription) -> Result<()> {
+        let stated = self.variable.text(DATE_ITEM);
+        array.date = (1..=MAX_DATE_BYTES).contains(&stated.len()).then(|| stated.into());
         let count = self.axes.side('t', &array.shape) as u64;
         if let Some(coordinate) = self.along('t').filter(|_| count <= MAX_STEPS) {
             array.times = time::read(coordinate, self.group)?.filter(|it| it.fits(count as usize));

@@ -89,13 +89,18 @@ fn run_sql(path: &Path, statements: &[impl AsRef<str>]) -> Result<Vec<i64>, Fail
         }
         dataset.close().map(|()| numbers)
     };
-    Ok(with_gdal(run).map_err(gdal_message)?)
+    Ok(with_gdal(run).map_err(failure)?)
+}
+
+/// GDAL tells of a full disk only by what the file then lacks.
+fn failure(error: GdalError) -> String {
+    format!("the disk may be full, as GDAL says: {}", gdal_message(error))
 }
 
 impl GeoPackage {
     pub(super) fn create(output: &Output, schema: &Schema) -> Result<Box<dyn Sink>, Failure> {
         let path = output.scratch("layer.gpkg");
-        with_gdal(|| create_layer(&path, schema)).map_err(gdal_message)?;
+        with_gdal(|| create_layer(&path, schema)).map_err(failure)?;
         let mut statements = Vec::from_iter(
             WITHOUT_CRS.iter().filter(|_| schema.crs.is_none()).map(ToString::to_string),
         );

@@ -2,7 +2,7 @@
 
 use super::JobOptions;
 use super::progress::Progress;
-use crate::error::{Error, Result, bail, listing};
+use crate::error::{Error, ErrorKind, Result, bail, listing};
 use crate::storage::Folder;
 use crate::write::blocks::BlockLayout;
 use crate::write::stitch::plan::OutputPlan;
@@ -11,6 +11,8 @@ use crate::write::stitch::windows::Windows;
 use crate::write::{Convert, WriteOptions, zarr};
 
 const GROUP: &str = "zarr.json";
+/// A read fails if another worker replaces a file under it, even by an equal one.
+const TRIES: usize = 4;
 
 pub(super) fn run(
     options: &JobOptions,
@@ -47,7 +49,16 @@ pub(super) fn run(
     if whole.shapes.len() > 1 {
         // The array is whole by now, and is read through its metadata.
         describe(store, &layout(0)?, false)?;
-        add_overviews(options, progress, &whole)?;
+        let mut tries = 1;
+        while let Err(error) = add_overviews(options, progress, &whole) {
+            if progress.is_whole()? {
+                return Ok(true);
+            }
+            if error.kind() != ErrorKind::Read || tries == TRIES {
+                return Err(error);
+            }
+            tries += 1;
+        }
     }
     describe(store, &whole, true)?;
     progress.mark_whole(all[0])?;
@@ -62,7 +73,15 @@ fn describe(store: &Folder, layout: &BlockLayout, has_group: bool) -> Result<()>
     let mut keys = Vec::from_iter(Folder::files_in(&made)?.into_keys());
     keys.retain(|key| has_group || key != GROUP);
     keys.sort_by_key(|key| (key == GROUP, key.ends_with(GROUP)));
-    keys.iter().try_for_each(|key| store.take(&made.join(key), key, true))
+    for (key, stored) in keys.iter().zip(store.read(&keys)?) {
+        let file = made.join(key);
+        // Another worker may be reading by what is there.
+        let own = std::fs::read(&file).map_err(|cause| Error::writing(store, cause))?;
+        if stored.as_ref() != Some(&own) {
+            store.take(&file, key, stored.is_some())?;
+        }
+    }
+    Ok(())
 }
 
 fn add_overviews(options: &JobOptions, progress: &Progress, layout: &BlockLayout) -> Result<()> {

@@ -63,7 +63,7 @@ pub struct Jobs {
 }
 
 impl JobOptions {
-    /// Plans the jobs of a grid's windows, and notes the plan in the store at `output`: a path or an
+    /// Plans the jobs of a grid's windows, for the store at `output`: a path or an
     /// `s3://` URL that ends in `.zarr`. It fails if the store has another plan.
     pub fn build(&self, sampler: &Sampler, output: impl AsRef<Path>) -> Result<Jobs> {
         let store = Folder::new(&output.as_ref().to_string_lossy(), &self.remote)?;
@@ -164,15 +164,26 @@ impl Jobs {
             let shards: Index = from_fn(|axis| area.start[axis] / shard[axis]);
             let outputs = (spec.blender.bands, spec.blender.data_type);
             progress.check_outputs(outputs)?;
+            let record = progress.begin()?;
             let files = progress.take_shards(&planned.path, &layout, shards)?;
             drop(staging);
-            progress.mark(job, outputs, files)
+            progress.mark(job, record, outputs, files)
         };
         let remaining = Some(windows.sampler.clone());
         let paths = vec![self.map.path.clone()];
         let stitcher =
             Stitcher::new(&options, windows, remaining, vec![part], paths, self.has_holes)?;
         Ok(stitcher.then(publish))
+    }
+
+    /// The settings with which a file of this name was last made of the whole map, if one was.
+    pub fn export(&self, name: &str) -> Result<Option<String>> {
+        self.progress.export(name)
+    }
+
+    /// Notes them in the store, so that a rerun can tell its own file from any other.
+    pub fn mark_export(&self, name: &str, settings: &str) -> Result<()> {
+        self.progress.mark_export(name, settings)
     }
 
     /// The last step: if all ranks' jobs are finished, it builds the overviews and writes the

@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::Path;
+use std::sync::Mutex;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,7 @@ use crate::geometry::Index;
 use crate::output::Output;
 use crate::parse::period::Period;
 use crate::parse::stored;
+use crate::runtime::{Digest, lock};
 use crate::storage::Folder;
 use crate::write::blocks::BlockLayout;
 use crate::write::stitch::record;
@@ -43,79 +45,130 @@ pub(super) struct Marker {
     files: BTreeMap<String, u64>,
 }
 
+#[derive(Serialize, Deserialize)]
+struct Export {
+    settings: String,
+}
+
 pub(super) struct Progress {
     pub store: Folder,
     pub array: &'static str,
     pub plan: Plan,
     /// Those of the dates before its own.
     earlier: Vec<Plan>,
+    /// Whether the store is still an earlier one, which the first finished job replaces.
+    is_stale: Mutex<bool>,
 }
 
 impl Progress {
-    /// Finds the plan of this date in the store, or puts it there.
+    /// Finds the plan of this date in the store, or its place there. It writes nothing, so a run
+    /// that finishes no job leaves the store as it was.
     pub(super) fn join(store: Folder, is_map: bool, plan: Plan, force: bool) -> Result<Self> {
         let array = zarr::values_name(is_map);
-        let mut own = Self { store, array, plan, earlier: Vec::new() };
+        let mut own = Self { store, array, plan, earlier: Vec::new(), is_stale: force.into() };
         if force {
-            own.replace()?;
+            return own.replacement().map(drop).map(|()| own);
         }
-        // Looked at first, as another worker may write its plan and its shards at any time.
-        let is_empty = own.store.names("")?.iter().all(|name| name == array)
-            && own.store.names(array)?.iter().all(|name| name == JOBS);
         loop {
-            let key = own.key(own.step(), PLAN);
-            let Some(stored) = own.read::<Plan>(&key)? else {
-                own.check_new(is_empty)?;
-                own.write(&key, &own.plan, false)?;
-                if own.read::<Plan>(&key)?.is_none() {
-                    bail!(Write, "{}: does not keep what is written to it; check it", own.store);
-                }
-                continue;
+            // Looked at first, as another worker may write its plan and its shards at any time.
+            let is_free = own.is_free()?;
+            let Some(stored) = own.read::<Plan>(&own.key(own.step(), PLAN))? else {
+                return own.check_new(is_free).map(|()| own);
             };
-            let (store, plan) = (&own.store, &own.plan);
-            let problem = match (&stored.date, &plan.date) {
-                (Some(date), None) => format!("has a time axis, from {date} on; give a `date`"),
-                (None, Some(_)) => "has no time axis; make its first map with a `date` too".into(),
-                _ if stored.layout != plan.layout => "has another grid, or is stored in another \
-                     way; use its data, `job_size` and settings, or write somewhere else"
-                    .into(),
-                _ if stored.date != plan.date => {
-                    own.earlier.push(stored);
-                    continue;
-                }
-                _ => match record::difference(&plan.record, &stored.record)
-                    .or((stored.side != plan.side).then_some("with another `job_size`"))
-                {
-                    Some(how) => format!("was begun {how}; delete it, or write somewhere else"),
-                    None => return Ok(Self { plan: stored, ..own }),
-                },
-            };
-            bail!(Write, "{store}: {problem}");
+            own.check_layout(&stored)?;
+            if stored.date == own.plan.date {
+                return own.check_same(&stored).map(|()| Self { plan: stored, ..own });
+            }
+            own.earlier.push(stored);
         }
     }
 
-    /// Puts a store that holds only the plan in place of an earlier one.
-    fn replace(&self) -> Result<()> {
-        let Some(path) = self.store.path() else {
-            return match self.store.names("")?.is_empty() {
-                true => Ok(()),
-                false => {
-                    bail!(Write, "{}: `force` deletes nothing in a bucket; delete it", self.store)
-                }
-            };
+    /// Puts its plan into the store, unless it is there, and returns the record that the store has.
+    pub(super) fn begin(&self) -> Result<String> {
+        let (key, mut is_stale) = (self.key(self.step(), PLAN), lock(&self.is_stale));
+        if *is_stale && let Some(output) = self.replacement()? {
+            let file = output.path().join(&key);
+            let made = file.parent().map_or(Ok(()), fs::create_dir_all);
+            made.and_then(|()| fs::write(file, json(&self.plan)))
+                .map_err(|it| output.failed(it))?;
+            output.finish()?;
+        }
+        *is_stale = false;
+        if self.read::<Plan>(&key)?.is_none() {
+            self.write(&key, &self.plan, false)?;
+        }
+        let Some(stored) = self.read::<Plan>(&key)? else {
+            bail!(Write, "{}: does not keep what is written to it; check it", self.store);
         };
-        let output = Output::folder(path, true, zarr::is_own)?;
-        let file = output.path().join(self.key(0, PLAN));
-        file.parent().map_or(Ok(()), fs::create_dir_all).map_err(|cause| output.failed(cause))?;
-        fs::write(file, json(&self.plan)).map_err(|cause| output.failed(cause))?;
-        output.finish()
+        self.check_layout(&stored)?;
+        self.check_same(&stored).map(|()| stored.record)
+    }
+
+    /// A new folder to take the place of the store. A bucket must be empty, and needs none.
+    fn replacement(&self) -> Result<Option<Output>> {
+        match self.store.path() {
+            Some(path) => Output::folder(path, true, zarr::is_own).map(Some),
+            None if self.store.names("")?.is_empty() => Ok(None),
+            None => bail!(Write, "{}: `force` deletes nothing in a bucket; delete it", self.store),
+        }
+    }
+
+    /// Whether nothing lies where its shards will go.
+    fn is_free(&self) -> Result<bool> {
+        let (store, array) = (&self.store, self.array);
+        let lacks =
+            |array: &str, step| store.names(&format!("{array}/c/{step}")).map(|it| it.is_empty());
+        Ok(match self.step() {
+            0 => {
+                store.names("")?.iter().all(|name| name == array)
+                    && store.names(array)?.iter().all(|name| name == JOBS)
+            }
+            step => lacks(array, step)? && lacks("mask", step)?,
+        })
+    }
+
+    /// How to drop the map of one step, and no other.
+    fn deletion(&self, step: usize) -> String {
+        match (step, self.array) {
+            (0, _) => "delete it".into(),
+            (_, array) => {
+                format!("delete the folders `{step}` in its {array}/{JOBS}, {array}/c and mask/c")
+            }
+        }
+    }
+
+    fn check_layout(&self, stored: &Plan) -> Result<()> {
+        let problem = match (&stored.date, &self.plan.date) {
+            (Some(date), None) => &format!("has a time axis, from {date} on; give a `date`"),
+            (None, Some(_)) => "has no time axis; make its first map with a `date` too",
+            _ if stored.layout != self.plan.layout => {
+                "has another grid, or is stored in another \
+                 way; use its data, `job_size` and settings, or write somewhere else"
+            }
+            _ => return Ok(()),
+        };
+        bail!(Write, "{}: {problem}", self.store)
+    }
+
+    fn check_same(&self, stored: &Plan) -> Result<()> {
+        let (store, plan) = (&self.store, &self.plan);
+        let difference = (stored.date != plan.date)
+            .then_some("for another date")
+            .or(record::difference(&plan.record, &stored.record))
+            .or((stored.side != plan.side).then_some("with another `job_size`"));
+        let Some(how) = difference else { return Ok(()) };
+        let remedy = match self.is_whole()? && plan.date.is_some() {
+            true => "give another `date`".into(),
+            false => self.deletion(self.step()),
+        };
+        bail!(Write, "{store}: was begun {how}; {remedy}, or write somewhere else")
     }
 
     /// Fails unless its plan may be the store's next.
-    fn check_new(&self, is_empty: bool) -> Result<()> {
+    fn check_new(&self, is_free: bool) -> Result<()> {
         let store = &self.store;
         let Some(last) = self.earlier.last().and_then(|plan| plan.date.as_ref()) else {
-            return match is_empty {
+            return match is_free {
                 true => Ok(()),
                 false => bail!(
                     Write,
@@ -125,7 +178,18 @@ impl Progress {
             };
         };
         if self.whole_at(self.step() - 1)?.is_none() {
-            bail!(Write, "{store}: its map of {last} is not finished; run those jobs first");
+            let deletion = self.deletion(self.step() - 1);
+            bail!(
+                Write,
+                "{store}: its map of {last} is not finished; run those jobs, or {deletion}"
+            );
+        }
+        if !is_free {
+            bail!(
+                Write,
+                "{store}: has shards of a date without a plan; {}",
+                self.deletion(self.step())
+            );
         }
         if !self.dates()?.is_sorted_by(|a, b| a.end <= b.start) {
             bail!(Write, "{store}: has a map of {last}; add only dates after that");
@@ -168,6 +232,9 @@ impl Progress {
     }
 
     fn marked(&self) -> Result<HashSet<String>> {
+        if *lock(&self.is_stale) {
+            return Ok(HashSet::new());
+        }
         let folder = self.key(self.step(), "");
         Ok(self.store.names(folder.trim_end_matches('/'))?.into_iter().collect())
     }
@@ -183,7 +250,7 @@ impl Progress {
         let wanted = found.iter().flatten().flat_map(|marker| marker.files.keys());
         let lengths = self.store.lengths(wanted.map(String::as_str))?;
         let is_whole = |marker: &Marker| {
-            marker.record == self.plan.record
+            record::difference(&self.plan.record, &marker.record).is_none()
                 && marker.files.iter().all(|(key, len)| lengths.get(key) == Some(len))
         };
         let mut found = found.into_iter();
@@ -195,10 +262,11 @@ impl Progress {
     pub(super) fn mark(
         &self,
         job: usize,
+        record: String,
         outputs: Outputs,
         files: BTreeMap<String, u64>,
     ) -> Result<()> {
-        let marker = Marker { record: self.plan.record.clone(), outputs, files };
+        let marker = Marker { record, outputs, files };
         self.write(&self.key(self.step(), &format!("{job}.json")), &marker, true)
     }
 
@@ -213,6 +281,18 @@ impl Progress {
     pub(super) fn mark_whole(&self, outputs: Outputs) -> Result<()> {
         let marker = Marker { record: self.plan.record.clone(), outputs, files: BTreeMap::new() };
         self.write(&self.key(self.step(), WHOLE), &marker, true)
+    }
+
+    fn export_key(&self, name: &str) -> String {
+        self.key(self.step(), &format!("export-{}.json", Digest::new().add(name).finish()))
+    }
+
+    pub(super) fn export(&self, name: &str) -> Result<Option<String>> {
+        Ok(self.read::<Export>(&self.export_key(name))?.map(|export| export.settings))
+    }
+
+    pub(super) fn mark_export(&self, name: &str, settings: &str) -> Result<()> {
+        self.write(&self.export_key(name), &Export { settings: settings.into() }, true)
     }
 
     /// Fails if earlier dates were made of other outputs.

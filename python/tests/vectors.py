@@ -1,4 +1,4 @@
-"""Detectors that know the truth, and the judge of the layers that are made from them."""
+"""Detectors that know the truth, and the judges of layers of objects and polygons."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any
 
 import geopandas
 import numpy as np
+import rasterio.features
 import shapely
 from affine import Affine
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ import quadrat as q
 from support import CRS, LEFT, PIXEL, TOP, write_raster
 
 PLACE = Affine(PIXEL, 0, LEFT, 0, -PIXEL, TOP)
+NODATA = 255
 Detector = Callable[[q.Meta], dict[str, Any]]
 
 
@@ -22,7 +24,7 @@ def write_blank(path: Path, side: int = 256, **profile: Any) -> Path:
 
 
 def moved(shapes: Any, affine: Affine) -> Any:
-    return shapely.transform(shapes, lambda points: np.column_stack(affine * tuple(points.T)))
+    return shapely.transform(shapes, lambda points: np.column_stack(affine @ tuple(points.T)))
 
 
 def random_boxes(seed: int, count: int, sides: tuple[int, int], side: int = 256) -> NDArray[Any]:
@@ -71,8 +73,8 @@ def stitched(
     sampler: q.Sampler, detect: Detector, path: Path, load: Any = None, **options: Any
 ) -> Any:
     with q.ObjectStitcher(sampler, path, force=True, **options) as stitcher:
-        for batch in q.Loader(sampler, **{"batch_size": 16, **(load or {})}):
-            stitcher.add([detect(meta) for meta in batch["meta"]], batch["meta"])
+        for batch in q.Loader(sampler, **{"batch_size": 16, "valid": True, **(load or {})}):
+            stitcher.add(batch, [detect(meta) for meta in batch["meta"]])
     return read_layer(stitcher.finish())
 
 
@@ -90,3 +92,16 @@ def ious(truth: Any, layer: Any) -> NDArray[Any]:
 def assert_same(truth: Any, layer: Any, least: float = 0.9999) -> None:
     assert len(layer) == len(truth)
     assert ious(truth, layer).min() > least
+
+
+def canonical(shapes: Any, classes: Any) -> list[tuple[int, str]]:
+    """Without the points that lie on a straight edge."""
+    plain = shapely.normalize(shapely.simplify(shapely.normalize(np.asarray(shapes)), 0))
+    return sorted(zip(map(int, classes), shapely.to_wkt(plain), strict=True))
+
+
+def assert_equals_gdal(layer: Any, values: NDArray[Any], place: Affine = PLACE) -> None:
+    found = list(rasterio.features.shapes(values, values != NODATA, transform=place))
+    theirs = [shapely.geometry.shape(shape) for shape, _ in found]
+    assert layer.is_valid.all()
+    assert canonical(layer.geometry, layer["class"]) == canonical(theirs, [it for _, it in found])
