@@ -49,7 +49,8 @@ def write_polygons(prediction: Prediction, output: AnyPath, progress: bool) -> N
             with Stitcher(prediction.sampler, staging.path() / "{date}.zarr", **scores) as stitcher:
                 prediction.fill(stitcher, progress)
             maps = stitcher.finish()
-            polygonize(maps, output, **{"date_tags": len(maps) > 1} | chosen)
+            chosen.setdefault("date_tags", len(maps) > 1)
+            polygonize(maps, output, **chosen)
         except Error as error:
             # The user knows nothing of the hidden maps.
             hidden = re.escape(str(staging.path())) + r"/[^/]*?\.zarr(/data)?"
