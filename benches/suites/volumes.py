@@ -100,7 +100,9 @@ def ratio_rows(workload: str, results: dict[str, Figures]) -> Iterator[Row]:
 
 def long_run_row(referee: Referee, workload: Path, job: Job, batches: int, index_mib: float) -> Row:
     page_cache.warm(workload)
-    arguments = {**asdict(job.loaded(threads=LONG_RUN_THREADS)), "batches": batches}
+    # The default budget would grow with the threads.
+    job = job.loaded(threads=LONG_RUN_THREADS, memory=f"{DEFAULT_BUDGET_MIB}MiB")
+    arguments = {**asdict(job), "batches": batches}
     figures = referee.once(
         f"{workload.name}, long run",
         partial(referee.plain.call, "quadrat_python:watch_memory", **arguments),
