@@ -12,6 +12,7 @@ mod nifti;
 mod objects;
 mod options;
 mod queue;
+mod sources;
 mod stitch;
 mod target;
 mod writer;

@@ -413,7 +413,12 @@ fn scenes_join_into_one_map_only_on_one_grid_and_date() {
         )
     };
     assert!(run(config.clone(), "map.tif").unwrap_err().to_string().contains("different dates"));
-    assert!(run(config.clone(), "{date}.tif").unwrap_err().to_string().contains("`crs`"));
+    assert!(
+        run(config.clone(), "{date}.tif")
+            .unwrap_err()
+            .to_string()
+            .contains("set the dataset's `crs`")
+    );
     assert!(run(config.clone(), "input/maps").unwrap_err().to_string().contains("the input"));
 
     let paths = run(config.crs("EPSG:32615"), "{date}.tif").unwrap();

@@ -1,9 +1,6 @@
 //! Which window of a grid a sample is, and which others show the same ground.
 
-use std::array::from_fn;
-use std::collections::{BTreeSet, HashMap};
-
-use smallvec::SmallVec;
+use std::collections::BTreeSet;
 
 use super::detection::pixels;
 use crate::dataset::Placement;
@@ -11,11 +8,12 @@ use crate::error::{Result, bail};
 use crate::geometry::{Bounds, Projection, Region, Window};
 use crate::loader::Meta;
 use crate::sampler::{Sampler, Tiling};
+use crate::write::sources::Sources;
 
 /// The windows of a grid sampler, numbered in reading order.
 pub(super) struct Windows {
     pub sampler: Sampler,
-    placements_by_source: HashMap<String, SmallVec<[usize; 1]>>,
+    sources: Sources,
 }
 
 /// Where a window lies.
@@ -47,37 +45,16 @@ impl Windows {
                 dataset.primary().name
             );
         }
-        let mut placements_by_source = HashMap::<_, SmallVec<_>>::new();
-        for (number, placement) in dataset.placements().iter().enumerate() {
-            let source = dataset.asset(placement).address().to_string();
-            placements_by_source.entry(source).or_default().push(number);
-        }
-        Ok(Self { sampler: sampler.clone(), placements_by_source })
+        Ok(Self { sampler: sampler.clone(), sources: Sources::new(dataset) })
     }
 
     fn tiling(&self) -> &Tiling {
         self.sampler.tiling().expect("`new` takes only a grid")
     }
 
-    /// It goes by the sample's place, as its index depends on the order.
     pub(super) fn number_of(&self, meta: &Meta) -> Result<u64> {
-        let dataset = self.sampler.dataset();
-        for &number in self.placements_by_source.get(&meta.source).into_iter().flatten() {
-            let placement = &dataset.placements()[number];
-            if dataset.scene(placement).time.map(|time| time.to_string()) != meta.time
-                || (meta.row.is_some() && meta.row != dataset.asset(placement).row)
-            {
-                continue;
-            }
-            let relative = self.sampler.space().windows(number)?.window;
-            let position = from_fn(|axis| {
-                meta.origin[axis]
-                    .saturating_add(placement.window.start[axis] - relative.start[axis])
-            });
-            let has_shape = relative.shape().map(|side| side as usize) == meta.shape;
-            if let Some(found) = self.tiling().number(number, position).filter(|_| has_shape) {
-                return Ok(found);
-            }
+        if let Some(number) = self.sources.window_of(&self.sampler, meta)? {
+            return Ok(number);
         }
         bail!(Config, "is not in the stitcher's grid; load it from the same sampler")
     }

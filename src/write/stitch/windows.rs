@@ -1,22 +1,21 @@
 //! Tells which window of a grid a sample is, and where that lies on its map.
 
-use std::array::from_fn;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use ndarray::{Array4, s};
-use smallvec::SmallVec;
 
 use super::plan::OutputPlan;
 use crate::error::{Result, bail};
 use crate::geometry::{Index, Window, X, Y, Z};
 use crate::loader::Meta;
 use crate::sampler::{Lattice, Sampler, Tiling};
+use crate::write::sources::Sources;
 
 /// The windows of a grid sampler, numbered in reading order.
 pub(super) struct Windows {
     pub sampler: Sampler,
-    placements_by_source: Arc<HashMap<String, SmallVec<[usize; 1]>>>,
+    sources: Arc<Sources>,
 }
 
 impl Windows {
@@ -24,13 +23,7 @@ impl Windows {
         if sampler.tiling().is_none() {
             bail!(Config, "random windows do not cover a map; stitch those of a grid sampler");
         }
-        let dataset = sampler.dataset();
-        let mut placements_by_source = HashMap::<_, SmallVec<_>>::new();
-        for (number, placement) in dataset.placements().iter().enumerate() {
-            let source = dataset.asset(placement).address().to_string();
-            placements_by_source.entry(source).or_default().push(number);
-        }
-        Ok(Self { sampler: sampler.clone(), placements_by_source: Arc::new(placements_by_source) })
+        Ok(Self { sampler: sampler.clone(), sources: Arc::new(Sources::new(sampler.dataset())) })
     }
 
     pub(super) fn tiling(&self) -> &Tiling {
@@ -79,7 +72,7 @@ impl Windows {
         let Some(sampler) = self.sampler.with_tiling(tiling)? else {
             bail!(Config, "no window starts on a whole pixel of the map; set the sampler's `pad`");
         };
-        Ok(Self { sampler, placements_by_source: self.placements_by_source.clone() })
+        Ok(Self { sampler, sources: self.sources.clone() })
     }
 
     /// The sides of each layer's window, and those of the sampler's.
@@ -114,27 +107,9 @@ impl Windows {
         Ok(Some(flags))
     }
 
-    /// It goes by the sample's place, as its index depends on the order and on the scenes loaded.
     pub(super) fn number_of(&self, meta: &Meta) -> Result<u64> {
-        let dataset = self.sampler.dataset();
-        for &number in self.placements_by_source.get(&meta.source).into_iter().flatten() {
-            let placement = &dataset.placements()[number];
-            if dataset.scene(placement).time.map(|time| time.to_string()) != meta.time
-                || (meta.row.is_some() && meta.row != dataset.asset(placement).row)
-            {
-                continue;
-            }
-            let relative = self.sampler.space().windows(number)?.window;
-            let position = from_fn(|axis| {
-                meta.origin[axis]
-                    .saturating_add(placement.window.start[axis] - relative.start[axis])
-            });
-            let found = self.tiling().number(number, position);
-            if let Some(found) =
-                found.filter(|_| relative.shape().map(|side| side as usize) == meta.shape)
-            {
-                return Ok(found);
-            }
+        if let Some(number) = self.sources.window_of(&self.sampler, meta)? {
+            return Ok(number);
         }
         bail!(
             Config,
